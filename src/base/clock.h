@@ -1,0 +1,36 @@
+/* Times and durations are nanoseconds in a uint64_t. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define MICROSECOND 1000UL
+#define MILLISECOND (1000 * MICROSECOND)
+#define SECOND (1000 * MILLISECOND)
+
+static inline uint64_t clock_read(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+static inline uint64_t clock_now(void)
+{
+	return clock_read(CLOCK_MONOTONIC);
+}
+
+/* A timeout for poll(), rounded up. */
+static inline int clock_ms_until(uint64_t deadline)
+{
+	uint64_t now = clock_now();
+	uint64_t ms = deadline > now ? (deadline - now - 1) / MILLISECOND + 1 : 0;
+
+	return ms > INT32_MAX ? INT32_MAX : (int)ms;
+}
+
+static inline double clock_seconds(uint64_t duration)
+{
+	return (double)duration / SECOND;
+}

@@ -1,0 +1,52 @@
+#include "base/mem.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *checked(void *memory)
+{
+	if (!memory) {
+		fputs("ctrprof: out of memory\n", stderr);
+		exit(1);
+	}
+	return memory;
+}
+
+void *mem_zalloc(size_t size)
+{
+	return checked(calloc(1, size ?: 1));
+}
+
+void *mem_resize(void *old, size_t count, size_t size)
+{
+	return checked(reallocarray(old, count ?: 1, size));
+}
+
+void *mem_dup(const void *bytes, size_t size)
+{
+	return memcpy(mem_resize(NULL, size, 1), bytes, size);
+}
+
+char *mem_strndup(const char *text, size_t length)
+{
+	return checked(strndup(text, length));
+}
+
+char *mem_strdup(const char *text)
+{
+	return text ? checked(strdup(text)) : NULL;
+}
+
+char *mem_printf(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	if (vasprintf(&text, format, args) < 0)
+		text = NULL;
+	va_end(args);
+	return checked(text);
+}

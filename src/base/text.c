@@ -1,0 +1,119 @@
+#include "base/text.h"
+
+#include <ctype.h>
+
+/* The length of the valid UTF-8 sequence at `s`, or 0. */
+static size_t decode(const unsigned char *s, uint32_t *code)
+{
+	static const uint32_t smallest[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
+
+	*code = s[0];
+	if (s[0] < 0x80)
+		return 1;
+	if (s[0] < 0xc0 || s[0] > 0xf4)
+		return 0;
+
+	size_t length = s[0] < 0xe0 ? 2 : s[0] < 0xf0 ? 3 : 4;
+
+	*code &= 0x7f >> length;
+	for (size_t i = 1; i < length; i++) {
+		if ((s[i] & 0xc0) != 0x80)
+			return 0;
+		*code = *code << 6 | (s[i] & 0x3f);
+	}
+	if (*code < smallest[length] || *code > 0x10ffff || (*code >= 0xd800 && *code <= 0xdfff))
+		return 0;
+	return length;
+}
+
+/* C0 and C1 controls, line separators, direction overrides, and the two that XML forbids. */
+static bool is_control(uint32_t code)
+{
+	return code < 0x20 || (code >= 0x7f && code <= 0x9f) ||
+	       (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) ||
+	       code == 0xfffe || code == 0xffff;
+}
+
+void text_add_printable(struct buffer *out, const char *text)
+{
+	const char *clean = text;
+
+	while (*text) {
+		uint32_t code;
+		size_t length = decode((const unsigned char *)text, &code);
+
+		if (!length || is_control(code)) {
+			buffer_add(out, clean, text - clean);
+			buffer_add(out, "?", 1);
+			clean = text + (length ?: 1);
+		}
+		text += length ?: 1;
+	}
+	buffer_add(out, clean, text - clean);
+}
+
+void text_add_name(struct buffer *out, const char *text)
+{
+	size_t start = out->count;
+
+	text_add_printable(out, text);
+	for (char *at = out->items + start; (at = strchr(at, ';'));)
+		*at = ':';
+}
+
+const char *text_after(const char *text, const char *prefix)
+{
+	size_t length = strlen(prefix);
+
+	return strncmp(text, prefix, length) ? NULL : text + length;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+	size_t length = strlen(text), tail = strlen(suffix);
+
+	return length >= tail && !strcmp(text + length - tail, suffix);
+}
+
+const char *text_basename(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+bool text_to_u64(const char *text, uint64_t *value)
+{
+	char *end;
+
+	errno = 0;
+	*value = strtoull(text, &end, 10);
+	return isdigit((unsigned char)*text) && !*end && !errno;
+}
+
+void text_hex(char *out, const void *bytes, size_t size)
+{
+	*out = '\0';
+	for (size_t i = 0; i < size; i++)
+		snprintf(out + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
+}
+
+unsigned int text_distance(const char *a, const char *b)
+{
+	unsigned int row[256];
+	size_t rows = strnlen(a, ARRAY_SIZE(row) - 1), columns = strnlen(b, ARRAY_SIZE(row) - 1);
+
+	for (size_t j = 0; j < ARRAY_SIZE(row); j++)
+		row[j] = j;
+	for (size_t i = 0; i < rows; i++) {
+		unsigned int diagonal = row[0]++;
+
+		for (size_t j = 1; j <= columns; j++) {
+			unsigned int replaced = diagonal + (a[i] != b[j - 1]);
+
+			diagonal = row[j];
+			row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
+		}
+	}
+	return row[columns];
+}
