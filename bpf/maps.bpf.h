@@ -1,0 +1,78 @@
+/*
+ * The sampler's maps and globals. Userspace sets the sizes left at 1.
+ *
+ * There is no LRU map: its lock is not safe in an NMI. Userspace empties `sent` and `verdicts` at
+ * each epoch instead, and either being full only costs time.
+ */
+#pragma once
+
+#include "kernel.bpf.h"
+
+#define RECENT_VMAS 4
+#define CACHED_RULES 512
+
+const volatile struct config config;
+
+volatile union phase phase;
+volatile __u64 table_version; /* changes when userspace forgets a file */
+struct file_probe file_probe;
+
+/* A sample in the making. The BPF stack is far too small for it. */
+struct sample {
+	struct unfinished_record head; /* ends in the stack_record that `frames` belong to */
+	struct frame frames[FRAME_SLOTS];
+	__u64 kernel_addresses[MAX_KERNEL_FRAMES + 1];
+	struct tally new_tally;
+	struct vma recent[RECENT_VMAS];
+	struct rule rule;
+	__u64 mm;
+	__u32 recent_count;
+	__u32 unused;
+	__u64 budget_second; /* the first-sight budget: these two outlive the sample */
+	__u64 budget_used;
+};
+
+struct cached_rule {
+	__u64 tag;
+	struct rule rule;
+};
+
+struct pool_page {
+	__u32 words[POOL_PAGE_WORDS];
+};
+
+#define DEFINE_MAP(name, map_type, key_type, value_type, entries, flags)                           \
+	struct {                                                                                   \
+		__uint(type, map_type);                                                            \
+		__uint(max_entries, entries);                                                      \
+		__uint(map_flags, flags);                                                          \
+		__type(key, key_type);                                                             \
+		__type(value, value_type);                                                         \
+	} name SEC(".maps")
+
+DEFINE_MAP(samples, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct sample, 1, 0);
+DEFINE_MAP(rule_cache, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cached_rule, CACHED_RULES, 0);
+DEFINE_MAP(cgroup_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cgroup_record, 1, 0);
+DEFINE_MAP(cpus, BPF_MAP_TYPE_ARRAY, __u32, struct cpu_state, 1, BPF_F_MMAPABLE);
+
+DEFINE_MAP(wanted, BPF_MAP_TYPE_HASH, struct wanted, __u32, 4096, 0);
+DEFINE_MAP(verdicts, BPF_MAP_TYPE_HASH, __u64, __u32, 4096, 0); /* by place */
+
+DEFINE_MAP(chunks, BPF_MAP_TYPE_HASH, struct chunk_key, struct chunk, 1, 0);
+DEFINE_MAP(pool, BPF_MAP_TYPE_ARRAY, __u32, struct pool_page, 1, BPF_F_MMAPABLE);
+
+DEFINE_MAP(counts_even, BPF_MAP_TYPE_HASH, struct count_key, __u64, 1, 0);
+DEFINE_MAP(counts_odd, BPF_MAP_TYPE_HASH, struct count_key, __u64, 1, 0);
+DEFINE_MAP(tallies_even, BPF_MAP_TYPE_HASH, __u64, struct tally, 1, 0);
+DEFINE_MAP(tallies_odd, BPF_MAP_TYPE_HASH, __u64, struct tally, 1, 0);
+DEFINE_MAP(sent, BPF_MAP_TYPE_HASH, __u64, __u32, 1, 0);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096);
+} ring SEC(".maps");
+
+static __always_inline void *array_at(void *map, __u32 index)
+{
+	return bpf_map_lookup_elem(map, &index);
+}

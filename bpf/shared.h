@@ -1,0 +1,361 @@
+/* Every struct and constant that the BPF programs share with userspace. */
+#pragma once
+
+#include <linux/types.h>
+#include <stdbool.h>
+
+/* One step of the hash behind every id below. Ids are never 0. */
+static inline __attribute__((always_inline)) __u64 id_mix(__u64 id, __u64 value)
+{
+	id = (id ^ value) * 0x9e3779b97f4a7c15ULL;
+	id = (id ^ id >> 32) * 0xd6e8feb86659fd93ULL;
+	return id ^ id >> 29;
+}
+
+/* ---- Who was running ---- */
+
+/* The v2 hierarchy, then the v1 hierarchies of cpu, cpuacct, memory, pids and cpuset. */
+#define HIERARCHY_SLOTS 6
+#define MAX_CGROUP_DEPTH 64
+#define MAX_CGROUP_PATH 1024 /* the kernel's tracepoints cut paths here */
+
+enum ns_slot {
+	NS_CGROUP,
+	NS_IPC,
+	NS_MNT,
+	NS_NET,
+	NS_PID,
+	NS_TIME,
+	NS_USER,
+	NS_UTS,
+	NS_SLOTS,
+};
+
+struct identity {
+	__u64 id;    /* of all that follows */
+	__u64 place; /* of the cgroups alone */
+	__u64 cgroups[HIERARCHY_SLOTS];
+	__u64 ns_birth[NS_SLOTS]; /* differs between namespaces that had one inode number */
+	__u32 ns_inode[NS_SLOTS]; /* 0 once an exiting task has let go of it */
+};
+
+/* Interrupt work on an idle CPU has no task, and so no place. */
+#define IDENTITY_IDLE 1
+
+/* ---- Selection ---- */
+
+enum wanted_kind {
+	WANTED_CGROUP,	    /* slot: hierarchy; value: cgroup id */
+	WANTED_CGROUP_PATH, /* value: id_mix() of each byte of the path in turn, from 0 */
+	WANTED_PID,
+	WANTED_NS, /* slot: enum ns_slot; value: inode number */
+};
+
+struct wanted {
+	__u32 kind, slot;
+	__u64 value;
+};
+
+enum verdict {
+	VERDICT_SAMPLE,
+	VERDICT_SKIP,
+};
+
+/* ---- Stacks ---- */
+
+#define MAX_KERNEL_FRAMES 127
+#define MAX_USER_FRAMES 896
+#define FRAME_SLOTS 1024 /* a power of two that holds both */
+
+/* Files that are not on any file system. */
+#define FILE_VDSO 1
+#define FILE_VDSO32 2
+
+enum frame_kind {
+	FRAME_FILE,   /* a file id, or the vDSO's, and an offset in it */
+	FRAME_JIT,    /* one incarnation of a process, and an address in it */
+	FRAME_KERNEL, /* an address */
+};
+
+/* A caller's position is one byte before its return address, and so inside its call. */
+struct frame {
+	__u64 object;
+	__u64 position; /* a user frame's bit 63 marks JIT code */
+};
+
+#define FRAME_JIT_BIT (1ULL << 63)
+
+static inline __attribute__((always_inline)) enum frame_kind frame_kind(const struct frame *frame)
+{
+	if (!frame->object)
+		return FRAME_KERNEL;
+	return frame->position & FRAME_JIT_BIT ? FRAME_JIT : FRAME_FILE;
+}
+
+/* A stack's id starts at 0, takes in each frame, and then how the walk ended. */
+static inline __attribute__((always_inline)) __u64 stack_id_add(__u64 id, __u64 object,
+								__u64 position)
+{
+	return id_mix(id + object, position);
+}
+
+static inline __attribute__((always_inline)) __u64 stack_id_end(__u64 id, __u32 status)
+{
+	return id_mix(id + 1, status);
+}
+
+/* How a walk ended, or that it goes on. */
+enum walk_status {
+	WALK_MORE,
+	WALK_WHOLE,
+	WALK_NO_TABLE,	  /* first sight: userspace is to finish it */
+	CUT_DEPTH,	  /* more than MAX_USER_FRAMES */
+	CUT_NO_ROW,	  /* code with neither unwind data nor frame pointers */
+	CUT_RULE,	  /* unwind data that the rows cannot express */
+	CUT_REGISTER,	  /* a rule needs a register whose value is gone */
+	CUT_READ,	  /* the stack could not be read */
+	CUT_ADDRESS,	  /* a return address outside any code */
+	CUT_FRAME,	  /* a frame that does not lie above its callee's */
+	CUT_32_BIT,	  /* only the leaf is taken */
+	CUT_SIGHT_BUDGET, /* first sight, past the rate limit */
+	CUT_SIGHT_COPY,	  /* first sight, past the end of the stack's copy */
+	CUT_NO_FILE,	  /* a mapped file could not be opened or parsed */
+	WALK_STATUSES,
+};
+
+/* ---- Unwind tables ---- */
+
+#define CHUNK_SHIFT 18 /* a chunk covers 256 KiB of a file */
+#define RULE_INDEX_BITS (32 - CHUNK_SHIFT)
+#define MAX_CHUNK_RULES (1U << RULE_INDEX_BITS)
+#define POOL_PAGE_SHIFT 10
+#define POOL_PAGE_WORDS (1U << POOL_PAGE_SHIFT)
+
+/* DWARF's numbers for x86-64. */
+enum reg {
+	REG_AX,
+	REG_DX,
+	REG_CX,
+	REG_BX,
+	REG_SI,
+	REG_DI,
+	REG_BP,
+	REG_SP,
+	REG_8,
+	REG_9,
+	REG_10,
+	REG_11,
+	REG_12,
+	REG_13,
+	REG_14,
+	REG_15,
+	REGS,
+	REG_RETURN = REGS,
+};
+
+enum rule_kind {
+	RULE_NONE,	    /* no unwind data, and no sign of frame pointers */
+	RULE_UNSUPPORTED,   /* unwind data that no other kind expresses */
+	RULE_ENTRY,	    /* a thread starts here */
+	RULE_CFA,	    /* CFA = cfa_reg + cfa_offset */
+	RULE_CFA_LOADED,    /* CFA = *(cfa_reg + cfa_offset) + operand */
+	RULE_PLT,	    /* as RULE_CFA, and 8 more from byte `operand` of each 16 */
+	RULE_SIGNAL,	    /* a ucontext lies at the stack pointer */
+	RULE_FRAME_POINTER, /* no unwind data, but the code seems to keep frame pointers */
+	RULE_GO_SYSTEM,	    /* runtime.systemstack before Go 1.21 */
+	RULE_GO_CGO,	    /* runtime.asmcgocall before Go 1.21 */
+};
+
+#define RULE_RETURN_IN_REG (1 << 0) /* the return address is in register `operand` */
+#define RULE_RETURN_EXACT (1 << 1)  /* the caller was interrupted, and made no call */
+
+/* The callee-saved registers: bx, bp and r12 to r15. */
+#define SAVED_REGS 6
+#define SAVED_SAME 0
+#define SAVED_LOST (-128)
+
+static inline __attribute__((always_inline)) enum reg saved_reg(unsigned int i)
+{
+	return i == 0 ? REG_BX : i == 1 ? REG_BP : (enum reg)(REG_12 + i - 2);
+}
+
+/* How to get from a frame to its caller's. The return address is at CFA - 8 unless flagged. */
+struct rule {
+	__s32 cfa_offset;
+	__u8 kind, cfa_reg, operand, flags;
+	__s8 saved[SAVED_REGS]; /* in words from the CFA, or SAVED_* */
+	__u8 saved_from_bp;	/* bit i: saved[i] counts from bp instead, and may be 0 */
+	__u8 unused;
+};
+
+#define RULE_WORDS 4
+
+struct chunk_key {
+	__u64 file, index;
+};
+
+enum chunk_kind {
+	CHUNK_ROWS,
+	CHUNK_JIT,     /* the file is no ELF: its code is known by address */
+	CHUNK_NO_FILE, /* userspace could not read the file */
+};
+
+/*
+ * A run of words in the pool: its rules, then its rows. A row is an offset in the chunk above the
+ * index of a rule. Rows are sorted, and the first is at offset 0.
+ */
+struct chunk {
+	__u32 kind;
+	__u32 rules; /* the first word; a multiple of RULE_WORDS */
+	__u32 rows;
+	__u32 row_count;
+};
+
+struct unwind_state {
+	__u64 pc;
+	__u64 regs[REGS];
+	__u64 first_sp;	   /* the process's stack pointer at exec */
+	__u32 known;	   /* bit r: regs[r] is of use... */
+	__u32 spilled;	   /* ...and holds not the value but its address */
+	__u32 after_call;  /* pc is just past a call or a system call */
+	__u32 interrupted; /* the frame stopped at pc, perhaps in a prologue */
+};
+
+/* ---- Files ---- */
+
+struct inode_key {
+	__u64 ino;
+	__u32 dev, generation;
+};
+
+/* What the probe_file program says of a file that ctrprof has open and mapped. */
+struct file_probe {
+	__u64 file; /* the id that samples in it get; 0 if the mapping was not found */
+	struct inode_key mapped, opened; /* these differ on overlayfs */
+	__u64 time;
+};
+
+/* ---- Counts ---- */
+
+#define COMM_SIZE 16
+
+struct count_key {
+	__u64 identity, stack;
+	char process[COMM_SIZE], thread[COMM_SIZE];
+	__u32 pid; /* in ctrprof's PID namespace; 0 outside it */
+	__u32 unused;
+};
+
+enum loss {
+	LOSS_COUNTS_FULL,
+	LOSS_RING_FULL,
+	LOSSES,
+};
+
+/* For each identity, taken = counted + sent unfinished + lost. */
+struct tally {
+	__u64 taken;
+	__u64 lost[LOSSES];
+	struct identity identity;
+};
+
+/* One word, so that a program sees both halves change together. */
+union phase {
+	struct {
+		__u32 generation; /* its low bit picks the counts and tallies in use */
+		__u32 epoch;	  /* a stack is sent once in each */
+	};
+	__u64 word;
+};
+
+struct cpu_state {
+	__u64 sequence;	 /* odd while the sampler runs on this CPU */
+	__u64 untallied; /* samples lost with the tallies full */
+	__u64 unused[6]; /* a cache line each */
+};
+
+/* ---- Records in the ring buffer ---- */
+
+enum record_type {
+	RECORD_STACK,
+	RECORD_PAGE,
+	RECORD_UNFINISHED,
+	RECORD_EXEC,
+	RECORD_MKDIR,
+	RECORD_RMDIR,
+};
+
+/* Followed by its frames, innermost first. */
+struct stack_record {
+	__u32 type;
+	__u32 epoch;
+	__u64 id;
+	__u32 frame_count;
+	__u32 status;
+};
+
+#define COPIED_PAGE_SIZE 4096
+#define MAX_STACK_PAGES 32
+
+/* Part of the next RECORD_UNFINISHED from the same CPU. */
+struct page_record {
+	__u32 type;
+	__u32 cpu;
+	__u64 time;
+	__u64 address;
+	__u8 bytes[COPIED_PAGE_SIZE];
+};
+
+/* An executable mapping. */
+struct vma {
+	__u64 start, end;
+	__u64 offset; /* of `start` in the file */
+	__u64 file;   /* 0 if anonymous */
+};
+
+/* A mapping whose file's first page, with its build id, was sent along with the stack's pages. */
+struct file_header {
+	struct vma vma;
+	__u64 page; /* its address; 0 if it was not found */
+};
+
+/* A walk that met a file with no table. Followed by the frames before that one. */
+struct unfinished_record {
+	__u32 type;
+	__u32 cpu;
+	__u64 time;
+	__u64 process; /* the object of its JIT frames */
+	__u64 code;    /* the bytes at state.pc, or 0 */
+	__u32 generation;
+	__u32 tid;
+	struct vma vma;
+	struct file_header headers[2]; /* of that file, and of the program */
+	struct count_key key;
+	struct identity identity;
+	struct unwind_state state;
+	struct stack_record stack; /* its status is WALK_NO_TABLE, or why only a leaf is wanted */
+};
+
+struct exec_record {
+	__u32 type;
+	__u32 pid;
+	struct identity identity;
+};
+
+/* Cut after the path's NUL. */
+struct cgroup_record {
+	__u32 type;
+	__u32 slot;
+	__u64 id;
+	char path[MAX_CGROUP_PATH];
+};
+
+/* ---- Fixed when the programs load ---- */
+
+struct config {
+	__u32 pid_ns; /* the inode number of ctrprof's own; 0 for the initial one */
+	__u32 hierarchy_ids[HIERARCHY_SLOTS]; /* for the v1 slots; 0 where there is none */
+	__u32 ring_size;
+	__u32 sight_pages; /* for each CPU and second */
+	bool has_v2, by_cgroup, by_pid, by_ns, threads, idle;
+};

@@ -1,0 +1,255 @@
+/*
+ * One step of a stack walk on x86-64. This compiles both as BPF and as plain C: the kernel walks
+ * live stacks with it, and userspace finishes first-sight samples from a copy.
+ *
+ * The includer first defines unwind_read(source, address, &word), true if it could read.
+ *
+ * A saved register is not read when its frame is left. Its address is noted, and it is read only
+ * if a later rule needs it, so most steps cost the one read of the return address.
+ */
+#pragma once
+
+#include "shared.h"
+
+#define unwind_inline static inline __attribute__((always_inline))
+
+#define REG_BIT(r) (1U << (r))
+#define ALL_REGS (REG_BIT(REGS) - 1)
+#define PRESERVED_REGS                                                                             \
+	(REG_BIT(REG_SP) | REG_BIT(REG_BX) | REG_BIT(REG_BP) | REG_BIT(REG_12) | REG_BIT(REG_13) | \
+	 REG_BIT(REG_14) | REG_BIT(REG_15))
+
+/* A larger frame under an unchecked frame pointer is more likely a register used for data. */
+#define MAX_GUESSED_FRAME (1 << 20)
+
+/* The position that the frame's rule and name are looked up by. */
+unwind_inline __u64 unwind_position(const struct unwind_state *s)
+{
+	return s->pc - s->after_call;
+}
+
+unwind_inline enum walk_status unwind_reg(struct unwind_state *s, const void *source, __u32 r,
+					  __u64 *value)
+{
+	r &= REGS - 1;
+	if (!(s->known & REG_BIT(r)))
+		return CUT_REGISTER;
+	*value = s->regs[r];
+	if ((s->spilled & REG_BIT(r)) && !unwind_read(source, *value, value))
+		return CUT_READ;
+	return WALK_MORE;
+}
+
+unwind_inline void unwind_spill(struct unwind_state *s, enum reg r, __u64 address)
+{
+	s->regs[r] = address;
+	s->known |= REG_BIT(r);
+	s->spilled |= REG_BIT(r);
+}
+
+/* Moves to the caller whose call left its return address just below `cfa`. */
+unwind_inline enum walk_status unwind_return(struct unwind_state *s, const void *source, __u64 cfa)
+{
+	if (!unwind_read(source, cfa - 8, &s->pc))
+		return CUT_READ;
+	s->regs[REG_SP] = cfa;
+	s->known &= PRESERVED_REGS;
+	s->after_call = 1;
+	s->interrupted = 0;
+	return WALK_MORE;
+}
+
+unwind_inline enum walk_status unwind_saved(struct unwind_state *s, const void *source,
+					    const struct rule *rule, __u64 cfa)
+{
+	__u64 bp = 0;
+
+	if (rule->saved_from_bp && unwind_reg(s, source, REG_BP, &bp) != WALK_MORE)
+		return CUT_REGISTER;
+#pragma GCC unroll 6
+	for (unsigned int i = 0; i < SAVED_REGS; i++) {
+		__s64 words = rule->saved[i];
+
+		if (words == SAVED_LOST)
+			s->known &= ~REG_BIT(saved_reg(i));
+		else if (rule->saved_from_bp & 1U << i)
+			unwind_spill(s, saved_reg(i), bp + 8 * words);
+		else if (words != SAVED_SAME)
+			unwind_spill(s, saved_reg(i), cfa + 8 * words);
+	}
+	return WALK_MORE;
+}
+
+unwind_inline enum walk_status unwind_by_cfa(struct unwind_state *s, const void *source,
+					     const struct rule *rule)
+{
+	__u64 cfa, pc = 0;
+	enum walk_status status = unwind_reg(s, source, rule->cfa_reg, &cfa);
+
+	if (status != WALK_MORE)
+		return status;
+	cfa += rule->cfa_offset;
+	if (rule->kind == RULE_PLT && (s->pc & 15) >= rule->operand)
+		cfa += 8;
+	if (rule->kind == RULE_CFA_LOADED) {
+		if (!unwind_read(source, cfa, &cfa))
+			return CUT_READ;
+		cfa += rule->operand;
+	}
+
+	if (rule->flags & RULE_RETURN_IN_REG) {
+		status = unwind_reg(s, source, rule->operand, &pc);
+		if (status != WALK_MORE)
+			return status;
+	} else if (rule->cfa_reg == REG_SP && rule->kind == RULE_CFA && cfa <= s->regs[REG_SP]) {
+		/* Any other base may lead to another stack, as Go's switches do. */
+		return CUT_FRAME;
+	}
+
+	status = unwind_saved(s, source, rule, cfa);
+	if (status == WALK_MORE)
+		status = unwind_return(s, source, cfa);
+	if (rule->flags & RULE_RETURN_IN_REG)
+		s->pc = pc;
+	if (rule->flags & RULE_RETURN_EXACT)
+		s->after_call = 0;
+	return status;
+}
+
+/* The kernel's signal frame: the offsets are those of uc_mcontext in a ucontext. */
+unwind_inline enum walk_status unwind_signal(struct unwind_state *s, const void *source)
+{
+	__u64 context = s->regs[REG_SP] + 40;
+
+	if (!unwind_read(source, context + 120, &s->regs[REG_SP]) ||
+	    !unwind_read(source, context + 128, &s->pc))
+		return CUT_READ;
+#pragma GCC unroll 8
+	for (__u64 i = 0; i < 8; i++)
+		s->regs[REG_8 + i] = context + 8 * i;
+	s->regs[REG_DI] = context + 64;
+	s->regs[REG_SI] = context + 72;
+	s->regs[REG_BP] = context + 80;
+	s->regs[REG_BX] = context + 88;
+	s->regs[REG_DX] = context + 96;
+	s->regs[REG_AX] = context + 104;
+	s->regs[REG_CX] = context + 112;
+	s->known = ALL_REGS;
+	s->spilled = ALL_REGS & ~REG_BIT(REG_SP);
+	s->after_call = 0;
+	s->interrupted = 1;
+	return WALK_MORE;
+}
+
+/*
+ * Go before 1.21 switches to a thread's system stack without a frame. The goroutine's stack
+ * pointer is at g0->m->curg->sched.sp; r14 holds g0, and these offsets hold from 1.17 to 1.20.
+ */
+unwind_inline enum walk_status unwind_go_system(struct unwind_state *s, const void *source)
+{
+	__u64 g0, m, g, owner, sp;
+
+	if (s->interrupted || unwind_reg(s, source, REG_14, &g0) != WALK_MORE)
+		return CUT_REGISTER;
+	if (!unwind_read(source, g0 + 48, &m) || !unwind_read(source, m + 192, &g) ||
+	    !unwind_read(source, g + 48, &owner) || !unwind_read(source, g + 56, &sp))
+		return CUT_READ;
+	return owner == m ? unwind_return(s, source, sp + 8) : CUT_FRAME;
+}
+
+/* asmcgocall leaves the goroutine and its depth below g->stack.hi; or no g and its own sp. */
+unwind_inline enum walk_status unwind_go_cgo(struct unwind_state *s, const void *source)
+{
+	__u64 g, sp, top;
+
+	if (s->interrupted)
+		return CUT_REGISTER;
+	if (!unwind_read(source, s->regs[REG_SP] + 48, &g) ||
+	    !unwind_read(source, s->regs[REG_SP] + 40, &sp))
+		return CUT_READ;
+	if (g) {
+		if (!unwind_read(source, g + 8, &top))
+			return CUT_READ;
+		sp = top - sp;
+	}
+	return unwind_return(s, source, sp + 8);
+}
+
+/* Instructions, as the little-endian words that they read as. */
+#define CODE_PUSH_BP 0x55
+#define CODE_RET 0xc3
+#define CODE_MOV_SP_BP 0xe58948
+#define CODE_MOV_SP_BP_2 0xec8b48
+#define CODE_ENDBR 0xfa1e0ff3
+/* test %rax,%rax; jl; jz; ret. glibc ends clone's unwind data before this, and its syscall. */
+#define CODE_CLONE 0xc30074007cc08548
+#define CODE_CLONE_MASK 0xff00ff00ffffffff
+
+/* For code with no unwind data. */
+unwind_inline enum walk_status unwind_by_guess(struct unwind_state *s, const void *source,
+					       bool frame_pointers)
+{
+	__u64 sp = s->regs[REG_SP], code = 0, bp, ax;
+
+	/* The entry points of ld.so and musl. Nothing else runs this close to the first sp. */
+	if (sp - (s->first_sp - 16) <= 32)
+		return WALK_WHOLE;
+
+	if (s->interrupted && unwind_read(source, s->pc, &code)) {
+		if ((code & CODE_CLONE_MASK) == CODE_CLONE) {
+			if (unwind_reg(s, source, REG_AX, &ax) == WALK_MORE && !ax)
+				return WALK_WHOLE; /* the new thread */
+			return unwind_return(s, source, sp + 8);
+		}
+		if ((__u8)code == CODE_RET)
+			return unwind_return(s, source, sp + 8);
+	}
+	if (!frame_pointers)
+		return CUT_NO_ROW;
+
+	/* In a prologue, bp still belongs to the caller. */
+	if ((__u32)code == CODE_ENDBR)
+		code >>= 32;
+	if ((__u8)code == CODE_PUSH_BP)
+		return unwind_return(s, source, sp + 8);
+	if ((code & 0xffffff) == CODE_MOV_SP_BP || (code & 0xffffff) == CODE_MOV_SP_BP_2)
+		return unwind_return(s, source, sp + 16);
+
+	if (unwind_reg(s, source, REG_BP, &bp) != WALK_MORE || bp - sp > MAX_GUESSED_FRAME ||
+	    bp & 7)
+		return CUT_NO_ROW;
+	s->known = REG_BIT(REG_SP);
+	unwind_spill(s, REG_BP, bp);
+	return unwind_return(s, source, bp + 16);
+}
+
+/* Turns `s` into the caller's state and returns WALK_MORE, or says how the walk ends. */
+unwind_inline enum walk_status unwind_step(struct unwind_state *s, const void *source,
+					   const struct rule *rule)
+{
+	switch (rule->kind) {
+	case RULE_CFA:
+	case RULE_CFA_LOADED:
+	case RULE_PLT:
+		return unwind_by_cfa(s, source, rule);
+	case RULE_ENTRY:
+		return WALK_WHOLE;
+	case RULE_SIGNAL:
+		return unwind_signal(s, source);
+	case RULE_GO_SYSTEM:
+		return unwind_go_system(s, source);
+	case RULE_GO_CGO:
+		return unwind_go_cgo(s, source);
+	case RULE_NONE:
+	case RULE_FRAME_POINTER:
+		return unwind_by_guess(s, source, rule->kind == RULE_FRAME_POINTER);
+	default:
+		return CUT_RULE;
+	}
+}
+
+/* What is added to a frame's position: no call precedes a signal trampoline. */
+unwind_inline __u64 unwind_name_shift(const struct unwind_state *s, const struct rule *rule)
+{
+	return rule->kind == RULE_SIGNAL && !s->interrupted ? s->after_call : 0;
+}

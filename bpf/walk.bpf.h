@@ -1,0 +1,170 @@
+/* Walks the current task's kernel and user stacks into sample->frames. */
+#pragma once
+
+#include "mapping.bpf.h"
+
+static __always_inline bool unwind_read(const void *source, __u64 address, __u64 *word)
+{
+	return !bpf_probe_read_user(word, sizeof(*word), (void *)address);
+}
+
+__noinline __u64 pool_word(__u32 index)
+{
+	struct pool_page *page = array_at(&pool, index >> POOL_PAGE_SHIFT);
+
+	return page ? page->words[index & (POOL_PAGE_WORDS - 1)] : 0;
+}
+
+#define unwind_word(words, index) pool_word(index)
+
+#include "unwind_search.h"
+#include "unwind_step.h"
+
+#define CHUNK_ABSENT (-1)
+
+__noinline int search_rule(const struct chunk *chunk, __u64 offset, struct rule *rule)
+{
+	if (!chunk || !rule)
+		return 0;
+
+	__u32 word = unwind_search(NULL, chunk, offset);
+	struct pool_page *page = array_at(&pool, word >> POOL_PAGE_SHIFT);
+
+	if (page)
+		*rule = *(struct rule *)&page->words[word & (POOL_PAGE_WORDS - RULE_WORDS)];
+	return 0;
+}
+
+/* Returns the chunk's kind, or CHUNK_ABSENT. With CHUNK_ROWS, s->rule is set. */
+__noinline int find_rule(struct sample *s, __u64 file, __u64 offset)
+{
+	__u64 tag = id_mix(file + table_version, offset);
+	struct cached_rule *cached = array_at(&rule_cache, tag & (CACHED_RULES - 1));
+
+	if (!s || !cached)
+		return CHUNK_ABSENT;
+	if (cached->tag != tag) {
+		struct chunk_key key = { file, offset >> CHUNK_SHIFT };
+		struct chunk *found = bpf_map_lookup_elem(&chunks, &key);
+
+		if (!found)
+			return CHUNK_ABSENT;
+
+		/* A deleted element is reused at once, so it is read once. */
+		struct chunk chunk = *found;
+
+		if (chunk.kind != CHUNK_ROWS)
+			return (int)chunk.kind;
+		search_rule(&chunk, offset, &cached->rule);
+		cached->tag = tag;
+	}
+	s->rule = cached->rule;
+	return CHUNK_ROWS;
+}
+
+static __always_inline void add_frame(struct sample *s, __u64 object, __u64 position)
+{
+	struct stack_record *stack = &s->head.stack;
+
+	s->frames[stack->frame_count++ & (FRAME_SLOTS - 1)] = (struct frame){ object, position };
+	stack->id = stack_id_add(stack->id, object, position);
+}
+
+__noinline int step(struct sample *s)
+{
+	return s ? unwind_step(&s->head.state, NULL, &s->rule) : CUT_RULE;
+}
+
+/* Records the frame at state.pc and moves to its caller. Returns an enum walk_status. */
+__noinline int walk_frame(struct sample *s)
+{
+	if (!s)
+		return CUT_READ;
+
+	struct unwind_state *state = &s->head.state;
+	struct vma *vma = &s->head.vma;
+	__u64 address = unwind_position(state);
+
+	if (!locate(s, address))
+		return CUT_ADDRESS;
+
+	__u64 offset = address - vma->start + vma->offset;
+	int kind = vma->file ? find_rule(s, vma->file, offset) : CHUNK_JIT;
+
+	if (kind == CHUNK_ABSENT)
+		return WALK_NO_TABLE;
+	if (kind == CHUNK_NO_FILE) {
+		add_frame(s, vma->file, offset);
+		return CUT_NO_FILE;
+	}
+	if (kind == CHUNK_JIT) {
+		s->rule.kind = RULE_FRAME_POINTER;
+		add_frame(s, s->head.process, address | FRAME_JIT_BIT);
+	} else {
+		add_frame(s, vma->file, offset + unwind_name_shift(state, &s->rule));
+	}
+	return step(s);
+}
+
+static long walk_user_frame(__u32 index, void *unused)
+{
+	struct sample *s = array_at(&samples, 0);
+
+	if (!s)
+		return 1;
+	s->head.stack.status = walk_frame(s);
+	return s->head.stack.status != WALK_MORE;
+}
+
+static long add_kernel_frame(__u32 index, void *unused)
+{
+	struct sample *s = array_at(&samples, 0);
+
+	if (s)
+		add_frame(s, 0, s->kernel_addresses[index & MAX_KERNEL_FRAMES] - (index > 0));
+	return 0;
+}
+
+static __always_inline void walk_kernel(struct sample *s, void *context)
+{
+	long size =
+		bpf_get_stack(context, s->kernel_addresses, MAX_KERNEL_FRAMES * sizeof(__u64), 0);
+
+	if (size > 0)
+		bpf_loop((__u64)size / sizeof(__u64), add_kernel_frame, NULL, 0);
+}
+
+/* From the registers that the task last entered the kernel with. Returns whether it is 32-bit. */
+static __always_inline bool read_user_regs(struct task_struct *task, struct unwind_state *state)
+{
+	struct pt_regs regs;
+
+	bpf_probe_read_kernel(&regs, sizeof(regs), (void *)bpf_task_pt_regs(task));
+	*state = (struct unwind_state){
+		.pc = regs.ip,
+		.regs = { regs.ax, regs.dx, regs.cx, regs.bx, regs.si, regs.di, regs.bp, regs.sp,
+			  regs.r8, regs.r9, regs.r10, regs.r11, regs.r12, regs.r13, regs.r14,
+			  regs.r15 },
+		.first_sp = task->mm->start_stack,
+		.known = ALL_REGS,
+		.after_call = (__s64)regs.orig_ax >= 0, /* a system call's number */
+		.interrupted = 1,
+	};
+	return (__u16)regs.cs == USER32_CS;
+}
+
+/* Returns whether only a leaf is wanted. */
+static __always_inline bool walk_user(struct sample *s, struct task_struct *task)
+{
+	struct stack_record *stack = &s->head.stack;
+	bool leaf_only = read_user_regs(task, &s->head.state);
+
+	s->mm = (__u64)BPF_CORE_READ(task, mm);
+	s->recent_count = 0;
+	s->head.process =
+		id_mix(id_mix(s->head.key.pid, task->group_leader->start_time), task->self_exec_id);
+	bpf_loop(leaf_only ? 1 : MAX_USER_FRAMES, walk_user_frame, NULL, 0);
+	if (stack->status == WALK_MORE)
+		stack->status = CUT_DEPTH;
+	return leaf_only;
+}
