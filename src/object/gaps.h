@@ -1,0 +1,13 @@
+/* Rows for x86-64 code that no unwind data covers, from the few shapes that can be recognised. */
+#pragma once
+
+#include "object/elf_file.h"
+#include "object/rows.h"
+
+/* A shorter gap is taken for padding, and its bytes are never read. */
+#define MIN_GAP_SIZE 24
+
+void gaps_add_rows(const struct elf_file *file, uint64_t start, uint64_t end, struct rows *rows);
+
+/* .plt and its relatives. */
+bool elf_section_is_plt(const struct elf_section *section);

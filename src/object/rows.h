@@ -1,0 +1,45 @@
+/* Collects the unwind rows of one chunk of a file, and packs them as the pool holds them. */
+#pragma once
+
+#include "base/buffer.h"
+#include "shared.h"
+
+struct row {
+	uint64_t offset; /* in the chunk */
+	struct rule rule;
+};
+
+struct rows {
+	VEC(struct row) list;
+	/* The window of virtual addresses being filled, and the chunk offset of its start. */
+	uint64_t start, end, start_offset;
+};
+
+/* Heads a packed chunk, before its rules and rows. */
+struct packed_rows {
+	uint32_t rule_count, row_count;
+};
+
+/*
+ * `rule` holds from `address` until the next row. Add in rising order: a row that is not above the
+ * last one replaces it. Rows outside the window are clipped.
+ */
+void rows_add(struct rows *rows, uint64_t address, struct rule rule);
+
+void rows_pack(struct rows *rows, struct buffer *out);
+
+/* Whether packed bytes are safe to search and to copy into the pool. */
+bool rows_are_sound(const void *bytes, size_t size);
+
+static inline struct rule rule_of_kind(enum rule_kind kind)
+{
+	return (struct rule){ .kind = kind };
+}
+
+/* A frame that has put `size` bytes below its return address. */
+static inline struct rule rule_above_sp(int32_t size)
+{
+	return (struct rule){ .kind = RULE_CFA, .cfa_reg = REG_SP, .cfa_offset = size + 8 };
+}
+
+#define SAVED_BP 1 /* bp's index in rule.saved */
