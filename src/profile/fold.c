@@ -1,0 +1,223 @@
+#include "profile/fold.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+typedef VEC(const struct folded_frame *) frame_vec;
+
+/* The frames of one location, outermost first. */
+struct expansion {
+	size_t count;
+	const struct folded_frame *frames[];
+};
+
+struct folder {
+	struct folded *folded;
+	const struct fold_style *style;
+	struct map expansions; /* by location */
+	struct map groups;     /* by origin */
+	struct buffer raw, clean;
+	frame_vec frames;
+};
+
+static const struct folded_frame *make_frame(struct folder *folder, const char *name,
+					     enum frame_role role)
+{
+	struct interner *pool = &folder->folded->pool;
+
+	buffer_clear(&folder->clean);
+	text_add_name(&folder->clean, name && *name ? name : "?");
+
+	struct folded_frame frame = { intern_string(pool, folder->clean.items), role };
+
+	return intern_bytes(pool, &frame, sizeof(frame));
+}
+
+static void describe(struct folder *folder, const struct profile_location *location,
+		     const struct profile_line *line)
+{
+	const char *name = folder->style->full_names && line->full_function ? line->full_function
+									    : line->function;
+	const char *path = location->mapping->path ?: "[unknown]";
+
+	buffer_clear(&folder->raw);
+	if (name)
+		buffer_add_string(&folder->raw, name);
+	else if (location->code != CODE_NATIVE)
+		buffer_add_string(&folder->raw, path);
+	else
+		buffer_printf(&folder->raw, "%s+0x%" PRIx64, text_basename(path),
+			      location->function_offset);
+	if (folder->style->lines && line->file)
+		buffer_printf(&folder->raw, " (%s:%" PRIu64 ")", text_basename(line->file),
+			      line->line);
+}
+
+static const struct expansion *expand(struct folder *folder,
+				      const struct profile_location *location)
+{
+	static const enum frame_role roles[] = {
+		[CODE_NATIVE] = ROLE_NATIVE,
+		[CODE_KERNEL] = ROLE_KERNEL,
+		[CODE_JIT] = ROLE_JIT,
+	};
+	struct expansion *expansion = map_get(&folder->expansions, map_key(location));
+	size_t count = location->line_count ?: 1;
+
+	if (expansion)
+		return expansion;
+	expansion =
+		interner_alloc(&folder->folded->pool, sizeof(*expansion) + count * sizeof(void *));
+	expansion->count = count;
+	for (size_t i = 0; i < count; i++) {
+		describe(folder, location,
+			 location->line_count ? &location->lines[count - 1 - i]
+					      : &(struct profile_line){});
+		expansion->frames[i] = make_frame(folder, folder->raw.items,
+						  i ? ROLE_INLINED : roles[location->code]);
+	}
+	map_set(&folder->expansions, map_key(location), expansion);
+	return expansion;
+}
+
+static const struct folded_frame *group_frame(struct folder *folder,
+					      const struct profile_origin *origin)
+{
+	const struct folded_frame *frame = map_get(&folder->groups, map_key(origin));
+
+	if (!frame) {
+		group_name(&folder->style->grouping, origin, &folder->raw);
+		frame = make_frame(folder, folder->raw.items, ROLE_GROUP);
+		map_set(&folder->groups, map_key(origin), (void *)frame);
+	}
+	return frame;
+}
+
+static void fold_sample(struct folder *folder, const struct profile_sample *sample)
+{
+	frame_vec *frames = &folder->frames;
+
+	frames->count = 0;
+	vec_push(frames, group_frame(folder, sample->origin));
+	if (!sample->stack) {
+		vec_push(frames, make_frame(folder, "[lost]", ROLE_MARK));
+		return;
+	}
+	vec_push(frames, make_frame(folder, sample->process, ROLE_TASK));
+	if (folder->style->threads)
+		vec_push(frames, make_frame(folder, sample->thread, ROLE_TASK));
+	if (sample->stack->cut)
+		vec_push(frames, make_frame(folder, "[truncated]", ROLE_MARK));
+	for (size_t i = sample->stack->depth; i--;) {
+		const struct expansion *expansion = expand(folder, sample->stack->locations[i]);
+
+		vec_append(frames, expansion->frames, expansion->count);
+	}
+}
+
+static int compare_stacks(const void *left, const void *right)
+{
+	const struct folded_stack *a = left, *b = right;
+
+	for (size_t i = 0; i < MIN(a->depth, b->depth); i++)
+		if (a->frames[i] != b->frames[i])
+			return strcmp(a->frames[i]->name, b->frames[i]->name)
+				       ?: COMPARE(a->frames[i]->role, b->frames[i]->role);
+	return COMPARE(a->depth, b->depth);
+}
+
+static void merge_equal_stacks(struct folded *folded)
+{
+	size_t kept = 0;
+
+	vec_for_each(stack, &folded->stacks) {
+		if (kept && folded->stacks.items[kept - 1].frames == stack->frames)
+			folded->stacks.items[kept - 1].count += stack->count;
+		else
+			folded->stacks.items[kept++] = *stack;
+	}
+	folded->stacks.count = kept;
+}
+
+void folded_init(struct folded *folded, const struct profile *profile,
+		 const struct fold_style *style)
+{
+	struct folder folder = { .folded = folded, .style = style };
+
+	*folded = (struct folded){};
+	vec_for_each(sample, &profile->samples) {
+		fold_sample(&folder, *sample);
+
+		size_t depth = folder.frames.count;
+		const void *frames =
+			intern_bytes(&folded->pool, folder.frames.items, depth * sizeof(void *));
+
+		vec_push(&folded->stacks, (struct folded_stack){ frames, depth, (*sample)->count });
+	}
+	vec_sort(&folded->stacks, compare_stacks);
+	merge_equal_stacks(folded);
+
+	map_deinit(&folder.expansions);
+	map_deinit(&folder.groups);
+	free(folder.raw.items);
+	free(folder.clean.items);
+	free(folder.frames.items);
+}
+
+void folded_deinit(struct folded *folded)
+{
+	interner_deinit(&folded->pool);
+	vec_free(&folded->stacks);
+}
+
+const char *folded_suffix(const struct folded_frame *frame)
+{
+	switch (frame->role) {
+	case ROLE_KERNEL:
+		return "_[k]";
+	case ROLE_INLINED:
+		return "_[i]";
+	case ROLE_JIT:
+		return "_[j]";
+	default:
+		return "";
+	}
+}
+
+/* flamegraph.pl and its kin would read "name 12 34" as a stack with two counts. */
+static void guard_trailing_number(struct buffer *line)
+{
+	char *space = strrchr(line->items, ' ');
+
+	if (space && space[1] && !space[1 + strspn(space + 1, "0123456789.")])
+		*space = '_';
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void folded_write(const struct folded *folded, FILE *out)
+{
+	scoped_vec VEC(char *) lines = {};
+	scoped_buffer line = {};
+
+	vec_for_each(stack, &folded->stacks) {
+		buffer_clear(&line);
+		for (size_t i = 0; i < stack->depth; i++) {
+			buffer_add(&line, ";", i > 0);
+			buffer_add_string(&line, stack->frames[i]->name);
+			buffer_add_string(&line, folded_suffix(stack->frames[i]));
+		}
+		guard_trailing_number(&line);
+		buffer_printf(&line, " %" PRIu64 "\n", stack->count);
+		vec_push(&lines, mem_dup(line.items, line.count + 1));
+	}
+	vec_sort(&lines, compare_lines);
+	vec_for_each(text, &lines) {
+		fputs(*text, out);
+		free(*text);
+	}
+}

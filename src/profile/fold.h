@@ -1,0 +1,51 @@
+/* A profile as people read it: stacks of printable names, merged where they read the same. */
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/group.h"
+
+enum frame_role {
+	ROLE_GROUP,
+	ROLE_TASK, /* a process or thread name */
+	ROLE_MARK, /* [truncated] or [lost] */
+	ROLE_NATIVE,
+	ROLE_INLINED,
+	ROLE_KERNEL,
+	ROLE_JIT,
+};
+
+/* Interned: equal frames are the same pointer. */
+struct folded_frame {
+	const char *name; /* without the suffix that its role gives it in text */
+	uint64_t role;
+};
+
+struct folded_stack {
+	const struct folded_frame *const *frames; /* the group first */
+	size_t depth;
+	uint64_t count;
+};
+
+struct fold_style {
+	struct grouping grouping;
+	bool lines, threads, full_names;
+};
+
+struct folded {
+	struct interner pool;
+	VEC(struct folded_stack) stacks; /* sorted frame by frame */
+};
+
+#define scoped_folded scoped(folded_deinit) struct folded
+
+/* `folded` owns all that it points to. */
+void folded_init(struct folded *folded, const struct profile *profile,
+		 const struct fold_style *style);
+void folded_deinit(struct folded *folded);
+
+/* "_[k]", "_[i]", "_[j]" or "". */
+const char *folded_suffix(const struct folded_frame *frame);
+
+/* One line for each stack, in the C locale's order. */
+void folded_write(const struct folded *folded, FILE *out);

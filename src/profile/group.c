@@ -1,0 +1,68 @@
+#include "profile/group.h"
+
+#include "base/text.h"
+
+bool grouping_parse(struct grouping *grouping, const char *text)
+{
+	static const char *const names[] = {
+		[BY_CONTAINER] = "container",
+		[BY_POD] = "pod",
+		[BY_KUBE_NAMESPACE] = "namespace",
+		[BY_IMAGE] = "image",
+		[BY_CGROUP] = "cgroup",
+	};
+	const char *type_name = text_after(text, "ns:");
+	int type = type_name ? namespace_type_parse(type_name, strlen(type_name)) : -1;
+
+	if (type >= 0) {
+		*grouping = (struct grouping){ BY_NS, type };
+		return true;
+	}
+	for (size_t by = 0; by < ARRAY_SIZE(names); by++) {
+		if (!strcmp(text, names[by])) {
+			*grouping = (struct grouping){ .by = by };
+			return true;
+		}
+	}
+	return false;
+}
+
+static void add_container(struct buffer *name, const struct profile_origin *origin)
+{
+	if (origin->name && origin->pod && origin->kube_namespace)
+		buffer_printf(name, "%s/%s/%s", origin->kube_namespace, origin->pod, origin->name);
+	else if (origin->name)
+		buffer_add_string(name, origin->name);
+	else if (origin->id)
+		buffer_printf(name, "%.*s", SHORT_ID_LENGTH, origin->id);
+	else
+		buffer_add_string(name, origin->cgroup ?: "[unknown]");
+}
+
+static void add_namespace(struct buffer *name, enum namespace_type type,
+			  const struct namespace_id *ns)
+{
+	buffer_printf(name, "%s:[%u]", namespace_type_name(type), ns->ino);
+	if (ns->lifetime)
+		buffer_printf(name, "#%u", ns->lifetime + 1);
+}
+
+void group_name(const struct grouping *grouping, const struct profile_origin *origin,
+		struct buffer *name)
+{
+	const struct namespace_id *ns = &origin->namespaces[grouping->ns_type];
+
+	buffer_clear(name);
+	if (grouping->by == BY_POD && origin->pod && origin->kube_namespace)
+		buffer_printf(name, "%s/%s", origin->kube_namespace, origin->pod);
+	else if (grouping->by == BY_KUBE_NAMESPACE && origin->kube_namespace)
+		buffer_add_string(name, origin->kube_namespace);
+	else if (grouping->by == BY_IMAGE && origin->image)
+		buffer_add_string(name, origin->image);
+	else if (grouping->by == BY_CGROUP && origin->cgroup)
+		buffer_add_string(name, origin->cgroup);
+	else if (grouping->by == BY_NS && ns->ino)
+		add_namespace(name, grouping->ns_type, ns);
+	else
+		add_container(name, origin);
+}

@@ -1,0 +1,29 @@
+/* What counts as one "container" in the output. */
+#pragma once
+
+#include "base/buffer.h"
+#include "profile/profile.h"
+
+struct grouping {
+	enum {
+		BY_CONTAINER,
+		BY_POD,
+		BY_KUBE_NAMESPACE,
+		BY_IMAGE,
+		BY_CGROUP,
+		BY_NS
+	} by;
+	enum namespace_type ns_type;
+};
+
+#define SHORT_ID_LENGTH 12
+
+/* Parses the argument of --by. */
+bool grouping_parse(struct grouping *grouping, const char *text);
+
+/*
+ * Replaces `name` with the origin's group, not yet made printable. An origin without the label
+ * that is grouped by keeps its container's name, so that unrelated work is never lumped together.
+ */
+void group_name(const struct grouping *grouping, const struct profile_origin *origin,
+		struct buffer *name);

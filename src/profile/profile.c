@@ -1,0 +1,111 @@
+#include "profile/profile.h"
+
+#include <stddef.h>
+
+#include "base/buffer.h"
+#include "base/hash.h"
+
+struct profile *profile_create(void)
+{
+	return mem_new(struct profile);
+}
+
+void profile_destroy(struct profile *profile)
+{
+	if (!profile)
+		return;
+	interner_deinit(&profile->pool);
+	map_deinit(&profile->sample_index);
+	free(profile->origins.items);
+	free(profile->samples.items);
+	free(profile);
+}
+
+const char *profile_string(struct profile *profile, const char *text)
+{
+	return text && *text ? intern_string(&profile->pool, text) : NULL;
+}
+
+static void adopt_strings(struct profile *profile, const char **const *strings)
+{
+	for (; *strings; strings++)
+		**strings = profile_string(profile, **strings);
+}
+
+#define adopt(profile, ...) adopt_strings(profile, (const char **const[]){ __VA_ARGS__, NULL })
+
+const struct profile_mapping *profile_mapping(struct profile *profile,
+					      struct profile_mapping mapping)
+{
+	adopt(profile, &mapping.path, &mapping.build_id, &mapping.problem);
+	return intern_bytes(&profile->pool, &mapping, sizeof(mapping));
+}
+
+const struct profile_location *profile_location(struct profile *profile,
+						const struct profile_location *head,
+						const struct profile_line *lines)
+{
+	scoped_buffer bytes = {};
+
+	buffer_add(&bytes, head, sizeof(*head));
+	for (size_t i = 0; i < head->line_count; i++) {
+		struct profile_line line = lines[i];
+
+		adopt(profile, &line.function, &line.full_function, &line.file);
+		buffer_add(&bytes, &line, sizeof(line));
+	}
+	return intern_bytes(&profile->pool, bytes.items, bytes.count);
+}
+
+const struct profile_stack *profile_stack(struct profile *profile, const char *cut,
+					  const struct profile_location *const *locations,
+					  size_t depth)
+{
+	struct profile_stack head = { profile_string(profile, cut), depth };
+	scoped_buffer bytes = {};
+
+	buffer_add(&bytes, &head, sizeof(head));
+	buffer_add(&bytes, locations, depth * sizeof(void *));
+	return intern_bytes(&profile->pool, bytes.items, bytes.count);
+}
+
+struct profile_origin *profile_add_origin(struct profile *profile)
+{
+	struct profile_origin *origin = interner_alloc(&profile->pool, sizeof(*origin));
+
+	vec_push(&profile->origins, origin);
+	return origin;
+}
+
+void profile_set_origin(struct profile *profile, struct profile_origin *origin,
+			const struct profile_origin *labels)
+{
+	uint64_t taken = origin->taken;
+
+	*origin = *labels;
+	origin->taken = taken;
+	adopt(profile, &origin->cgroup, &origin->container_cgroup, &origin->id, &origin->name,
+	      &origin->pod, &origin->kube_namespace, &origin->image, &origin->runtime,
+	      &origin->limit.cgroup);
+}
+
+void profile_add_sample(struct profile *profile, struct profile_sample sample)
+{
+	const size_t key_size = offsetof(struct profile_sample, count);
+	struct profile_sample *same;
+
+	adopt(profile, &sample.loss, &sample.process, &sample.thread);
+
+	uint64_t key = hash_bytes(0, &sample, key_size);
+
+	for (; (same = map_get(&profile->sample_index, key)); key++) {
+		if (!memcmp(same, &sample, key_size)) {
+			same->count += sample.count;
+			return;
+		}
+	}
+	same = interner_alloc(&profile->pool, sizeof(*same));
+	*same = sample;
+	map_set(&profile->sample_index, key, same);
+	vec_push(&profile->samples, same);
+}

@@ -1,0 +1,120 @@
+/*
+ * The model that every source fills and every view reads: labelled stacks with counts.
+ *
+ * A profile owns all that it points to. Strings, mappings, locations and stacks are interned, so
+ * equal ones are the same pointer. A string that is not known is NULL.
+ */
+#pragma once
+
+#include "base/intern.h"
+#include "base/namespace.h"
+#include "base/vec.h"
+
+struct profile_mapping {
+	const char *path;
+	const char *build_id; /* in hex */
+	const char *problem;  /* why it may lack names, and what would help */
+};
+
+enum profile_code {
+	CODE_NATIVE,
+	CODE_KERNEL,
+	CODE_JIT,
+};
+
+struct profile_line {
+	const char *function, *full_function, *file;
+	uint64_t line;
+};
+
+struct profile_location {
+	const struct profile_mapping *mapping;
+	uint64_t offset;	  /* in the file; 0 for kernel and JIT code */
+	uint64_t function_offset; /* shown in place of a name */
+	enum profile_code code;
+	uint32_t line_count;
+	struct profile_line lines[]; /* innermost first: all but the last were inlined */
+};
+
+struct profile_stack {
+	const char *cut; /* why it does not reach its thread's entry; NULL if whole */
+	size_t depth;
+	const struct profile_location *locations[]; /* innermost first */
+};
+
+/* What the CPU limit over a container did during the profile. */
+struct profile_limit {
+	const char *cgroup; /* the one that sets it, perhaps the pod's; NULL with no limit */
+	double cpus;
+	uint64_t periods, throttled_periods, throttled_time;
+	bool measured;
+};
+
+/* Where samples ran: one cgroup with one set of namespaces. */
+struct profile_origin {
+	const char *cgroup;
+	uint64_t cgroup_id;
+	const char *container_cgroup; /* `cgroup` or an ancestor */
+	uint64_t container_cgroup_id;
+	const char *id, *name, *pod, *kube_namespace, *image, *runtime;
+	bool is_pause;
+	bool is_listed; /* it belongs in a table even with no samples */
+	struct namespace_id namespaces[NAMESPACE_TYPES];
+	struct profile_limit limit;
+	uint64_t taken; /* as the sampler counted it, apart from what became of each sample */
+};
+
+struct profile_sample {
+	struct profile_origin *origin;
+	const struct profile_stack *stack; /* NULL if lost */
+	const char *loss;		   /* why */
+	const char *process, *thread;
+	uint64_t pid;
+	uint64_t count;
+};
+
+struct profile {
+	struct interner pool;
+	VEC(struct profile_origin *) origins;
+	VEC(struct profile_sample *) samples;
+	struct map sample_index;
+	uint64_t start_time; /* since the epoch */
+	uint64_t duration;
+	uint64_t period; /* the CPU time that one sample stands for */
+};
+
+struct profile *profile_create(void);
+void profile_destroy(struct profile *profile);
+
+static inline void cleanup_profile(struct profile **profile)
+{
+	profile_destroy(*profile);
+}
+
+#define scoped_profile scoped(cleanup_profile) struct profile *
+
+/* "" gives NULL. */
+const char *profile_string(struct profile *profile, const char *text);
+
+/* These copy their arguments, strings included. */
+const struct profile_mapping *profile_mapping(struct profile *profile,
+					      struct profile_mapping mapping);
+const struct profile_location *profile_location(struct profile *profile,
+						const struct profile_location *head,
+						const struct profile_line *lines);
+const struct profile_stack *profile_stack(struct profile *profile, const char *cut,
+					  const struct profile_location *const *locations,
+					  size_t depth);
+
+/* A blank origin. It is not interned: a container's name may be learnt after its samples. */
+struct profile_origin *profile_add_origin(struct profile *profile);
+void profile_set_origin(struct profile *profile, struct profile_origin *origin,
+			const struct profile_origin *labels);
+
+/* Adds to the sample with the same labels and stack, if there is one. */
+void profile_add_sample(struct profile *profile, struct profile_sample sample);
+
+static inline const char *profile_function_at(const struct profile_location *location)
+{
+	return location->line_count ? location->lines[location->line_count - 1].function : NULL;
+}

@@ -1,0 +1,168 @@
+#include "profile/selector.h"
+
+#include <fnmatch.h>
+
+#include "base/fs.h"
+#include "base/text.h"
+
+void selector_deinit(struct selector *selector)
+{
+	vec_free(&selector->cgroups);
+	for (int option = 0; option < NAME_OPTIONS; option++)
+		vec_free(&selector->names[option]);
+	vec_free(&selector->excludes);
+	vec_free(&selector->namespaces);
+	vec_free(&selector->pids);
+}
+
+bool ns_selector_parse(struct ns_selector *ns, const char *text)
+{
+	size_t length = strcspn(text, ":");
+	int type = namespace_type_parse(text, length);
+	uint64_t dev = 0, ino;
+
+	if (type < 0 || !text[length])
+		return false;
+
+	const char *rest = text + length + 1;
+	bool bracketed = *rest == '[' && text_ends_with(rest, "]");
+	scoped_free char *numbers = mem_strndup(rest + bracketed, strlen(rest) - 2UL * bracketed);
+	char *colon = strchr(numbers, ':');
+
+	if (colon)
+		*colon = '\0';
+	if ((colon && !text_to_u64(numbers, &dev)) ||
+	    !text_to_u64(colon ? colon + 1 : numbers, &ino) || !ino || ino > UINT32_MAX)
+		return false;
+	*ns = (struct ns_selector){ type, dev, ino };
+	return true;
+}
+
+const char *selector_option_name(enum name_option option)
+{
+	static const char *const names[NAME_OPTIONS] = { "container", "pod", "namespace" };
+
+	return names[option];
+}
+
+bool selector_has_names(const struct selector *selector)
+{
+	for (int option = 0; option < NAME_OPTIONS; option++)
+		if (selector->names[option].count)
+			return true;
+	return false;
+}
+
+bool selector_is_empty(const struct selector *selector)
+{
+	return !selector->cgroups.count && !selector->namespaces.count && !selector->pids.count &&
+	       !selector_has_names(selector);
+}
+
+/* A name with brackets of its own matches itself too. */
+static bool glob_matches(const char *pattern, const char *name)
+{
+	return name && (!strcmp(pattern, name) || !fnmatch(pattern, name, 0));
+}
+
+void selector_name_of(enum name_option option, const struct profile_origin *origin,
+		      struct buffer *name)
+{
+	static const struct grouping groupings[NAME_OPTIONS] = {
+		[SELECT_CONTAINER] = { .by = BY_CONTAINER },
+		[SELECT_POD] = { .by = BY_POD },
+		[SELECT_KUBE_NAMESPACE] = { .by = BY_KUBE_NAMESPACE },
+	};
+	bool has_label = option == SELECT_CONTAINER ? origin->id || origin->name
+						    : origin->pod && origin->kube_namespace;
+
+	buffer_clear(name);
+	if (has_label)
+		group_name(&groupings[option], origin, name);
+}
+
+bool selector_name_matches(enum name_option option, const char *pattern,
+			   const struct profile_origin *origin)
+{
+	scoped_buffer full = {};
+
+	selector_name_of(option, origin, &full);
+	if (!full.count)
+		return false;
+	if (option == SELECT_POD && !strchr(pattern, '/'))
+		return glob_matches(pattern, origin->pod);
+	if (option == SELECT_CONTAINER && !strchr(pattern, '/'))
+		return glob_matches(pattern, origin->name) || glob_matches(pattern, origin->id) ||
+		       (origin->id && text_after(origin->id, pattern));
+	return glob_matches(pattern, full.items);
+}
+
+static bool option_accepts(const struct selector *selector, enum name_option option,
+			   const struct profile_origin *origin)
+{
+	vec_for_each(pattern, &selector->names[option])
+		if (selector_name_matches(option, *pattern, origin))
+			return true;
+	return !selector->names[option].count;
+}
+
+static bool is_excluded(const struct selector *selector, const struct profile_origin *origin)
+{
+	scoped_buffer group = {};
+	scoped_buffer shown = {};
+
+	if (!selector->excludes.count)
+		return false;
+	group_name(&selector->grouping, origin, &group);
+	text_add_name(&shown, group.items);
+	vec_for_each(pattern, &selector->excludes)
+		if (glob_matches(*pattern, group.items) || glob_matches(*pattern, shown.items))
+			return true;
+	return false;
+}
+
+bool selector_accepts_names(const struct selector *selector, const struct profile_origin *origin)
+{
+	for (int option = 0; option < NAME_OPTIONS; option++)
+		if (!option_accepts(selector, option, origin))
+			return false;
+	return !is_excluded(selector, origin);
+}
+
+bool selector_has_cgroup(const struct selector *selector, const char *path)
+{
+	vec_for_each(cgroup, &selector->cgroups)
+		if (path && fs_path_within(path, *cgroup))
+			return true;
+	return false;
+}
+
+bool selector_has_namespace(const struct selector *selector, const struct profile_origin *origin)
+{
+	vec_for_each(ns, &selector->namespaces) {
+		const struct namespace_id *id = &origin->namespaces[ns->type];
+
+		if (id->ino == ns->ino && (!ns->dev || id->dev == ns->dev))
+			return true;
+	}
+	return !selector->namespaces.count;
+}
+
+void profile_filter_names(struct profile *profile, const struct selector *selector)
+{
+	scoped_map accepted = {};
+	size_t origins = 0, samples = 0;
+
+	vec_for_each(origin, &profile->origins) {
+		if (selector_accepts_names(selector, *origin)) {
+			map_set(&accepted, map_key(*origin), *origin);
+			profile->origins.items[origins++] = *origin;
+		}
+	}
+	vec_for_each(sample, &profile->samples)
+		if (map_get(&accepted, map_key((*sample)->origin)))
+			profile->samples.items[samples++] = *sample;
+	profile->origins.count = origins;
+	profile->samples.count = samples;
+	map_deinit(&profile->sample_index);
+}
