@@ -1,0 +1,119 @@
+#include "container/container.h"
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/hash.h"
+#include "container/layout.h"
+
+#define FIRST_RETRY (10 * MILLISECOND)
+#define LAST_RETRY (10 * SECOND)
+/* With the delay doubling, this many take about five seconds. */
+#define PATIENT_TRIES 10
+/* A plain cgroup is rarely a container, and is not asked about for long. */
+#define PLAIN_TRIES 3
+
+static void destroy_container(void *value)
+{
+	struct container *container = value;
+
+	metadata_deinit(&container->metadata);
+	free(container->cgroup);
+	free(container->id);
+	free(container);
+}
+
+void containers_deinit(struct containers *containers)
+{
+	map_deinit_with(&containers->by_cgroup, destroy_container);
+	stores_deinit(&containers->stores);
+}
+
+static struct container *find(const struct containers *containers, const char *cgroup)
+{
+	return map_get(&containers->by_cgroup, hash_string(cgroup));
+}
+
+/* A containerd task that its path does not show may have cgroups below its own too. */
+static struct container *find_above(const struct containers *containers, const char *cgroup)
+{
+	scoped_free char *level = mem_strdup(cgroup);
+
+	while (fs_path_up(level)) {
+		struct container *container = find(containers, level);
+
+		if (container && container->id)
+			return container;
+	}
+	return NULL;
+}
+
+static struct container *find_or_add(struct containers *containers, const char *path)
+{
+	struct layout layout;
+	bool shown = layout_parse(path, &layout);
+	scoped_free char *cgroup = mem_strndup(path, shown ? layout.length : strlen(path));
+	struct container *container = find(containers, cgroup)
+					      ?: shown ? NULL
+						       : find_above(containers, cgroup);
+
+	if (container)
+		return container;
+	container = mem_new(struct container);
+	container->cgroup = take_ptr(cgroup);
+	container->id = layout.id[0] ? mem_strdup(layout.id) : NULL;
+	container->metadata.name = layout.name[0] ? mem_strdup(layout.name) : NULL;
+	container->metadata.runtime = layout.runtime;
+	container->is_named = layout.name[0] || !strcmp(path, "/");
+	map_set(&containers->by_cgroup, hash_string(container->cgroup), container);
+	return container;
+}
+
+void containers_name(struct containers *containers, struct container *container, pid_t pid)
+{
+	struct metadata *metadata = &container->metadata;
+
+	if (!container->id)
+		container->id = stores_find_task(&containers->stores, container->cgroup, pid);
+	container->next_try =
+		clock_now() + MIN(FIRST_RETRY << MIN(container->tries, 16), LAST_RETRY);
+	container->tries++;
+	if (!container->id) {
+		container->is_named = container->tries >= PLAIN_TRIES;
+		return;
+	}
+	container->is_named = stores_read(&containers->stores, container->id, pid, metadata);
+	/* ctr has no names but the ids that its user chose. */
+	if (container->is_named && !metadata->name && strlen(container->id) != CONTAINER_ID_LENGTH)
+		metadata->name = mem_strdup(container->id);
+}
+
+struct container *containers_get(struct containers *containers, const char *cgroup)
+{
+	struct container *container = find_or_add(containers, cgroup);
+
+	container->last_used = clock_now();
+	return container;
+}
+
+bool container_wants_naming(const struct container *container)
+{
+	return !container->is_named && clock_now() >= container->next_try;
+}
+
+bool container_is_settled(const struct container *container)
+{
+	return container->is_named || container->tries >= PATIENT_TRIES;
+}
+
+static bool drop_if_older(void *container, void *time)
+{
+	if (((struct container *)container)->last_used >= *(uint64_t *)time)
+		return false;
+	destroy_container(container);
+	return true;
+}
+
+void containers_sweep(struct containers *containers, uint64_t time)
+{
+	map_remove_if(&containers->by_cgroup, drop_if_older, &time);
+}

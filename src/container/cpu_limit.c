@@ -1,0 +1,84 @@
+#include "container/cpu_limit.h"
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
+
+#define MAX_CONTROL_FILE (64 * KIB)
+
+/* Leaves `text` empty if the file is not there. */
+static const char *read_control(const struct hierarchy *hierarchy, const char *path,
+				const char *file, struct buffer *text)
+{
+	scoped_fd fd = hierarchy_open(hierarchy, path, file, O_RDONLY);
+
+	if (fd < 0 || fs_read_fd(fd, MAX_CONTROL_FILE, text))
+		buffer_clear(text);
+	return text->items;
+}
+
+/* 0 for none, which v2 writes as "max" and v1 as -1. */
+static double cpus_of(const struct hierarchy *hierarchy, const char *path)
+{
+	scoped_buffer text = {};
+	char *rest;
+	double quota = strtod(read_control(hierarchy, path,
+					   hierarchy->id ? "cpu.cfs_quota_us" : "cpu.max", &text),
+			      &rest);
+
+	if (quota <= 0)
+		return 0;
+
+	double period = strtod(
+		hierarchy->id ? read_control(hierarchy, path, "cpu.cfs_period_us", &text) : rest,
+		NULL);
+
+	return period > 0 ? quota / period : 0;
+}
+
+static void read_throttling(const struct hierarchy *hierarchy, struct cpu_limit *limit)
+{
+	scoped_buffer text = {};
+
+	read_control(hierarchy, limit->cgroup, "cpu.stat", &text);
+	for (char *rest = text.items, *line; (line = strsep(&rest, "\n"));) {
+		const char *key = strsep(&line, " ");
+		uint64_t value = line ? strtoull(line, NULL, 10) : 0;
+
+		if (!strcmp(key, "nr_periods"))
+			limit->periods = value;
+		else if (!strcmp(key, "nr_throttled"))
+			limit->throttled_periods = value;
+		else if (!strcmp(key, "throttled_usec"))
+			limit->throttled_time = value * MICROSECOND;
+		else if (!strcmp(key, "throttled_time"))
+			limit->throttled_time = value;
+	}
+}
+
+bool cpu_limit_read(const struct hierarchies *hierarchies, const char *path,
+		    struct cpu_limit *limit)
+{
+	const struct hierarchy *hierarchy = &hierarchies->slots[cpu_limit_slot(hierarchies)];
+	scoped_free char *level = mem_strdup(path);
+
+	*limit = (struct cpu_limit){};
+	if (!hierarchy_id_of(hierarchy, path))
+		return false;
+	/* A limit on the pod throttles its containers too. */
+	do {
+		double cpus = cpus_of(hierarchy, level);
+
+		if (cpus > 0 && (!limit->cgroup || cpus < limit->cpus)) {
+			free(limit->cgroup);
+			limit->cgroup = mem_strdup(level);
+			limit->cpus = cpus;
+		}
+	} while (fs_path_up(level));
+
+	if (limit->cgroup) {
+		limit->cgroup_id = hierarchy_id_of(hierarchy, limit->cgroup);
+		read_throttling(hierarchy, limit);
+	}
+	return true;
+}

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "container/hierarchy.h"
+
+/* The tightest CPU limit over a cgroup, and what it has done since it was set. */
+struct cpu_limit {
+	char *cgroup; /* the one that sets it, to be freed; NULL with no limit */
+	uint64_t cgroup_id;
+	double cpus;
+	uint64_t periods, throttled_periods, throttled_time;
+};
+
+/* The hierarchy that has the cpu controller. */
+static inline int cpu_limit_slot(const struct hierarchies *hierarchies)
+{
+	return hierarchies->slots[SLOT_CPU].mount_point ? SLOT_CPU : SLOT_V2;
+}
+
+/* `path` is in that hierarchy. False if the cgroup is gone. */
+bool cpu_limit_read(const struct hierarchies *hierarchies, const char *path,
+		    struct cpu_limit *limit);

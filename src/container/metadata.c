@@ -1,0 +1,237 @@
+#include "container/metadata.h"
+
+#include <json.h>
+
+#include "base/fs.h"
+#include "base/text.h"
+
+static void cleanup_json(struct json_object **json)
+{
+	json_object_put(*json);
+}
+
+#define scoped_json scoped(cleanup_json) struct json_object *
+
+void metadata_deinit(struct metadata *metadata)
+{
+	free(metadata->name);
+	free(metadata->pod);
+	free(metadata->kube_namespace);
+	free(metadata->image);
+	*metadata = (struct metadata){};
+}
+
+static struct json_object *read_json(int root, const char *directory, const char *id,
+				     const char *file)
+{
+	scoped_fd fd = fs_open_in_root(root, "%s/%s/%s", directory, id, file);
+	scoped_buffer text = {};
+
+	return fd < 0 || fs_read_fd(fd, MAX_METADATA_FILE, &text) ? NULL
+								  : json_tokener_parse(text.items);
+}
+
+/* These take NULL, or a value of another type, and give NULL or 0. */
+static struct json_object *member(struct json_object *object, const char *key)
+{
+	return json_object_is_type(object, json_type_object) ? json_object_object_get(object, key)
+							     : NULL;
+}
+
+static size_t length_of(struct json_object *array)
+{
+	return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
+}
+
+static const char *text_of(struct json_object *value)
+{
+	bool usable =
+		json_object_is_type(value, json_type_string) && *json_object_get_string(value);
+
+	return usable ? json_object_get_string(value) : NULL;
+}
+
+static void fill(char **field, const char *text)
+{
+	if (!*field && text && *text)
+		*field = mem_strndup(text, MAX_METADATA_VALUE);
+}
+
+/* Each field's key as containerd's CRI, and as CRI-O and cri-dockerd, spell it. */
+static void read_kubernetes(struct json_object *labels, struct metadata *metadata)
+{
+	const struct {
+		char **field;
+		const char *keys[2];
+	} fields[] = {
+		{ &metadata->name,
+		  { "io.kubernetes.cri.container-name", "io.kubernetes.container.name" } },
+		{ &metadata->pod, { "io.kubernetes.cri.sandbox-name", "io.kubernetes.pod.name" } },
+		{ &metadata->kube_namespace,
+		  { "io.kubernetes.cri.sandbox-namespace", "io.kubernetes.pod.namespace" } },
+		{ &metadata->image,
+		  { "io.kubernetes.cri.image-name", "io.kubernetes.cri-o.ImageName" } },
+	};
+	const char *type = text_of(member(labels, "io.kubernetes.cri.container-type")) ?: "";
+	const char *name = text_of(member(labels, "io.kubernetes.container.name")) ?: "";
+
+	metadata->is_pause = !strcmp(type, "sandbox") || !strcmp(name, "POD");
+	if (metadata->is_pause)
+		fill(&metadata->name, "pause");
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		for (size_t key = 0; key < ARRAY_SIZE(fields[i].keys); key++)
+			fill(fields[i].field, text_of(member(labels, fields[i].keys[key])));
+}
+
+static bool read_docker(int root, const char *directory, const char *id, struct metadata *metadata)
+{
+	scoped_json json = read_json(root, directory, id, "config.v2.json");
+	const char *name = text_of(member(json, "Name"));
+
+	if (!name)
+		return false;
+	read_kubernetes(member(member(json, "Config"), "Labels"), metadata);
+	fill(&metadata->name, name + (*name == '/'));
+	fill(&metadata->image, text_of(member(member(json, "Config"), "Image")));
+	metadata->runtime = "docker";
+	return true;
+}
+
+/* Docker mounts a few files from DATA-ROOT/containers/ID, wherever that root was moved to. */
+static char *docker_store_of(struct json_object *spec, const char *id)
+{
+	struct json_object *mounts = member(spec, "mounts");
+	scoped_free char *mark = mem_printf("/containers/%s/", id);
+
+	for (size_t i = 0; i < length_of(mounts); i++) {
+		const char *source =
+			text_of(member(json_object_array_get_idx(mounts, i), "source"));
+		const char *found = source ? strstr(source, mark) : NULL;
+
+		if (found)
+			return mem_strndup(source, found - source + strlen("/containers"));
+	}
+	return NULL;
+}
+
+static bool read_containerd(int root, const char *directory, const char *id,
+			    struct metadata *metadata)
+{
+	scoped_json spec = read_json(root, directory, id, "config.json");
+	struct json_object *annotations = member(spec, "annotations");
+
+	if (!json_object_is_type(spec, json_type_object))
+		return false;
+
+	scoped_free char *docker_store = docker_store_of(spec, id);
+
+	if (docker_store && read_docker(root, docker_store, id, metadata))
+		return true;
+	if (!strcmp(text_basename(directory), "moby"))
+		return false; /* Docker's, and only Docker knows its name */
+	read_kubernetes(annotations, metadata);
+	fill(&metadata->name, text_of(member(annotations, "nerdctl/name")));
+	metadata->runtime = "containerd";
+	return true;
+}
+
+static bool read_crio(int root, const char *directory, const char *id, struct metadata *metadata)
+{
+	scoped_json spec = read_json(root, directory, id, "userdata/config.json");
+	struct json_object *annotations = member(spec, "annotations");
+
+	if (!text_of(member(annotations, "io.kubernetes.pod.namespace")))
+		return false;
+	read_kubernetes(annotations, metadata);
+	metadata->runtime = "cri-o";
+	return true;
+}
+
+static bool read_podman(int root, const char *directory, const char *file, const char *id,
+			struct metadata *metadata)
+{
+	scoped_json list = read_json(root, directory, ".", file);
+
+	for (size_t i = 0; i < length_of(list); i++) {
+		struct json_object *entry = json_object_array_get_idx(list, i);
+		struct json_object *names = member(entry, "names");
+
+		if (strcmp(text_of(member(entry, "id")) ?: "", id) != 0 || !length_of(names))
+			continue;
+
+		scoped_json details = json_tokener_parse(text_of(member(entry, "metadata")) ?: "");
+
+		/* CRI-O keeps the same list, but its real names are in the container's own file. */
+		if (member(details, "pod-name"))
+			return false;
+		fill(&metadata->name, text_of(json_object_array_get_idx(names, 0)));
+		fill(&metadata->image, text_of(member(details, "image-name")));
+		metadata->runtime = "podman";
+		return true;
+	}
+	return false;
+}
+
+/* The kubelet cuts a name to 255 bytes, which may take the end of the id. */
+static bool read_log_name(char *name, const char *id, struct metadata *metadata)
+{
+	const size_t shortest_id = 8;
+	char *dash = strrchr(name, '-');
+
+	if (!dash || !text_ends_with(dash, ".log"))
+		return false;
+
+	size_t digits = strlen(dash + 1) - strlen(".log");
+
+	if (digits < shortest_id || strncmp(dash + 1, id, digits) != 0)
+		return false;
+	*dash = '\0';
+
+	const char *pod = strsep(&name, "_"), *kube_namespace = strsep(&name, "_");
+
+	if (!name)
+		return false;
+	fill(&metadata->pod, pod);
+	fill(&metadata->kube_namespace, kube_namespace);
+	fill(&metadata->name, name);
+	return true;
+}
+
+static bool read_kubelet(int root, const char *directory, const char *id, struct metadata *metadata)
+{
+	scoped_fd found = fs_find_in_root(root, directory);
+	int fd = found >= 0 ? openat(found, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+	scoped_dir logs = fd >= 0 ? fdopendir(fd) : NULL;
+
+	for (struct dirent *entry; logs && (entry = readdir(logs));)
+		if (read_log_name(entry->d_name, id, metadata))
+			return true;
+	return false;
+}
+
+bool metadata_read(enum store_kind kind, int root, const char *directory, const char *id,
+		   struct metadata *metadata)
+{
+	switch (kind) {
+	case STORE_CONTAINERD:
+		return read_containerd(root, directory, id, metadata);
+	case STORE_DOCKER:
+		return read_docker(root, directory, id, metadata);
+	case STORE_CONTAINERS:
+		return read_crio(root, directory, id, metadata) ||
+		       read_podman(root, directory, "containers.json", id, metadata) ||
+		       read_podman(root, directory, "volatile-containers.json", id, metadata);
+	default:
+		return read_kubelet(root, directory, id, metadata);
+	}
+}
+
+bool metadata_task_has_cgroup(int root, const char *directory, const char *id, const char *cgroup)
+{
+	scoped_json spec = read_json(root, directory, id, "config.json");
+	const char *given = text_of(member(member(spec, "linux"), "cgroupsPath"));
+	scoped_free char *scope = mem_printf("-%s.scope", id);
+
+	/* The systemd driver turns "SLICE:PREFIX:ID" into PREFIX-ID.scope. */
+	return given && text_ends_with(cgroup, strchr(given, ':') ? scope : given);
+}

@@ -1,0 +1,34 @@
+/* Reads a container's names from the files that its runtime keeps. No daemon is asked. */
+#pragma once
+
+#include <stdbool.h>
+
+#define MAX_METADATA_FILE (32 * MIB)
+#define MAX_METADATA_VALUE 512 /* a longer name is cut */
+
+/* Any may be NULL. All but `runtime` are owned. */
+struct metadata {
+	char *name, *pod, *kube_namespace, *image;
+	const char *runtime;
+	bool is_pause;
+};
+
+void metadata_deinit(struct metadata *metadata);
+
+/* A directory in which a runtime keeps its containers. */
+enum store_kind {
+	STORE_CONTAINERD, /* ID/config.json: the tasks of one containerd namespace */
+	STORE_DOCKER,	  /* ID/config.v2.json */
+	STORE_CONTAINERS, /* containers/storage, as podman and CRI-O use it */
+	STORE_KUBELET,	  /* POD_NAMESPACE_CONTAINER-ID.log */
+};
+
+/*
+ * Looks for `id` in the store at `directory` under `root`. False if it is not there or is only
+ * half written, and `metadata` is then as it was.
+ */
+bool metadata_read(enum store_kind kind, int root, const char *directory, const char *id,
+		   struct metadata *metadata);
+
+/* Whether the containerd task `id` is the one that was given this cgroup. */
+bool metadata_task_has_cgroup(int root, const char *directory, const char *id, const char *cgroup);

@@ -1,0 +1,106 @@
+#include "container/process.h"
+
+#include <sys/stat.h>
+
+#include "base/fs.h"
+#include "base/intern.h"
+
+#define MAX_PROCS_FILE (64 * MIB)
+
+void process_namespaces(pid_t pid, struct namespace_id namespaces[NAMESPACE_TYPES])
+{
+	scoped_fd directory = fs_open(O_PATH | O_DIRECTORY, "/proc/%d/ns", pid);
+	struct stat st;
+
+	for (int type = 0; type < NAMESPACE_TYPES; type++) {
+		namespaces[type] = (struct namespace_id){};
+		if (directory >= 0 && !fstatat(directory, namespace_type_name(type), &st, 0))
+			namespaces[type] =
+				(struct namespace_id){ .dev = st.st_dev, .ino = st.st_ino };
+	}
+}
+
+pid_t process_of_thread(pid_t tid)
+{
+	scoped_buffer status = {};
+	const char *line =
+		fs_read(&status, "/proc/%d/status", tid) ? NULL : strstr(status.items, "\nTgid:");
+
+	return line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : 0;
+}
+
+/* PID (NAME) STATE PARENT ..., where the name may hold anything. */
+pid_t process_name_and_parent(pid_t pid, char name[PROCESS_NAME_SIZE])
+{
+	scoped_buffer stat = {};
+
+	if (fs_read(&stat, "/proc/%d/stat", pid))
+		return -1;
+
+	const char *first = strchr(stat.items, '('), *last = strrchr(stat.items, ')');
+
+	if (!first || !last || strlen(last) < sizeof(") S "))
+		return -1;
+	snprintf(name, PROCESS_NAME_SIZE, "%.*s", (int)(last - first - 1), first + 1);
+	return (pid_t)strtol(last + strlen(") S "), NULL, 10);
+}
+
+void process_list_cgroup(int directory, u64_vec *pids)
+{
+	scoped_fd fd = openat(directory, "cgroup.procs", O_RDONLY | O_CLOEXEC);
+	scoped_buffer text = {};
+
+	if (fd < 0 || fs_read_fd(fd, MAX_PROCS_FILE, &text))
+		return;
+	for (char *rest = text.items, *line; (line = strsep(&rest, "\n"));) {
+		uint64_t pid = strtoul(line, NULL, 10);
+
+		/* Processes outside our PID namespace are listed as 0. */
+		if (pid)
+			vec_push(pids, pid);
+	}
+}
+
+struct census {
+	struct interner memory;
+	struct map places; /* by pid */
+	u64_vec pids;
+	int slot;
+};
+
+static void count_cgroup(const char *path, int directory, void *context)
+{
+	struct census *census = context;
+	scoped_vec u64_vec pids = {};
+
+	process_list_cgroup(directory, &pids);
+	vec_for_each(pid, &pids) {
+		struct process_place *place = map_get(&census->places, *pid);
+
+		if (!place) {
+			place = interner_alloc(&census->memory, sizeof(*place));
+			place->pid = (pid_t)*pid;
+			map_set(&census->places, *pid, place);
+			vec_push(&census->pids, *pid);
+		}
+		place->paths[census->slot] = intern_string(&census->memory, path);
+	}
+}
+
+/* From the cgroups, since /proc/PID/cgroup gives paths relative to our cgroup namespace. */
+void process_census(const struct hierarchies *hierarchies, place_visitor *visit, void *context)
+{
+	struct census census = {};
+
+	for_each_slot(slot, hierarchies) {
+		census.slot = slot;
+		hierarchy_walk(&hierarchies->slots[slot], hierarchies->slots[slot].root,
+			       count_cgroup, &census);
+	}
+	vec_sort(&census.pids, vec_compare_first_u64);
+	vec_for_each(pid, &census.pids)
+		visit(map_get(&census.places, *pid), context);
+	free(census.pids.items);
+	map_deinit(&census.places);
+	interner_deinit(&census.memory);
+}

@@ -1,0 +1,33 @@
+/* What /proc and cgroup.procs say about processes. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/namespace.h"
+#include "base/vec.h"
+#include "container/hierarchy.h"
+
+/* Those that cannot be read are left zero. */
+void process_namespaces(pid_t pid, struct namespace_id namespaces[NAMESPACE_TYPES]);
+
+/* The process that a thread belongs to, or 0 if there is no such thread. */
+pid_t process_of_thread(pid_t tid);
+
+#define PROCESS_NAME_SIZE 16
+
+/* Returns the parent's pid, or -1. */
+pid_t process_name_and_parent(pid_t pid, char name[PROCESS_NAME_SIZE]);
+
+/* Appends the processes in a cgroup, given its directory. */
+void process_list_cgroup(int directory, u64_vec *pids);
+
+/* A process, and its cgroup's path in each hierarchy or NULL. */
+struct process_place {
+	pid_t pid;
+	const char *paths[SLOTS];
+};
+
+typedef void place_visitor(const struct process_place *place, void *context);
+
+/* Visits every process that has a cgroup in a mounted hierarchy, by rising pid. */
+void process_census(const struct hierarchies *hierarchies, place_visitor *visit, void *context);

@@ -1,0 +1,29 @@
+/*
+ * Finds where a container's runtime keeps its files. Those places get moved, so the container's own
+ * parent process is asked first: a containerd shim runs in its task's directory, and conmon has it
+ * as an argument. Places found that way, and the usual ones, serve when the process is gone.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/vec.h"
+#include "container/metadata.h"
+
+struct store {
+	enum store_kind kind;
+	const char *directory;
+};
+
+/* Zeroed is ready. */
+struct stores {
+	VEC(struct store) learnt;
+};
+
+void stores_deinit(struct stores *stores);
+
+/* `pid` is any process of the container, or 0. */
+bool stores_read(struct stores *stores, const char *id, pid_t pid, struct metadata *metadata);
+
+/* For a cgroup whose path shows no id: the id of the containerd task that has it, to be freed. */
+char *stores_find_task(struct stores *stores, const char *cgroup, pid_t pid);
