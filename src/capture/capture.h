@@ -1,0 +1,41 @@
+/* Live sampling, as a source of profiles. */
+#pragma once
+
+#include "capture/tuning.h"
+#include "container/hierarchy.h"
+#include "profile/selector.h"
+#include "profile/source.h"
+
+/* What it points to must outlive the capture. */
+struct capture_options {
+	const struct hierarchies *hierarchies;
+	const struct selector *selector;
+	const string_vec *debug_directories;
+	struct tuning tuning;
+	unsigned int frequency;
+	bool threads;
+	bool for_table; /* profiles list idle containers too, and have CPU limits */
+	bool list_all;
+};
+
+struct capture;
+
+/* Returns once sampling runs. */
+struct capture *capture_start(const struct capture_options *options, struct error *err);
+void capture_destroy(struct capture *capture);
+
+static inline void cleanup_capture(struct capture **capture)
+{
+	capture_destroy(*capture);
+}
+
+#define scoped_capture scoped(cleanup_capture) struct capture *
+
+/* Sampling goes on between calls, but is looked after only during them. */
+struct profile_source capture_source(struct capture *capture);
+
+/* Stops sampling, and returns the last profile once every name that is on its way has come. */
+struct profile *capture_finish(struct capture *capture);
+
+/* For progress: it lags by a drain. */
+uint64_t capture_samples_taken(const struct capture *capture);

@@ -1,0 +1,205 @@
+#include "capture/finish.h"
+
+#include <limits.h>
+
+#include "base/text.h"
+#include "capture/stacks.h"
+
+/* After this many first sights of a file that cannot be found, the kernel stops sending them. */
+#define MAX_MISSES 16
+
+/* A word may straddle two pages. */
+static bool unwind_read(const void *source, __u64 address, __u64 *word)
+{
+	const struct sighting *sighting = source;
+
+	if (address == sighting->record.state.pc) {
+		*word = sighting->record.code;
+		return *word;
+	}
+	for (size_t done = 0, part; done < sizeof(*word); done += part) {
+		size_t into = (address + done) % COPIED_PAGE_SIZE;
+		const uint8_t *page = sighting_page(sighting, address + done - into);
+
+		if (!page)
+			return false;
+		part = MIN(sizeof(*word) - done, COPIED_PAGE_SIZE - into);
+		memcpy((char *)word + done, page + into, part);
+	}
+	return true;
+}
+
+#include "unwind_step.h"
+
+struct walk {
+	struct library *library;
+	struct spaces *spaces;
+	const struct resident *resident;
+	const struct sighting *sighting;
+	struct moment moment;
+	struct unwind_state state;
+	struct vma vma;	   /* of the last frame */
+	struct file *file; /* behind it; NULL for JIT code */
+	VEC(struct frame) frames;
+};
+
+static bool holds(const struct vma *vma, uint64_t address)
+{
+	return address >= vma->start && address < vma->end;
+}
+
+/* The kernel's word on a mapping overrules the picture's. */
+static bool apply_kernel_view(const struct walk *walk, uint64_t address, struct file_query *query)
+{
+	const struct unfinished_record *record = &walk->sighting->record;
+	const struct vma *vma = holds(&record->vma, address) ? &record->vma : NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(record->headers); i++) {
+		if (record->headers[i].page && holds(&record->headers[i].vma, address)) {
+			vma = &record->headers[i].vma;
+			query->first_page = sighting_page(walk->sighting, record->headers[i].page);
+		}
+	}
+	if (!vma)
+		return false;
+	query->mapping.start = vma->start;
+	query->mapping.end = vma->end;
+	query->mapping.offset = vma->offset;
+	query->mapping.file = vma->file;
+	if (query->first_page)
+		build_id_from_page(query->first_page, COPIED_PAGE_SIZE, &query->mapping.build_id);
+	return true;
+}
+
+/* Copies the path too: records keep arriving while the worker is waited for. */
+static bool describe_mapping(struct walk *walk, uint64_t address, struct file_query *query,
+			     char *path)
+{
+	static const char deleted[] = " (deleted)";
+	const struct mapping *pictured = spaces_find(walk->spaces, &walk->moment, address);
+	struct mapping *mapping = &query->mapping;
+
+	*query = (struct file_query){ .moment = walk->moment, .resident = walk->resident };
+	if (pictured)
+		*mapping = *pictured;
+	snprintf(path, PATH_MAX, "%s", pictured ? pictured->path : "");
+	if (text_ends_with(path, deleted))
+		path[strlen(path) - strlen(deleted)] = '\0';
+	mapping->path = path;
+	if (!strcmp(path, "[vdso]")) {
+		mapping->file = mapping->start >> 32 ? FILE_VDSO : FILE_VDSO32;
+		mapping->offset = 0;
+	}
+	return apply_kernel_view(walk, address, query) || pictured;
+}
+
+static enum walk_status locate(struct walk *walk, uint64_t address)
+{
+	struct file_query query;
+	const struct mapping *mapping = &query.mapping;
+	char path[PATH_MAX];
+
+	if (holds(&walk->vma, address))
+		return WALK_MORE;
+	if (!describe_mapping(walk, address, &query, path))
+		return CUT_ADDRESS;
+	walk->vma = (struct vma){ mapping->start, mapping->end, mapping->offset, 0 };
+	walk->file = NULL;
+	if (!mapping->file && !mapping->inode.ino && !mapping->build_id.size)
+		return WALK_MORE;
+
+	walk->file = library_resolve(walk->library, &query);
+	if (!walk->file)
+		return CUT_NO_FILE;
+
+	struct mapping *pictured = spaces_find(walk->spaces, &walk->moment, address);
+
+	if (pictured && pictured->start - pictured->offset == mapping->start - mapping->offset)
+		pictured->file = walk->file->id;
+	return WALK_MORE;
+}
+
+static bool find_rule(struct walk *walk, uint64_t offset, struct rule *rule)
+{
+	struct tables *tables = walk->library->tables;
+	struct file *file = walk->file;
+	struct error err;
+
+	if (file->binary && !file->binary->rows_failed) {
+		if (!tables_find_rule(tables, file, offset, rule, &err))
+			return true;
+		file->binary->rows_failed = file->binary->names_failed = true;
+		library_blame(walk->library, file, &err);
+	}
+	if (file->state != FILE_MISSING || file->misses >= MAX_MISSES)
+		tables_link_without_rows(tables, file, offset, CHUNK_NO_FILE);
+	return false;
+}
+
+/* The counterpart of the kernel's walk_frame(). */
+static enum walk_status walk_frame(struct walk *walk)
+{
+	uint64_t address = unwind_position(&walk->state);
+	enum walk_status status = locate(walk, address);
+	struct rule rule = { .kind = RULE_FRAME_POINTER };
+
+	if (status != WALK_MORE)
+		return status;
+
+	uint64_t offset = address - walk->vma.start + walk->vma.offset;
+
+	if (!walk->file || walk->file->state == FILE_NOT_ELF) {
+		if (walk->file)
+			tables_link_without_rows(walk->library->tables, walk->file, offset,
+						 CHUNK_JIT);
+		vec_push(&walk->frames,
+			 (struct frame){ walk->sighting->record.process, address | FRAME_JIT_BIT });
+	} else if (find_rule(walk, offset, &rule)) {
+		vec_push(&walk->frames,
+			 (struct frame){ walk->file->id,
+					 offset + unwind_name_shift(&walk->state, &rule) });
+	} else {
+		vec_push(&walk->frames, (struct frame){ walk->file->id, offset });
+		return CUT_NO_FILE;
+	}
+	status = unwind_step(&walk->state, walk->sighting, &rule);
+	return status == CUT_READ ? CUT_SIGHT_COPY : status;
+}
+
+uint64_t finish_sighting(struct library *library, struct spaces *spaces,
+			 const struct resident *resident, const struct sighting *sighting,
+			 struct map *stacks)
+{
+	const struct unfinished_record *record = &sighting->record;
+	struct walk walk = {
+		.library = library,
+		.spaces = spaces,
+		.resident = resident,
+		.sighting = sighting,
+		.moment = { record->key.pid, record->tid, record->time },
+		.state = record->state,
+	};
+	struct stack_record stack = record->stack;
+	size_t user_frames = 0;
+	enum walk_status status;
+
+	vec_append(&walk.frames, sighting->frames, stack.frame_count);
+	vec_for_each(frame, &walk.frames)
+		user_frames += frame_kind(frame) != FRAME_KERNEL;
+	do
+		status = walk_frame(&walk);
+	while (status == WALK_MORE && stack.status == WALK_NO_TABLE &&
+	       ++user_frames < MAX_USER_FRAMES);
+
+	if (stack.status == WALK_NO_TABLE)
+		stack.status = status == WALK_MORE ? CUT_DEPTH : status;
+	for (; stack.frame_count < walk.frames.count; stack.frame_count++) {
+		const struct frame *frame = &walk.frames.items[stack.frame_count];
+
+		stack.id = stack_id_add(stack.id, frame->object, frame->position);
+	}
+	stack.id = stack_id_end(stack.id, stack.status);
+	stacks_add(stacks, &stack, walk.frames.items);
+	free(walk.frames.items);
+	return stack.id;
+}

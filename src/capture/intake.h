@@ -1,0 +1,60 @@
+/*
+ * All that must not wait: emptying the kernel's rings and maps, and taking hold of what may vanish.
+ * It never calls the worker and frees nothing that others borrow, so it can run at any moment, and
+ * does while the worker is waited for.
+ */
+#pragma once
+
+#include "capture/finder.h"
+#include "capture/kernel_symbols.h"
+#include "capture/sideband.h"
+#include "capture/sighting.h"
+
+/* Samples that are counted but not yet in a profile. */
+struct entry {
+	struct resident *resident;
+	struct count_key key;
+	uint64_t count;
+	uint64_t time;
+	uint32_t generation;
+	enum {
+		ENTRY_STACK,
+		ENTRY_TAKEN,
+		ENTRY_LOST
+	} kind;
+	const char *loss;
+};
+
+typedef VEC(struct entry) entry_vec;
+
+struct intake {
+	struct sampler *sampler;
+	struct sideband *sideband;
+	struct residents residents;
+	struct spaces spaces;
+	struct finder finder;
+	struct kernel_symbols *kernel_symbols;
+	struct sightings sightings;
+	struct map stacks;
+	entry_vec entries;
+	struct drained drained;
+	uint64_t last_drain, next_drain;
+	uint64_t epoch_start;
+	size_t epoch_marks;
+	uint64_t taken;
+	bool saw_foreign_pid;
+};
+
+void intake_deinit(struct intake *intake);
+
+/* The sampler's record_handler. */
+void intake_record(void *intake, const void *record, size_t size);
+
+/* Tells the kernel what is selected. */
+int intake_select(struct intake *intake, struct error *err);
+
+/* Reads the rings, and drains the maps if that is due. */
+void intake_poll(struct intake *intake);
+
+/* Ends the generation now. */
+void intake_drain(struct intake *intake);

@@ -1,0 +1,338 @@
+#include "capture/library.h"
+
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/hash.h"
+#include "base/log.h"
+#include "capture/debug_files.h"
+
+#define MAX_VDSO_SIZE (64 * KIB)
+
+/* What is kept for files that are not being sampled. */
+#define IDLE_TIME (300 * SECOND)
+#define IDLE_TIME_IN_PLACE (30 * SECOND)
+#define IDLE_TIME_MISSING (30 * SECOND)
+#define IN_USE_TIME (400 * MILLISECOND)
+#define MAX_IDLE_MEMORY (48 * MIB)
+#define MAX_IDLE_FILES 1024
+
+static struct binary *add_binary(struct library *library, struct content content)
+{
+	struct binary *binary = mem_new(struct binary);
+
+	binary->id = ++library->last_id;
+	binary->contents[OBJECT_MAIN] = content;
+	binary->contents[OBJECT_DEBUG] = binary->contents[OBJECT_ALT] = NO_CONTENT;
+	binary->pins_a_container = content.is_original;
+	vec_push(&library->binaries, binary);
+	return binary;
+}
+
+static void forget_names(struct library *library, struct binary *binary)
+{
+	vec_push(&library->obsolete, binary->id);
+	map_deinit(&binary->names);
+	interner_deinit(&binary->strings);
+	binary->id = ++library->last_id;
+}
+
+static void destroy_binary(struct library *library, struct binary *binary)
+{
+	forget_names(library, binary);
+	fetcher_discard(&library->fetcher, binary->fetch);
+	tables_drop(library->tables, binary);
+	for (int i = 0; i < OBJECT_FILES; i++)
+		content_release(&binary->contents[i]);
+	free(binary->files.items);
+	free(binary);
+}
+
+static void destroy_file(void *value)
+{
+	struct file *file = value;
+
+	free(file->linked.items);
+	free(file->path);
+	free(file);
+}
+
+void library_deinit(struct library *library)
+{
+	vec_for_each(binary, &library->binaries)
+		destroy_binary(library, *binary);
+	map_deinit_with(&library->files, destroy_file);
+	map_deinit(&library->warned);
+	vec_free(&library->binaries);
+	vec_free(&library->obsolete);
+	vec_free(&library->fetcher.fetches);
+}
+
+void library_blame(struct library *library, const struct file *file, const struct error *err)
+{
+	if (!map_set(&library->warned, hash_string(file->path), library))
+		log_warning("%s goes unnamed: %s", file->path, err->text);
+}
+
+void library_use(struct file *file, pid_t pid)
+{
+	file->last_used = clock_now();
+	file->last_pid = pid;
+}
+
+static struct debug_search debug_search_for(const struct library *library, const struct file *file,
+					    int root)
+{
+	return (struct debug_search){ library->reader, root, library->debug_directories, file->path,
+				      &file->build_id };
+}
+
+static void bind_file(struct library *library, struct file *file, struct binary *binary)
+{
+	tables_unlink(library->tables, file); /* the kernel may have been told that it is missing */
+	file->binary = binary;
+	file->state = FILE_READ;
+	vec_push(&binary->files, file);
+}
+
+/* Each container that has the binary may be the one that has its debug file. */
+static void find_debug_files(struct library *library, struct file *file, int root)
+{
+	struct debug_search search = debug_search_for(library, file, root);
+	struct binary *binary = file->binary;
+
+	if (debug_files_find(&search, binary))
+		forget_names(library, binary);
+	else if (binary->files.count == 1 && binary_wants_debug_file(binary) &&
+		 !binary->contents[OBJECT_MAIN].info.go.table)
+		binary->fetch = fetcher_request(&library->fetcher, &file->build_id);
+}
+
+static struct binary *find_twin(const struct library *library, const struct content *content)
+{
+	vec_for_each(entry, &library->binaries) {
+		struct content *known = &(*entry)->contents[OBJECT_MAIN];
+
+		if (known->fd >= 0 && known->info.digest == content->info.digest &&
+		    content_is_intact(known))
+			return *entry;
+	}
+	return NULL;
+}
+
+static void read_file(struct library *library, struct file *file, int fd, int root)
+{
+	struct content content;
+	struct error err;
+
+	if (content_load(&content, library->reader, fd, CONTENT_COPY, &err)) {
+		if (err.code != ESTALE) {
+			file->state = FILE_BROKEN;
+			library_blame(library, file, &err);
+		}
+		return;
+	}
+	if (content.fd < 0) {
+		file->state = FILE_NOT_ELF;
+		return;
+	}
+
+	struct binary *twin = find_twin(library, &content);
+
+	file->build_id = content.info.build_id;
+	if (twin)
+		content_release(&content);
+	bind_file(library, file, twin ?: add_binary(library, content));
+	find_debug_files(library, file, root);
+}
+
+/* Ours is the same as every 64-bit process's. A 32-bit one has to lend its own. */
+static int copy_vdso(const struct file_query *query)
+{
+	const struct mapping *mapping = &query->mapping;
+	bool lent = mapping->file == FILE_VDSO32;
+	size_t size = MIN(mapping->end - mapping->start, MAX_VDSO_SIZE);
+	scoped_free char *image = mem_zalloc(size);
+	scoped_fd copy = memfd_create("ctrprof-vdso", MFD_CLOEXEC);
+	scoped_fd memory = lent ? fs_open(O_RDONLY, "/proc/%u/mem", query->moment.tid)
+				: fs_open(O_RDONLY, "/proc/self/mem");
+	ssize_t got = pread(memory, image, size,
+			    (off_t)(lent ? mapping->start : getauxval(AT_SYSINFO_EHDR)));
+
+	return got > 0 && !fs_write_all(copy, image, got) ? take_fd(&copy) : -1;
+}
+
+static struct file *file_for(struct library *library, uint64_t id, const struct file_query *query)
+{
+	struct file *file = map_get(&library->files, id);
+
+	if (!file) {
+		file = mem_new(struct file);
+		file->id = id;
+		file->code_offset = query->mapping.offset;
+		map_set(&library->files, id, file);
+	}
+	if (!file->path || (!file->path[0] && query->mapping.path[0])) {
+		free(file->path);
+		file->path = mem_strdup(query->mapping.path);
+	}
+	if (!file->build_id.size)
+		file->build_id = query->mapping.build_id;
+	file->is_retired = false;
+	library_use(file, (pid_t)query->moment.pid);
+	return file;
+}
+
+struct file *library_resolve(struct library *library, const struct file_query *query)
+{
+	uint64_t id = query->mapping.file;
+	const struct file *known = map_get(&library->files, id);
+	struct file_probe probe;
+
+	if (known && known->state != FILE_MISSING)
+		return file_for(library, id, query);
+
+	scoped_fd fd = id == FILE_VDSO || id == FILE_VDSO32
+			       ? copy_vdso(query)
+			       : finder_open(library->finder, query, &probe);
+
+	if (!id && fd < 0)
+		return NULL;
+
+	struct file *file = file_for(library, id ?: probe.file, query);
+
+	if (fd >= 0 && file->state == FILE_MISSING) {
+		scoped_fd root = finder_open_root(library->finder, query);
+
+		read_file(library, file, fd, root);
+	}
+	if (file->state == FILE_MISSING) {
+		file->misses++;
+		library_rescue(library, file, false);
+	}
+	return file;
+}
+
+void library_rescue(struct library *library, struct file *file, bool last_chance)
+{
+	if (file->state != FILE_MISSING || !file->build_id.size)
+		return;
+	vec_for_each(binary, &library->binaries) {
+		if (build_id_equal(&file->build_id,
+				   &(*binary)->contents[OBJECT_MAIN].info.build_id)) {
+			bind_file(library, file, *binary);
+			return;
+		}
+	}
+	/* A debug file gives names but no unwind rows, so the real file is waited for first. */
+	if (last_chance) {
+		bind_file(library, file, add_binary(library, NO_CONTENT));
+		file->binary->rows_failed = true;
+		find_debug_files(library, file, -1);
+	}
+}
+
+bool library_awaits(const struct file *file)
+{
+	return file->binary ? file->binary->fetch != NULL : file->state == FILE_MISSING;
+}
+
+bool library_collect(struct library *library)
+{
+	fetcher_poll(&library->fetcher);
+	vec_for_each(entry, &library->binaries) {
+		struct binary *binary = *entry;
+
+		if (!binary->fetch || !binary->fetch->done)
+			continue;
+
+		struct debug_search search = debug_search_for(library, binary->files.items[0], -1);
+
+		if (binary->fetch->path && debug_files_adopt(&search, binary, binary->fetch->path))
+			forget_names(library, binary);
+		fetcher_discard(&library->fetcher, take_ptr(binary->fetch));
+	}
+	return library->fetcher.fetches.count;
+}
+
+static bool is_running(pid_t pid)
+{
+	scoped_fd program = fs_open(O_PATH, "/proc/%d/exe", pid);
+
+	return program >= 0;
+}
+
+/*
+ * A binary read in place keeps its container's file system alive, which must end with the
+ * container. So it is kept only while the last process sampled in each of its files still runs.
+ */
+static bool is_past_use(const struct file *file, uint64_t idle)
+{
+	if (!file->binary || file->binary->contents[OBJECT_MAIN].fd < 0)
+		return idle > IDLE_TIME_MISSING;
+	if (file->binary->pins_a_container)
+		return idle > IDLE_TIME_IN_PLACE || !is_running(file->last_pid);
+	return idle > IDLE_TIME;
+}
+
+static int by_last_use(const void *a, const void *b)
+{
+	return COMPARE((*(struct file *const *)b)->last_used,
+		       (*(struct file *const *)a)->last_used);
+}
+
+static void retire_files(struct library *library)
+{
+	scoped_vec VEC(struct file *) idle = {};
+	uint64_t now = clock_now();
+	size_t memory = 0, count = 0;
+	struct file *file;
+
+	map_for_each(file, &library->files)
+		if (!file->is_retired && now - file->last_used > IN_USE_TIME)
+			vec_push(&idle, file);
+	vec_sort(&idle, by_last_use);
+	vec_for_each(entry, &idle) {
+		file = *entry;
+		for (int i = 0; file->binary && i < OBJECT_FILES; i++)
+			memory += file->binary->contents[i].memory / file->binary->files.count;
+		if (memory > MAX_IDLE_MEMORY || ++count > MAX_IDLE_FILES ||
+		    is_past_use(file, now - file->last_used)) {
+			tables_unlink(library->tables, file);
+			file->is_retired = true;
+			file->retired_at = clock_now();
+		}
+	}
+}
+
+static bool free_if_retired(void *value, void *named_until)
+{
+	struct file *file = value;
+
+	if (!file->is_retired || file->retired_at >= *(uint64_t *)named_until)
+		return false;
+	for (size_t i = file->binary ? file->binary->files.count : 0; i--;)
+		if (file->binary->files.items[i] == file)
+			vec_remove_unordered(&file->binary->files, i);
+	destroy_file(file);
+	return true;
+}
+
+void library_sweep(struct library *library, uint64_t named_until)
+{
+	map_remove_if(&library->files, free_if_retired, &named_until);
+	for (size_t i = library->binaries.count; i--;) {
+		if (!library->binaries.items[i]->files.count) {
+			destroy_binary(library, library->binaries.items[i]);
+			vec_remove_unordered(&library->binaries, i);
+		}
+	}
+	vec_for_each(id, &library->obsolete) {
+		worker_forget(library->reader, *id);
+		worker_forget(library->namer, *id);
+	}
+	library->obsolete.count = 0;
+	retire_files(library);
+}

@@ -1,0 +1,283 @@
+#include "capture/naming.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+
+/* What the worker said of one offset. */
+struct binary_name {
+	uint64_t function_offset;
+	uint32_t line_count;
+	struct profile_line lines[];
+};
+
+struct question {
+	struct file *file;
+	u64_vec offsets;
+};
+
+static const char *const cut_reasons[WALK_STATUSES] = {
+	[CUT_DEPTH] = "too deep",
+	[CUT_NO_ROW] = "no unwind data or frame pointer",
+	[CUT_RULE] = "unsupported unwind rule",
+	[CUT_REGISTER] = "a needed register is unknown",
+	[CUT_READ] = "unreadable stack",
+	[CUT_ADDRESS] = "return address outside known code",
+	[CUT_FRAME] = "inconsistent frame",
+	[CUT_32_BIT] = "32-bit process",
+	[CUT_SIGHT_BUDGET] = "first sight, over the rate limit",
+	[CUT_SIGHT_COPY] = "first sight, beyond the stack's copy",
+	[CUT_NO_FILE] = "unreadable file",
+};
+
+static void destroy_question(void *question)
+{
+	free(((struct question *)question)->offsets.items);
+	free(question);
+}
+
+void naming_deinit(struct naming *naming)
+{
+	kernel_symbols_deinit(&naming->kernel);
+	map_deinit(&naming->locations);
+	map_deinit_with(&naming->wanted, destroy_question);
+}
+
+void naming_reset(struct naming *naming, struct map *stacks)
+{
+	struct raw_stack *stack;
+
+	map_for_each(stack, stacks)
+		stack->named = NULL;
+	map_deinit(&naming->locations);
+}
+
+static struct file *file_of(const struct naming *naming, const struct frame *frame)
+{
+	return frame_kind(frame) == FRAME_FILE ? map_get(&naming->library->files, frame->object)
+					       : NULL;
+}
+
+bool naming_touch(struct naming *naming, const struct raw_stack *stack, pid_t pid, bool last_chance)
+{
+	bool awaited = false;
+
+	for (uint32_t i = 0; i < stack->frame_count; i++) {
+		bool repeated = i && stack->frames[i].object == stack->frames[i - 1].object;
+		struct file *file = repeated ? NULL : file_of(naming, &stack->frames[i]);
+
+		if (file) {
+			library_use(file, pid);
+			library_rescue(naming->library, file, last_chance);
+			awaited |= library_awaits(file);
+		}
+	}
+	return awaited;
+}
+
+void naming_want(struct naming *naming, const struct raw_stack *stack)
+{
+	for (uint32_t i = 0; !stack->named && i < stack->frame_count; i++) {
+		const struct frame *frame = &stack->frames[i];
+		struct file *file = file_of(naming, frame);
+
+		if (!file || !file->binary || file->binary->names_failed ||
+		    map_get(&file->binary->names, frame->position))
+			continue;
+
+		struct question *question = map_get(&naming->wanted, map_key(file->binary));
+
+		if (!question) {
+			question = mem_new(struct question);
+			question->file = file;
+			map_set(&naming->wanted, map_key(file->binary), question);
+		}
+		vec_push(&question->offsets, frame->position);
+	}
+}
+
+static void remember(struct binary *binary, uint64_t offset, const struct names *names)
+{
+	struct interner *strings = &binary->strings;
+	struct binary_name *kept =
+		interner_alloc(strings, sizeof(*kept) + names->list.count * sizeof(*kept->lines));
+
+	kept->function_offset = names->function_offset;
+	vec_for_each(name, &names->list)
+		kept->lines[kept->line_count++] = (struct profile_line){
+			.function = intern_string(strings, name->function),
+			.full_function = intern_string(strings, name->full_function),
+			.file = intern_string(strings, name->file),
+			.line = name->line,
+		};
+	map_set(&binary->names, offset, kept);
+}
+
+static int ask_batch(struct naming *naming, struct file *file, const uint64_t *offsets,
+		     size_t count, struct error *err)
+{
+	struct worker_object object = binary_for_worker(file->binary);
+	struct names names = {};
+	struct cursor answers;
+
+	if (worker_names(naming->library->namer, &object, file->code_offset, offsets, count,
+			 &answers, err))
+		return -1;
+	if (!binary_is_intact(file->binary))
+		return error_set(err, "it was rewritten while it was in use");
+	for (size_t i = 0; i < count && names_read(&answers, &names); i++)
+		remember(file->binary, offsets[i], &names);
+	free(names.list.items);
+	return 0;
+}
+
+static void sort_unique(u64_vec *values)
+{
+	size_t kept = 0;
+
+	vec_sort(values, vec_compare_first_u64);
+	vec_for_each(value, values)
+		if (!kept || values->items[kept - 1] != *value)
+			values->items[kept++] = *value;
+	values->count = kept;
+}
+
+void naming_ask(struct naming *naming)
+{
+	struct question *question;
+	struct error err;
+
+	map_for_each(question, &naming->wanted) {
+		u64_vec *offsets = &question->offsets;
+
+		sort_unique(offsets);
+		for (size_t at = 0; at < offsets->count; at += MAX_NAMES_IN_BATCH) {
+			if (ask_batch(naming, question->file, offsets->items + at,
+				      MIN(offsets->count - at, MAX_NAMES_IN_BATCH), &err)) {
+				question->file->binary->names_failed = true;
+				library_blame(naming->library, question->file, &err);
+				break;
+			}
+		}
+	}
+	map_deinit_with(&naming->wanted, destroy_question);
+}
+
+static const char *problem_of(const struct file *file)
+{
+	const struct binary *binary = file ? file->binary : NULL;
+
+	if (file && (file->state == FILE_BROKEN || (binary && binary->names_failed)))
+		return "could not be parsed";
+	if (!binary ||
+	    (binary->contents[OBJECT_MAIN].fd < 0 && binary->contents[OBJECT_DEBUG].fd < 0))
+		return "could not be opened: if it is gone, pass a copy with --debug-dir";
+	if (binary->contents[OBJECT_DEBUG].fd >= 0 ||
+	    (binary->contents[OBJECT_MAIN].info.flags & OBJECT_SYMTAB))
+		return "has code that no symbol covers";
+	return "is stripped: install its debug file, pass --debug-dir, or set DEBUGINFOD_URLS";
+}
+
+static const struct profile_location *locate_in_file(struct naming *naming, struct profile *profile,
+						     const struct frame *frame)
+{
+	const struct file *file = file_of(naming, frame);
+	const struct binary_name *name =
+		file && file->binary ? map_get(&file->binary->names, frame->position) : NULL;
+	char build_id[2 * MAX_BUILD_ID + 1] = "";
+
+	if (file)
+		text_hex(build_id, file->build_id.bytes, file->build_id.size);
+
+	struct profile_location location = {
+		.mapping = profile_mapping(profile,
+					   (struct profile_mapping){ file ? file->path : NULL,
+								     build_id, problem_of(file) }),
+		.offset = frame->position,
+		.function_offset = name ? name->function_offset : frame->position,
+		.code = CODE_NATIVE,
+		.line_count = name ? name->line_count : 0,
+	};
+
+	return profile_location(profile, &location, name ? name->lines : NULL);
+}
+
+/* No address is kept: a profile that is passed around must not give away the kernel's layout. */
+static const struct profile_location *locate_in_kernel(struct naming *naming,
+						       struct profile *profile, uint64_t address)
+{
+	struct profile_line line = { .function = kernel_symbols_find(&naming->kernel, address) };
+	const char *problem = line.function ? NULL
+			      : naming->kernel.listed.count
+				      ? "has code that no symbol covers"
+				      : "has no names, since " KERNEL_SYMBOLS_FIX;
+	struct profile_location location = {
+		.mapping = profile_mapping(profile,
+					   (struct profile_mapping){ "[kernel]", NULL, problem }),
+		.code = CODE_KERNEL,
+		.line_count = line.function != NULL,
+	};
+
+	return profile_location(profile, &location, &line);
+}
+
+static const struct profile_location *locate_in_jit(struct profile *profile)
+{
+	struct profile_location location = {
+		.mapping = profile_mapping(
+			profile,
+			(struct profile_mapping){ "[jit]", NULL,
+						  "is generated code, which has no symbols" }),
+		.code = CODE_JIT,
+	};
+
+	return profile_location(profile, &location, NULL);
+}
+
+static const struct profile_location *locate(struct naming *naming, struct profile *profile,
+					     const struct frame *frame)
+{
+	const struct file *file = file_of(naming, frame);
+	/* A file that is found late, or gains a debug file, is named afresh. */
+	uint64_t version = file && file->binary ? file->binary->id : 0;
+	uint64_t key =
+		frame_kind(frame) == FRAME_JIT ? 0 : hash_bytes(version, frame, sizeof(*frame));
+	const struct profile_location *location = map_get(&naming->locations, key);
+
+	if (location)
+		return location;
+	if (frame_kind(frame) == FRAME_FILE)
+		location = locate_in_file(naming, profile, frame);
+	else if (frame_kind(frame) == FRAME_KERNEL)
+		location = locate_in_kernel(naming, profile, frame->position);
+	else
+		location = locate_in_jit(profile);
+	map_set(&naming->locations, key, (void *)location);
+	return location;
+}
+
+/* Where the C library has no unwind data, a walk gets one frame past main and no further. */
+static bool ends_above_main(const struct profile_location *const *locations, size_t depth)
+{
+	const char *function = depth >= 2 ? profile_function_at(locations[depth - 2]) : NULL;
+
+	return function && !strcmp(function, "main");
+}
+
+const struct profile_stack *naming_stack(struct naming *naming, struct profile *profile,
+					 struct raw_stack *stack)
+{
+	const struct profile_location *locations[FRAME_SLOTS];
+	const char *cut = cut_reasons[stack->status % WALK_STATUSES];
+	size_t depth = MIN(stack->frame_count, FRAME_SLOTS);
+
+	if (stack->named)
+		return stack->named;
+	for (size_t i = 0; i < depth; i++)
+		locations[i] = locate(naming, profile, &stack->frames[i]);
+	if (stack->status == CUT_NO_ROW && ends_above_main(locations, depth)) {
+		cut = NULL;
+		depth--;
+	}
+	stack->named = profile_stack(profile, cut, locations, depth);
+	return stack->named;
+}

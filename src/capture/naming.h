@@ -1,0 +1,32 @@
+/* From raw stacks to a profile's named ones. */
+#pragma once
+
+#include "capture/kernel_symbols.h"
+#include "capture/library.h"
+#include "capture/stacks.h"
+#include "profile/profile.h"
+
+struct naming {
+	struct library *library;
+	struct kernel_symbols kernel;
+	struct map locations; /* in the profile being built, by the hash of a frame */
+	struct map wanted;    /* offsets to ask the worker about, by binary */
+};
+
+void naming_deinit(struct naming *naming);
+
+/* Call when a new profile begins. */
+void naming_reset(struct naming *naming, struct map *stacks);
+
+/*
+ * Keeps the stack's files from being swept, and returns whether any is worth waiting for. With
+ * `last_chance`, those that are gone make do with a debug file.
+ */
+bool naming_touch(struct naming *naming, const struct raw_stack *stack, pid_t pid,
+		  bool last_chance);
+
+/* Name stacks in three steps, so that the worker is asked about each binary once. */
+void naming_want(struct naming *naming, const struct raw_stack *stack);
+void naming_ask(struct naming *naming);
+const struct profile_stack *naming_stack(struct naming *naming, struct profile *profile,
+					 struct raw_stack *stack);

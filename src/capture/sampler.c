@@ -1,0 +1,362 @@
+#include "capture/sampler.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sched.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "capture/perf.h"
+#include "capture/privilege.h"
+#include "sampler.skel.h"
+
+#define MAX_CHUNKS 8192
+#define MAX_TALLIES 2048
+#define BATCH_SIZE 256
+
+struct sampler {
+	struct sampler_bpf *bpf;
+	struct ring_buffer *ring;
+	VEC(struct bpf_link *) links; /* each owns its perf event */
+	struct cpu_state *cpus;
+	size_t cpu_count;
+	uint64_t untallied;
+	uint64_t time_offset;
+	record_handler *on_record;
+	void *context;
+};
+
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args)
+{
+	return level != LIBBPF_DEBUG && log_enabled(LOG_VERBOSE) ? vfprintf(stderr, format, args)
+								 : 0;
+}
+
+static void size_maps(struct sampler *sampler, const struct tuning *tuning)
+{
+	__typeof__(sampler->bpf->maps) *maps = &sampler->bpf->maps;
+
+	bpf_map__set_max_entries(maps->cpus, sampler->cpu_count);
+	bpf_map__set_max_entries(maps->ring, tuning->ring_kib * KIB);
+	bpf_map__set_max_entries(maps->pool,
+				 tuning->pool_kib * KIB / (POOL_PAGE_WORDS * sizeof(__u32)));
+	bpf_map__set_max_entries(maps->chunks, MAX_CHUNKS);
+	bpf_map__set_max_entries(maps->counts_even, tuning->counts);
+	bpf_map__set_max_entries(maps->counts_odd, tuning->counts);
+	bpf_map__set_max_entries(maps->tallies_even, MIN(tuning->counts, MAX_TALLIES));
+	bpf_map__set_max_entries(maps->tallies_odd, MIN(tuning->counts, MAX_TALLIES));
+	bpf_map__set_max_entries(maps->sent, 4 * tuning->counts);
+}
+
+static int load(struct sampler *sampler, const struct sampler_options *options, struct error *err)
+{
+	struct config *config;
+
+	libbpf_set_print(print_libbpf);
+	sampler->cpu_count = MAX(libbpf_num_possible_cpus(), 1);
+	sampler->bpf = sampler_bpf__open();
+	if (!sampler->bpf)
+		return error_errno(err, "open the built-in BPF object");
+	config = &sampler->bpf->rodata->config;
+	*config = options->config;
+	config->ring_size = options->tuning.ring_kib * KIB;
+	config->sight_pages = options->tuning.sight_pages;
+	size_maps(sampler, &options->tuning);
+	if (sampler_bpf__load(sampler->bpf)) {
+		error_format(err, errno, "load the BPF sampler");
+		privilege_explain_bpf(err);
+		return -1;
+	}
+	return 0;
+}
+
+static int pass_record(void *context, void *record, size_t size)
+{
+	struct sampler *sampler = context;
+
+	sampler->on_record(sampler->context, record, size);
+	return 0;
+}
+
+static int map_shared_memory(struct sampler *sampler, struct error *err)
+{
+	void *cpus = mmap(NULL, sampler->cpu_count * sizeof(*sampler->cpus), PROT_READ, MAP_SHARED,
+			  bpf_map__fd(sampler->bpf->maps.cpus), 0);
+
+	if (cpus == MAP_FAILED)
+		return error_errno(err, "map the sampler's counters");
+	sampler->cpus = cpus;
+	sampler->ring =
+		ring_buffer__new(bpf_map__fd(sampler->bpf->maps.ring), pass_record, sampler, NULL);
+	return sampler->ring ? 0 : error_errno(err, "map the sampler's ring buffer");
+}
+
+/* The walk of the maple tree relies on layouts that BTF does not describe. */
+static int test_mapping_walk(struct sampler *sampler, struct error *err)
+{
+	scoped_fd fd = memfd_create("ctrprof-probe", MFD_CLOEXEC);
+	struct file_probe probe;
+
+	if (fd < 0)
+		return error_errno(err, "make a file to test the sampler with");
+	if (!sampler_probe_file(sampler, fd, &probe) || probe.mapped.ino != probe.opened.ino) {
+		error_format(err, 0, "the sampler cannot find mappings on this kernel");
+		error_hint(
+			err,
+			"the kernel's layout of address spaces has changed: use a newer ctrprof");
+		return -1;
+	}
+	/* A small difference is only the time since the probe. */
+	int64_t ahead = (int64_t)(probe.time - clock_now());
+
+	sampler->time_offset = llabs(ahead) < (int64_t)SECOND ? 0 : ahead;
+	return 0;
+}
+
+struct sampler *sampler_create(const struct sampler_options *options, struct error *err)
+{
+	struct sampler *sampler = mem_new(struct sampler);
+
+	sampler->on_record = options->on_record;
+	sampler->context = options->context;
+	if (load(sampler, options, err) || map_shared_memory(sampler, err) ||
+	    test_mapping_walk(sampler, err)) {
+		sampler_destroy(sampler);
+		return NULL;
+	}
+	log_detail("the verifier went through %u instructions",
+		   sampler_verified_instructions(sampler));
+	return sampler;
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+	if (!sampler)
+		return;
+	sampler_stop(sampler);
+	ring_buffer__free(sampler->ring);
+	if (sampler->cpus)
+		munmap(sampler->cpus, sampler->cpu_count * sizeof(*sampler->cpus));
+	sampler_bpf__destroy(sampler->bpf);
+	free(sampler);
+}
+
+int sampler_watch(struct sampler *sampler, struct error *err)
+{
+	return sampler_bpf__attach(sampler->bpf)
+		       ? error_errno(err, "attach to the kernel's tracepoints")
+		       : 0;
+}
+
+int sampler_want(struct sampler *sampler, struct wanted wanted, struct error *err)
+{
+	if (bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.wanted), &wanted, &(__u32){ 0 },
+				BPF_ANY))
+		return error_set(err, "too many selectors: the limit is %u",
+				 bpf_map__max_entries(sampler->bpf->maps.wanted));
+	return 0;
+}
+
+void sampler_unwant(struct sampler *sampler, struct wanted wanted)
+{
+	bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.wanted), &wanted);
+}
+
+static void empty_map(const struct bpf_map *map)
+{
+	/* A batch must hold a whole bucket, and these are far larger than any. */
+	uint64_t keys[BATCH_SIZE], position;
+	uint32_t values[BATCH_SIZE], count = BATCH_SIZE;
+
+	for (void *from = NULL; !bpf_map_lookup_and_delete_batch(bpf_map__fd(map), from, &position,
+								 keys, values, &count, NULL);
+	     from = &position)
+		count = BATCH_SIZE;
+}
+
+int sampler_start(struct sampler *sampler, uint64_t period, struct error *err)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = period,
+		.disabled = 1,
+	};
+	scoped(perf_close_all) fd_vec events = {};
+
+	empty_map(sampler->bpf->maps.verdicts); /* of execs before the selection was complete */
+	if (perf_open_all(&attr, "sampling", &events, err))
+		return -1;
+	vec_for_each(event, &events) {
+		struct bpf_link *link =
+			bpf_program__attach_perf_event(sampler->bpf->progs.on_sample, *event);
+
+		if (!link)
+			return error_errno(err, "attach the sampler to a perf event");
+		take_fd(event);
+		vec_push(&sampler->links, link);
+	}
+	return 0;
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+	vec_for_each(link, &sampler->links)
+		bpf_link__destroy(*link);
+	vec_free(&sampler->links);
+}
+
+void sampler_reject(struct sampler *sampler, uint64_t place)
+{
+	bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.verdicts), &place,
+			    &(__u32){ VERDICT_SKIP }, BPF_ANY);
+}
+
+int sampler_ring_fd(const struct sampler *sampler)
+{
+	return bpf_map__fd(sampler->bpf->maps.ring);
+}
+
+void sampler_consume(struct sampler *sampler)
+{
+	ring_buffer__consume(sampler->ring);
+}
+
+void sampler_wait_for_samples(struct sampler *sampler)
+{
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	for (size_t cpu = 0; cpu < sampler->cpu_count; cpu++) {
+		const __u64 *sequence = &sampler->cpus[cpu].sequence;
+		__u64 seen = __atomic_load_n(sequence, __ATOMIC_ACQUIRE);
+
+		while ((seen & 1) && __atomic_load_n(sequence, __ATOMIC_ACQUIRE) == seen)
+			sched_yield();
+	}
+}
+
+static void drain_counts(const struct bpf_map *map, struct drained *drained)
+{
+	struct count_key keys[BATCH_SIZE];
+	uint64_t values[BATCH_SIZE], position;
+
+	for (int status = 0, round = 0; !status; round++) {
+		uint32_t count = BATCH_SIZE;
+
+		status = bpf_map_lookup_and_delete_batch(bpf_map__fd(map), round ? &position : NULL,
+							 &position, keys, values, &count, NULL);
+		for (uint32_t i = 0; i < count && (!status || status == -ENOENT); i++)
+			vec_push(&drained->counts, (struct count){ keys[i], values[i] });
+	}
+}
+
+static void drain_tallies(const struct bpf_map *map, struct drained *drained)
+{
+	uint64_t keys[BATCH_SIZE], position;
+
+	for (int status = 0, round = 0; !status; round++) {
+		uint32_t count = BATCH_SIZE;
+
+		vec_reserve(&drained->tallies, BATCH_SIZE);
+		status = bpf_map_lookup_and_delete_batch(
+			bpf_map__fd(map), round ? &position : NULL, &position, keys,
+			drained->tallies.items + drained->tallies.count, &count, NULL);
+		if (!status || status == -ENOENT)
+			drained->tallies.count += count;
+	}
+}
+
+union phase sampler_phase(const struct sampler *sampler)
+{
+	return sampler->bpf->bss->phase;
+}
+
+void sampler_flip(struct sampler *sampler, bool new_epoch, struct drained *drained)
+{
+	__typeof__(sampler->bpf->maps) *maps = &sampler->bpf->maps;
+	union phase next = sampler_phase(sampler);
+	bool odd = next.generation++ & 1;
+	uint64_t untallied = 0;
+
+	next.epoch += new_epoch;
+	__atomic_store_n(&sampler->bpf->bss->phase.word, next.word, __ATOMIC_SEQ_CST);
+	sampler_wait_for_samples(sampler);
+
+	drained->counts.count = drained->tallies.count = 0;
+	drain_counts(odd ? maps->counts_odd : maps->counts_even, drained);
+	drain_tallies(odd ? maps->tallies_odd : maps->tallies_even, drained);
+	for (size_t cpu = 0; cpu < sampler->cpu_count; cpu++)
+		untallied += __atomic_load_n(&sampler->cpus[cpu].untallied, __ATOMIC_RELAXED);
+	drained->untallied = untallied - sampler->untallied;
+	sampler->untallied = untallied;
+	if (new_epoch) {
+		empty_map(maps->sent);
+		empty_map(maps->verdicts);
+	}
+
+	/* A newer sample's half-written record would hide the ended generation's behind it. */
+	sampler_wait_for_samples(sampler);
+	sampler_consume(sampler);
+}
+
+size_t sampler_epoch_capacity(const struct sampler *sampler)
+{
+	return bpf_map__max_entries(sampler->bpf->maps.sent);
+}
+
+bool sampler_probe_file(struct sampler *sampler, int fd, struct file_probe *probe)
+{
+	void *mapping = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+	if (mapping == MAP_FAILED)
+		return false;
+
+	__u64 arguments[] = { (uintptr_t)mapping, fd };
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
+	int failed = bpf_prog_test_run_opts(bpf_program__fd(sampler->bpf->progs.probe_file), &run);
+
+	munmap(mapping, 1);
+	*probe = sampler->bpf->bss->file_probe;
+	return !failed && probe->file;
+}
+
+uint64_t sampler_kernel_time(const struct sampler *sampler)
+{
+	return clock_now() + sampler->time_offset;
+}
+
+/* If the map is full, the chunk stays a first sight: slower, but still whole. */
+void sampler_link_chunk(struct sampler *sampler, struct chunk_key key, const struct chunk *chunk)
+{
+	bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.chunks), &key, chunk, BPF_ANY);
+}
+
+void sampler_unlink_chunk(struct sampler *sampler, struct chunk_key key)
+{
+	bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.chunks), &key);
+}
+
+void sampler_forget_rules(struct sampler *sampler)
+{
+	__atomic_fetch_add(&sampler->bpf->bss->table_version, 1, __ATOMIC_SEQ_CST);
+}
+
+int sampler_pool_fd(const struct sampler *sampler)
+{
+	return bpf_map__fd(sampler->bpf->maps.pool);
+}
+
+unsigned int sampler_verified_instructions(const struct sampler *sampler)
+{
+	struct bpf_program *program;
+	unsigned int most = 0;
+
+	bpf_object__for_each_program(program, sampler->bpf->obj)
+	{
+		struct bpf_prog_info info = {};
+		__u32 size = sizeof(info);
+
+		if (!bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
+			most = MAX(most, info.verified_insns);
+	}
+	return most;
+}

@@ -1,0 +1,71 @@
+/* The BPF side, as userspace sees it. Nothing else touches a program or a map. */
+#pragma once
+
+#include "base/vec.h"
+#include "capture/tuning.h"
+#include "shared.h"
+
+struct sampler;
+
+typedef void record_handler(void *context, const void *record, size_t size);
+
+struct sampler_options {
+	struct config config; /* all but its sizes, which come from `tuning` */
+	struct tuning tuning;
+	record_handler *on_record;
+	void *context;
+};
+
+/* Loads the programs, and checks that they can find a mapping on this kernel. */
+struct sampler *sampler_create(const struct sampler_options *options, struct error *err);
+void sampler_destroy(struct sampler *sampler);
+
+/* Reports cgroups and execs from now on. Call it before looking up the selected cgroups' ids. */
+int sampler_watch(struct sampler *sampler, struct error *err);
+int sampler_want(struct sampler *sampler, struct wanted wanted, struct error *err);
+void sampler_unwant(struct sampler *sampler, struct wanted wanted);
+int sampler_start(struct sampler *sampler, uint64_t period, struct error *err);
+void sampler_stop(struct sampler *sampler);
+
+/* Stops sampling a place until the next epoch. */
+void sampler_reject(struct sampler *sampler, uint64_t place);
+
+/* Readable when records want attention. sampler_consume() hands all of them to on_record. */
+int sampler_ring_fd(const struct sampler *sampler);
+void sampler_consume(struct sampler *sampler);
+
+struct count {
+	struct count_key key;
+	uint64_t count;
+};
+
+/* What was counted in one generation. */
+struct drained {
+	VEC(struct count) counts;
+	VEC(struct tally) tallies;
+	uint64_t untallied;
+};
+
+union phase sampler_phase(const struct sampler *sampler);
+
+/* Starts the next generation, and replaces `drained` with the one that ended. */
+void sampler_flip(struct sampler *sampler, bool new_epoch, struct drained *drained);
+
+/* How many stacks can be marked as sent in one epoch. */
+size_t sampler_epoch_capacity(const struct sampler *sampler);
+
+/* The id that samples in this file get. False if it cannot be mapped. */
+bool sampler_probe_file(struct sampler *sampler, int fd, struct file_probe *probe);
+
+/* The kernel's monotonic clock, which a time namespace may set apart from ours. */
+uint64_t sampler_kernel_time(const struct sampler *sampler);
+
+/* Unwind tables. Before reusing an unlinked chunk's words, wait for the samples in progress. */
+void sampler_link_chunk(struct sampler *sampler, struct chunk_key key, const struct chunk *chunk);
+void sampler_unlink_chunk(struct sampler *sampler, struct chunk_key key);
+void sampler_wait_for_samples(struct sampler *sampler);
+void sampler_forget_rules(struct sampler *sampler);
+int sampler_pool_fd(const struct sampler *sampler);
+
+/* How many instructions the verifier went through for the largest program. */
+unsigned int sampler_verified_instructions(const struct sampler *sampler);
