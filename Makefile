@@ -1,0 +1,74 @@
+# make [V=1] [STATIC=1] [CROSS_COMPILE=PREFIX-]   builds build/ctrprof
+# make check                                      runs the unit tests; needs no privilege
+# make lint, make format                          checks, or rewrites, the code's style
+# make install [PREFIX=/usr/local] [DESTDIR=]
+
+VERSION := 0.1.0
+O ?= build
+PREFIX ?= /usr/local
+
+ifeq ($(origin CC),default)
+CC := $(CROSS_COMPILE)gcc
+endif
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
+PKG_CONFIG ?= $(CROSS_COMPILE)pkg-config
+CFLAGS ?= -O2 -g
+
+PACKAGES := libbpf libdw libelf zlib liblzma json-c ncursesw libseccomp
+WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wundef -Wformat-security $(if $(WERROR),-Werror)
+OUR_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Isrc -Ibpf -isystem $(O)/gen \
+	$(patsubst -I%,-isystem %,$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))) \
+	$(if $(STATIC),-DSTATIC) $(WARNINGS) -Wmissing-prototypes -fstack-protector-strong
+OUR_LIBS := $(shell $(PKG_CONFIG) $(if $(STATIC),--static) --libs $(PACKAGES)) -liberty
+BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Ibpf -Ivmlinux $(WARNINGS) \
+	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
+
+ifeq ($(V),1)
+say =
+Q =
+else
+say = @printf '  %-7s %s\n' $(1) $(2);
+Q = @
+endif
+
+SOURCES := $(wildcard src/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(O)/%.o)
+SKELETON := $(O)/gen/sampler.skel.h
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all install clean check test-programs lint format
+
+all: $(O)/ctrprof
+
+$(O)/ctrprof: $(OBJECTS)
+	$(call say,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) $(if $(STATIC),-static) -o $@ $^ $(OUR_LIBS) $(LDLIBS)
+
+$(O)/%.o: %.c
+	$(Q)mkdir -p $(@D)
+	$(call say,CC,$<) $(CC) $(OUR_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+
+$(O)/src/capture/sampler.o: $(SKELETON)
+
+$(O)/bpf/sampler.bpf.o: bpf/sampler.bpf.c
+	$(Q)mkdir -p $(@D)
+	$(call say,BPF,$<) $(CLANG) $(BPF_CFLAGS) -MMD -MP -c -o $@ $<
+
+# Linking drops the DWARF and keeps the BTF.
+$(SKELETON): $(O)/bpf/sampler.bpf.o
+	$(Q)mkdir -p $(@D)
+	$(Q)$(BPFTOOL) gen object $(O)/bpf/sampler.o $<
+	$(call say,SKEL,$@) $(BPFTOOL) gen skeleton $(O)/bpf/sampler.o name sampler_bpf >$@
+
+# The flame graph's script and style are included as bytes.
+$(O)/src/view/flame.o $(O)/asan/src/view/flame.o: src/view/flame.js src/view/flame.css
+
+install: $(O)/ctrprof
+	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/ctrprof
+
+clean:
+	rm -rf $(O)
+
+-include $(wildcard $(O)/*/*.d $(O)/*/*/*.d $(O)/*/*/*/*.d)

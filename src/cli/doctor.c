@@ -1,0 +1,192 @@
+#include <stdarg.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "capture/kernel_symbols.h"
+#include "capture/perf.h"
+#include "capture/privilege.h"
+#include "capture/sampler.h"
+#include "cli/options.h"
+#include "container/process.h"
+#include "object/worker.h"
+
+enum verdict_level {
+	FINE,
+	WARN,
+	FAIL
+};
+
+struct checkup {
+	struct hierarchies hierarchies;
+	unsigned int failures;
+	unsigned int gvisor, kata;
+};
+
+static printf_like(4, 5) void report(struct checkup *checkup, enum verdict_level level,
+				     const char *topic, const char *format, ...)
+{
+	static const char *const marks[] = { "ok", "warn", "FAIL" };
+	char text[sizeof(((struct error *)NULL)->text)], *rest = text;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	printf("%-5s %-14s %s\n", marks[level], topic, strsep(&rest, "\n"));
+	for (const char *line; (line = strsep(&rest, "\n"));)
+		printf("%-20s fix: %s\n", "", line + strspn(line, " "));
+	checkup->failures += level == FAIL;
+}
+
+static void check_kernel(struct checkup *checkup)
+{
+	struct utsname system;
+	struct error err;
+
+	uname(&system);
+	if (privilege_check_kernel(&err))
+		report(checkup, FAIL, "kernel", "%s", err.text);
+	else
+		report(checkup, FINE, "kernel", "Linux %s on %s", system.release, system.machine);
+	if (privilege_check_btf(&err))
+		report(checkup, FAIL, "BTF", "%s", err.text);
+	else
+		report(checkup, FINE, "BTF", KERNEL_BTF);
+	if (kernel_symbols_are_hidden())
+		report(checkup, WARN, "kernel names",
+		       "kernel frames will have no names\n" KERNEL_SYMBOLS_FIX);
+	else
+		report(checkup, FINE, "kernel names", "/proc/kallsyms shows addresses");
+}
+
+static void check_capabilities(struct checkup *checkup)
+{
+	for (const struct capability *cap = capabilities; cap->name; cap++) {
+		if (capability_is_held(cap))
+			report(checkup, FINE, "capability", "%s, to %s", cap->name, cap->purpose);
+		else
+			report(checkup, cap->essential ? FAIL : WARN, "capability",
+			       "%s is missing, to %s\nrun as root, or grant it", cap->name,
+			       cap->purpose);
+	}
+}
+
+static void check_namespaces(struct checkup *checkup)
+{
+	struct error err;
+
+	if (privilege_own_pid_namespace())
+		report(checkup, WARN, "PID namespace",
+		       "not the host's: processes outside it cannot be named\nshare the host's (hostPID, --pid=host)");
+	else
+		report(checkup, FINE, "PID namespace", "the host's");
+
+	if (hierarchies_init(&checkup->hierarchies, &err))
+		report(checkup, FAIL, "cgroups", "%s", err.text);
+	for_each_slot(slot, &checkup->hierarchies) {
+		const struct hierarchy *hierarchy = &checkup->hierarchies.slots[slot];
+
+		report(checkup, hierarchy->is_partial ? WARN : FINE, "cgroups", "%s at %s%s",
+		       slot == SLOT_V2 ? "v2" : "v1", hierarchy->mount_point,
+		       hierarchy->is_partial
+			       ? " shows only part of the tree\nshare the host's cgroup namespace, or mount the host's /sys/fs/cgroup"
+			       : "");
+	}
+}
+
+static void check_sampling(struct checkup *checkup)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_CPU_CLOCK,
+					.disabled = 1 };
+	struct sampler_options options = {
+		.config = { .has_v2 = true, .by_cgroup = true, .by_ns = true, .idle = true }
+	};
+	scoped(perf_close_all) fd_vec events = {};
+	struct error err;
+
+	if (perf_open_all(&attr, "sampling", &events, &err))
+		report(checkup, FAIL, "perf events", "%s", err.text);
+	else
+		report(checkup, FINE, "perf events", "cpu-clock on %zu CPUs", events.count);
+
+	tuning_complete(&options.tuning, 1, 1);
+
+	struct sampler *sampler = sampler_create(&options, &err);
+
+	if (sampler)
+		report(checkup, FINE, "BPF",
+		       "the sampler loads (%u instructions verified) and finds mappings",
+		       sampler_verified_instructions(sampler));
+	else
+		report(checkup, FAIL, "BPF", "%s", err.text);
+	sampler_destroy(sampler);
+}
+
+static void check_worker(struct checkup *checkup)
+{
+	scoped(worker_deinit) struct worker worker = { .name = "ctrprof-reader",
+						       .time_limit = 30 * SECOND };
+	scoped_fd self = fs_open(O_RDONLY, "/proc/self/exe");
+	struct object_info info;
+	struct error err;
+
+	if (worker_inspect(&worker, self, -1, false, &info, &err))
+		report(checkup, FAIL, "worker",
+		       "a test file could not be read: %s\nallow ctrprof to run itself and to use seccomp",
+		       err.text);
+	else
+		report(checkup, FINE, "worker",
+		       "containers' files are parsed without privilege, under seccomp");
+}
+
+static void count_sandbox(const struct process_place *place, void *context)
+{
+	struct checkup *checkup = context;
+	scoped_buffer arguments = {};
+
+	if (fs_read(&arguments, "/proc/%d/cmdline", place->pid))
+		return;
+	checkup->gvisor += !strcmp(text_basename(arguments.items), "runsc-sandbox");
+	checkup->kata += !!text_after(text_basename(arguments.items), "containerd-shim-kata");
+}
+
+static void check_sandboxes(struct checkup *checkup)
+{
+	process_census(&checkup->hierarchies, count_sandbox, checkup);
+	if (checkup->gvisor || checkup->kata)
+		report(checkup, WARN, "sandboxes",
+		       "%u gVisor and %u Kata pods have kernels of their own: only their CPU use shows, not their code\nuse the language's own profiler inside them",
+		       checkup->gvisor, checkup->kata);
+	else
+		report(checkup, FINE, "sandboxes", "no gVisor or Kata pods");
+}
+
+static int run(struct options *options, struct error *err)
+{
+	struct checkup checkup = {};
+
+	check_kernel(&checkup);
+	check_capabilities(&checkup);
+	check_namespaces(&checkup);
+	check_sampling(&checkup);
+	check_worker(&checkup);
+	check_sandboxes(&checkup);
+	hierarchies_deinit(&checkup.hierarchies);
+	fflush(stdout);
+	return checkup.failures
+		       ? error_set(
+				 err,
+				 "cannot sample on this machine until what is marked FAIL is fixed")
+		       : 0;
+}
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.summary = "check what this machine allows, and say how to fix what is missing",
+	.examples = "  sudo ctrprof doctor\n",
+	.option_sets = OPTIONS_GENERAL,
+	.run = run,
+};

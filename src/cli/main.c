@@ -1,0 +1,109 @@
+#include <fcntl.h>
+#include <locale.h>
+
+#include "base/log.h"
+#include "base/near.h"
+#include "base/text.h"
+#include "capture/fetch.h"
+#include "cli/options.h"
+#include "object/protocol.h"
+#include "object/worker.h"
+
+static const struct command *const commands[] = {
+	&top_command, &flame_command, &folded_command, &ps_command, &doctor_command,
+};
+
+static void print_overview(FILE *out)
+{
+	fputs("Usage: ctrprof COMMAND [OPTIONS]\n\n"
+	      "Shows which container, and which code in it, uses the CPU.\n\nCommands:\n",
+	      out);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(out, "  %-8s%s\n", commands[i]->name, commands[i]->summary);
+	fputs("\nExamples:\n"
+	      "  sudo ctrprof top\n"
+	      "  sudo ctrprof flame --pod shop/web-7d9f -o web.svg\n\n"
+	      "`ctrprof COMMAND --help` lists a command's options; `ctrprof --version` prints the version.\n",
+	      out);
+}
+
+static const struct command *find_command(const char *name, struct error *err)
+{
+	scoped_near near = { .wanted = name };
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (!strcmp(commands[i]->name, name))
+			return commands[i];
+		if (text_distance(commands[i]->name, name) <= 2)
+			near_offer(&near, commands[i]->name);
+	}
+	error_format(err, 0, "'%s' is not a command", name);
+	near_hint(&near, err);
+	error_hint(err, "see `ctrprof --help`");
+	return NULL;
+}
+
+static int run(int argc, char **argv, struct error *err)
+{
+	const struct command *command = find_command(argv[0], err);
+	scoped(options_deinit) struct options options = {};
+
+	if (!command)
+		return -EXIT_USAGE;
+	if (options_parse(&options, command, argc, argv, err)) {
+		error_hint(err, "see `ctrprof %s --help`", command->name);
+		return -EXIT_USAGE;
+	}
+	if (options.help) {
+		options_print_help(command, stdout);
+		return 0;
+	}
+	log_set_level(options.verbose ? LOG_VERBOSE : options.quiet ? LOG_QUIET : LOG_NORMAL);
+	return command->run(&options, err);
+}
+
+/* Or the first file opened would become stdout or stderr, and be written to. */
+static void fill_closed_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+			return;
+}
+
+int main(int argc, char **argv)
+{
+	struct error err;
+
+	if (argc == 3 && !strcmp(argv[1], WORKER_ARGUMENT))
+		return worker_main(argv[2]);
+	if (argc == 3 && !strcmp(argv[1], FETCH_ARGUMENT))
+		return fetch_main(argv[2]);
+	if (argc < 2) {
+		print_overview(stderr);
+		return EXIT_USAGE;
+	}
+	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
+		puts("ctrprof " VERSION);
+		return 0;
+	}
+
+	bool wants_help =
+		!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help");
+
+	if (wants_help && argc == 2) {
+		print_overview(stdout);
+		return 0;
+	}
+	fill_closed_descriptors();
+	/* sudo and ssh often leave no locale, or one that the node lacks. */
+	if (!setlocale(LC_CTYPE, "") || MB_CUR_MAX == 1)
+		setlocale(LC_CTYPE, "C.UTF-8");
+
+	/* A failure is the negated exit status. */
+	int status = wants_help ? run(2, (char *[]){ argv[2], "--help", NULL }, &err)
+				: run(argc - 1, argv + 1, &err);
+
+	if (status < 0)
+		log_error("%s", err.text);
+	return abs(status);
+}

@@ -1,0 +1,341 @@
+#include "cli/options.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/near.h"
+#include "base/text.h"
+
+#define DEFAULT_FREQUENCY 99
+#define MAX_FREQUENCY 100000 /* the kernel's timer goes no faster */
+#define MAX_DURATION (366.0 * 24 * 3600 * SECOND)
+#define HELP_COLUMN 28
+
+/* `field` is the member of struct options that the table gives. */
+typedef int option_parser(void *field, const char *text, struct error *err);
+
+bool options_parse_duration(const char *text, uint64_t *duration)
+{
+	static const struct {
+		const char *suffix;
+		uint64_t size;
+	} units[] = { { "", SECOND },
+		      { "s", SECOND },
+		      { "ms", MILLISECOND },
+		      { "m", 60 * SECOND },
+		      { "h", 3600 * SECOND } };
+	size_t digits = strspn(text, "0123456789.");
+	char *end;
+	double value = strtod(text, &end);
+
+	for (size_t i = 0; digits && end == text + digits && i < ARRAY_SIZE(units); i++) {
+		double scaled = value * (double)units[i].size;
+
+		if (!strcmp(end, units[i].suffix) && scaled <= MAX_DURATION &&
+		    (scaled >= 1 || value == 0)) {
+			*duration = (uint64_t)scaled;
+			return true;
+		}
+	}
+	return false;
+}
+
+static int parse_flag(void *field, const char *text, struct error *err)
+{
+	*(bool *)field = true;
+	return 0;
+}
+
+static int parse_string(void *field, const char *text, struct error *err)
+{
+	*(const char **)field = text;
+	return 0;
+}
+
+static int parse_strings(void *field, const char *text, struct error *err)
+{
+	vec_push((string_vec *)field, text);
+	return 0;
+}
+
+static int parse_duration(void *field, const char *text, struct error *err)
+{
+	struct options *options = field;
+
+	options->has_duration = true;
+	return options_parse_duration(text, &options->duration)
+		       ? 0
+		       : error_set(
+				 err,
+				 "expected a time such as 2, 1.5s, 500ms or 5m, of at most a year");
+}
+
+static int parse_count(uint64_t *value, const char *text, uint64_t most, struct error *err)
+{
+	if (text_to_u64(text, value) && *value && *value <= most)
+		return 0;
+	return error_set(err, "expected a whole number from 1 to %lu", most);
+}
+
+static int parse_frequency(void *field, const char *text, struct error *err)
+{
+	return parse_count(field, text, MAX_FREQUENCY, err);
+}
+
+static int parse_rows(void *field, const char *text, struct error *err)
+{
+	return parse_count(field, text, INT32_MAX, err);
+}
+
+static int parse_pid(void *field, const char *text, struct error *err)
+{
+	uint64_t pid;
+
+	if (parse_count(&pid, text, INT32_MAX, err))
+		return -1;
+	vec_push((u64_vec *)field, pid);
+	return 0;
+}
+
+#define NAMESPACE_TYPE_LIST "cgroup, ipc, mnt, net, pid, time, user or uts"
+
+static int parse_ns(void *field, const char *text, struct error *err)
+{
+	struct selector *selector = field;
+	struct ns_selector ns;
+
+	if (!ns_selector_parse(&ns, text))
+		return error_set(
+			err,
+			"expected TYPE:INODE or TYPE:DEV:INODE, where TYPE is " NAMESPACE_TYPE_LIST);
+	vec_push(&selector->namespaces, ns);
+	return 0;
+}
+
+static int parse_by(void *field, const char *text, struct error *err)
+{
+	if (grouping_parse(field, text))
+		return 0;
+	return error_set(
+		err,
+		"expected container, pod, namespace, image, cgroup or ns:TYPE, where TYPE is " NAMESPACE_TYPE_LIST);
+}
+
+static int parse_sort(void *field, const char *text, struct error *err)
+{
+	return table_order_parse(field, text) ? 0
+					      : error_set(err, "expected cpu, name or throttled");
+}
+
+static int parse_directory(void *field, const char *text, struct error *err)
+{
+	scoped_free char *path = realpath(text, NULL);
+	struct stat st;
+
+	if (!path || stat(path, &st))
+		return error_errno(err, "open it");
+	if (!S_ISDIR(st.st_mode))
+		return error_set(err, "it is not a directory");
+	vec_push((string_vec *)field, take_ptr(path));
+	return 0;
+}
+
+static int parse_tune(void *field, const char *text, struct error *err)
+{
+	return tuning_parse(field, text, err);
+}
+
+#define FIELD(member) offsetof(struct options, member)
+#define ALL_OPTIONS 0 /* the offset of the whole struct */
+
+static const struct option_spec {
+	const char *name;
+	char letter;
+	const char *argument;
+	enum option_set set;
+	option_parser *parse;
+	size_t field;
+	const char *help;
+} specs[] = {
+	{ "cgroup", 0, "PATH", OPTIONS_SELECTION, parse_strings, FIELD(cgroup_arguments),
+	  "this cgroup and all below it" },
+	{ "container", 0, "NAME|ID", OPTIONS_SELECTION, parse_strings,
+	  FIELD(selector.names[SELECT_CONTAINER]), "a container, by name or the start of its id" },
+	{ "pod", 0, "[NAMESPACE/]NAME", OPTIONS_SELECTION, parse_strings,
+	  FIELD(selector.names[SELECT_POD]), "a Kubernetes pod" },
+	{ "namespace", 0, "NAME", OPTIONS_SELECTION, parse_strings,
+	  FIELD(selector.names[SELECT_KUBE_NAMESPACE]), "a Kubernetes namespace" },
+	{ "ns", 0, "TYPE:[DEV:]INODE", OPTIONS_SELECTION, parse_ns, FIELD(selector),
+	  "a kernel namespace" },
+	{ "pid", 0, "PID", OPTIONS_SELECTION, parse_pid, FIELD(selector.pids), "a process" },
+	{ "exclude", 0, "GROUP", OPTIONS_SELECTION, parse_strings, FIELD(selector.excludes),
+	  "leave this group out" },
+	{ "by", 0, "KIND", OPTIONS_SELECTION, parse_by, FIELD(style.grouping),
+	  "container, pod, namespace, image, cgroup, ns:TYPE" },
+	{ "wait", 0, NULL, OPTIONS_SAMPLING, parse_flag, FIELD(wait),
+	  "what is selected may be yet to start" },
+	{ "duration", 'd', "TIME", OPTIONS_SAMPLING, parse_duration, ALL_OPTIONS,
+	  "2, 1.5s, 500ms, 5m; 0 is until a signal" },
+	{ "frequency", 'F', "HZ", OPTIONS_SAMPLING, parse_frequency, FIELD(frequency),
+	  "samples a second on each CPU (default 99)" },
+	{ "lines", 0, NULL, OPTIONS_SAMPLING, parse_flag, FIELD(style.lines),
+	  "add file and line to each frame" },
+	{ "threads", 0, NULL, OPTIONS_SAMPLING, parse_flag, FIELD(style.threads),
+	  "add a frame with the thread's name" },
+	{ "full-names", 0, NULL, OPTIONS_SAMPLING, parse_flag, FIELD(style.full_names),
+	  "keep C++ parameters and Rust hashes" },
+	{ "debug-dir", 0, "DIR", OPTIONS_SAMPLING, parse_directory, FIELD(debug_directories),
+	  "look for debug files here too" },
+	{ "tune", 0, "KEY=NUMBER", OPTIONS_SAMPLING, parse_tune, FIELD(tuning),
+	  "set a size or a time limit" },
+	{ "once", 0, NULL, OPTIONS_TOP, parse_flag, FIELD(once), "print one table and exit" },
+	{ "rows", 'n', "COUNT", OPTIONS_TOP, parse_rows, FIELD(max_rows),
+	  "show at most this many rows" },
+	{ "sort", 0, "KEY", OPTIONS_TOP, parse_sort, FIELD(order),
+	  "cpu (default), name or throttled" },
+	{ "json", 0, NULL, OPTIONS_TABLE, parse_flag, FIELD(json), "print one JSON array" },
+	{ "all", 'a', NULL, OPTIONS_TABLE, parse_flag, FIELD(all),
+	  "list idle pause containers and plain cgroups too" },
+	{ "output", 'o', "FILE", OPTIONS_OUTPUT, parse_string, FIELD(output),
+	  "write to FILE; - is stdout" },
+	{ "quiet", 'q', NULL, OPTIONS_GENERAL, parse_flag, FIELD(quiet),
+	  "no progress and no summary" },
+	{ "verbose", 'v', NULL, OPTIONS_GENERAL, parse_flag, FIELD(verbose),
+	  "say why samples were lost, cut or unnamed" },
+	{ "help", 'h', NULL, OPTIONS_GENERAL, parse_flag, FIELD(help), "print this help" },
+};
+
+/* What getopt returns for an option. */
+static int code_of(const struct option_spec *spec)
+{
+	return spec->letter ?: 256 + (int)(spec - specs);
+}
+
+static const struct option_spec *spec_for(int code)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(specs); i++)
+		if (code_of(&specs[i]) == code)
+			return &specs[i];
+	return NULL;
+}
+
+static int unknown_option(const struct command *command, const char *word, struct error *err)
+{
+	scoped_free char *typed = text_after(word, "--") ? mem_strndup(word, strcspn(word, "="))
+							 : mem_printf("-%c", optopt);
+	scoped_near near = { .wanted = typed };
+
+	for (size_t i = 0; typed[1] == '-' && i < ARRAY_SIZE(specs); i++) {
+		scoped_free char *name = mem_printf("--%s", specs[i].name);
+
+		if ((specs[i].set & command->option_sets) && text_distance(typed, name) <= 3)
+			near_offer(&near, name);
+	}
+	error_format(err, 0, "%s has no option %s", command->name, typed);
+	near_hint(&near, err);
+	return -1;
+}
+
+static int apply(struct options *options, const struct option_spec *spec, const char *text,
+		 struct error *err)
+{
+	struct error cause;
+
+	if (spec->argument && !*text)
+		return error_set(err, "--%s needs %s, and was given an empty one", spec->name,
+				 spec->argument);
+	if (spec->parse((char *)options + spec->field, text, &cause))
+		return error_set(err, "--%s %s: %s", spec->name, text, cause.text);
+	return 0;
+}
+
+static int take_command(struct options *options, const struct command *command, char **rest,
+			bool after_dashes, struct error *err)
+{
+	bool may_run = command->option_sets & OPTIONS_SAMPLING;
+
+	if (!*rest)
+		return after_dashes ? error_set(err, "-- needs a command after it") : 0;
+	if (!after_dashes || !may_run) {
+		error_format(err, 0, "unexpected argument '%s'", *rest);
+		if (may_run)
+			error_hint(
+				err,
+				"select a container with --container, or put -- before a command to run");
+		return -1;
+	}
+	if (options->cgroup_arguments.count || !selector_is_empty(&options->selector))
+		return error_set(
+			err,
+			"a command is its own selection: leave out the selectors, or the command");
+	options->command = rest;
+	return 0;
+}
+
+int options_parse(struct options *options, const struct command *command, int argc, char **argv,
+		  struct error *err)
+{
+	struct option longs[ARRAY_SIZE(specs) + 1] = {}, *next = longs;
+	scoped_buffer letters = {};
+	int code, word;
+
+	*options = (struct options){ .frequency = DEFAULT_FREQUENCY };
+	buffer_add_string(&letters, "+:");
+	for (const struct option_spec *spec = specs; spec < specs + ARRAY_SIZE(specs); spec++) {
+		if (!(spec->set & command->option_sets))
+			continue;
+		*next++ =
+			(struct option){ spec->name, spec->argument != NULL, NULL, code_of(spec) };
+		if (spec->letter)
+			buffer_printf(&letters, "%c%s", spec->letter, spec->argument ? ":" : "");
+	}
+
+	optind = 0;
+	while (word = MAX(optind, 1),
+	       (code = getopt_long(argc, argv, letters.items, longs, NULL)) != -1) {
+		const struct option_spec *spec =
+			spec_for(code == ':' || code == '?' ? optopt : code);
+
+		if (!spec || !(spec->set & command->option_sets))
+			return unknown_option(command, argv[word], err);
+		if (code == ':' || code == '?')
+			return error_set(err, "--%s takes %s", spec->name,
+					 spec->argument ?: "no value");
+		if (apply(options, spec, optarg, err))
+			return -1;
+	}
+	options->selector.grouping = options->style.grouping;
+	return take_command(options, command, argv + optind, optind > word, err);
+}
+
+void options_deinit(struct options *options)
+{
+	vec_for_each(path, &options->debug_directories)
+		free((char *)*path);
+	vec_free(&options->debug_directories);
+	vec_free(&options->cgroup_arguments);
+	selector_deinit(&options->selector);
+}
+
+void options_print_help(const struct command *command, FILE *out)
+{
+	fprintf(out, "Usage: ctrprof %s [OPTIONS]%s\n\n%c%s.\n\nOptions:\n", command->name,
+		command->option_sets & OPTIONS_SAMPLING ? " [-- COMMAND...]" : "",
+		toupper(command->summary[0]), command->summary + 1);
+	for (const struct option_spec *spec = specs; spec < specs + ARRAY_SIZE(specs); spec++) {
+		scoped_buffer usage = {};
+
+		if (!(spec->set & command->option_sets))
+			continue;
+		buffer_printf(&usage, spec->letter ? "-%c, " : "    ", spec->letter);
+		buffer_printf(&usage, "--%s %s", spec->name, spec->argument ?: "");
+		fprintf(out, "  %-*s%s\n", HELP_COLUMN, usage.items, spec->help);
+	}
+	if (command->option_sets & OPTIONS_SELECTION)
+		fputs("\nNames take globs. Repeating a selector widens the selection, and different ones\n"
+		      "narrow it. With none, the whole machine is selected.\n",
+		      out);
+	fprintf(out, "\nExamples:\n%s", command->examples);
+}

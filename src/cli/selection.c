@@ -1,0 +1,62 @@
+#include "cli/selection.h"
+
+#include "capture/census.h"
+#include "container/cgroup_option.h"
+#include "container/process.h"
+
+int selection_init(struct selection *selection, struct options *options, struct error *err)
+{
+	struct selector *selector = &options->selector;
+
+	selection->paths = (struct interner){};
+	if (hierarchies_init(&selection->hierarchies, err))
+		return -1;
+	vec_for_each(argument, &options->cgroup_arguments) {
+		scoped_free char *path = cgroup_option_resolve(&selection->hierarchies, *argument,
+							       options->wait, err);
+
+		if (!path)
+			return -1;
+		vec_push(&selector->cgroups, intern_string(&selection->paths, path));
+	}
+	vec_for_each(pid, &selector->pids) {
+		pid_t process = process_of_thread((pid_t)*pid);
+
+		if (!process && !options->wait) {
+			error_format(err, 0, "no process matches --pid %lu", *pid);
+			error_hint(err,
+				   "give the pid as ctrprof sees it, not as its container does");
+			return -1;
+		}
+		*pid = process ? (uint64_t)process : *pid;
+	}
+	return options->wait ? 0 : census_check(&selection->hierarchies, selector, err);
+}
+
+void selection_deinit(struct selection *selection)
+{
+	hierarchies_deinit(&selection->hierarchies);
+	interner_deinit(&selection->paths);
+}
+
+char *selection_describe(const struct options *options)
+{
+	const struct selector *selector = &options->selector;
+	struct buffer text = {};
+	char host[256] = "";
+
+	for (char **word = options->command; word && *word; word++)
+		buffer_printf(&text, "%s ", *word);
+	vec_for_each(path, &options->cgroup_arguments)
+		buffer_printf(&text, "cgroup %s ", *path);
+	for (int option = 0; option < NAME_OPTIONS; option++)
+		vec_for_each(name, &selector->names[option])
+			buffer_printf(&text, "%s %s ", selector_option_name(option), *name);
+	vec_for_each(ns, &selector->namespaces)
+		buffer_printf(&text, "%s:[%u] ", namespace_type_name(ns->type), ns->ino);
+	vec_for_each(pid, &selector->pids)
+		buffer_printf(&text, "process %lu ", *pid);
+	gethostname(host, sizeof(host) - 1);
+	buffer_printf(&text, "%son %s", text.count ? "" : "everything ", host);
+	return text.items;
+}

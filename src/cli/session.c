@@ -1,0 +1,168 @@
+#include "cli/session.h"
+
+#include <fcntl.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "capture/privilege.h"
+#include "cli/summary.h"
+
+#define PROGRESS_INTERVAL (250 * MILLISECOND)
+
+static int signal_pipe = -1;
+
+/* Writes the signal to pass on to the command, or 0: the terminal has sent its own to both. */
+static void on_signal(int number, siginfo_t *info, void *unused)
+{
+	char byte = (char)(info->si_code == SI_KERNEL ? 0 : number);
+	int saved = errno;
+
+	if (write(signal_pipe, &byte, 1) < 0)
+		errno = saved;
+}
+
+static int catch_signals(struct session *session, struct error *err)
+{
+	static const int ending[] = { SIGINT, SIGTERM, SIGHUP };
+	struct sigaction action = { .sa_sigaction = on_signal,
+				    .sa_flags = SA_SIGINFO | SA_RESTART },
+			 old;
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK))
+		return error_errno(err, "make a pipe for signals");
+	session->signals = ends[0];
+	signal_pipe = ends[1];
+	for (size_t i = 0; i < ARRAY_SIZE(ending); i++)
+		if (ending[i] != SIGHUP || sigaction(SIGHUP, NULL, &old) ||
+		    old.sa_handler != SIG_IGN) /* nohup */
+			sigaction(ending[i], &action, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL); /* if it came ignored, no child could be waited for */
+	return 0;
+}
+
+int session_start(struct session *session, struct options *options, const struct output *output,
+		  bool for_table, struct error *err)
+{
+	*session = (struct session){ .options = options, .signals = -1 };
+	if (privilege_check(err) || selection_init(&session->selection, options, err))
+		return -1;
+
+	/* First, so that the command inherits none of the signal handling, limits and priority. */
+	if (options->command) {
+		if (launch_prepare(&session->launch, &session->selection.hierarchies,
+				   options->command, !output->path, err))
+			return -1;
+		vec_push(&options->selector.cgroups, session->launch.cgroup);
+	}
+
+	struct capture_options sampling = {
+		.hierarchies = &session->selection.hierarchies,
+		.selector = &options->selector,
+		.debug_directories = &options->debug_directories,
+		.tuning = options->tuning,
+		.frequency = options->frequency,
+		.threads = options->style.threads,
+		.for_table = for_table,
+		.list_all = options->all,
+	};
+
+	if (catch_signals(session, err) || !(session->capture = capture_start(&sampling, err)))
+		return -1;
+	if (options->command)
+		launch_release(&session->launch);
+	return 0;
+}
+
+void session_deinit(struct session *session)
+{
+	capture_destroy(take_ptr(session->capture));
+	launch_deinit(&session->launch);
+	selection_deinit(&session->selection);
+}
+
+/* Returns whether there was a signal. */
+static bool pass_signals_on(struct session *session)
+{
+	bool any = false;
+
+	for (char number; read(session->signals, &number, 1) == 1; any = true)
+		if (number && session->launch.pid)
+			kill(session->launch.pid, number);
+	return any;
+}
+
+static void show_progress(const struct session *session, uint64_t elapsed, uint64_t duration)
+{
+	uint64_t samples = capture_samples_taken(session->capture);
+
+	if (session->options->command)
+		return; /* the terminal is the command's */
+	if (duration)
+		log_progress("sampling: %.0f of %g s, %lu samples (Ctrl-C ends it early)",
+			     clock_seconds(elapsed), clock_seconds(duration), samples);
+	else
+		log_progress("sampling: %.0f s, %lu samples (Ctrl-C ends it)",
+			     clock_seconds(elapsed), samples);
+}
+
+/* Until the time is up or the command has ended. With no command, a signal ends it too. */
+static void sample(struct session *session, uint64_t duration)
+{
+	struct profile_source source = capture_source(session->capture);
+	struct pollfd fds[] = { { session->signals, POLLIN, 0 },
+				{ session->launch.pid ? session->launch.pidfd : -1, POLLIN, 0 } };
+	uint64_t start = clock_now(), end = duration ? start + duration : UINT64_MAX;
+
+	for (uint64_t now = start; now < end && !fds[1].revents; now = clock_now()) {
+		show_progress(session, now - start, duration);
+		source.wait(source.context, fds, ARRAY_SIZE(fds),
+			    MIN(end, now + PROGRESS_INTERVAL));
+		if (pass_signals_on(session) && !session->launch.pid)
+			break;
+	}
+	log_progress_end();
+}
+
+/* The command may outlast --duration. */
+static int await_command(struct session *session)
+{
+	struct pollfd fds[] = { { session->signals, POLLIN, 0 },
+				{ session->launch.pidfd, POLLIN, 0 } };
+
+	capture_destroy(take_ptr(session->capture));
+	while (session->launch.pid && !fds[1].revents) {
+		poll(fds, ARRAY_SIZE(fds), -1);
+		pass_signals_on(session);
+	}
+	return launch_reap(&session->launch);
+}
+
+int session_run_once(struct options *options, uint64_t default_duration, bool for_table,
+		     profile_writer *write, struct error *err)
+{
+	scoped_output output = {};
+
+	if (output_open(&output, options->output, err))
+		return -1;
+
+	scoped_session session;
+
+	if (session_start(&session, options, &output, for_table, err))
+		return -1;
+	sample(&session, options->has_duration ? options->duration
+			 : options->command    ? 0
+					       : default_duration);
+
+	scoped_profile profile = capture_finish(session.capture);
+	scoped_quality quality = {};
+
+	write(profile, options, output.stream);
+	if (output_commit(&output, err))
+		return -1;
+	quality_add(&quality, profile);
+	summary_print(&quality, profile->duration);
+	return await_command(&session);
+}

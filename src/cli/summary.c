@@ -1,0 +1,66 @@
+#include "cli/summary.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+
+#define MAX_DETAILS 10
+/* A smaller flaw is not worth the reader's time. */
+#define ADVICE_SHARE 0.001
+
+static double largest_share(const cause_vec *causes, uint64_t all)
+{
+	return causes->count ? (double)causes->items[0].count / (double)all : 0;
+}
+
+static void advise(const struct quality *quality)
+{
+	double lost = largest_share(&quality->losses, quality->samples + quality->lost);
+	double cut = largest_share(&quality->cuts, quality->samples);
+	double unnamed = largest_share(&quality->unnamed, quality->frames);
+	const struct cause *cause;
+
+	if (MAX(lost, MAX(cut, unnamed)) < ADVICE_SHARE)
+		return;
+	if (lost >= MAX(cut, unnamed)) {
+		log_note(
+			"samples were lost because %s: lower -F, or raise --tune counts and ring-kib",
+			quality->losses.items[0].reason);
+	} else if (cut > unnamed) {
+		cause = quality->cuts.items;
+		log_note("%.1f%% of stacks are cut%s%s: %s", 100 * cut, cause->file ? " in " : "",
+			 cause->file ?: "", cause->reason);
+	} else {
+		cause = quality->unnamed.items;
+		log_note("%.1f%% of frames are unnamed in %s, which %s", 100 * unnamed,
+			 cause->file ?: "a file", cause->reason ?: "has no symbols");
+	}
+}
+
+static void list_causes(const char *what, const cause_vec *causes)
+{
+	for (size_t i = 0; i < MIN(causes->count, MAX_DETAILS); i++) {
+		const struct cause *cause = &causes->items[i];
+
+		log_detail("%s %lu: %s%s%s", what, cause->count, cause->file ?: "",
+			   cause->file ? ": " : "", cause->reason ?: "no symbol");
+	}
+}
+
+void summary_print(const struct quality *quality, uint64_t duration)
+{
+	log_detail("taken %lu = reported %lu + lost %lu", quality->taken, quality->samples,
+		   quality->lost);
+	list_causes("lost", &quality->losses);
+	list_causes("truncated", &quality->cuts);
+	list_causes("unnamed", &quality->unnamed);
+	if (!quality->samples && !quality->lost) {
+		log_note("no samples in %.1f s: nothing that is selected used the CPU",
+			 clock_seconds(duration));
+		return;
+	}
+	log_note("%lu samples in %.1f s, %lu lost; %.1f%% of stacks whole, %.1f%% of frames named",
+		 quality->samples, clock_seconds(duration), quality->lost,
+		 quality_percent(quality->whole, quality->samples),
+		 quality_percent(quality->named_frames, quality->frames));
+	advise(quality);
+}

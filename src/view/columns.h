@@ -1,0 +1,9 @@
+/* Text in columns, measured as a terminal shows it. All text is printable UTF-8. */
+#pragma once
+
+#include "base/buffer.h"
+
+size_t columns_width(const char *text);
+
+/* Appends text padded or cut to `width`. It is cut in the middle: both ends of a name matter. */
+void columns_add(struct buffer *line, const char *text, size_t width);

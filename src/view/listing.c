@@ -1,0 +1,181 @@
+#include "view/listing.h"
+
+#include <json.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "view/columns.h"
+
+#define MAX_JSON_FUNCTIONS 100
+
+enum {
+	NAME,
+	ID,
+	RUNTIME,
+	IMAGE,
+	PID_NS,
+	NET_NS,
+	CGROUP,
+	COLUMNS
+};
+
+struct cells {
+	struct buffer text[COLUMNS];
+};
+
+static struct cells cells_of(const struct table_row *row)
+{
+	const struct profile_origin *labels = &row->labels;
+	scoped_free char *id = mem_strndup(labels->id ?: "-", SHORT_ID_LENGTH);
+	struct cells cells = {};
+
+	text_add_printable(&cells.text[NAME], row->name);
+	text_add_printable(&cells.text[ID], id);
+	text_add_printable(&cells.text[RUNTIME], labels->runtime ?: "-");
+	text_add_printable(&cells.text[IMAGE], labels->image ?: "-");
+	text_add_printable(&cells.text[CGROUP], labels->container_cgroup ?: "-");
+	for (int column = PID_NS; column <= NET_NS; column++) {
+		uint32_t ino =
+			labels->namespaces[column == PID_NS ? NAMESPACE_PID : NAMESPACE_NET].ino;
+
+		buffer_printf(&cells.text[column], ino ? "%u" : "-", ino);
+	}
+	return cells;
+}
+
+void listing_print(const struct table *table, FILE *out)
+{
+	static const char *const headings[COLUMNS] = { "NAME",	 "ID",	   "RUNTIME", "IMAGE",
+						       "PID-NS", "NET-NS", "CGROUP" };
+	scoped_vec VEC(struct cells) rows = {};
+	scoped_buffer line = {};
+	size_t widths[COLUMNS] = {};
+
+	vec_push(&rows, (struct cells){});
+	for (int column = 0; column < COLUMNS; column++)
+		buffer_add_string(&rows.items[0].text[column], headings[column]);
+	vec_for_each(row, &table->rows)
+		vec_push(&rows, cells_of(row));
+	vec_for_each(cells, &rows)
+		for (int column = 0; column < COLUMNS; column++)
+			widths[column] =
+				MAX(widths[column], columns_width(cells->text[column].items));
+
+	vec_for_each(cells, &rows) {
+		buffer_clear(&line);
+		for (int column = 0; column < CGROUP; column++)
+			columns_add(&line, cells->text[column].items, widths[column] + 2);
+		fprintf(out, "%s%s\n", line.items, cells->text[CGROUP].items);
+		for (int column = 0; column < COLUMNS; column++)
+			free(cells->text[column].items);
+	}
+}
+
+/* To json-c, NULL is null. */
+static struct json_object *string_or_null(const char *text)
+{
+	scoped_buffer printable = {};
+
+	if (!text)
+		return NULL;
+	text_add_printable(&printable, text);
+	return json_object_new_string(printable.items);
+}
+
+static struct json_object *number_if(bool known, double value)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), "%.3f", value);
+	return known ? json_object_new_double_s(value, text) : NULL;
+}
+
+static struct json_object *namespaces_of(const struct profile_origin *labels)
+{
+	struct json_object *all = json_object_new_object();
+
+	for (int type = 0; type < NAMESPACE_TYPES; type++) {
+		const struct namespace_id *ns = &labels->namespaces[type];
+		struct json_object *one = ns->ino ? json_object_new_object() : NULL;
+
+		if (one) {
+			json_object_object_add(one, "dev", json_object_new_uint64(ns->dev));
+			json_object_object_add(one, "ino", json_object_new_uint64(ns->ino));
+		}
+		json_object_object_add(all, namespace_type_name(type), one);
+	}
+	return all;
+}
+
+static struct json_object *identity_of(const struct table_row *row)
+{
+	const struct profile_origin *labels = &row->labels;
+	struct json_object *object = json_object_new_object();
+
+	json_object_object_add(object, "name", string_or_null(row->name));
+	json_object_object_add(object, "id", string_or_null(labels->id));
+	json_object_object_add(object, "runtime", string_or_null(labels->runtime));
+	json_object_object_add(object, "image", string_or_null(labels->image));
+	json_object_object_add(object, "pod", string_or_null(labels->pod));
+	json_object_object_add(object, "namespace", string_or_null(labels->kube_namespace));
+	json_object_object_add(object, "cgroup", string_or_null(labels->cgroup));
+	json_object_object_add(object, "cgroup_id",
+			       labels->cgroup_id ? json_object_new_uint64(labels->cgroup_id)
+						 : NULL);
+	json_object_object_add(object, "namespaces", namespaces_of(labels));
+	return object;
+}
+
+static struct json_object *functions_of(const struct table_row *row)
+{
+	struct json_object *list = json_object_new_array();
+
+	for (size_t i = 0; i < MIN(row->functions.count, MAX_JSON_FUNCTIONS); i++) {
+		const struct table_function *function = &row->functions.items[i];
+		scoped_free char *name =
+			mem_printf("%s%s", function->frame->name, folded_suffix(function->frame));
+		struct json_object *object = json_object_new_object();
+
+		json_object_object_add(object, "name", string_or_null(name));
+		json_object_object_add(object, "self_percent",
+				       number_if(true, table_percent(row, function->self)));
+		json_object_object_add(object, "total_percent",
+				       number_if(true, table_percent(row, function->total)));
+		json_object_array_add(list, object);
+	}
+	return list;
+}
+
+static void add_usage(struct json_object *object, const struct table_row *row)
+{
+	const struct profile_limit *limit = &row->limit;
+
+	json_object_object_add(object, "cpu_percent", number_if(true, row->cpu_percent));
+	json_object_object_add(object, "cpu_limit", number_if(limit->cpus > 0, limit->cpus));
+	json_object_object_add(object, "throttled_percent",
+			       number_if(limit->measured, table_throttled_percent(row)));
+	json_object_object_add(object, "throttled_seconds",
+			       number_if(limit->measured, clock_seconds(limit->throttled_time)));
+	json_object_object_add(object, "runqueue_seconds", NULL); /* on-CPU samples cannot tell */
+	json_object_object_add(object, "samples", json_object_new_uint64(row->samples));
+	json_object_object_add(object, "lost", json_object_new_uint64(row->lost));
+	json_object_object_add(object, "taken", json_object_new_uint64(row->taken));
+	json_object_object_add(object, "functions", functions_of(row));
+}
+
+void listing_print_json(const struct table *table, bool with_usage, FILE *out)
+{
+	struct json_object *list = json_object_new_array();
+	int style = table->rows.count ? JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED : 0;
+
+	vec_for_each(row, &table->rows) {
+		struct json_object *object = identity_of(row);
+
+		if (with_usage)
+			add_usage(object, row);
+		json_object_array_add(list, object);
+	}
+	fprintf(out, "%s\n",
+		json_object_to_json_string_ext(list, style | JSON_C_TO_STRING_NOSLASHESCAPE));
+	json_object_put(list);
+}
