@@ -71,4 +71,6 @@ install: $(O)/ctrprof
 clean:
 	rm -rf $(O)
 
--include $(wildcard $(O)/*/*.d $(O)/*/*/*.d $(O)/*/*/*/*.d)
+include tests/tests.mk
+
+-include $(wildcard $(O)/bpf/*.d $(O)/src/*/*.d $(O)/asan/*/*/*.d)

@@ -45,8 +45,11 @@ static __always_inline void *lookup_or_add(void *map, const void *key, const voi
 }
 
 /* Returns REPORTED or an enum loss. */
-__noinline int count_stack(struct sample *s, __u32 generation)
+__noinline int count_stack(__u32 generation)
 {
+	/* Not an argument: 6.1 takes no map key from a global function's argument. */
+	struct sample *s = array_at(&samples, 0);
+
 	if (!s)
 		return LOSS_COUNTS_FULL;
 

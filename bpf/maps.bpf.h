@@ -16,6 +16,7 @@ const volatile struct config config;
 volatile union phase phase;
 volatile __u64 table_version; /* changes when userspace forgets a file */
 struct file_probe file_probe;
+char kernel_name[KERNEL_NAME_SIZE];
 
 /* A sample in the making. The BPF stack is far too small for it. */
 struct sample {

@@ -43,7 +43,7 @@ __noinline int finish_sample(struct sample *s, __u32 generation)
 	if (config.threads)
 		read_comm(s->head.key.thread, task);
 	if (!has_user_stack(task))
-		return count_stack(s, generation);
+		return count_stack(generation);
 
 	bool leaf_only = walk_user(s, task);
 
@@ -55,7 +55,7 @@ __noinline int finish_sample(struct sample *s, __u32 generation)
 	}
 	if (leaf_only)
 		stack->status = CUT_32_BIT;
-	return count_stack(s, generation);
+	return count_stack(generation);
 }
 
 static __always_inline bool select_sample(struct sample *s, struct sample_context *context)
@@ -215,4 +215,14 @@ int probe_file(struct bpf_raw_tracepoint_args *context)
 	read_inode_key(BPF_CORE_READ(opened, f_inode), &file_probe.opened);
 	file_probe.time = bpf_ktime_get_ns();
 	return 0;
+}
+
+/* Run by userspace with a kernel address. */
+SEC("raw_tp")
+int name_address(struct bpf_raw_tracepoint_args *context)
+{
+	static const char format[] = "%ps";
+	__u64 address = context->args[0];
+
+	return bpf_snprintf(kernel_name, sizeof(kernel_name), format, &address, sizeof(address)) < 0;
 }

@@ -235,6 +235,9 @@ struct file_probe {
 	__u64 time;
 };
 
+/* What the name_address program writes to. */
+#define KERNEL_NAME_SIZE 512
+
 /* ---- Counts ---- */
 
 #define COMM_SIZE 16

@@ -135,10 +135,13 @@ static __always_inline void walk_kernel(struct sample *s, void *context)
 }
 
 /* From the registers that the task last entered the kernel with. Returns whether it is 32-bit. */
-static __always_inline bool read_user_regs(struct task_struct *task, struct unwind_state *state)
+__noinline int read_user_regs(struct unwind_state *state)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct pt_regs regs;
 
+	if (!state)
+		return false;
 	bpf_probe_read_kernel(&regs, sizeof(regs), (void *)bpf_task_pt_regs(task));
 	*state = (struct unwind_state){
 		.pc = regs.ip,
@@ -157,7 +160,7 @@ static __always_inline bool read_user_regs(struct task_struct *task, struct unwi
 static __always_inline bool walk_user(struct sample *s, struct task_struct *task)
 {
 	struct stack_record *stack = &s->head.stack;
-	bool leaf_only = read_user_regs(task, &s->head.state);
+	bool leaf_only = read_user_regs(&s->head.state);
 
 	s->mm = (__u64)BPF_CORE_READ(task, mm);
 	s->recent_count = 0;

@@ -14,6 +14,7 @@
 #include "base/log.h"
 #include "capture/finish.h"
 #include "capture/intake.h"
+#include "capture/limits.h"
 #include "capture/naming.h"
 #include "capture/privilege.h"
 
@@ -35,6 +36,7 @@ struct capture {
 	struct tables tables;
 	struct library library;
 	struct naming naming;
+	struct limits limits;
 	struct profile *profile;
 	uint64_t profile_start;
 	uint32_t published; /* the first generation that is not */
@@ -51,7 +53,7 @@ enum level {
 static void finish_one(struct capture *capture)
 {
 	struct intake *intake = &capture->intake;
-	struct sighting *sighting = sightings_take(&intake->sightings);
+	const struct sighting *sighting = intake->sightings.first;
 	const struct unfinished_record *record = &sighting->record;
 	struct entry entry = {
 		.resident = residents_meet(&intake->residents, &record->identity, 0),
@@ -64,7 +66,7 @@ static void finish_one(struct capture *capture)
 	entry.key.stack = finish_sighting(&capture->library, &intake->spaces, entry.resident,
 					  sighting, &intake->stacks);
 	vec_push(&intake->entries, entry);
-	sightings_done(&intake->sightings, sighting);
+	sightings_drop_first(&intake->sightings);
 	capture->sightings++;
 }
 
@@ -236,9 +238,10 @@ static bool wait_for_namer(void *capture, int fd, short events, uint64_t deadlin
 	return wait_for_worker(capture, FINISHING, fd, events, deadline);
 }
 
-static void pause_for_intake(void *capture)
+static void measure_limits(struct capture *capture)
 {
-	intake_poll(&((struct capture *)capture)->intake);
+	if (capture->options.for_table)
+		limits_measure(&capture->limits, &capture->intake.residents);
 }
 
 static void begin_profile(struct capture *capture, uint64_t start)
@@ -271,6 +274,7 @@ static struct profile *source_take(void *context)
 	struct capture *capture = context;
 
 	intake_drain(&capture->intake);
+	measure_limits(capture);
 
 	uint64_t end = capture->intake.last_drain;
 
@@ -305,6 +309,7 @@ struct profile *capture_finish(struct capture *capture)
 
 	sampler_stop(intake->sampler);
 	intake_drain(intake);
+	measure_limits(capture);
 	finish_all_queued(capture);
 	await_downloads(capture);
 	publish(capture, false);
@@ -313,6 +318,9 @@ struct profile *capture_finish(struct capture *capture)
 		"%lu first sights; %zu files of %zu contents kept; %lu chunks of rows loaded, %lu evicted",
 		capture->sightings, capture->library.files.count, capture->library.binaries.count,
 		capture->tables.loads, capture->tables.evictions);
+	if (intake->taken_in_vain)
+		log_detail("%lu samples were of containers that were then rejected by name",
+			   intake->taken_in_vain);
 	if (intake->spaces.losses)
 		log_detail("sideband records were lost %lu times, and /proc was read instead",
 			   intake->spaces.losses);
@@ -372,9 +380,7 @@ static void connect_parts(struct capture *capture)
 		.debug_directories = options->debug_directories,
 		.fetcher.time_limit = options->tuning.fetch_seconds * SECOND,
 	};
-	capture->naming =
-		(struct naming){ .library = &capture->library,
-				 .kernel = { .pause = pause_for_intake, .context = capture } };
+	capture->naming.library = &capture->library;
 }
 
 /* Each CPU takes three descriptors, and each sampled file one. */
@@ -416,20 +422,17 @@ static int start(struct capture *capture, struct error *err)
 	if (worker_start(&capture->reader, err) ||
 	    !(intake->sampler = sampler_create(&sampling, err)))
 		return -1;
-	intake->finder.sampler = capture->tables.sampler = intake->sampler;
+	intake->finder.sampler = capture->tables.sampler = capture->naming.kernel.sampler = intake->sampler;
 
 	if (sampler_watch(intake->sampler, err) || intake_select(intake, err))
 		return -1;
-	if (options->for_table) {
-		scoped_profile baseline = profile_create();
-
+	if (options->for_table)
 		residents_take_census(&intake->residents);
-		residents_end_profile(&intake->residents, baseline, true);
-	}
 	if (!(intake->sideband = sideband_create(&options->tuning, err)) ||
 	    sampler_start(intake->sampler, SECOND / options->frequency, err))
 		return -1;
 	intake->last_drain = intake->epoch_start = clock_now();
+	measure_limits(capture);
 	intake->next_drain = intake->last_drain + FIRST_DRAIN;
 	begin_profile(capture, intake->last_drain);
 	log_detail("sampling has started");
@@ -454,6 +457,7 @@ void capture_destroy(struct capture *capture)
 	worker_deinit(&capture->reader);
 	worker_deinit(&capture->namer);
 	naming_deinit(&capture->naming);
+	limits_deinit(&capture->limits);
 	library_deinit(&capture->library);
 	tables_deinit(&capture->tables);
 	intake_deinit(&capture->intake);

@@ -38,6 +38,7 @@ void finder_hold(struct finder *finder, uint64_t place, pid_t pid)
 {
 	struct hold hold = {
 		.place = place,
+		.pid = pid,
 		.expiry = clock_now() + HOLD_TIME,
 		.root = open_root_of(pid),
 		.program = fs_open(O_PATH, "/proc/%d/exe", pid),
@@ -49,11 +50,19 @@ void finder_hold(struct finder *finder, uint64_t place, pid_t pid)
 	vec_push(&finder->holds, hold);
 }
 
-void finder_expire(struct finder *finder)
+bool finder_is_holding(const struct finder *finder, uint64_t place, pid_t pid)
+{
+	vec_for_each(hold, &finder->holds)
+		if (hold->place == place && hold->pid == pid)
+			return true;
+	return false;
+}
+
+void finder_expire(struct finder *finder, uint64_t time)
 {
 	size_t expired = 0;
 
-	while (expired < finder->holds.count && finder->holds.items[expired].expiry <= clock_now())
+	while (expired < finder->holds.count && finder->holds.items[expired].expiry <= time)
 		expired++;
 	release_oldest(finder, expired);
 }

@@ -5,10 +5,11 @@
 #include "capture/sampler.h"
 #include "capture/spaces.h"
 
-/* The root and program of a process that has just begun, in case it is gone by its first sample. */
+/* A process's root and program, in case it is gone by the time that its files are needed. */
 struct hold {
 	uint64_t place;
 	uint64_t expiry;
+	pid_t pid;
 	int root, program;
 };
 
@@ -21,8 +22,9 @@ struct finder {
 void finder_deinit(struct finder *finder);
 void finder_hold(struct finder *finder, uint64_t place, pid_t pid);
 
-/* Lets go of old holds. Each keeps a container's file system alive. */
-void finder_expire(struct finder *finder);
+/* Lets go of the holds that were old at `time`. Each keeps a container's file system alive. */
+void finder_expire(struct finder *finder, uint64_t time);
+bool finder_is_holding(const struct finder *finder, uint64_t place, pid_t pid);
 
 /* All that is known of a mapped file. Any of its marks is proof. */
 struct file_query {

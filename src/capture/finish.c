@@ -7,6 +7,7 @@
 
 /* After this many first sights of a file that cannot be found, the kernel stops sending them. */
 #define MAX_MISSES 16
+#define MAX_PRELOAD (4 * MIB) /* of code */
 
 /* A word may straddle two pages. */
 static bool unwind_read(const void *source, __u64 address, __u64 *word)
@@ -119,6 +120,21 @@ static enum walk_status locate(struct walk *walk, uint64_t address)
 	return WALK_MORE;
 }
 
+/* A Go stack may go on in another, which the copy lacks. So it gets one first sight, not many. */
+static void preload_if_go(struct walk *walk)
+{
+	const struct vma *vma = &walk->vma;
+	uint64_t size = vma->end - vma->start;
+	struct error ignored;
+	struct rule rule;
+
+	if (!walk->file->binary->contents[OBJECT_MAIN].info.go.table || size > MAX_PRELOAD)
+		return;
+	for (uint64_t at = vma->offset & -(1UL << CHUNK_SHIFT); at < vma->offset + size; at += 1UL << CHUNK_SHIFT)
+		if (tables_find_rule(walk->library->tables, walk->file, at, &rule, &ignored))
+			return;
+}
+
 static bool find_rule(struct walk *walk, uint64_t offset, struct rule *rule)
 {
 	struct tables *tables = walk->library->tables;
@@ -126,8 +142,13 @@ static bool find_rule(struct walk *walk, uint64_t offset, struct rule *rule)
 	struct error err;
 
 	if (file->binary && !file->binary->rows_failed) {
-		if (!tables_find_rule(tables, file, offset, rule, &err))
+		bool is_first = !file->linked.count;
+
+		if (!tables_find_rule(tables, file, offset, rule, &err)) {
+			if (is_first)
+				preload_if_go(walk);
 			return true;
+		}
 		file->binary->rows_failed = file->binary->names_failed = true;
 		library_blame(walk->library, file, &err);
 	}

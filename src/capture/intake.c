@@ -93,7 +93,12 @@ static void on_unfinished(struct intake *intake, const struct unfinished_record 
 	struct resident *resident = meet(intake, &record->identity, (pid_t)record->key.pid);
 
 	intake->saw_foreign_pid |= !record->key.pid;
-	if (!resident->is_rejected && !sightings_add(&intake->sightings, record, size))
+	if (resident->is_rejected)
+		return;
+	if (intake->sightings.first &&
+	    !finder_is_holding(&intake->finder, resident->place, (pid_t)record->tid))
+		finder_hold(&intake->finder, resident->place, (pid_t)record->tid);
+	if (!sightings_add(&intake->sightings, record, size))
 		add_entry(intake, (struct entry){ .resident = resident,
 						  .kind = ENTRY_LOST,
 						  .loss = "too many first sights were waiting",
@@ -176,8 +181,7 @@ static void add_tally(struct intake *intake, const struct tally *tally, uint32_t
 	entry.kind = ENTRY_TAKEN;
 	entry.count = tally->taken;
 	add_entry(intake, entry);
-	if (!entry.resident->is_rejected)
-		intake->taken += tally->taken;
+	*(entry.resident->is_rejected ? &intake->taken_in_vain : &intake->taken) += tally->taken;
 
 	entry.kind = ENTRY_LOST;
 	for (int loss = 0; loss < LOSSES; loss++) {
@@ -226,7 +230,9 @@ void intake_poll(struct intake *intake)
 {
 	sampler_consume(intake->sampler);
 	read_sideband(intake);
-	finder_expire(&intake->finder);
+	/* A sample that waits for the worker may need any hold that there was when it came. */
+	finder_expire(&intake->finder,
+		      intake->sightings.first ? intake->sightings.first->arrival : clock_now());
 	if (clock_now() >= intake->next_drain)
 		intake_drain(intake);
 }

@@ -41,7 +41,7 @@ struct intake {
 	uint64_t last_drain, next_drain;
 	uint64_t epoch_start;
 	size_t epoch_marks;
-	uint64_t taken;
+	uint64_t taken, taken_in_vain; /* the second before the kernel learnt of a rejection */
 	bool saw_foreign_pid;
 };
 

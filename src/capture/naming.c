@@ -206,10 +206,7 @@ static const struct profile_location *locate_in_kernel(struct naming *naming,
 						       struct profile *profile, uint64_t address)
 {
 	struct profile_line line = { .function = kernel_symbols_find(&naming->kernel, address) };
-	const char *problem = line.function ? NULL
-			      : naming->kernel.listed.count
-				      ? "has code that no symbol covers"
-				      : "has no names, since " KERNEL_SYMBOLS_FIX;
+	const char *problem = "has code that no symbol covers";
 	struct profile_location location = {
 		.mapping = profile_mapping(profile,
 					   (struct profile_mapping){ "[kernel]", NULL, problem }),

@@ -48,7 +48,6 @@ void residents_deinit(struct residents *residents)
 	map_deinit(&residents->listed);
 	map_deinit(&residents->last_whole);
 	map_deinit_with(&residents->lifetimes, free);
-	map_deinit_with(&residents->limits, free);
 	containers_deinit(&residents->containers);
 	cgroup_cache_deinit(&residents->cgroups);
 }
@@ -299,33 +298,8 @@ static void label_origin(struct residents *residents, struct resident *resident,
 	if (!resident->origin)
 		return;
 	read_labels(residents, resident, &labels);
+	labels.limit = resident->limit;
 	profile_set_origin(profile, resident->origin, &labels);
-}
-
-/* What the limit did since the last profile. `readings` collects this profile's. */
-static void measure_limit(struct residents *residents, const struct resident *resident,
-			  struct profile *profile, struct map *readings)
-{
-	struct profile_limit *limit = &resident->origin->limit;
-	struct cpu_limit now;
-
-	if (!resident->cpu_cgroup ||
-	    !cpu_limit_read(residents->hierarchies, resident->cpu_cgroup, &now))
-		return;
-	*limit = (struct profile_limit){ .measured = true,
-					 .cgroup = profile_string(profile, now.cgroup),
-					 .cpus = now.cpus };
-	free(take_ptr(now.cgroup));
-	if (!limit->cgroup)
-		return;
-
-	const struct cpu_limit *before =
-		map_get(&residents->limits, now.cgroup_id) ?: &(struct cpu_limit){};
-
-	limit->periods = now.periods - before->periods;
-	limit->throttled_periods = now.throttled_periods - before->throttled_periods;
-	limit->throttled_time = now.throttled_time - before->throttled_time;
-	free(map_set(readings, now.cgroup_id, mem_dup(&now, sizeof(now))));
 }
 
 static bool is_removed(const struct residents *residents, const struct resident *resident)
@@ -336,19 +310,14 @@ static bool is_removed(const struct residents *residents, const struct resident 
 
 void residents_end_profile(struct residents *residents, struct profile *profile, bool with_listed)
 {
-	struct map readings = {};
 	struct resident *resident;
 
 	map_for_each(resident, &residents->by_identity) {
 		if (with_listed && resident->is_listed && !is_removed(residents, resident))
 			resident_origin(resident, profile);
 		label_origin(residents, resident, profile);
-		if (with_listed && resident->origin)
-			measure_limit(residents, resident, profile, &readings);
 		resident->origin = NULL;
 	}
-	map_deinit_with(&residents->limits, free);
-	residents->limits = readings;
 }
 
 struct sweep {

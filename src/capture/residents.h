@@ -19,6 +19,7 @@ struct resident {
 	uint64_t last_seen;
 	bool is_listed; /* it stands for its container in tables, and is kept while that lives */
 	bool is_rejected;
+	struct profile_limit limit;    /* as last measured */
 	struct profile_origin *origin; /* in the profile being built */
 };
 
@@ -32,7 +33,6 @@ struct residents {
 	struct map listed;     /* by the hash of the container's cgroup */
 	struct map last_whole; /* by place: the newest one that had all its namespaces */
 	struct map lifetimes;  /* by namespace type and inode number */
-	struct map limits;     /* the last reading, by cgroup id */
 	struct namespace_id own[NAMESPACE_TYPES];
 };
 

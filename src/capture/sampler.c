@@ -23,6 +23,7 @@ struct sampler {
 	size_t cpu_count;
 	uint64_t untallied;
 	uint64_t time_offset;
+	size_t allowance; /* the bytes that this round of consuming may still take */
 	record_handler *on_record;
 	void *context;
 };
@@ -76,7 +77,8 @@ static int pass_record(void *context, void *record, size_t size)
 	struct sampler *sampler = context;
 
 	sampler->on_record(sampler->context, record, size);
-	return 0;
+	sampler->allowance -= MIN(size, sampler->allowance);
+	return sampler->allowance ? 0 : -EAGAIN;
 }
 
 static int map_shared_memory(struct sampler *sampler, struct error *err)
@@ -218,8 +220,10 @@ int sampler_ring_fd(const struct sampler *sampler)
 	return bpf_map__fd(sampler->bpf->maps.ring);
 }
 
+/* All that is in the ring now, but not all that keeps coming: other work must get its turn. */
 void sampler_consume(struct sampler *sampler)
 {
+	sampler->allowance = sampler->bpf->rodata->config.ring_size;
 	ring_buffer__consume(sampler->ring);
 }
 
@@ -304,19 +308,32 @@ size_t sampler_epoch_capacity(const struct sampler *sampler)
 	return bpf_map__max_entries(sampler->bpf->maps.sent);
 }
 
+static bool run_program(const struct bpf_program *program, __u64 first, __u64 second)
+{
+	__u64 arguments[] = { first, second };
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
+
+	return !bpf_prog_test_run_opts(bpf_program__fd(program), &run) && !run.retval;
+}
+
 bool sampler_probe_file(struct sampler *sampler, int fd, struct file_probe *probe)
 {
 	void *mapping = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
 	if (mapping == MAP_FAILED)
 		return false;
 
-	__u64 arguments[] = { (uintptr_t)mapping, fd };
-	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
-	int failed = bpf_prog_test_run_opts(bpf_program__fd(sampler->bpf->progs.probe_file), &run);
+	bool ran = run_program(sampler->bpf->progs.probe_file, (uintptr_t)mapping, fd);
 
 	munmap(mapping, 1);
 	*probe = sampler->bpf->bss->file_probe;
-	return !failed && probe->file;
+	return ran && probe->file;
+}
+
+void sampler_name_kernel_address(struct sampler *sampler, uint64_t address, char name[KERNEL_NAME_SIZE])
+{
+	bool ran = run_program(sampler->bpf->progs.name_address, address, 0);
+
+	snprintf(name, KERNEL_NAME_SIZE, "%s", ran ? sampler->bpf->bss->kernel_name : "");
 }
 
 uint64_t sampler_kernel_time(const struct sampler *sampler)
@@ -350,8 +367,7 @@ unsigned int sampler_verified_instructions(const struct sampler *sampler)
 	struct bpf_program *program;
 	unsigned int most = 0;
 
-	bpf_object__for_each_program(program, sampler->bpf->obj)
-	{
+	bpf_object__for_each_program(program, sampler->bpf->obj) {
 		struct bpf_prog_info info = {};
 		__u32 size = sizeof(info);
 

@@ -2,6 +2,8 @@
 
 #include <stddef.h>
 
+#include "base/clock.h"
+
 /* While the worker is slow. Past the first, samples wait without their stacks' copies. */
 #define MAX_WAITING_PAGES (32 * MIB)
 #define MAX_WAITING (48 * MIB)
@@ -19,7 +21,7 @@ void sightings_deinit(struct sightings *sightings)
 	page_vec *pages;
 
 	while (sightings->first)
-		sightings_done(sightings, sightings_take(sightings));
+		sightings_drop_first(sightings);
 	map_for_each(pages, &sightings->arriving)
 		drop_pages(sightings, pages);
 	map_deinit_with(&sightings->arriving, free);
@@ -63,6 +65,7 @@ bool sightings_add(struct sightings *sightings, const struct unfinished_record *
 
 	struct sighting *sighting = mem_zalloc(offsetof(struct sighting, record) + size);
 
+	sighting->arrival = clock_now();
 	sighting->record = *record;
 	memcpy(sighting->frames, record + 1, size - sizeof(*record));
 	sighting->pages = *pages;
@@ -73,17 +76,11 @@ bool sightings_add(struct sightings *sightings, const struct unfinished_record *
 	return true;
 }
 
-struct sighting *sightings_take(struct sightings *sightings)
+void sightings_drop_first(struct sightings *sightings)
 {
 	struct sighting *sighting = sightings->first;
 
-	if (sighting)
-		sightings->first = sighting->next;
-	return sighting;
-}
-
-void sightings_done(struct sightings *sightings, struct sighting *sighting)
-{
+	sightings->first = sighting->next;
 	drop_pages(sightings, &sighting->pages);
 	sightings->memory -= size_of(sighting);
 	free(sighting);

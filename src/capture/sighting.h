@@ -12,6 +12,7 @@ typedef VEC(struct page_record *) page_vec;
 
 struct sighting {
 	struct sighting *next;
+	uint64_t arrival;
 	page_vec pages;
 	struct unfinished_record record;
 	struct frame frames[]; /* record.stack.frame_count of them */
@@ -31,9 +32,7 @@ void sightings_add_page(struct sightings *sightings, const struct page_record *p
 bool sightings_add(struct sightings *sightings, const struct unfinished_record *record,
 		   size_t size);
 
-/* The oldest, to be passed to sightings_done(); or NULL. */
-struct sighting *sightings_take(struct sightings *sightings);
-void sightings_done(struct sightings *sightings, struct sighting *sighting);
+void sightings_drop_first(struct sightings *sightings);
 
 /* The copy of the page at `address`, or NULL. */
 const uint8_t *sighting_page(const struct sighting *sighting, uint64_t address);

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
-#include "capture/kernel_symbols.h"
 #include "capture/perf.h"
 #include "capture/privilege.h"
 #include "capture/sampler.h"
@@ -54,11 +53,6 @@ static void check_kernel(struct checkup *checkup)
 		report(checkup, FAIL, "BTF", "%s", err.text);
 	else
 		report(checkup, FINE, "BTF", KERNEL_BTF);
-	if (kernel_symbols_are_hidden())
-		report(checkup, WARN, "kernel names",
-		       "kernel frames will have no names\n" KERNEL_SYMBOLS_FIX);
-	else
-		report(checkup, FINE, "kernel names", "/proc/kallsyms shows addresses");
 }
 
 static void check_capabilities(struct checkup *checkup)

@@ -230,7 +230,7 @@ static int unknown_option(const struct command *command, const char *word, struc
 	for (size_t i = 0; typed[1] == '-' && i < ARRAY_SIZE(specs); i++) {
 		scoped_free char *name = mem_printf("--%s", specs[i].name);
 
-		if ((specs[i].set & command->option_sets) && text_distance(typed, name) <= 3)
+		if ((specs[i].set & command->option_sets) && text_distance(typed, name) <= 2)
 			near_offer(&near, name);
 	}
 	error_format(err, 0, "%s has no option %s", command->name, typed);

@@ -1,0 +1,148 @@
+#!/usr/bin/env bats
+# The names are those of the code that ran, whatever happens to its file.
+
+load ../lib/helpers.sh
+
+setup_file() {
+	containers_begin
+}
+
+# assert_job WITHIN LEAF: samples in the program's own code have its one true stack.
+assert_job() {
+	assert_share 98 ";main;outer;($2|cpu_ms)[; ]" "$1.*(outer|leaf|truncated|\+0x[0-9a-f]+$END)" 50
+	assert_whole 98 "$1.*;$2[; ]" 50
+}
+
+@test "one path with different binaries in two containers and on the host gets three sets of names" {
+	cp "$W/job-103" "$SCRATCH/app"
+	image one "$W/job-101:$SCRATCH/app"
+	image two "$W/job-102:$SCRATCH/app"
+	profile_start path folded
+	container_run one "$SCRATCH/app" 150
+	container_run two "$SCRATCH/app" 150
+	join_cgroup "$(mount_of cpu)$PARENT/host" "$SCRATCH/app" 150
+	profile_stop
+	assert_job "^$(group_of one);app;" leaf_101
+	assert_job "^$(group_of two);app;" leaf_102
+	assert_job "^$PARENT/host;app;" leaf_103
+}
+
+@test "a binary that is deleted, replaced, touched or chmodded keeps its names, before the profile or during it" {
+	local bin=$SCRATCH/fates/rootfs/bin
+
+	image fates "$W/job-101:/bin/deleted" "$W/job-102:/bin/replaced" "$W/job-103:/bin/touched" \
+		"$W/job-104:/bin/chmodded" "$W/job-noid:/bin/noid" "$W/job-105:/bin/later" "$W/job-106:/bin/other"
+	# shellcheck disable=SC2016 # the container's shell expands it
+	container_start fates sh -c 'for p in deleted replaced touched chmodded noid later; do $p 600000 & done; busybox sleep 1; echo up; wait'
+	eventually grep -q up "$SCRATCH/fates/log"
+	rm "$bin/deleted"
+	mv "$bin/other" "$bin/replaced"
+	touch "$bin/touched"
+	chmod 700 "$bin/chmodded" "$bin/noid"
+	profile_start fates folded
+	sleep 1
+	touch "$SCRATCH/fates/layer/bin/later" # the very inode that is mapped
+	rm "$bin/later"
+	sleep 1
+	profile_stop
+	container_remove fates
+	assert_job ';deleted;' leaf_101
+	assert_job ';replaced;' leaf_102
+	assert_job ';touched;' leaf_103
+	assert_job ';chmodded;' leaf_104
+	assert_job ';noid;' leaf_noid
+	assert_job ';later;' leaf_105
+}
+
+@test "a file that is rewritten in place between two runs has each run's names" {
+	image rewrite "$W/job-107" "$W/job-108"
+	profile_start rewrite folded
+	container_run rewrite sh -c 'busybox cp /bin/job-107 /app; busybox ln /app /first; busybox ln /app /second;
+		/first 300; busybox cat /bin/job-108 >/app; /second 300'
+	profile_stop
+	assert_job ';first;' leaf_107
+	assert_job ';second;' leaf_108
+}
+
+@test "every linker, kind of executable and C library gives the same stack" {
+	local variant variants=(bfd gold lld mold nopie static staticpie debugframe fp musl muslstatic)
+
+	image linkers "${variants[@]/#/$W/job-}" /lib/ld-musl-x86_64.so.1:/lib/ld-musl-x86_64.so.1
+	profile_start linkers folded
+	container_run linkers sh -c "for v in ${variants[*]}; do job-\$v 200; done"
+	profile_stop
+	for variant in "${variants[@]}"; do
+		assert_share 100 ";main;outer;leaf[; ]" ";job-$variant;.*;leaf[; ]" 100
+		assert_whole 100 ";job-$variant;.*;leaf[; ]"
+	done
+}
+
+@test "a stripped library's hidden function is its file and start, never its neighbour's name" {
+	local start
+
+	start=$(nm "$W/library.so" | awk '$3 == "library_hidden" { sub(/^0+/, "", $1); print $1 }')
+	image stripped "$W/work" "$W/library-stripped.so:/lib/lib.so"
+	profile_start stripped folded
+	container_run stripped work load 300 /lib/lib.so
+	profile_stop
+	assert_share 90 ";load;library_entry;lib\.so\+0x${start}[; ]" ';library_entry' 200
+	assert_none library_neighbour
+}
+
+@test "a binary that is cut short after its code, or has garbage for sections, neither hangs nor crashes anything" {
+	local bin=$SCRATCH/damaged/layer/bin offset
+
+	image damaged "$W/job-109:/bin/cut" "$W/job-110:/bin/garbage"
+	offset=$(readelf -h "$bin/cut" | awk '/Start of section headers/ { print $5 }')
+	truncate -s $((offset - 700)) "$bin/cut"
+	head -c 1900 /bin/busybox | tail -c 1800 | dd of="$bin/garbage" bs=1 seek=$((offset + 64)) conv=notrunc status=none
+	profile_start damaged folded
+	container_run damaged sh -c '/bin/cut 200; /bin/garbage 200'
+	profile_stop
+	# The loader's own headers still lead to the unwind data.
+	assert_share 95 ';cut;cut\+0x[0-9a-f]+;.*;cut\+0x' ';cut;.*cut\+0x' 100
+	assert_some ';garbage;.*garbage\+0x' 100
+	assert_accounted
+}
+
+@test "a FIFO or a symlink out of the root where a debug file should be is not read" {
+	local layer=$SCRATCH/traps/layer id
+
+	cp "$W/job-debug" "$SCRATCH/secret.debug"
+	strip -o "$SCRATCH/bare" "$W/job-debug"
+	objcopy --add-gnu-debuglink="$SCRATCH/secret.debug" "$SCRATCH/bare"
+	id=$(readelf -n "$SCRATCH/bare" | awk '/Build ID/ { print $3 }')
+	image traps "$SCRATCH/bare"
+	mkdir -p "$layer/usr/lib/debug/.build-id/${id:0:2}" "$layer/bin/.debug"
+	mkfifo "$layer/usr/lib/debug/.build-id/${id:0:2}/${id:2}.debug"
+	ln -s "$SCRATCH/secret.debug" "$layer/bin/secret.debug"
+	ln -s "../../../../../../..$SCRATCH/secret.debug" "$layer/bin/.debug/secret.debug"
+	profile_start traps folded
+	container_run traps bare 200
+	profile_stop
+	assert_some ';bare;.*bare\+0x' 100
+	assert_none ';outer'
+}
+
+# run_unseen NAME BINARY: the container lives and is removed while ctrprof cannot look.
+run_unseen() {
+	image "$1" "$2:/bin/gone"
+	kill -STOP "$PROFILER"
+	container_run "$1" gone 100
+	container_remove "$1"
+	kill -CONT "$PROFILER"
+}
+
+@test "a file that is gone is named by its build id, from another container or from --debug-dir" {
+	mkdir "$SCRATCH/debug"
+	objcopy --only-keep-debug "$W/job-lld" "$SCRATCH/debug/gone.debug"
+	image twin "$W/job-111:/bin/twin"
+	profile_start gone folded --debug-dir "$SCRATCH/debug" --tune ring-kib=32768
+	run_unseen first "$W/job-111"
+	run_unseen second "$W/job-lld"
+	container_run twin twin 100
+	profile_stop
+	assert_some "^$(group_of first);gone;.*;leaf_111[; ]" 50
+	assert_some "^$(group_of second);gone;.*;leaf[; ]" 50
+	assert_none 'gone\+0x'
+}

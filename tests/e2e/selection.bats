@@ -1,0 +1,102 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2154 # jq's variables, and those that `run` sets
+# ps, and choosing among containers that already run.
+
+load ../lib/helpers.sh
+
+setup_file() {
+	containers_begin
+	image alpha "$W/job-101"
+	image beta "$W/job-102"
+	RESOURCES='"cpu": {"quota": 30000, "period": 100000}' container_start alpha job-101 600000
+	RESOURCES='"cpu": {"quota": 30000, "period": 100000}' container_start beta job-102 600000
+	container_start idle busybox sleep 6000
+	export OUT=$SCRATCH/out LOG=$SCRATCH/log
+}
+
+# take COMMAND [OPTION...]: a short run, within the test's cgroup.
+take() {
+	"$CTRPROF" "$1" --cgroup "$PARENT" -F 499 -d 600ms "${@:2}" >"$OUT" 2>"$LOG" || fail "$(<"$LOG")"
+}
+
+assert_only() {
+	assert_share 100 "^$(group_of "$1");" .
+}
+
+@test "ps lists idle containers too, with their cgroup ids and all eight namespaces" {
+	local type namespaces=""
+
+	for type in cgroup ipc mnt net pid time user uts; do
+		namespaces+="${namespaces:+,}$(stat -L -c "\"$type\": {\"dev\": %d, \"ino\": %i}" "/proc/$(pid_of alpha)/ns/$type")"
+	done
+	echo "{$namespaces}" >"$SCRATCH/namespaces"
+	"$CTRPROF" ps --cgroup "$PARENT" --json >"$OUT" 2>"$LOG"
+	assert_json '[.[].name] == [$alpha[:12], $beta, $idle] and (.[0] | .id == $alpha and .cgroup == $parent + "/" + $alpha and
+		.namespaces == $ns[0] and .pod == null and (.cgroup_id | IN($ids[])))' \
+		--arg alpha "$(id_of alpha)" --arg beta "$(group_of beta)" --arg idle "$(group_of idle)" --arg parent "$PARENT" \
+		--slurpfile ns "$SCRATCH/namespaces" \
+		--slurpfile ids <(for mount in $(cgroup_mounts); do stat -c %i "$mount$PARENT/$(id_of alpha)"; done)
+
+	run -0 "$CTRPROF" ps --cgroup "$PARENT"
+	[[ ${lines[0]} == NAME*CGROUP && ${lines[3]} == "$(group_of idle) "*"$PARENT/$(id_of idle)" ]]
+}
+
+@test "the sampler reads the same eight namespaces as /proc shows, and top lists the idle container last" {
+	take top --json
+	assert_json '(.[] | select(.id == $id) | .namespaces == $ns[0] and .samples > 20 and .functions[0].name == "leaf_101" and
+		(.functions[] | select(.name == "main") | .self_percent == 0 and .total_percent > 90)) and
+		length == 3 and .[2].samples == 0' --arg id "$(id_of alpha)" --slurpfile ns "$SCRATCH/namespaces"
+}
+
+@test "top prints one table when its output is no terminal" {
+	take top --sort name -n 2
+	mapfile -t table <"$OUT"
+	((${#table[@]} == 3))
+	[[ ${table[0]} == CONTAINER*CPU%* && ${table[1]} == "$(group_of alpha) "*" 30% "*leaf_101 && ${table[2]} == *leaf_102 ]]
+}
+
+@test "--container takes the start of an id" {
+	take folded --container "$(group_of beta | head -c 6)"
+	assert_only beta
+}
+
+@test "--ns takes a namespace by device and inode" {
+	take folded --ns "net:$(stat -L -c %d:%i "/proc/$(pid_of alpha)/ns/net")"
+	assert_only alpha
+}
+
+@test "repeating --pid widens, and --exclude narrows" {
+	take folded --pid "$(pid_of alpha)" --pid "$(pid_of beta)" --exclude "$(group_of alpha | head -c 4)*"
+	assert_only beta
+}
+
+@test "--cgroup takes a path with its mount point before it, or /... after it" {
+	local path
+
+	for path in "$(mount_of cpu)$PARENT/$(id_of beta)/" "$PARENT/$(id_of beta)/..."; do
+		run -0 "$CTRPROF" ps --cgroup "$path"
+		((${#lines[@]} == 2))
+		[[ ${lines[1]} == "$(group_of beta) "* ]]
+	done
+}
+
+@test "a selector that matches nothing is an error with near matches" {
+	run -1 "$CTRPROF" folded --cgroup "${PARENT}x"
+	assert_has "$output" "near match: $PARENT"
+	assert_has "$output" "--wait"
+	run -1 "$CTRPROF" folded --cgroup "$PARENT" --container 616c7068ff
+	assert_has "$output" "near match: $(group_of alpha)"
+	run -1 "$CTRPROF" folded --cgroup "$PARENT" --ns pid:7
+	assert_has "$output" "no process is in the namespace"
+	run -1 "$CTRPROF" folded --cgroup "$PARENT" --pid 4194305
+	assert_has "$output" "no process matches"
+	run -1 "$CTRPROF" folded --cgroup "$PARENT" --pid "$(pid_of alpha)" --container "$(group_of beta)"
+	assert_has "$output" "nothing matches all of them"
+}
+
+@test "an empty cgroup is a match, and a run with no samples says so" {
+	mkdir "$(mount_of cpu)$PARENT/empty"
+	run -0 --separate-stderr "$CTRPROF" folded --cgroup "$PARENT/empty" -d 100ms
+	[[ -z $output ]]
+	assert_has "$stderr" "no samples"
+}

@@ -1,0 +1,78 @@
+#!/usr/bin/env bats
+# A real kubelet with static pods, on containerd's CRI. Only ever run in a guest.
+
+load ../lib/helpers.sh
+load ../lib/runtimes.sh
+
+setup_file() {
+	[[ -n ${IN_GUEST:-} ]] || fail "the kubelet changes the machine: run this through tools/guest"
+	containers_begin
+	export PATIENCE=400 WHOLE_GUEST=1 OUT=$SCRATCH/out LOG=$SCRATCH/log
+	mount --make-rshared /
+	hostname node
+	make_image example.test/web:1 "$W"/job-10[12]
+	start_containerd '[plugins."io.containerd.grpc.v1.cri"]
+		sandbox_image = "example.test/web:1"
+		disable_apparmor = true
+		disable_hugetlb_controller = true'
+	ctr --namespace k8s.io images import "$SCRATCH/web.tar"
+
+	mkdir "$SCRATCH/pods"
+	cat >"$SCRATCH/kubelet.json" <<-EOF
+		{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
+		"staticPodPath": "$SCRATCH/pods", "containerRuntimeEndpoint": "unix://$CONTAINERD_ADDRESS",
+		"cgroupDriver": "cgroupfs", "enableServer": false, "healthzPort": 0, "readOnlyPort": 0, "failSwapOn": false,
+		"makeIPTablesUtilChains": false, "localStorageCapacityIsolation": false, "resolvConf": "", "fileCheckFrequency": "2s",
+		"authentication": {"webhook": {"enabled": false}}, "authorization": {"mode": "AlwaysAllow"}}
+	EOF
+	add_pod shop web job-101
+	start_daemon kubelet "$ROOT/build/full/kubelet/bin/kubelet" --config "$SCRATCH/kubelet.json" --root-dir "$SCRATCH/kubelet"
+	eventually is_running job-101 || fail "$(tail -n 20 "$SCRATCH/kubelet.log")"
+}
+
+# The guest ends with this file, and everything in it.
+teardown_file() {
+	:
+}
+
+# add_pod NAMESPACE NAME PROGRAM: the kubelet adds its node's name to the pod's.
+add_pod() {
+	cat >"$SCRATCH/pods/$2.json" <<-EOF
+		{"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "$1", "name": "$2"}, "spec": {"hostNetwork": true,
+		"containers": [{"name": "app", "image": "example.test/web:1", "imagePullPolicy": "Never",
+		"command": ["$3", "6000000"], "resources": {"limits": {"cpu": "300m"}}}]}}
+	EOF
+}
+
+is_running() {
+	pgrep --exact "$1" >/dev/null || ! sleep 2
+}
+
+@test "ps lists the pod's container, and its pause container only with --all" {
+	"$CTRPROF" ps --json >"$OUT"
+	assert_json 'map([.name, .namespace, .pod, .image, .runtime, (.cgroup | startswith("/kubepods/burstable/pod"))]) ==
+		[["shop/web-node/app", "shop", "web-node", "example.test/web:1", "containerd", true]]'
+	"$CTRPROF" ps --json --all --namespace shop >"$OUT"
+	assert_json 'map(.name) == ["shop/web-node/app", "shop/web-node/pause"]'
+}
+
+@test "flame --pod NAMESPACE/NAME draws that pod alone" {
+	"$CTRPROF" flame --pod shop/web-node -F 499 -d 3s -o "$OUT"
+	grep -qE '<title>shop/web-node/app \([0-9]+ samples, 100.00%\)' "$OUT"
+	grep -q '<title>leaf_101 ' "$OUT"
+}
+
+@test "top --cgroup /kubepods/... shows its limit and throttling" {
+	"$CTRPROF" top --json --cgroup /kubepods/... -d 3s >"$OUT" 2>"$LOG"
+	assert_json '.[0] | .name == "shop/web-node/app" and .cpu_limit == 0.3 and .throttled_percent > 20'
+}
+
+@test "--namespace takes in a pod that starts later" {
+	profile_start later folded --namespace bank -F 199
+	add_pod bank ledger job-102
+	eventually is_running job-102
+	sleep 3
+	profile_stop
+	assert_share 100 '^bank/ledger-node/(app|pause);' .
+	assert_some "^bank/ledger-node/app;job-102;_start;.*;leaf_102[; ]" 50
+}

@@ -1,0 +1,82 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2154 # inner shells' variables, and those that `run` sets
+# What needs a whole machine: no selector, sysctls, modules and CPUs. Only ever run in a guest.
+
+load ../lib/helpers.sh
+
+setup_file() {
+	[[ -n ${IN_GUEST:-} ]] || fail "these tests change the machine: run them through tools/guest"
+	containers_begin
+	export WHOLE_GUEST=1 OUT=$SCRATCH/out LOG=$SCRATCH/log
+}
+
+teardown() {
+	echo 1 >/sys/devices/system/cpu/cpu1/online
+	echo 0 >/proc/sys/kernel/kptr_restrict
+}
+
+@test "with no selector, containers, plain processes and kernel threads all show" {
+	image inner "$W/job-101"
+	profile_start all folded
+	container_run inner job-101 300
+	"$W/job-102" 300
+	profile_stop
+	assert_some "^$(group_of inner);job-101;_start;.*;leaf_101[; ]" 200
+	assert_some "^/;job-102;_start;.*;leaf_102[; ]" 200
+	assert_share 100 '^/;[^;]*(;[^;]*_\[k\])+ [0-9]+$' ';kthread_\[k\]' 1
+	assert_accounted
+}
+
+# Receive packet steering has the other, idle CPU do the receiving half in a softirq.
+@test "softirq work on an idle CPU shows apart from containers, and idle time does not" {
+	echo 2 >/sys/class/net/lo/queues/rx-0/rps_cpus
+	profile_start idle folded
+	taskset 1 "$W/work" datagrams 1000
+	sleep 1
+	profile_stop
+	echo 0 >/sys/class/net/lo/queues/rx-0/rps_cpus
+	assert_some '^\[softirq\];swapper/1;.*;net_rx_action_\[k\]' 10
+	assert_share 100 '^\[softirq\];.*(softirq|irq_exit|sysvec|interrupt)[a-z_]*_\[k\]' ';swapper/'
+}
+
+@test "a module's functions are named" {
+	insmod /run/modules/dummy.ko numdummies=1
+	/run/busybox ip address add 192.0.2.1/24 dev dummy0
+	/run/busybox ip link set dummy0 up
+	# The dummy device drops every packet, so nothing leaves even the guest.
+	"$CTRPROF" folded -F 4999 -- "$W/work" datagrams 2000 192.0.2.2 >"$OUT" 2>"$LOG"
+	rmmod dummy
+	assert_some ';dev_hard_start_xmit_\[k\];dummy_xmit_\[k\]'
+}
+
+@test "with a CPU offline, and 256 possible, it works" {
+	[[ $(</sys/devices/system/cpu/possible) == 0-255 ]]
+	echo 0 >/sys/devices/system/cpu/cpu1/online
+	"$CTRPROF" folded -F 999 -- "$W/job-101" 300 >"$OUT" 2>"$LOG"
+	assert_some "${MAIN}outer;leaf_101[; ]" 200
+}
+
+@test "with kptr_restrict 2 kernel frames still have names" {
+	echo 2 >/proc/sys/kernel/kptr_restrict
+	"$CTRPROF" folded -F 999 -- "$W/work" datagrams 300 >"$OUT" 2>"$LOG"
+	assert_some "${MAIN}datagrams;.*__sys_sendto_\[k\]" 100
+}
+
+@test "perf_event_paranoid 3 is named when CAP_PERFMON is not enough, and the fix works" {
+	local lesser=(setpriv --bounding-set -sys_admin "$CTRPROF" folded -d 100ms)
+
+	echo 3 >/proc/sys/kernel/perf_event_paranoid
+	run -1 "${lesser[@]}"
+	assert_has "$output" "sysctl kernel.perf_event_paranoid=2"
+	echo 2 >/proc/sys/kernel/perf_event_paranoid
+	run -0 "${lesser[@]}"
+}
+
+@test "on a systemd node, a /kubepods path finds its twin" {
+	local slice=/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-podab_cd.slice
+
+	CGROUP=$slice/cri-containerd-$(id_of twin).scope container_start twin busybox sleep 600
+	run -0 "$CTRPROF" ps --cgroup "/kubepods/burstable/podab-cd/$(id_of twin)"
+	assert_has "$output" "systemd's cgroup names"
+	assert_has "$output" "$(group_of twin)  containerd"
+}

@@ -1,0 +1,91 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016 # the containers' shells and Perl expand these
+# Debian's own stripped programs, each in a container whose lowest layer is this machine's root.
+
+load ../lib/helpers.sh
+
+setup_file() {
+	containers_begin
+	export BASE=/
+}
+
+# measure NAME COMMAND...: runs it in a container, from a cold start.
+measure() {
+	profile_start "$1" folded
+	container_run "$@" >"$SCRATCH/$1.stdout" 2>&1 || fail "$(tail "$SCRATCH/$1.stdout")"
+	profile_stop
+	container_remove "$1"
+}
+
+# check_whole PERCENT WITHIN [FEWEST]
+check_whole() {
+	report "$(samples '\[truncated\]' "$2") of $(samples "$2") samples truncated"
+	assert_whole "$1" "$2" "${3:-1000}"
+}
+
+@test "perl is 99.5% whole" {
+	measure perl perl -e 'while ((times)[0] < 2) { my %h = map { $_ => sprintf "%f", sin } 1 .. 1000;
+		my @s = sort { $h{$a} cmp $h{$b} } keys %h; "@s" =~ s/(\d)\1/$1/gr }'
+	check_whole 99.5 ';perl;'
+	assert_some ';main;perl_run;Perl_runops_standard;Perl_pp_sort;' 100
+}
+
+@test "python3.11 is 99.5% whole" {
+	measure python /usr/bin/python3.11 -c 'import hashlib, itertools, json, re, time, zlib;
+		[hashlib.sha256(zlib.compress(re.sub("1+", lambda m: m[0] * 2, json.dumps(sorted(range(999), key=str))).encode()))
+		for _ in itertools.takewhile(lambda _: time.process_time() < 2, itertools.count())]'
+	check_whole 99.5 ';python3.11;'
+	assert_some ';Py_BytesMain;.*;_PyEval_EvalFrameDefault;.*;deflate' 100
+}
+
+@test "redis-server under redis-benchmark is 99.5% whole" {
+	measure redis sh -ec 'redis-server --bind 127.0.0.1 --save "" --dir /tmp & until redis-cli ping; do sleep 0.1; done;
+		redis-benchmark -n 40000 -t set,get,lpush,zadd,lrange_100; redis-cli eval "for i = 1, 1e7 do end" 0; redis-cli shutdown'
+	check_whole 99.5 ';redis-server;'
+	assert_some ';main;aeMain;.*;processCommand;' 50
+}
+
+@test "nginx under wrk is 99.5% whole" {
+	echo 'pid /tmp/pid; error_log stderr; events {} http { access_log off; gzip on; gzip_types *;
+		server { listen 127.0.0.1:8080; root /usr/share/common-licenses; } }' >"$SCRATCH/nginx.conf"
+	image nginx "$SCRATCH/nginx.conf:/nginx.conf"
+	measure nginx sh -ec 'nginx -c /nginx.conf; wrk -t1 -c8 -d2 http://127.0.0.1:8080/BSD;
+		wrk -t1 -c8 -d1 -H "Accept-Encoding: gzip" http://127.0.0.1:8080/GPL-3'
+	check_whole 99.5 ';nginx;'
+	assert_some ';main;ngx_master_process_cycle;.*;ngx_http_core_run_phases;' 100
+}
+
+@test "threaded xz is 99.5% whole" {
+	measure xz sh -c 'xz -T2 --block-size=1M -c /usr/bin/python3.11 >/dev/null'
+	check_whole 99.5 ';xz;'
+	assert_some ';xz;(clone3?|libc[^;]*);[^;]*;liblzma' 500
+}
+
+@test "stripped Go programs, PIE and cgo too, are 99.5% whole and 99% named" {
+	local build
+
+	for build in gopher gopher-pie gopher-cgo gopher-cgopie; do
+		check_gopher "$W/$build"
+	done
+}
+
+@test "a parallel make of this project is 98% whole from a cold start" {
+	mkdir -p "$SCRATCH/make/layer/project"
+	cp -r "$ROOT"/{Makefile,bpf,src,tests,vmlinux} "$SCRATCH/make/layer/project/"
+	image make
+	measure make make -C /project -j4 CFLAGS=-O1
+	check_whole 98 . 5000
+	report "clang: $(samples '\[truncated\]' ';clang;') of $(samples ';clang;') truncated"
+	assert_whole 98 ';clang;' 200
+	assert_some ';clang;_start;.*;main;.*llvm::' 100
+}
+
+@test "in musl and busybox, which have no unwind data, stacks are cut and not guessed" {
+	musl-gcc -O2 -D_GNU_SOURCE -fno-optimize-sibling-calls -o "$SCRATCH/stacks-musl" "$ROOT/tests/workloads/stacks.c"
+	image musl "$SCRATCH/stacks-musl:/usr/bin/stacks-musl" "$W/job-musl:/usr/bin/job-musl"
+	measure musl sh -c 'job-musl 1500; stacks-musl 500 in_qsort; busybox awk "BEGIN { for (i = 0; i < 2e6; i++) s = s i % 7 == 0 }"'
+	assert_share 99.5 ';job-musl;main;outer[; ]' ';job-musl;.*(outer|leaf)' 1000
+	report "musl's qsort: $(samples '\[truncated\]' ';in_qsort;') of $(samples ';in_qsort;') truncated"
+	report "busybox awk: $(samples '\[truncated\]' ';busybox;') of $(samples ';busybox;') truncated"
+	assert_share 100 ';in_qsort;(\[truncated\];|main;in_qsort[; ])' ';in_qsort;.*(compare|qsort|ld-musl|libc\.so)' 300
+}

@@ -1,0 +1,124 @@
+# Test programs and style checks. Included by the Makefile.
+
+# ---- Unit tests: everything but capture's BPF half and the command line, under sanitizers ----
+
+UNIT_SOURCES := $(wildcard src/base/*.c src/profile/*.c src/object/*.c src/container/*.c) \
+	$(addprefix src/,view/flame.c view/columns.c view/listing.c view/top_text.c cli/options.c \
+	capture/tuning.c capture/spaces.c capture/sideband_record.c)
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(O)/tests/unit/%,$(wildcard tests/unit/*.c))
+
+$(O)/asan/%.o: %.c
+	$(Q)mkdir -p $(@D)
+	$(call say,CC,$<) $(CC) $(OUR_CFLAGS) $(CPPFLAGS) -O1 -g $(SANITIZE) -MD -MP -c -o $@ $<
+
+$(O)/asan/libctrprof.a: $(UNIT_SOURCES:%.c=$(O)/asan/%.o)
+	$(Q)rm -f $@
+	$(call say,AR,$@) $(AR) qcs $@ $^
+
+$(O)/tests/%: $(O)/asan/tests/%.o $(O)/asan/libctrprof.a
+	$(Q)mkdir -p $(@D)
+	$(call say,LINK,$@) $(CC) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(OUR_LIBS) -lcmocka
+
+check: $(UNIT_TESTS)
+	$(Q)for test in $^; do $$test || exit; done
+
+# ---- Workloads: built as code in images is, with no frame pointers ----
+
+W := $(O)/workloads
+WORK_CFLAGS := -O2 -D_GNU_SOURCE -fomit-frame-pointer -fno-optimize-sibling-calls -fno-toplevel-reorder \
+	-fno-ipa-icf -fno-ipa-cp -fno-ipa-sra -fno-ipa-ra $(WARNINGS)
+WORK_DEPS := tests/workloads/burn.h tests/tests.mk
+
+JOB_bfd := -fuse-ld=bfd
+JOB_gold := -fuse-ld=gold
+JOB_lld := -fuse-ld=lld
+JOB_mold := -fuse-ld=mold
+JOB_nopie := -no-pie
+JOB_static := -static
+JOB_staticpie := -static-pie
+JOB_noid := -Wl,--build-id=none -DLEAF=leaf_noid
+JOB_debugframe := -g -fno-asynchronous-unwind-tables
+JOB_fp := -fno-asynchronous-unwind-tables -fno-omit-frame-pointer -O0
+JOB_32 := -m32
+JOB_debug := -g
+JOB_zdebug := -g -gz
+JOB_VARIANTS := bfd gold lld mold nopie static staticpie noid debugframe fp 32 debug zdebug musl muslstatic
+STACKS_fp := -fno-omit-frame-pointer
+STACKS_lld := -fuse-ld=lld
+STACKS_mold := -fuse-ld=mold
+CART_gcc4 := g++ -gdwarf-4
+CART_gcc5 := g++ -gdwarf-5
+CART_clang4 := clang++ -gdwarf-4
+CART_clang5 := clang++ -gdwarf-5
+
+WORKLOADS := $(addprefix $(W)/,work hostile library.so library-stripped.so \
+	$(addprefix job-,$(JOB_VARIANTS) $(shell seq 101 150)) \
+	$(addprefix stacks-,plain fp lld mold) $(addprefix cart-,gcc4 gcc5 clang4 clang5) \
+	crab-legacy crab-v0 gopher gopher-pie gopher-cgo gopher-cgopie gopher-debug)
+
+$(W):
+	$(Q)mkdir -p $@
+
+$(W)/work: tests/workloads/work.c $(WORK_DEPS) | $(W)
+	$(call say,CC,$@) $(CC) $(WORK_CFLAGS) -o $@ $<
+
+# The same number of bytes, ending in a space and digits.
+$(W)/hostile: $(W)/work
+	$(call say,SED,$@) LC_ALL=C sed 's/HOSTILE_SYMBOL_PLACEHOLDER/x;<b>\&"\x1b[2J\xc0\n]]>日本 123/' $< >$@
+	$(Q)chmod +x $@
+
+$(W)/library.so: tests/workloads/library.c $(WORK_DEPS) | $(W)
+	$(call say,CC,$@) $(CC) $(WORK_CFLAGS) -shared -fPIC -o $@ $<
+
+$(W)/library-stripped.so: $(W)/library.so
+	$(call say,STRIP,$@) strip -o $@ $<
+
+# job-101 to job-150 differ in the name of their leaf.
+$(W)/job-1%: tests/workloads/job.c $(WORK_DEPS) | $(W)
+	$(Q)$(CC) $(WORK_CFLAGS) -DLEAF=leaf_1$* -o $@ $<
+
+$(W)/job-musl $(W)/job-muslstatic: tests/workloads/job.c $(WORK_DEPS) | $(W)
+	$(call say,CC,$@) musl-gcc $(WORK_CFLAGS) $(if $(findstring static,$(@F)),-static) -o $@ $<
+
+$(W)/job-%: tests/workloads/job.c $(WORK_DEPS) | $(W)
+	$(call say,CC,$@) $(CC) $(WORK_CFLAGS) $(JOB_$*) -o $@ $<
+
+$(W)/stacks-%: tests/workloads/stacks.c $(WORK_DEPS) | $(W)
+	$(call say,CC,$@) $(CC) $(WORK_CFLAGS) $(STACKS_$*) -o $@ $<
+
+$(W)/cart-%: tests/workloads/cart.cc $(WORK_DEPS) | $(W)
+	$(call say,CXX,$@) $(CART_$*) -O1 -o $@ $<
+
+$(W)/crab-%: tests/workloads/crab.rs | $(W)
+	$(call say,RUSTC,$@) MAKEFLAGS= rustc -O $(if $(filter v0,$*),-C symbol-mangling-version=v0) -o $@ $<
+
+GO ?= go
+$(W)/gophe%: $(wildcard tests/workloads/gopher/*) | $(W)
+	$(call say,GO,$@) cd tests/workloads/gopher && GOCACHE=$(abspath $(O))/go-cache GOPATH=$(abspath $(O))/go-path \
+		CGO_ENABLED=$(if $(findstring cgo,$*),1,0) CC=$(CC) $(GO) build -buildvcs=false \
+		$(if $(findstring pie,$*),-buildmode=pie) $(if $(findstring debug,$*),,-ldflags='-s -w') -o $(abspath $@)
+
+ORACLES := $(patsubst tests/oracles/%.c,$(O)/tests/oracles/%,$(wildcard tests/oracles/*.c))
+
+test-programs: $(O)/ctrprof $(UNIT_TESTS) $(ORACLES) $(WORKLOADS)
+
+# ---- Style ----
+
+C_FILES := $(wildcard bpf/*.[ch] vmlinux/*.h src/*/*.[ch] tests/*/*.[ch] tests/*/*.cc tests/*/*/*.c)
+SHELL_FILES := .ci/run tools/test tools/demo tools/guest $(wildcard tools/lib/* tests/*/*.bats tests/*/*.sh)
+TIDIED := $(patsubst %,$(O)/tidy/%,$(filter %.c %.cc,$(C_FILES)))
+
+$(O)/tidy/%: % $(filter %.h,$(C_FILES)) $(wildcard .clang-tidy */.clang-tidy) $(SKELETON)
+	$(Q)mkdir -p $(@D)
+	$(call say,TIDY,$<) clang-tidy --quiet $< -- -fno-caret-diagnostics \
+		$(if $(filter bpf/%,$<),$(BPF_CFLAGS),$(if $(filter tests/workloads/%,$<),-D_GNU_SOURCE,$(OUR_CFLAGS)))
+	$(Q)touch $@
+
+lint: $(TIDIED)
+	$(call say,FORMAT,check) clang-format --dry-run --Werror $(C_FILES)
+	$(call say,GOFMT,check) ! gofmt -l tests/workloads/gopher | grep .
+	$(call say,SHELL,check) shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
+
+format:
+	clang-format -i $(C_FILES)
+	gofmt -w tests/workloads/gopher

@@ -1,0 +1,191 @@
+#include "container/layout.h"
+#include "container/metadata.h"
+#include "unit.h"
+
+#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define OTHER "ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff"
+#define UUID "1b4e28ba-2fa1-11d2-883f-0016d3cca427"
+#define POD "/kubepods/burstable/pod" UUID
+#define SLICE                                                                                      \
+	"/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod1b4e28ba_2fa1_11d2_883f_0016d3cca427.slice"
+#define USER "/user.slice/user-1000.slice/user@1000.service"
+
+TEST(every_layout_is_recognised_under_any_prefix_and_with_cgroups_below)
+{
+	static const struct {
+		const char *path, *runtime, *name;
+	} cases[] = {
+		{ "/docker/" ID, "docker", NULL },
+		{ "/system.slice/docker-" ID ".scope", "docker", NULL },
+		{ POD "/" ID, NULL, NULL },
+		{ "/kubepods/pod" UUID "/" ID, NULL, NULL },
+		{ SLICE "/cri-containerd-" ID ".scope", "containerd", NULL },
+		{ POD "/crio-" ID, "cri-o", NULL },
+		{ SLICE "/crio-" ID ".scope", "cri-o", NULL },
+		{ SLICE "/docker-" ID ".scope", "docker", NULL },
+		{ "/default/" ID, NULL, NULL },
+		{ "/system.slice/nerdctl-" ID ".scope", "containerd", NULL },
+		{ "/libpod_parent/libpod-" ID, "podman", NULL },
+		{ "/machine.slice/libpod-" ID ".scope", "podman", NULL },
+		{ USER "/user.slice/libpod-" ID ".scope", "podman", NULL },
+		{ "/system.slice/web.service/libpod-payload-" ID, "podman", NULL },
+		{ "/ecs/0123abcd/" ID, NULL, NULL },
+		{ "/ecstasks.slice/ecstasks-0123abcd.slice/docker-" ID ".scope", "docker", NULL },
+		{ "/system.slice/containerd.service/kubepods-burstable-pod1.slice:cri-containerd:" ID,
+		  "containerd", NULL },
+		{ "/system.slice/docker-" OTHER
+		  ".scope/kubelet.slice/kubelet-kubepods.slice/cri-containerd-" ID ".scope",
+		  "containerd", NULL },
+		{ "/lxc.payload.box", "lxc", "box" },
+		{ "/lxc/box", "lxc", "box" },
+		{ "/machine.slice/systemd-nspawn@my\\x2dbox.service", "nspawn", "my-box" },
+		{ "/machine.slice/machine-my\\x2dbox.scope", "nspawn", "my-box" },
+		{ "/nomad/" UUID ".web", "nomad", "web-1b4e28ba" },
+		{ "/nomad.slice/share.slice/" UUID ".web.scope", "nomad", "web-1b4e28ba" },
+	};
+	struct layout layout;
+
+	for (size_t i = 0; i < 4 * ARRAY_SIZE(cases); i++) {
+		const char *prefix = i & 1 ? "/some/prefix" : "",
+			   *below = i & 2 ? "/container/init.scope" : "";
+		scoped_free char *path = mem_printf("%s%s%s", prefix, cases[i / 4].path, below);
+
+		assert_true(layout_parse(path, &layout));
+		assert_int_equal(layout.length, strlen(path) - strlen(below));
+		assert_text(layout.runtime, cases[i / 4].runtime);
+		assert_string_equal(layout.name, cases[i / 4].name ?: "");
+		assert_string_equal(layout.id, cases[i / 4].name ? "" : ID);
+	}
+}
+
+TEST(monitors_pods_and_services_are_no_containers)
+{
+	static const char *const paths[] = {
+		"/",
+		POD,
+		SLICE,
+		SLICE "/crio-conmon-" ID ".scope",
+		POD "/crio-conmon-" ID,
+		"/machine.slice/libpod-conmon-" ID ".scope",
+		"/lxc.monitor.box",
+		"/lxc",
+		"/system.slice/nginx.service",
+		"/docker/" ID "0",
+		"/x.slice:",
+	};
+	struct layout layout;
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
+		assert_false(layout_parse(paths[i], &layout));
+}
+
+#define CHOICE(first, second) layout_choose((const char *[]){ first, second }, 2)
+
+TEST(the_hierarchy_that_says_most_is_chosen)
+{
+	assert_int_equal(CHOICE("/system.slice/docker.service", "/docker/" ID), 1);
+	assert_int_equal(CHOICE("/docker/" ID, "/system.slice"), 0);
+	assert_int_equal(CHOICE("/user.slice/session-1.scope", "/job"), 1);
+	assert_int_equal(CHOICE("/system.slice/a.service", "/system.slice"), 0);
+	assert_int_equal(CHOICE("/a", "/a/b"), 1);
+	assert_int_equal(CHOICE("/a", "/b/c"), 0);
+	assert_int_equal(CHOICE(NULL, "/"), 1);
+	assert_int_equal(CHOICE(NULL, NULL), -1);
+}
+
+TEST(a_kubepods_path_has_a_systemd_twin)
+{
+	const char *id;
+	scoped_free char *twin = layout_systemd_twin(POD "/" ID, &id);
+
+	assert_string_equal(twin, SLICE);
+	assert_string_equal(id, ID);
+	assert_null(layout_systemd_twin("/kubepodsx", &id));
+}
+
+/* `expected` is "RUNTIME NAMESPACE POD NAME IMAGE", with " pause" after it for one; or NULL. */
+static void check_store(const struct scratch *scratch, enum store_kind kind, const char *directory,
+			const char *expected)
+{
+	scoped(metadata_deinit) struct metadata m = {};
+	bool found = metadata_read(kind, scratch->fd, directory, ID, &m);
+	scoped_free char *got =
+		mem_printf("%s %s %s %s %s%s", m.runtime ?: "-", m.kube_namespace ?: "-",
+			   m.pod ?: "-", m.name ?: "-", m.image ?: "-", m.is_pause ? " pause" : "");
+
+	assert_int_equal(found, expected != NULL);
+	assert_string_equal(got, expected ?: "- - - - -");
+}
+
+/* JSON with ' for ". */
+static void write_json(const struct scratch *scratch, const char *path, const char *text)
+{
+	scoped_free char *json = mem_strdup(text);
+
+	for (char *quote = json; (quote = strchr(quote, '\''));)
+		*quote = '"';
+	scratch_write(scratch, path, json);
+}
+
+#define KUBERNETES_LABELS(name)                                                                    \
+	"'io.kubernetes.container.name': '" name                                                   \
+	"', 'io.kubernetes.pod.name': 'web', 'io.kubernetes.pod.namespace': 'shop'"
+
+TEST(each_runtimes_files_give_names)
+{
+	scoped_scratch s = scratch_create();
+
+	write_json(&s, "data/containers/" ID "/config.v2.json",
+		   "{'Name': '/db', 'Config': {'Image': 'pg:16', 'Labels': null}}");
+	check_store(&s, STORE_DOCKER, "/data/containers", "docker - - db pg:16");
+	write_json(&s, "moby/" ID "/config.json",
+		   "{'mounts': [7, {'source': '/data/containers/" ID "/hostname'}]}");
+	check_store(&s, STORE_CONTAINERD, "/moby", "docker - - db pg:16");
+	write_json(&s, "cri/" ID "/config.v2.json",
+		   "{'Name': '/k8s_POD', 'Config': {'Labels': {" KUBERNETES_LABELS("POD") "}}}");
+	check_store(&s, STORE_DOCKER, "/cri", "docker shop web pause - pause");
+
+	write_json(&s, "default/" ID "/config.json", "{'annotations': {'nerdctl/name': 'cache'}}");
+	check_store(&s, STORE_CONTAINERD, "/default", "containerd - - cache -");
+	write_json(&s, "crio/" ID "/userdata/config.json",
+		   "{'annotations': {" KUBERNETES_LABELS(
+			   "app") ", 'io.kubernetes.cri-o.ImageName': 'web:1'}}");
+	check_store(&s, STORE_CONTAINERS, "/crio", "cri-o shop web app web:1");
+	write_json(&s, "podman/containers.json", "[{'id': '" OTHER "', 'names': ['no']}]");
+	write_json(&s, "podman/volatile-containers.json",
+		   "[{'id': '" ID
+		   "', 'names': ['job'], 'metadata': '{\\'image-name\\': \\'job:2\\'}'}]");
+	check_store(&s, STORE_CONTAINERS, "/podman", "podman - - job job:2");
+
+	scratch_write(&s, "logs/other_shop_app-" OTHER ".log", "");
+	scratch_write(&s, "logs/web-1_shop_my-app-0123456789abcdef01.log", "");
+	check_store(&s, STORE_KUBELET, "/logs", "- shop web-1 my-app -");
+}
+
+TEST(odd_files_give_nothing_and_no_error)
+{
+	static const char *const odd[] = { "",
+					   "{'Name': '/d",
+					   "[]",
+					   "null",
+					   "7",
+					   "{'Name': 7, 'Config': []}",
+					   "[[], {'id': 1}]" };
+	scoped_scratch s = scratch_create();
+
+	for (size_t i = 0; i < ARRAY_SIZE(odd); i++) {
+		write_json(&s, "moby/" ID "/config.v2.json", odd[i]);
+		write_json(&s, "moby/" ID "/config.json", odd[i]);
+		write_json(&s, "moby/containers.json", odd[i]);
+		for (enum store_kind kind = STORE_CONTAINERD; kind <= STORE_KUBELET; kind++)
+			check_store(&s, kind, "/moby", NULL);
+	}
+	scratch_write(&s, "fifo/" ID "/", NULL);
+	assert_int_equal(mkfifoat(s.fd, "fifo/" ID "/config.json", 0600), 0);
+	check_store(&s, STORE_CONTAINERD, "/fifo", NULL);
+}
+
+RUN_TESTS(T(every_layout_is_recognised_under_any_prefix_and_with_cgroups_below),
+	  T(monitors_pods_and_services_are_no_containers),
+	  T(the_hierarchy_that_says_most_is_chosen), T(a_kubepods_path_has_a_systemd_twin),
+	  T(each_runtimes_files_give_names), T(odd_files_give_nothing_and_no_error))

@@ -1,0 +1,262 @@
+#include <json.h>
+#include <locale.h>
+
+#include "base/clock.h"
+#include "profile/quality.h"
+#include "profile/selector.h"
+#include "unit.h"
+#include "view/columns.h"
+#include "view/flame.h"
+#include "view/listing.h"
+
+static struct profile_origin *add_origin(struct profile *profile, struct profile_origin labels)
+{
+	struct profile_origin *origin = profile_add_origin(profile);
+
+	profile_set_origin(profile, origin, &labels);
+	return origin;
+}
+
+/* `frames` runs outermost first, split at '|'. "?" has no name, and a leading '!' is the kernel's.
+ */
+static void add_sample(struct profile *profile, struct profile_origin *origin, const char *frames,
+		       const char *cut, uint64_t count)
+{
+	const struct profile_mapping *mapping = profile_mapping(
+		profile, (struct profile_mapping){ "/lib/libx.so", NULL, "is stripped" });
+	const struct profile_location *locations[64];
+	scoped_free char *copy = mem_strdup(frames);
+	size_t at = ARRAY_SIZE(locations);
+
+	for (char *rest = copy, *name; (name = strsep(&rest, "|"));) {
+		struct profile_location head = { mapping, 0x1a48, 0x1a40,
+						 *name == '!' ? CODE_KERNEL : CODE_NATIVE,
+						 *name != '?' };
+
+		locations[--at] = profile_location(
+			profile, &head,
+			&(struct profile_line){ .function = name + (*name == '!') });
+	}
+	profile_add_sample(profile, (struct profile_sample){
+					    .origin = origin,
+					    .stack = profile_stack(profile, cut, locations + at,
+								   ARRAY_SIZE(locations) - at),
+					    .process = "app",
+					    .count = count });
+	origin->taken += count;
+}
+
+static struct profile *small_profile(void)
+{
+	struct profile *profile = profile_create();
+	struct profile_origin web = { .cgroup = "/k/1",
+				      .id = "0123456789abcdef",
+				      .name = "app",
+				      .pod = "web",
+				      .kube_namespace = "shop" };
+	struct profile_origin *first = add_origin(profile, web);
+
+	web.id = "restarted";
+	profile->period = 10 * MILLISECOND;
+	profile->duration = SECOND;
+	add_sample(profile, first, "main|f|f|!read", NULL, 30);
+	add_sample(profile, add_origin(profile, web), "main|f|f|!read", NULL, 10);
+	add_sample(profile, first, "?|f", "too deep", 10);
+	add_sample(profile,
+		   add_origin(profile, (struct profile_origin){ .cgroup = "/k/2",
+								.id = "fedcba9876543210" }),
+		   "main|top 10", NULL, 5);
+	profile_add_sample(profile,
+			   (struct profile_sample){ .origin = first, .loss = "full", .count = 2 });
+	return profile;
+}
+
+/* Runs a statement that writes to `out`, and gives what it wrote. */
+#define written_by(statement)                                                                      \
+	({                                                                                         \
+		char *text_;                                                                       \
+		size_t size_;                                                                      \
+		FILE *out = open_memstream(&text_, &size_);                                        \
+		statement;                                                                         \
+		fclose(out);                                                                       \
+		text_;                                                                             \
+	})
+
+TEST(folded_text_is_merged_marked_and_sorted)
+{
+	scoped_profile profile = small_profile();
+	scoped_folded folded = {};
+
+	folded_init(&folded, profile, &(struct fold_style){});
+
+	scoped_free char *text = written_by(folded_write(&folded, out));
+
+	assert_string_equal(text, "fedcba987654;app;main;top_10 5\n"
+				  "shop/web/app;[lost] 2\n"
+				  "shop/web/app;app;[truncated];libx.so+0x1a40;f 10\n"
+				  "shop/web/app;app;main;f;f;read_[k] 40\n");
+}
+
+TEST(the_table_counts_recursion_once_and_keeps_only_labels_that_agree)
+{
+	scoped_profile profile = small_profile();
+	scoped_table table = {};
+
+	table_init(&table, profile, &(struct fold_style){}, false);
+	table_sort(&table, ORDER_CPU, 1);
+	assert_int_equal(table.rows.count, 1);
+
+	const struct table_row *row = table.rows.items;
+
+	assert_string_equal(row->name, "shop/web/app");
+	assert_float_equal(row->cpu_percent, 52, 0.001);
+	assert_int_equal(row->kernel_samples, 40);
+	assert_null(row->labels.id);
+	assert_string_equal(row->labels.pod, "web");
+	assert_string_equal(row->functions.items[1].frame->name, "f");
+	assert_int_equal(row->functions.items[1].self, 10);
+	assert_int_equal(row->functions.items[1].total, 50);
+}
+
+TEST(quality_adds_up_across_profiles)
+{
+	scoped_quality quality = {};
+
+	for (int i = 0; i < 2; i++) {
+		scoped_profile profile = small_profile();
+
+		quality_add(&quality, profile);
+	}
+	assert_int_equal(quality.samples, 110);
+	assert_int_equal(quality.whole, 90);
+	assert_int_equal(quality.lost, 4);
+	assert_int_equal(quality.frames - quality.named_frames, 20);
+	assert_int_equal(quality.cuts.count, 1);
+	assert_int_equal(quality.cuts.items[0].count, 20);
+	assert_string_equal(quality.unnamed.items[0].file, "/lib/libx.so");
+	assert_float_equal(quality_percent(9999, 10000), 99.9, 0.001);
+}
+
+TEST(names_select_by_glob_prefix_and_namespace)
+{
+	static const struct {
+		const char *pattern;
+		enum name_option option;
+		bool matches;
+	} cases[] = {
+		{ "app", SELECT_CONTAINER, true },     { "0123", SELECT_CONTAINER, true },
+		{ "123", SELECT_CONTAINER, false },    { "shop/*/app", SELECT_CONTAINER, true },
+		{ "ap", SELECT_CONTAINER, false },     { "w?b", SELECT_POD, true },
+		{ "shop/web", SELECT_POD, true },      { "bank/web", SELECT_POD, false },
+		{ "s*", SELECT_KUBE_NAMESPACE, true }, { "web", SELECT_KUBE_NAMESPACE, false },
+	};
+	scoped_profile profile = small_profile();
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_int_equal(selector_name_matches(cases[i].option, cases[i].pattern,
+						       profile->origins.items[0]),
+				 cases[i].matches);
+	assert_false(selector_name_matches(SELECT_POD, "*", profile->origins.items[2]));
+}
+
+static void assert_harmless(const char *text)
+{
+	assert_true(mbstowcs(NULL, text, 0) != (size_t)-1);
+	for (const char *at = text; *at; at++)
+		assert_true((uint8_t)*at >= ' ' || *at == '\n' || *at == '\t');
+}
+
+TEST(random_bytes_in_every_name_stay_text_in_every_format)
+{
+	scoped_profile profile = profile_create();
+	scoped_table table = {};
+	char name[12] = "";
+
+	for (int i = 0; i < 1000; i++) {
+		for (size_t at = 0; at < sizeof(name) - 1; at++)
+			name[at] = (char)(next_random() % 255 + 1);
+		add_sample(profile,
+			   add_origin(profile, (struct profile_origin){ .cgroup = name,
+									.container_cgroup = name,
+									.name = name,
+									.image = name,
+									.id = name }),
+			   name, NULL, 1);
+	}
+	table_init(&table, profile, &(struct fold_style){}, false);
+
+	scoped_free char *folded = written_by(folded_write(&table.folded, out));
+	scoped_free char *flame =
+		written_by(flame_write(profile, &(struct fold_style){}, name, out));
+	scoped_free char *listing = written_by(listing_print(&table, out));
+	scoped_free char *json = written_by(listing_print_json(&table, true, out));
+	struct json_object *parsed = json_tokener_parse(json);
+
+	assert_harmless(folded);
+	assert_harmless(flame);
+	assert_harmless(listing);
+	assert_harmless(json);
+	assert_int_equal(json_object_array_length(parsed), table.rows.count);
+	json_object_put(parsed);
+}
+
+TEST(a_flame_graph_of_100000_stacks_is_under_2_mb)
+{
+	scoped_profile profile = profile_create();
+	struct profile_origin *origin =
+		add_origin(profile, (struct profile_origin){ .name = "large" });
+
+	for (int i = 0; i < 100000; i++) {
+		scoped_free char *frames =
+			mem_printf("main|%s|a<%d>|b<%d>|shop::Cart<long>::price_%d",
+				   i % 2 ? "half" : "rest", i % 50, i % 5000, i);
+
+		add_sample(profile, origin, frames, NULL, 1);
+	}
+
+	scoped_free char *svg =
+		written_by(flame_write(profile, &(struct fold_style){}, "a test", out));
+
+	assert_in_range(strlen(svg), 500000, 2000000);
+	assert_non_null(strstr(svg, "<title>half (50000 samples, 50.00%)"));
+	assert_non_null(strstr(svg, "frames of at most 1 samples are merged"));
+	/* The browser test opens this one. */
+	if (getenv("FLAME_COPY")) {
+		scoped_fd copy = creat(getenv("FLAME_COPY"), 0600);
+
+		fs_write_all(copy, svg, strlen(svg));
+	}
+}
+
+TEST(columns_are_measured_and_cut_as_a_terminal_shows_them)
+{
+	static const char *const cases[][2] = {
+		{ "abc", "abc     " },		{ "12345678", "12345678" },
+		{ "123456789", "12..6789" },	{ "日本語の名前", "日..名前" },
+		{ "a日本語の名b", "a..の名b" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		scoped_buffer line = {};
+
+		columns_add(&line, cases[i][0], 8);
+		assert_string_equal(line.items, cases[i][1]);
+		for (size_t width = 0; width < 16; width++) {
+			buffer_clear(&line);
+			columns_add(&line, cases[i][0], width);
+			assert_int_equal(columns_width(line.items), width);
+		}
+	}
+}
+
+static __attribute__((constructor)) void use_utf8(void)
+{
+	setlocale(LC_CTYPE, "C.UTF-8");
+}
+
+RUN_TESTS(T(folded_text_is_merged_marked_and_sorted),
+	  T(the_table_counts_recursion_once_and_keeps_only_labels_that_agree),
+	  T(quality_adds_up_across_profiles), T(names_select_by_glob_prefix_and_namespace),
+	  T(random_bytes_in_every_name_stay_text_in_every_format),
+	  T(a_flame_graph_of_100000_stacks_is_under_2_mb),
+	  T(columns_are_measured_and_cut_as_a_terminal_shows_them))

@@ -1,0 +1,46 @@
+// gopher MS: a frameless leaf, an inlined call, garbage collection, and with cgo, calls to C and back.
+package main
+
+import (
+	"os"
+	"sort"
+	"strconv"
+	"time"
+)
+
+var sink int
+var garbage [][]*int
+
+func mix(x, i int) int { return x*31 + i ^ x>>3 }
+
+//go:noinline
+func leaf() {
+	x := sink
+	for i := 0; i < 300000; i++ {
+		x = mix(x, i)
+	}
+	sink = x
+}
+
+//go:noinline
+func middle() { leaf() }
+
+//go:noinline
+func allocate() {
+	row := make([]*int, 2000)
+	for i := range row {
+		value := i * 7919 % 2003
+		row[i] = &value
+	}
+	sort.Slice(row, func(a, b int) bool { return *row[a] < *row[b] })
+	garbage = append(garbage[len(garbage)/100:], row)
+}
+
+func main() {
+	ms, _ := strconv.Atoi(os.Args[1])
+	for start := time.Now(); time.Since(start) < time.Duration(ms)*time.Millisecond; {
+		middle()
+		allocate()
+		throughC()
+	}
+}
