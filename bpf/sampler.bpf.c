@@ -224,5 +224,6 @@ int name_address(struct bpf_raw_tracepoint_args *context)
 	static const char format[] = "%ps";
 	__u64 address = context->args[0];
 
-	return bpf_snprintf(kernel_name, sizeof(kernel_name), format, &address, sizeof(address)) < 0;
+	return bpf_snprintf(kernel_name, sizeof(kernel_name), format, &address, sizeof(address)) <
+	       0;
 }

@@ -68,7 +68,7 @@ unwind_inline enum walk_status unwind_saved(struct unwind_state *s, const void *
 		return CUT_REGISTER;
 #pragma GCC unroll 6
 	for (unsigned int i = 0; i < SAVED_REGS; i++) {
-		__s64 words = rule->saved[i];
+		__s64 words = (int)rule->saved[i];
 
 		if (words == SAVED_LOST)
 			s->known &= ~REG_BIT(saved_reg(i));

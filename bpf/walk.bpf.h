@@ -38,7 +38,7 @@ __noinline int search_rule(const struct chunk *chunk, __u64 offset, struct rule 
 /* Returns the chunk's kind, or CHUNK_ABSENT. With CHUNK_ROWS, s->rule is set. */
 __noinline int find_rule(struct sample *s, __u64 file, __u64 offset)
 {
-	__u64 tag = id_mix(file + table_version, offset);
+	__u64 tag = id_mix(id_mix(file, table_version), offset);
 	struct cached_rule *cached = array_at(&rule_cache, tag & (CACHED_RULES - 1));
 
 	if (!s || !cached)
@@ -72,7 +72,7 @@ static __always_inline void add_frame(struct sample *s, __u64 object, __u64 posi
 
 __noinline int step(struct sample *s)
 {
-	return s ? unwind_step(&s->head.state, NULL, &s->rule) : CUT_RULE;
+	return s ? (int)unwind_step(&s->head.state, NULL, &s->rule) : CUT_RULE;
 }
 
 /* Records the frame at state.pc and moves to its caller. Returns an enum walk_status. */

@@ -21,9 +21,9 @@ struct file {
 	struct build_id build_id;
 	uint64_t code_offset; /* of its executable mapping */
 	unsigned int misses;
-	u64_vec linked; /* the chunks that the kernel has under this id */
+	uint64_t given_up_at; /* when the kernel was told to stop asking about it; else 0 */
+	u64_vec linked;	      /* the chunks that the kernel has under this id */
 	uint64_t last_used;
-	pid_t last_pid;
 	bool is_retired; /* the kernel no longer knows it, but counts may still refer to it */
 	uint64_t retired_at;
 };
@@ -35,8 +35,14 @@ struct binary {
 	struct map chunks; /* of the unwind table, by index */
 	struct map names;  /* struct binary_name, by offset */
 	struct interner strings;
-	struct fetch *fetch;   /* from debuginfod, while it runs */
-	bool pins_a_container; /* it reads a container's file in place */
+	struct fetch *fetch; /* from debuginfod, while it runs */
+	/* Set if it reads a container's file in place, which keeps that file system alive. */
+	struct {
+		uint64_t place;
+		pid_t pid; /* the last process there that was sampled in it */
+		uint64_t last_used;
+	} lender;
+	bool is_stale; /* its lender is gone, or its file was rewritten: it must be read afresh */
 	bool rows_failed, names_failed;
 };
 
@@ -52,8 +58,17 @@ static inline struct worker_object binary_for_worker(const struct binary *binary
 
 static inline bool binary_is_intact(struct binary *binary)
 {
+	bool intact = true;
+
 	for (int i = 0; i < OBJECT_FILES; i++)
-		if (!content_is_intact(&binary->contents[i]))
-			return false;
-	return true;
+		intact &= content_is_intact(&binary->contents[i]);
+	binary->is_stale |= !intact;
+	return intact;
+}
+
+/* Whether its bytes are not at hand: it was never opened, or only its debug file was. */
+static inline bool file_is_absent(const struct file *file)
+{
+	return file->binary ? file->binary->contents[OBJECT_MAIN].fd < 0
+			    : file->state == FILE_MISSING;
 }

@@ -128,7 +128,7 @@ static bool is_ready(struct capture *capture, struct entry *entry, bool patient)
 	entry->resident->last_seen = clock_now();
 	if (!stack)
 		return true;
-	if (!naming_touch(&capture->naming, stack, (pid_t)entry->key.pid,
+	if (!naming_touch(&capture->naming, stack, entry->resident->place, (pid_t)entry->key.pid,
 			  !patient || waited > PATIENCE) ||
 	    !patient || waited > PATIENCE + capture->library.fetcher.time_limit)
 		return true;
@@ -180,10 +180,11 @@ static void publish(struct capture *capture, bool patient)
 		else
 			vec_push(&intake->entries, *entry);
 	}
-	vec_for_each(entry, &ready)
-		if (stack_of(capture, entry))
-			naming_want(&capture->naming, stack_of(capture, entry));
-	naming_ask(&capture->naming);
+	do {
+		vec_for_each(entry, &ready)
+			if (stack_of(capture, entry))
+				naming_want(&capture->naming, stack_of(capture, entry));
+	} while (naming_ask(&capture->naming));
 	vec_for_each(entry, &ready)
 		add_to_profile(capture, entry);
 	capture->published = phase.generation;
@@ -289,12 +290,14 @@ struct profile_source capture_source(struct capture *capture)
 
 static void await_downloads(struct capture *capture)
 {
-	entry_vec *entries = &capture->intake.entries;
+	const entry_vec *entries = &capture->intake.entries;
 
-	for (size_t i = 0; i < entries->count; i++)
-		if (stack_of(capture, &entries->items[i]))
-			naming_touch(&capture->naming, stack_of(capture, &entries->items[i]), 0,
-				     true);
+	/* This starts the downloads for files that are gone. */
+	for (size_t i = 0; i < entries->count; i++) {
+		struct entry entry = entries->items[i];
+
+		is_ready(capture, &entry, false);
+	}
 	while (library_collect(&capture->library)) {
 		log_progress("waiting for debuginfod");
 		work_until(capture, INTAKE, NULL, 0, clock_now() + FETCH_POLL);
@@ -422,7 +425,8 @@ static int start(struct capture *capture, struct error *err)
 	if (worker_start(&capture->reader, err) ||
 	    !(intake->sampler = sampler_create(&sampling, err)))
 		return -1;
-	intake->finder.sampler = capture->tables.sampler = capture->naming.kernel.sampler = intake->sampler;
+	intake->finder.sampler = capture->tables.sampler = capture->naming.kernel.sampler =
+		intake->sampler;
 
 	if (sampler_watch(intake->sampler, err) || intake_select(intake, err))
 		return -1;

@@ -51,7 +51,8 @@ static bool try_path(struct quest *quest, int root, char *owned_path)
 		content_release(content);
 		return false;
 	}
-	quest->binary->pins_a_container |= in_container && content->is_original;
+	if (in_container && content->is_original)
+		quest->binary->lender.place = quest->search->place;
 	log_detail("%s: using debug file %s", quest->search->path, path);
 	return true;
 }

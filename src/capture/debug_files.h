@@ -6,6 +6,7 @@
 struct debug_search {
 	struct worker *worker;
 	int container_root; /* or -1 */
+	uint64_t place;
 	const string_vec *directories;
 	const char *path; /* of the binary, in its container */
 	const struct build_id *build_id;

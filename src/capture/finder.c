@@ -10,22 +10,19 @@
 #define MAX_NEIGHBOURS 4
 #define MAX_STRANGERS 256
 
-static void release_oldest(struct finder *finder, size_t count)
+static void release(struct finder *finder, size_t index)
 {
-	if (!count)
-		return;
-	for (size_t i = 0; i < count; i++) {
-		fd_close(&finder->holds.items[i].root);
-		fd_close(&finder->holds.items[i].program);
-	}
-	finder->holds.count -= count;
-	memmove(finder->holds.items, finder->holds.items + count,
-		finder->holds.count * sizeof(struct hold));
+	struct hold *hold = &finder->holds.items[index];
+
+	fd_close(&hold->root);
+	fd_close(&hold->program);
+	memmove(hold, hold + 1, (--finder->holds.count - index) * sizeof(*hold));
 }
 
 void finder_deinit(struct finder *finder)
 {
-	release_oldest(finder, finder->holds.count);
+	while (finder->holds.count)
+		release(finder, finder->holds.count - 1);
 	vec_free(&finder->holds);
 }
 
@@ -46,25 +43,35 @@ void finder_hold(struct finder *finder, uint64_t place, pid_t pid)
 
 	if (hold.root < 0 && hold.program < 0)
 		return;
-	release_oldest(finder, finder->holds.count >= MAX_HOLDS);
+	if (finder->holds.count >= MAX_HOLDS)
+		release(finder, 0);
 	vec_push(&finder->holds, hold);
 }
 
-bool finder_is_holding(const struct finder *finder, uint64_t place, pid_t pid)
+void finder_need(struct finder *finder, uint64_t place, pid_t pid)
 {
+	bool held = false;
+
 	vec_for_each(hold, &finder->holds)
-		if (hold->place == place && hold->pid == pid)
-			return true;
-	return false;
+		held |= hold->place == place && hold->pid == pid;
+	if (!held)
+		finder_hold(finder, place, pid);
+
+	uint64_t now = clock_now();
+
+	vec_for_each(hold, &finder->holds)
+		if (hold->place == place)
+			hold->last_needed = now;
 }
 
-void finder_expire(struct finder *finder, uint64_t time)
+void finder_expire(struct finder *finder, uint64_t done_until)
 {
-	size_t expired = 0;
+	uint64_t now = clock_now();
 
-	while (expired < finder->holds.count && finder->holds.items[expired].expiry <= time)
-		expired++;
-	release_oldest(finder, expired);
+	for (size_t i = finder->holds.count; i--;)
+		if (finder->holds.items[i].expiry <= now &&
+		    finder->holds.items[i].last_needed < done_until)
+			release(finder, i);
 }
 
 struct search {

@@ -8,7 +8,7 @@
 /* A process's root and program, in case it is gone by the time that its files are needed. */
 struct hold {
 	uint64_t place;
-	uint64_t expiry;
+	uint64_t expiry, last_needed;
 	pid_t pid;
 	int root, program;
 };
@@ -22,9 +22,11 @@ struct finder {
 void finder_deinit(struct finder *finder);
 void finder_hold(struct finder *finder, uint64_t place, pid_t pid);
 
-/* Lets go of the holds that were old at `time`. Each keeps a container's file system alive. */
-void finder_expire(struct finder *finder, uint64_t time);
-bool finder_is_holding(const struct finder *finder, uint64_t place, pid_t pid);
+/* A sample of this process has begun to wait: its place's holds must last until it is done. */
+void finder_need(struct finder *finder, uint64_t place, pid_t pid);
+
+/* Lets go of old holds that no sample since `done_until` needs. Each keeps a file system alive. */
+void finder_expire(struct finder *finder, uint64_t done_until);
 
 /* All that is known of a mapped file. Any of its marks is proof. */
 struct file_query {

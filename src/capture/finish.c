@@ -2,10 +2,11 @@
 
 #include <limits.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "capture/stacks.h"
 
-/* After this many first sights of a file that cannot be found, the kernel stops sending them. */
+/* After this many first sights of a file that cannot be found, the kernel stops for a while. */
 #define MAX_MISSES 16
 #define MAX_PRELOAD (4 * MIB) /* of code */
 
@@ -130,7 +131,8 @@ static void preload_if_go(struct walk *walk)
 
 	if (!walk->file->binary->contents[OBJECT_MAIN].info.go.table || size > MAX_PRELOAD)
 		return;
-	for (uint64_t at = vma->offset & -(1UL << CHUNK_SHIFT); at < vma->offset + size; at += 1UL << CHUNK_SHIFT)
+	for (uint64_t at = vma->offset & -(1UL << CHUNK_SHIFT); at < vma->offset + size;
+	     at += 1UL << CHUNK_SHIFT)
 		if (tables_find_rule(walk->library->tables, walk->file, at, &rule, &ignored))
 			return;
 }
@@ -152,8 +154,11 @@ static bool find_rule(struct walk *walk, uint64_t offset, struct rule *rule)
 		file->binary->rows_failed = file->binary->names_failed = true;
 		library_blame(walk->library, file, &err);
 	}
-	if (file->state != FILE_MISSING || file->misses >= MAX_MISSES)
-		tables_link_without_rows(tables, file, offset, CHUNK_NO_FILE);
+	if (file_is_absent(file) && file->misses < MAX_MISSES)
+		return false;
+	if (file_is_absent(file))
+		file->given_up_at = file->given_up_at ?: clock_now();
+	tables_link_without_rows(tables, file, offset, CHUNK_NO_FILE);
 	return false;
 }
 

@@ -95,10 +95,9 @@ static void on_unfinished(struct intake *intake, const struct unfinished_record 
 	intake->saw_foreign_pid |= !record->key.pid;
 	if (resident->is_rejected)
 		return;
-	if (intake->sightings.first &&
-	    !finder_is_holding(&intake->finder, resident->place, (pid_t)record->tid))
-		finder_hold(&intake->finder, resident->place, (pid_t)record->tid);
-	if (!sightings_add(&intake->sightings, record, size))
+	if (sightings_add(&intake->sightings, record, size))
+		finder_need(&intake->finder, resident->place, (pid_t)record->tid);
+	else
 		add_entry(intake, (struct entry){ .resident = resident,
 						  .kind = ENTRY_LOST,
 						  .loss = "too many first sights were waiting",
@@ -230,7 +229,6 @@ void intake_poll(struct intake *intake)
 {
 	sampler_consume(intake->sampler);
 	read_sideband(intake);
-	/* A sample that waits for the worker may need any hold that there was when it came. */
 	finder_expire(&intake->finder,
 		      intake->sightings.first ? intake->sightings.first->arrival : clock_now());
 	if (clock_now() >= intake->next_drain)

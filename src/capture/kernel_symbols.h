@@ -18,7 +18,8 @@ struct kernel_symbols {
 void kernel_symbols_deinit(struct kernel_symbols *symbols);
 
 /* A BPF program or trampoline made after the start. It may be gone by the time that it is named. */
-void kernel_symbols_announce(struct kernel_symbols *symbols, uint64_t start, uint64_t end, const char *name);
+void kernel_symbols_announce(struct kernel_symbols *symbols, uint64_t start, uint64_t end,
+			     const char *name);
 
 /* Borrowed until the next call of any of these; or NULL. */
 const char *kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address);

@@ -14,8 +14,8 @@
 /* What is kept for files that are not being sampled. */
 #define IDLE_TIME (300 * SECOND)
 #define IDLE_TIME_IN_PLACE (30 * SECOND)
-#define IDLE_TIME_MISSING (30 * SECOND)
-#define IN_USE_TIME (400 * MILLISECOND)
+#define IDLE_TIME_ABSENT (30 * SECOND)
+#define RETRY_ABSENT (3 * SECOND)
 #define MAX_IDLE_MEMORY (48 * MIB)
 #define MAX_IDLE_FILES 1024
 
@@ -26,7 +26,6 @@ static struct binary *add_binary(struct library *library, struct content content
 	binary->id = ++library->last_id;
 	binary->contents[OBJECT_MAIN] = content;
 	binary->contents[OBJECT_DEBUG] = binary->contents[OBJECT_ALT] = NO_CONTENT;
-	binary->pins_a_container = content.is_original;
 	vec_push(&library->binaries, binary);
 	return binary;
 }
@@ -76,36 +75,54 @@ void library_blame(struct library *library, const struct file *file, const struc
 		log_warning("%s goes unnamed: %s", file->path, err->text);
 }
 
-void library_use(struct file *file, pid_t pid)
+void library_use(struct file *file, uint64_t place, pid_t pid)
 {
 	file->last_used = clock_now();
-	file->last_pid = pid;
+	if (file->binary && file->binary->lender.place == place) {
+		file->binary->lender.pid = pid;
+		file->binary->lender.last_used = file->last_used;
+	}
 }
 
-static struct debug_search debug_search_for(const struct library *library, const struct file *file,
-					    int root)
+static struct debug_search debug_search_for(const struct library *library, const struct file *file)
 {
-	return (struct debug_search){ library->reader, root, library->debug_directories, file->path,
-				      &file->build_id };
+	return (struct debug_search){
+		.worker = library->reader,
+		.container_root = -1,
+		.directories = library->debug_directories,
+		.path = file->path,
+		.build_id = &file->build_id,
+	};
+}
+
+static void unbind_file(struct file *file)
+{
+	for (size_t i = file->binary ? file->binary->files.count : 0; i--;)
+		if (file->binary->files.items[i] == file)
+			vec_remove_unordered(&file->binary->files, i);
 }
 
 static void bind_file(struct library *library, struct file *file, struct binary *binary)
 {
-	tables_unlink(library->tables, file); /* the kernel may have been told that it is missing */
+	tables_unlink(library->tables, file);
+	unbind_file(file);
 	file->binary = binary;
 	file->state = FILE_READ;
+	file->given_up_at = 0;
 	vec_push(&binary->files, file);
 }
 
 /* Each container that has the binary may be the one that has its debug file. */
-static void find_debug_files(struct library *library, struct file *file, int root)
+static void find_debug_files(struct library *library, struct file *file, int root, uint64_t place)
 {
-	struct debug_search search = debug_search_for(library, file, root);
+	struct debug_search search = debug_search_for(library, file);
 	struct binary *binary = file->binary;
 
+	search.container_root = root;
+	search.place = place;
 	if (debug_files_find(&search, binary))
 		forget_names(library, binary);
-	else if (binary->files.count == 1 && binary_wants_debug_file(binary) &&
+	else if (binary->files.count == 1 && !binary->fetch && binary_wants_debug_file(binary) &&
 		 !binary->contents[OBJECT_MAIN].info.go.table)
 		binary->fetch = fetcher_request(&library->fetcher, &file->build_id);
 }
@@ -116,14 +133,16 @@ static struct binary *find_twin(const struct library *library, const struct cont
 		struct content *known = &(*entry)->contents[OBJECT_MAIN];
 
 		if (known->fd >= 0 && known->info.digest == content->info.digest &&
-		    content_is_intact(known))
+		    binary_is_intact(*entry) && !(*entry)->is_stale)
 			return *entry;
 	}
 	return NULL;
 }
 
-static void read_file(struct library *library, struct file *file, int fd, int root)
+static void read_file(struct library *library, struct file *file, int fd,
+		      const struct file_query *query)
 {
+	scoped_fd root = finder_open_root(library->finder, query);
 	struct content content;
 	struct error err;
 
@@ -145,7 +164,10 @@ static void read_file(struct library *library, struct file *file, int fd, int ro
 	if (twin)
 		content_release(&content);
 	bind_file(library, file, twin ?: add_binary(library, content));
-	find_debug_files(library, file, root);
+	if (content.is_original)
+		file->binary->lender.place = query->resident->place;
+	find_debug_files(library, file, root, query->resident->place);
+	library_use(file, query->resident->place, (pid_t)query->moment.pid);
 }
 
 /* Ours is the same as every 64-bit process's. A 32-bit one has to lend its own. */
@@ -181,8 +203,15 @@ static struct file *file_for(struct library *library, uint64_t id, const struct 
 	if (!file->build_id.size)
 		file->build_id = query->mapping.build_id;
 	file->is_retired = false;
-	library_use(file, (pid_t)query->moment.pid);
+	library_use(file, query->resident->place, (pid_t)query->moment.pid);
 	return file;
+}
+
+static bool needs_reading(const struct file *file)
+{
+	if (file->state == FILE_BROKEN || file->state == FILE_NOT_ELF)
+		return false;
+	return file_is_absent(file) || file->binary->is_stale;
 }
 
 struct file *library_resolve(struct library *library, const struct file_query *query)
@@ -191,7 +220,7 @@ struct file *library_resolve(struct library *library, const struct file_query *q
 	const struct file *known = map_get(&library->files, id);
 	struct file_probe probe;
 
-	if (known && known->state != FILE_MISSING)
+	if (known && !needs_reading(known))
 		return file_for(library, id, query);
 
 	scoped_fd fd = id == FILE_VDSO || id == FILE_VDSO32
@@ -203,12 +232,9 @@ struct file *library_resolve(struct library *library, const struct file_query *q
 
 	struct file *file = file_for(library, id ?: probe.file, query);
 
-	if (fd >= 0 && file->state == FILE_MISSING) {
-		scoped_fd root = finder_open_root(library->finder, query);
-
-		read_file(library, file, fd, root);
-	}
-	if (file->state == FILE_MISSING) {
+	if (fd >= 0 && needs_reading(file))
+		read_file(library, file, fd, query);
+	if (file_is_absent(file)) {
 		file->misses++;
 		library_rescue(library, file, false);
 	}
@@ -220,7 +246,8 @@ void library_rescue(struct library *library, struct file *file, bool last_chance
 	if (file->state != FILE_MISSING || !file->build_id.size)
 		return;
 	vec_for_each(binary, &library->binaries) {
-		if (build_id_equal(&file->build_id,
+		if (!(*binary)->is_stale &&
+		    build_id_equal(&file->build_id,
 				   &(*binary)->contents[OBJECT_MAIN].info.build_id)) {
 			bind_file(library, file, *binary);
 			return;
@@ -230,7 +257,7 @@ void library_rescue(struct library *library, struct file *file, bool last_chance
 	if (last_chance) {
 		bind_file(library, file, add_binary(library, NO_CONTENT));
 		file->binary->rows_failed = true;
-		find_debug_files(library, file, -1);
+		find_debug_files(library, file, -1, 0);
 	}
 }
 
@@ -245,10 +272,10 @@ bool library_collect(struct library *library)
 	vec_for_each(entry, &library->binaries) {
 		struct binary *binary = *entry;
 
-		if (!binary->fetch || !binary->fetch->done)
+		if (!binary->fetch || !binary->fetch->done || !binary->files.count)
 			continue;
 
-		struct debug_search search = debug_search_for(library, binary->files.items[0], -1);
+		struct debug_search search = debug_search_for(library, binary->files.items[0]);
 
 		if (binary->fetch->path && debug_files_adopt(&search, binary, binary->fetch->path))
 			forget_names(library, binary);
@@ -264,17 +291,23 @@ static bool is_running(pid_t pid)
 	return program >= 0;
 }
 
-/*
- * A binary read in place keeps its container's file system alive, which must end with the
- * container. So it is kept only while the last process sampled in each of its files still runs.
- */
-static bool is_past_use(const struct file *file, uint64_t idle)
+/* A container's file system must end with it, even if others run the same binary. */
+static void find_stale_binaries(struct library *library, uint64_t time)
 {
-	if (!file->binary || file->binary->contents[OBJECT_MAIN].fd < 0)
-		return idle > IDLE_TIME_MISSING;
-	if (file->binary->pins_a_container)
-		return idle > IDLE_TIME_IN_PLACE || !is_running(file->last_pid);
-	return idle > IDLE_TIME;
+	vec_for_each(entry, &library->binaries) {
+		struct binary *binary = *entry;
+
+		if (binary->lender.place && binary->lender.last_used < time)
+			binary->is_stale |= time - binary->lender.last_used > IDLE_TIME_IN_PLACE ||
+					    !is_running(binary->lender.pid);
+	}
+}
+
+static void retire(struct library *library, struct file *file)
+{
+	tables_unlink(library->tables, file);
+	file->is_retired = true;
+	file->retired_at = clock_now();
 }
 
 static int by_last_use(const void *a, const void *b)
@@ -283,39 +316,41 @@ static int by_last_use(const void *a, const void *b)
 		       (*(struct file *const *)a)->last_used);
 }
 
-static void retire_files(struct library *library)
+static void retire_files(struct library *library, uint64_t time)
 {
 	scoped_vec VEC(struct file *) idle = {};
-	uint64_t now = clock_now();
 	size_t memory = 0, count = 0;
 	struct file *file;
 
-	map_for_each(file, &library->files)
-		if (!file->is_retired && now - file->last_used > IN_USE_TIME)
+	map_for_each(file, &library->files) {
+		/* Another container may have come that has it. */
+		if (file->given_up_at && file->given_up_at + RETRY_ABSENT < time) {
+			tables_unlink(library->tables, file);
+			file->given_up_at = file->misses = 0;
+		}
+		if (!file->is_retired && file->binary && file->binary->is_stale)
+			retire(library, file);
+		if (!file->is_retired && file->last_used < time)
 			vec_push(&idle, file);
+	}
 	vec_sort(&idle, by_last_use);
 	vec_for_each(entry, &idle) {
 		file = *entry;
 		for (int i = 0; file->binary && i < OBJECT_FILES; i++)
 			memory += file->binary->contents[i].memory / file->binary->files.count;
 		if (memory > MAX_IDLE_MEMORY || ++count > MAX_IDLE_FILES ||
-		    is_past_use(file, now - file->last_used)) {
-			tables_unlink(library->tables, file);
-			file->is_retired = true;
-			file->retired_at = clock_now();
-		}
+		    time - file->last_used > (file_is_absent(file) ? IDLE_TIME_ABSENT : IDLE_TIME))
+			retire(library, file);
 	}
 }
 
-static bool free_if_retired(void *value, void *named_until)
+static bool free_if_retired(void *value, void *time)
 {
 	struct file *file = value;
 
-	if (!file->is_retired || file->retired_at >= *(uint64_t *)named_until)
+	if (!file->is_retired || MAX(file->retired_at, file->last_used) >= *(uint64_t *)time)
 		return false;
-	for (size_t i = file->binary ? file->binary->files.count : 0; i--;)
-		if (file->binary->files.items[i] == file)
-			vec_remove_unordered(&file->binary->files, i);
+	unbind_file(file);
 	destroy_file(file);
 	return true;
 }
@@ -334,5 +369,6 @@ void library_sweep(struct library *library, uint64_t named_until)
 		worker_forget(library->namer, *id);
 	}
 	library->obsolete.count = 0;
-	retire_files(library);
+	find_stale_binaries(library, named_until);
+	retire_files(library, named_until);
 }

@@ -26,8 +26,8 @@ void library_deinit(struct library *library);
  */
 struct file *library_resolve(struct library *library, const struct file_query *query);
 
-/* Keeps a file from being swept. `pid` maps it. */
-void library_use(struct file *file, pid_t pid);
+/* Keeps a file from being swept. The process `pid` in `place` maps it. */
+void library_use(struct file *file, uint64_t place, pid_t pid);
 
 /* Looks elsewhere for a file that is gone, by its build id. */
 void library_rescue(struct library *library, struct file *file, bool last_chance);
@@ -41,5 +41,5 @@ bool library_collect(struct library *library);
 /* The one warning that a file costs. */
 void library_blame(struct library *library, const struct file *file, const struct error *err);
 
-/* Retires what is no longer in use, and frees what was retired before `named_until`. */
+/* All counted before `named_until` is named: retires what is out of use, and frees the retired. */
 void library_sweep(struct library *library, uint64_t named_until);

@@ -33,14 +33,21 @@ static struct profile_limit measure(const struct limits *before, struct limits *
 	const struct cpu_limit *then =
 		map_get(&before->readings, reading.cgroup_id) ?: &(struct cpu_limit){};
 
-	return (struct profile_limit){
-		.cgroup = now->cgroup,
-		.cpus = now->cpus,
-		.periods = now->periods - then->periods,
-		.throttled_periods = now->throttled_periods - then->throttled_periods,
-		.throttled_time = now->throttled_time - then->throttled_time,
-		.measured = true,
-	};
+	struct profile_limit limit = { .cgroup = now->cgroup, .cpus = now->cpus, .measured = true };
+
+	/* The level that throttled most. Counts that went down belong to a limit that was changed.
+	 */
+	for (size_t i = 0; i < MAX_LIMIT_LEVELS; i++) {
+		const struct throttling *a = &then->levels[i], *b = &now->levels[i];
+
+		if (b->periods < a->periods || b->throttled_time < a->throttled_time ||
+		    (i && b->throttled_time - a->throttled_time <= limit.throttled_time))
+			continue;
+		limit.periods = b->periods - a->periods;
+		limit.throttled_periods = b->throttled_periods - a->throttled_periods;
+		limit.throttled_time = b->throttled_time - a->throttled_time;
+	}
+	return limit;
 }
 
 void limits_measure(struct limits *limits, struct residents *residents)

@@ -12,6 +12,7 @@ struct binary_name {
 
 struct question {
 	struct file *file;
+	struct binary *binary; /* the file may get another while the worker is waited for */
 	u64_vec offsets;
 };
 
@@ -57,21 +58,24 @@ static struct file *file_of(const struct naming *naming, const struct frame *fra
 					       : NULL;
 }
 
-bool naming_touch(struct naming *naming, const struct raw_stack *stack, pid_t pid, bool last_chance)
+bool naming_touch(struct naming *naming, const struct raw_stack *stack, uint64_t place, pid_t pid,
+		  bool last_chance)
 {
-	bool awaited = false;
+	bool awaited = false, urgent = false;
 
 	for (uint32_t i = 0; i < stack->frame_count; i++) {
 		bool repeated = i && stack->frames[i].object == stack->frames[i - 1].object;
 		struct file *file = repeated ? NULL : file_of(naming, &stack->frames[i]);
 
 		if (file) {
-			library_use(file, pid);
+			library_use(file, place, pid);
 			library_rescue(naming->library, file, last_chance);
 			awaited |= library_awaits(file);
+			urgent |= file->binary &&
+				  file->binary->lender.place; /* it may have to be let go */
 		}
 	}
-	return awaited;
+	return awaited && !urgent;
 }
 
 void naming_want(struct naming *naming, const struct raw_stack *stack)
@@ -88,7 +92,7 @@ void naming_want(struct naming *naming, const struct raw_stack *stack)
 
 		if (!question) {
 			question = mem_new(struct question);
-			question->file = file;
+			*question = (struct question){ .file = file, .binary = file->binary };
 			map_set(&naming->wanted, map_key(file->binary), question);
 		}
 		vec_push(&question->offsets, frame->position);
@@ -112,20 +116,23 @@ static void remember(struct binary *binary, uint64_t offset, const struct names 
 	map_set(&binary->names, offset, kept);
 }
 
-static int ask_batch(struct naming *naming, struct file *file, const uint64_t *offsets,
-		     size_t count, struct error *err)
+static int ask_batch(struct naming *naming, const struct question *question,
+		     const uint64_t *offsets, size_t count, struct error *err)
 {
-	struct worker_object object = binary_for_worker(file->binary);
+	struct binary *binary = question->binary;
+	struct worker_object object = binary_for_worker(binary);
 	struct names names = {};
 	struct cursor answers;
 
-	if (worker_names(naming->library->namer, &object, file->code_offset, offsets, count,
-			 &answers, err))
+	if (worker_names(naming->library->namer, &object, question->file->code_offset, offsets,
+			 count, &answers, err))
 		return -1;
-	if (!binary_is_intact(file->binary))
+	if (!binary_is_intact(binary))
 		return error_set(err, "it was rewritten while it was in use");
-	for (size_t i = 0; i < count && names_read(&answers, &names); i++)
-		remember(file->binary, offsets[i], &names);
+	/* If it gained a debug file meanwhile, it is asked again. */
+	for (size_t i = 0; binary->id == object.id && i < count && names_read(&answers, &names);
+	     i++)
+		remember(binary, offsets[i], &names);
 	free(names.list.items);
 	return 0;
 }
@@ -141,8 +148,9 @@ static void sort_unique(u64_vec *values)
 	values->count = kept;
 }
 
-void naming_ask(struct naming *naming)
+bool naming_ask(struct naming *naming)
 {
+	bool asked = naming->wanted.count;
 	struct question *question;
 	struct error err;
 
@@ -151,15 +159,16 @@ void naming_ask(struct naming *naming)
 
 		sort_unique(offsets);
 		for (size_t at = 0; at < offsets->count; at += MAX_NAMES_IN_BATCH) {
-			if (ask_batch(naming, question->file, offsets->items + at,
+			if (ask_batch(naming, question, offsets->items + at,
 				      MIN(offsets->count - at, MAX_NAMES_IN_BATCH), &err)) {
-				question->file->binary->names_failed = true;
+				question->binary->names_failed = true;
 				library_blame(naming->library, question->file, &err);
 				break;
 			}
 		}
 	}
 	map_deinit_with(&naming->wanted, destroy_question);
+	return asked;
 }
 
 static const char *problem_of(const struct file *file)

@@ -22,11 +22,14 @@ void naming_reset(struct naming *naming, struct map *stacks);
  * Keeps the stack's files from being swept, and returns whether any is worth waiting for. With
  * `last_chance`, those that are gone make do with a debug file.
  */
-bool naming_touch(struct naming *naming, const struct raw_stack *stack, pid_t pid,
+bool naming_touch(struct naming *naming, const struct raw_stack *stack, uint64_t place, pid_t pid,
 		  bool last_chance);
 
-/* Name stacks in three steps, so that the worker is asked about each binary once. */
+/*
+ * Stacks are named in three steps, so that the worker is asked about each binary once. Files may
+ * change while it is waited for: repeat the first two until there was nothing to ask.
+ */
 void naming_want(struct naming *naming, const struct raw_stack *stack);
-void naming_ask(struct naming *naming);
+bool naming_ask(struct naming *naming);
 const struct profile_stack *naming_stack(struct naming *naming, struct profile *profile,
 					 struct raw_stack *stack);

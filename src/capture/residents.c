@@ -147,6 +147,7 @@ static bool read_labels(struct residents *residents, const struct resident *resi
 	*labels = (struct profile_origin){ .cgroup = resident->cgroup,
 					   .is_listed = resident->is_listed };
 	memcpy(labels->namespaces, resident->namespaces, sizeof(labels->namespaces));
+	labels->may_be_any = !resident->place && !resident->cgroup;
 	if (resident->slot < 0)
 		return resident->cgroup;
 
@@ -302,10 +303,13 @@ static void label_origin(struct residents *residents, struct resident *resident,
 	profile_set_origin(profile, resident->origin, &labels);
 }
 
-static bool is_removed(const struct residents *residents, const struct resident *resident)
+/* The cache forgets a removal in time, so the resident remembers it. */
+static bool is_removed(const struct residents *residents, struct resident *resident)
 {
-	return resident->slot < 0 || cgroup_cache_is_removed(&residents->cgroups, resident->slot,
-							     resident->cgroups[resident->slot]);
+	resident->is_removed |=
+		resident->slot < 0 || cgroup_cache_is_removed(&residents->cgroups, resident->slot,
+							      resident->cgroups[resident->slot]);
+	return resident->is_removed;
 }
 
 void residents_end_profile(struct residents *residents, struct profile *profile, bool with_listed)
@@ -328,11 +332,11 @@ struct sweep {
 
 static bool is_stale(void *value, void *context)
 {
-	const struct resident *resident = value;
+	struct resident *resident = value;
 	const struct sweep *sweep = context;
 
-	return resident->last_seen < sweep->time &&
-	       (!resident->is_listed || is_removed(sweep->residents, resident));
+	return (is_removed(sweep->residents, resident) || !resident->is_listed) &&
+	       resident->last_seen < sweep->time;
 }
 
 static bool sweep_resident(void *value, void *context)

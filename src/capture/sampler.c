@@ -9,6 +9,18 @@
 #include "base/log.h"
 #include "capture/perf.h"
 #include "capture/privilege.h"
+
+#ifdef __clang_analyzer__
+/* It takes libbpf's headers for the system's, whose functions it assumes never free anything. */
+static void destroy_skeleton(struct bpf_object_skeleton *skeleton)
+{
+	free(skeleton->maps);
+	free(skeleton->progs);
+	free(skeleton);
+}
+#define bpf_object__destroy_skeleton destroy_skeleton
+#endif
+
 #include "sampler.skel.h"
 
 #define MAX_CHUNKS 8192
@@ -329,7 +341,8 @@ bool sampler_probe_file(struct sampler *sampler, int fd, struct file_probe *prob
 	return ran && probe->file;
 }
 
-void sampler_name_kernel_address(struct sampler *sampler, uint64_t address, char name[KERNEL_NAME_SIZE])
+void sampler_name_kernel_address(struct sampler *sampler, uint64_t address,
+				 char name[KERNEL_NAME_SIZE])
 {
 	bool ran = run_program(sampler->bpf->progs.name_address, address, 0);
 

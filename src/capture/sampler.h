@@ -58,7 +58,8 @@ size_t sampler_epoch_capacity(const struct sampler *sampler);
 bool sampler_probe_file(struct sampler *sampler, int fd, struct file_probe *probe);
 
 /* As the kernel prints it with %ps; "" on failure. */
-void sampler_name_kernel_address(struct sampler *sampler, uint64_t address, char name[KERNEL_NAME_SIZE]);
+void sampler_name_kernel_address(struct sampler *sampler, uint64_t address,
+				 char name[KERNEL_NAME_SIZE]);
 
 /* The kernel's monotonic clock, which a time namespace may set apart from ours. */
 uint64_t sampler_kernel_time(const struct sampler *sampler);

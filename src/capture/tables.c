@@ -96,7 +96,8 @@ void tables_unlink(struct tables *tables, struct file *file)
 {
 	vec_for_each(index, &file->linked)
 		sampler_unlink_chunk(tables->sampler, (struct chunk_key){ file->id, *index });
-	if (file->linked.count)
+	/* Cached rules outlive their chunk's eviction. */
+	if (file->binary)
 		sampler_forget_rules(tables->sampler);
 	vec_free(&file->linked);
 }
@@ -165,7 +166,7 @@ static struct table_chunk *load(struct tables *tables, struct binary *binary, ui
 	object.fds[OBJECT_DEBUG] = object.fds[OBJECT_ALT] = -1;
 	if (worker_rows(tables->worker, &object, index, &packed, err))
 		return NULL;
-	if (!content_is_intact(&binary->contents[OBJECT_MAIN]))
+	if (!binary_is_intact(binary))
 		return error_set_null(err, "it was rewritten while it was in use");
 	cursor_copy(&packed, &head, sizeof(head));
 

@@ -25,6 +25,7 @@ static int open_temporary(struct output *output, const struct stat *old)
 
 int output_open(struct output *output, const char *path, struct error *err)
 {
+	struct statx more;
 	struct stat st;
 
 	*output = (struct output){ .stream = stdout };
@@ -36,6 +37,13 @@ int output_open(struct output *output, const char *path, struct error *err)
 					 text_after(path, "/dev/fd/")
 			       : errno != ENOENT;
 
+	/* A file that is itself a mount point cannot be replaced, and half of one is not wanted. */
+	if (exists && !in_place && !statx(AT_FDCWD, path, 0, 0, &more) &&
+	    (more.stx_attributes & STATX_ATTR_MOUNT_ROOT)) {
+		error_format(err, 0, "cannot replace %s, which is a mount point", path);
+		error_hint(err, "mount its directory instead, or redirect stdout to it");
+		return -1;
+	}
 	/* A symlink is followed, not replaced. */
 	output->path = (in_place ? NULL : realpath(path, NULL)) ?: mem_strdup(path);
 

@@ -71,9 +71,11 @@ static struct container *find_or_add(struct containers *containers, const char *
 void containers_name(struct containers *containers, struct container *container, pid_t pid)
 {
 	struct metadata *metadata = &container->metadata;
+	size_t length;
 
-	if (!container->id)
-		container->id = stores_find_task(&containers->stores, container->cgroup, pid);
+	if (!container->id && (container->id = stores_find_task(&containers->stores,
+								container->cgroup, pid, &length)))
+		container->cgroup[length] = '\0';
 	container->next_try =
 		clock_now() + MIN(FIRST_RETRY << MIN(container->tries, 16), LAST_RETRY);
 	container->tries++;
@@ -81,7 +83,12 @@ void containers_name(struct containers *containers, struct container *container,
 		container->is_named = container->tries >= PLAIN_TRIES;
 		return;
 	}
-	container->is_named = stores_read(&containers->stores, container->id, pid, metadata);
+	/* The kubelet's logs give no image, so its runtime's own files are tried for a while more.
+	 */
+	container->is_named =
+		stores_read(&containers->stores, container->cgroup, container->id, pid, metadata) &&
+		(metadata->image || metadata->is_pause || !metadata->pod ||
+		 container->tries >= PATIENT_TRIES);
 	/* ctr has no names but the ids that its user chose. */
 	if (container->is_named && !metadata->name && strlen(container->id) != CONTAINER_ID_LENGTH)
 		metadata->name = mem_strdup(container->id);
@@ -102,7 +109,7 @@ bool container_wants_naming(const struct container *container)
 
 bool container_is_settled(const struct container *container)
 {
-	return container->is_named || container->tries >= PATIENT_TRIES;
+	return container->is_named || container->metadata.pod || container->tries >= PATIENT_TRIES;
 }
 
 static bool drop_if_older(void *container, void *time)

@@ -36,11 +36,12 @@ static double cpus_of(const struct hierarchy *hierarchy, const char *path)
 	return period > 0 ? quota / period : 0;
 }
 
-static void read_throttling(const struct hierarchy *hierarchy, struct cpu_limit *limit)
+static void read_throttling(const struct hierarchy *hierarchy, const char *path,
+			    struct throttling *limit)
 {
 	scoped_buffer text = {};
 
-	read_control(hierarchy, limit->cgroup, "cpu.stat", &text);
+	read_control(hierarchy, path, "cpu.stat", &text);
 	for (char *rest = text.items, *line; (line = strsep(&rest, "\n"));) {
 		const char *key = strsep(&line, " ");
 		uint64_t value = line ? strtoull(line, NULL, 10) : 0;
@@ -61,6 +62,7 @@ bool cpu_limit_read(const struct hierarchies *hierarchies, const char *path,
 {
 	const struct hierarchy *hierarchy = &hierarchies->slots[cpu_limit_slot(hierarchies)];
 	scoped_free char *level = mem_strdup(path);
+	size_t levels = 0;
 
 	*limit = (struct cpu_limit){};
 	if (!hierarchy_id_of(hierarchy, path))
@@ -71,14 +73,13 @@ bool cpu_limit_read(const struct hierarchies *hierarchies, const char *path,
 
 		if (cpus > 0 && (!limit->cgroup || cpus < limit->cpus)) {
 			free(limit->cgroup);
-			limit->cgroup = mem_strdup(level);
-			limit->cpus = cpus;
+			*limit = (struct cpu_limit){
+				mem_strdup(level), hierarchy_id_of(hierarchy, level), cpus, {}
+			};
+			levels = 0;
 		}
+		if (cpus > 0 && levels < MAX_LIMIT_LEVELS)
+			read_throttling(hierarchy, level, &limit->levels[levels++]);
 	} while (fs_path_up(level));
-
-	if (limit->cgroup) {
-		limit->cgroup_id = hierarchy_id_of(hierarchy, limit->cgroup);
-		read_throttling(hierarchy, limit);
-	}
 	return true;
 }

@@ -2,12 +2,19 @@
 
 #include "container/hierarchy.h"
 
-/* The tightest CPU limit over a cgroup, and what it has done since it was set. */
+#define MAX_LIMIT_LEVELS 4
+
+/* What one cgroup's limit has done since it was set. */
+struct throttling {
+	uint64_t periods, throttled_periods, throttled_time;
+};
+
+/* The tightest CPU limit over a cgroup. A looser one that is shared may throttle it too. */
 struct cpu_limit {
 	char *cgroup; /* the one that sets it, to be freed; NULL with no limit */
 	uint64_t cgroup_id;
 	double cpus;
-	uint64_t periods, throttled_periods, throttled_time;
+	struct throttling levels[MAX_LIMIT_LEVELS]; /* of each limit from that one up */
 };
 
 /* The hierarchy that has the cpu controller. */

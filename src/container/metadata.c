@@ -4,6 +4,7 @@
 
 #include "base/fs.h"
 #include "base/text.h"
+#include "container/layout.h"
 
 static void cleanup_json(struct json_object **json)
 {
@@ -97,19 +98,23 @@ static bool read_docker(int root, const char *directory, const char *id, struct 
 	return true;
 }
 
-/* Docker mounts a few files from DATA-ROOT/containers/ID, wherever that root was moved to. */
-static char *docker_store_of(struct json_object *spec, const char *id)
+/*
+ * Docker mounts a few files from DATA-ROOT/containers/ID, wherever that root was moved to. The id
+ * is another container's if the two share a network.
+ */
+static char *docker_store_of(struct json_object *spec)
 {
+	static const char store[] = "/containers";
 	struct json_object *mounts = member(spec, "mounts");
-	scoped_free char *mark = mem_printf("/containers/%s/", id);
 
 	for (size_t i = 0; i < length_of(mounts); i++) {
-		const char *source =
-			text_of(member(json_object_array_get_idx(mounts, i), "source"));
-		const char *found = source ? strstr(source, mark) : NULL;
+		scoped_free char *path =
+			mem_strdup(text_of(member(json_object_array_get_idx(mounts, i), "source")));
 
-		if (found)
-			return mem_strndup(source, found - source + strlen("/containers"));
+		if (path && fs_path_up(path) &&
+		    strlen(text_basename(path)) == CONTAINER_ID_LENGTH && fs_path_up(path) &&
+		    text_ends_with(path, store))
+			return take_ptr(path);
 	}
 	return NULL;
 }
@@ -123,7 +128,7 @@ static bool read_containerd(int root, const char *directory, const char *id,
 	if (!json_object_is_type(spec, json_type_object))
 		return false;
 
-	scoped_free char *docker_store = docker_store_of(spec, id);
+	scoped_free char *docker_store = docker_store_of(spec);
 
 	if (docker_store && read_docker(root, docker_store, id, metadata))
 		return true;
@@ -166,6 +171,10 @@ static bool read_podman(int root, const char *directory, const char *file, const
 			return false;
 		fill(&metadata->name, text_of(json_object_array_get_idx(names, 0)));
 		fill(&metadata->image, text_of(member(details, "image-name")));
+		metadata->is_pause =
+			metadata->name &&
+			!strcmp(metadata->name + strspn(metadata->name, "0123456789abcdef"),
+				"-infra");
 		metadata->runtime = "podman";
 		return true;
 	}
@@ -226,12 +235,17 @@ bool metadata_read(enum store_kind kind, int root, const char *directory, const 
 	}
 }
 
-bool metadata_task_has_cgroup(int root, const char *directory, const char *id, const char *cgroup)
+size_t metadata_task_cgroup(int root, const char *directory, const char *id, const char *cgroup)
 {
 	scoped_json spec = read_json(root, directory, id, "config.json");
 	const char *given = text_of(member(member(spec, "linux"), "cgroupsPath"));
 	scoped_free char *scope = mem_printf("-%s.scope", id);
 
+	scoped_free char *level = mem_strdup(cgroup);
+
 	/* The systemd driver turns "SLICE:PREFIX:ID" into PREFIX-ID.scope. */
-	return given && text_ends_with(cgroup, strchr(given, ':') ? scope : given);
+	while (given && !text_ends_with(level, strchr(given, ':') ? scope : given))
+		if (!fs_path_up(level))
+			return 0;
+	return given ? strlen(level) : 0;
 }

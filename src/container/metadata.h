@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #define MAX_METADATA_FILE (32 * MIB)
 #define MAX_METADATA_VALUE 512 /* a longer name is cut */
@@ -30,5 +31,5 @@ enum store_kind {
 bool metadata_read(enum store_kind kind, int root, const char *directory, const char *id,
 		   struct metadata *metadata);
 
-/* Whether the containerd task `id` is the one that was given this cgroup. */
-bool metadata_task_has_cgroup(int root, const char *directory, const char *id, const char *cgroup);
+/* How much of the path `cgroup` is the cgroup that the containerd task `id` was given; or 0. */
+size_t metadata_task_cgroup(int root, const char *directory, const char *id, const char *cgroup);

@@ -68,7 +68,7 @@ static bool read_shim(struct monitor *monitor)
 	return split_task(monitor, STORE_CONTAINERD);
 }
 
-/* conmon -b STORE/ID/userdata */
+/* conmon -b STORE/ID/userdata, and for an exec session one level more. */
 static bool read_conmon(struct monitor *monitor)
 {
 	scoped_buffer arguments = {};
@@ -80,6 +80,8 @@ static bool read_conmon(struct monitor *monitor)
 	     at += strlen(at) + 1) {
 		if (!strcmp(last, "-b") || !strcmp(last, "--bundle")) {
 			snprintf(monitor->directory, sizeof(monitor->directory), "%s", at);
+			if (!text_ends_with(at, "/userdata"))
+				fs_path_up(monitor->directory);
 			return fs_path_up(monitor->directory) &&
 			       split_task(monitor, STORE_CONTAINERS);
 		}
@@ -88,20 +90,33 @@ static bool read_conmon(struct monitor *monitor)
 	return false;
 }
 
-/* The nearest monitor among the ancestors of `pid`. */
-static bool find_monitor(pid_t pid, struct monitor *monitor)
+static bool is_in_cgroup(pid_t pid, const char *cgroup)
+{
+	scoped_buffer text = {};
+
+	fs_read(&text, "/proc/%d/cgroup", pid);
+	for (char *rest = text.items, *line; (line = strsep(&rest, "\n"));)
+		if (strchr(line, '/') && fs_path_within(strchr(line, '/'), cgroup))
+			return true;
+	return false;
+}
+
+/* The nearest monitor among the ancestors of `pid`. One inside the container could claim anything.
+ */
+static bool find_monitor(const char *cgroup, pid_t pid, struct monitor *monitor)
 {
 	char name[PROCESS_NAME_SIZE];
 
 	for (int depth = 0; pid > 0 && depth < MAX_ANCESTORS; depth++) {
 		monitor->pid = pid;
 		pid = process_name_and_parent(pid, name);
-		if (pid < 0 || !depth)
-			continue;
-		if (!strcmp(name, "containerd-shim"))
-			return read_shim(monitor);
-		if (!strcmp(name, "conmon"))
-			return read_conmon(monitor);
+		if (pid < 0)
+			break;
+
+		bool is_shim = !strcmp(name, "containerd-shim");
+
+		if ((is_shim || !strcmp(name, "conmon")) && !is_in_cgroup(monitor->pid, cgroup))
+			return is_shim ? read_shim(monitor) : read_conmon(monitor);
 	}
 	return false;
 }
@@ -112,12 +127,12 @@ static int open_root(const struct monitor *monitor)
 	return fs_open(O_PATH | O_DIRECTORY, "/proc/%d/root", monitor->pid);
 }
 
-static bool read_from_monitor(struct stores *stores, const char *id, pid_t pid,
+static bool read_from_monitor(struct stores *stores, const char *cgroup, const char *id, pid_t pid,
 			      struct metadata *metadata)
 {
 	struct monitor monitor;
 
-	if (!find_monitor(pid, &monitor))
+	if (!find_monitor(cgroup, pid, &monitor))
 		return false;
 
 	scoped_fd root = open_root(&monitor);
@@ -137,11 +152,12 @@ static const struct store *known_store(const struct stores *stores, size_t i)
 	return i < ARRAY_SIZE(usual) ? &usual[i] : NULL;
 }
 
-bool stores_read(struct stores *stores, const char *id, pid_t pid, struct metadata *metadata)
+bool stores_read(struct stores *stores, const char *cgroup, const char *id, pid_t pid,
+		 struct metadata *metadata)
 {
 	const struct store *store;
 
-	if (read_from_monitor(stores, id, pid, metadata))
+	if (read_from_monitor(stores, cgroup, id, pid, metadata))
 		return true;
 	for (size_t r = 0; r < ARRAY_SIZE(roots); r++) {
 		scoped_fd root = fs_open(O_PATH | O_DIRECTORY, "%s", roots[r]);
@@ -153,17 +169,17 @@ bool stores_read(struct stores *stores, const char *id, pid_t pid, struct metada
 	return false;
 }
 
-char *stores_find_task(struct stores *stores, const char *cgroup, pid_t pid)
+char *stores_find_task(struct stores *stores, const char *cgroup, pid_t pid, size_t *length)
 {
 	const char *guess = text_basename(cgroup);
 	const struct store *store;
 	struct monitor monitor;
 
-	if (find_monitor(pid, &monitor) && monitor.kind == STORE_CONTAINERD) {
+	if (find_monitor(cgroup, pid, &monitor) && monitor.kind == STORE_CONTAINERD) {
 		scoped_fd root = open_root(&monitor);
 
 		if (root >= 0 &&
-		    metadata_task_has_cgroup(root, monitor.directory, monitor.task, cgroup))
+		    (*length = metadata_task_cgroup(root, monitor.directory, monitor.task, cgroup)))
 			return mem_strdup(monitor.task);
 	}
 
@@ -172,7 +188,7 @@ char *stores_find_task(struct stores *stores, const char *cgroup, pid_t pid)
 
 	for (size_t i = 0; *guess && (store = known_store(stores, i)); i++)
 		if (store->kind == STORE_CONTAINERD &&
-		    metadata_task_has_cgroup(root, store->directory, guess, cgroup))
+		    (*length = metadata_task_cgroup(root, store->directory, guess, cgroup)))
 			return mem_strdup(guess);
 	return NULL;
 }

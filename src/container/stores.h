@@ -23,7 +23,11 @@ struct stores {
 void stores_deinit(struct stores *stores);
 
 /* `pid` is any process of the container, or 0. */
-bool stores_read(struct stores *stores, const char *id, pid_t pid, struct metadata *metadata);
+bool stores_read(struct stores *stores, const char *cgroup, const char *id, pid_t pid,
+		 struct metadata *metadata);
 
-/* For a cgroup whose path shows no id: the id of the containerd task that has it, to be freed. */
-char *stores_find_task(struct stores *stores, const char *cgroup, pid_t pid);
+/*
+ * For a cgroup whose path shows no id: the id of the containerd task that it lies in, to be freed.
+ * *length is that of the task's own part of the path.
+ */
+char *stores_find_task(struct stores *stores, const char *cgroup, pid_t pid, size_t *length);

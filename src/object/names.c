@@ -116,6 +116,14 @@ static void write_function(struct buffer *out, const char *name, enum name_form 
 	write_text(out, form == FORM_STUB ? "@plt" : NULL);
 }
 
+/* By unwind data; 0 where there is none. */
+static uint64_t function_start(struct object *object, uint64_t address)
+{
+	const struct cfi_function *function = cfi_function_from(object_cfi(object), address);
+
+	return function && function->start <= address ? function->start : 0;
+}
+
 /* Returns how the outermost frame's name is to be read. */
 static enum name_form find_frames(struct object *object, uint64_t address, source_frame_vec *frames)
 {
@@ -124,6 +132,9 @@ static enum name_form find_frames(struct object *object, uint64_t address, sourc
 
 	const struct symbol *symbol = symtab_find(symtab_of(object), address);
 
+	/* A symbol with no size ends where unwind data shows the next function. */
+	if (symbol && !symbol->sized && function_start(object, address) > symbol->start)
+		symbol = NULL;
 	if (!(symbol && symbol->is_plt) && debug_info_of(object))
 		debug_info_frames(object->debug_info, address, frames);
 	if (!frames->count)
@@ -132,14 +143,6 @@ static enum name_form find_frames(struct object *object, uint64_t address, sourc
 	if (symbol && (symbol->sized || !vec_last(frames).name))
 		vec_last(frames).name = symbol->name;
 	return symbol && symbol->is_plt ? FORM_STUB : FORM_SYMBOL;
-}
-
-static uint64_t function_offset(struct object *object, uint64_t address, uint64_t offset)
-{
-	const struct cfi_function *function = cfi_function_from(object_cfi(object), address);
-
-	return function && function->start <= address ? offset - (address - function->start)
-						      : offset;
 }
 
 void names_write(struct object *object, uint64_t offset, uint64_t code_offset, struct buffer *out)
@@ -151,7 +154,7 @@ void names_write(struct object *object, uint64_t offset, uint64_t code_offset, s
 	if (address_of(object, offset, code_offset, &address)) {
 		form = find_frames(object, address, &frames);
 		if (!vec_last(&frames).name)
-			offset = function_offset(object, address, offset);
+			offset -= address - (function_start(object, address) ?: address);
 	} else {
 		vec_push(&frames, (struct source_frame){});
 	}

@@ -47,7 +47,8 @@ static void describe(struct folder *folder, const struct profile_location *locat
 	else if (location->code != CODE_NATIVE)
 		buffer_add_string(&folder->raw, path);
 	else
-		buffer_printf(&folder->raw, "%s+0x%" PRIx64, text_basename(path),
+		buffer_printf(&folder->raw, "%s+0x%" PRIx64,
+			      *text_basename(path) ? text_basename(path) : path,
 			      location->function_offset);
 	if (folder->style->lines && line->file)
 		buffer_printf(&folder->raw, " (%s:%" PRIu64 ")", text_basename(line->file),

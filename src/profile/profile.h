@@ -58,7 +58,9 @@ struct profile_origin {
 	uint64_t container_cgroup_id;
 	const char *id, *name, *pod, *kube_namespace, *image, *runtime;
 	bool is_pause;
-	bool is_listed; /* it belongs in a table even with no samples */
+	bool may_be_any; /* samples that were lost with their identity: no selection rules them out
+			  */
+	bool is_listed;	 /* it belongs in a table even with no samples */
 	struct namespace_id namespaces[NAMESPACE_TYPES];
 	struct profile_limit limit;
 	uint64_t taken; /* as the sampler counted it, apart from what became of each sample */

@@ -81,6 +81,20 @@ void selector_name_of(enum name_option option, const struct profile_origin *orig
 		group_name(&groupings[option], origin, name);
 }
 
+/* "db" and "*db*" are names: they must not take in every container whose id has those digits. */
+static bool id_matches(const char *pattern, const struct profile_origin *origin)
+{
+	const size_t telling_digits = 4;
+
+	if (!origin->id)
+		return false;
+	if (!origin->name && strspn(pattern, "0123456789abcdef") &&
+	    glob_matches(pattern, origin->id))
+		return true;
+	return text_after(origin->id, pattern) &&
+	       (!origin->name || strlen(pattern) >= telling_digits);
+}
+
 bool selector_name_matches(enum name_option option, const char *pattern,
 			   const struct profile_origin *origin)
 {
@@ -92,8 +106,7 @@ bool selector_name_matches(enum name_option option, const char *pattern,
 	if (option == SELECT_POD && !strchr(pattern, '/'))
 		return glob_matches(pattern, origin->pod);
 	if (option == SELECT_CONTAINER && !strchr(pattern, '/'))
-		return glob_matches(pattern, origin->name) || glob_matches(pattern, origin->id) ||
-		       (origin->id && text_after(origin->id, pattern));
+		return glob_matches(pattern, origin->name) || id_matches(pattern, origin);
 	return glob_matches(pattern, full.items);
 }
 
@@ -123,7 +136,7 @@ static bool is_excluded(const struct selector *selector, const struct profile_or
 
 bool selector_accepts_names(const struct selector *selector, const struct profile_origin *origin)
 {
-	for (int option = 0; option < NAME_OPTIONS; option++)
+	for (int option = 0; option < NAME_OPTIONS && !origin->may_be_any; option++)
 		if (!option_accepts(selector, option, origin))
 			return false;
 	return !is_excluded(selector, origin);

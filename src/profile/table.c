@@ -1,5 +1,6 @@
 #include "profile/table.h"
 
+#include "base/fs.h"
 #include "base/text.h"
 
 /* A row while it is being built. */
@@ -7,7 +8,7 @@ struct draft {
 	struct table_row row;
 	uint64_t busiest;
 	bool listed, unlimited;
-	struct map limits;    /* the cgroups whose limits are counted */
+	VEC(const struct profile_limit *) limits;
 	struct map functions; /* by frame */
 };
 
@@ -40,18 +41,31 @@ static void merge_labels(struct profile_origin *kept, const struct profile_origi
 
 static void add_limit(struct draft *draft, const struct profile_limit *limit)
 {
-	struct profile_limit *sum = &draft->row.limit;
-
 	if (!limit->measured)
 		return;
-	sum->measured = true;
+	draft->row.limit.measured = true;
 	draft->unlimited |= !limit->cgroup;
-	if (!limit->cgroup || map_set(&draft->limits, map_key(limit->cgroup), draft))
+	if (!limit->cgroup)
 		return;
-	sum->cpus += limit->cpus;
-	sum->periods += limit->periods;
-	sum->throttled_periods += limit->throttled_periods;
-	sum->throttled_time += limit->throttled_time;
+
+	/* A pod's limit covers its containers' own. */
+	for (size_t i = draft->limits.count; i--;) {
+		if (fs_path_within(limit->cgroup, draft->limits.items[i]->cgroup))
+			return;
+		if (fs_path_within(draft->limits.items[i]->cgroup, limit->cgroup))
+			vec_remove_unordered(&draft->limits, i);
+	}
+	vec_push(&draft->limits, limit);
+}
+
+static void sum_limits(const struct draft *draft, struct profile_limit *sum)
+{
+	vec_for_each(limit, &draft->limits) {
+		sum->cpus += draft->unlimited ? 0 : (*limit)->cpus;
+		sum->periods += (*limit)->periods;
+		sum->throttled_periods += (*limit)->throttled_periods;
+		sum->throttled_time += (*limit)->throttled_time;
+	}
 }
 
 static void add_origin(struct map *drafts, const char *name, const struct profile_origin *origin)
@@ -126,8 +140,7 @@ static void finish_row(struct table *table, struct draft *draft, const struct pr
 	if (profile->duration)
 		row->cpu_percent = 100.0 * (double)(row->samples + row->lost) *
 				   (double)profile->period / (double)profile->duration;
-	if (draft->unlimited)
-		row->limit.cpus = 0;
+	sum_limits(draft, &row->limit);
 	vec_push(&table->rows, *row);
 }
 
@@ -135,7 +148,7 @@ static void destroy_draft(void *value)
 {
 	struct draft *draft = value;
 
-	map_deinit(&draft->limits);
+	free(draft->limits.items);
 	map_deinit_with(&draft->functions, free);
 	free(draft);
 }

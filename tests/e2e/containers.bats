@@ -8,12 +8,13 @@ setup_file() {
 	containers_begin
 }
 
-# A sample is named if no user frame of it is an offset or missing. libc has no symbols for a few.
+# A sample is named if no frame of it is an offset. Guests have no debug file for the stripped C
+# library and its loader, so there an offset in those is the right name.
 assert_named() {
-	local all unnamed
+	local all unnamed stripped=${IN_GUEST:+'libc\.so\.6|ld-linux-x86-64\.so\.2'}
 
 	all=$(samples)
-	sed -E 's/;(libc\.so\.6|ld-linux-x86-64\.so\.2)\+0x[0-9a-f]+;/;/g' "$OUT" >"$OUT.named"
+	sed -E "s/;($stripped)\+0x/;/g" "$OUT" >"$OUT.named"
 	unnamed=$(OUT=$OUT.named samples ';\[lost\]|\+0x[0-9a-f]+[; ]')
 	report "$((all - unnamed)) of $all samples named"
 	((unnamed * 10 <= all)) || fail "$(OUT=$OUT.named show_stacks '\+0x')"
@@ -31,17 +32,18 @@ assert_named() {
 }
 
 @test "so do 50 containers of 20 ms with 50 different binaries" {
-	local n
+	local n count=50
 
+	[[ -z ${IN_GUEST:-} || -n ${FULL:-} ]] || count=10 # each takes seconds to emulate
 	profile_start fifty folded --by cgroup
-	for n in {101..150}; do
+	for ((n = 101; n <= 100 + count; n++)); do
 		image "job$n" "$W/job-$n:/bin/job"
 		container_run "job$n" job 20
 		container_remove "job$n"
 	done
 	profile_stop
-	assert_share 100 "^$PARENT/[0-9a-f]{64};" . 800
-	assert_share 90 "${MAIN}outer;leaf_1" ';job;.*(outer|leaf|truncated|job\+)' 700
+	assert_share 100 "^$PARENT/[0-9a-f]{64};" . $((16 * count))
+	assert_share 90 "${MAIN}outer;leaf_1" ';job;.*(outer|leaf|truncated|job\+)' $((14 * count))
 	assert_named
 	# "job1" is 6a6f6231 in an id, and each digit N is 3N.
 	assert_share 100 '/6a6f62313(.)3(.)0*;.*;leaf_1\1\2[; ]' ';leaf_1'
@@ -51,20 +53,26 @@ has_freed() {
 	(($(stat -f -c %f "$SCRATCH") >= $1))
 }
 
-@test "removing a container frees its disk space while ctrprof runs, even for a binary too large to copy" {
+@test "removing a container frees its disk space while ctrprof runs, even for a binary too large to copy that another still runs" {
 	local before
 
 	image large "$W/job-102"
 	head -c 20M /dev/zero >"$SCRATCH/padding"
 	objcopy --add-section .debug_padding="$SCRATCH/padding" "$SCRATCH/large/layer/bin/job-102"
 	rm "$SCRATCH/padding"
+	image replica "$SCRATCH/large/layer/bin/job-102:/bin/replica"
 	profile_start large folded
-	container_run large job-102 500
+	container_start large job-102 600000
+	sleep 0.5
+	container_start replica replica 600000
+	sleep 0.5
 	before=$(stat -f -c %f "$SCRATCH")
 	container_remove large
 	PATIENCE=20 eventually has_freed $((before + 5000))
+	sleep 0.5
 	profile_stop
-	assert_share 90 "${MAIN}outer;leaf_102" ';job-102;.*(outer|leaf|truncated|job-102\+)'
+	container_remove replica
+	assert_share 99 "${MAIN}outer;leaf_102" ';leaf_102|;(job-102|replica)\+0x' 500
 }
 
 @test "--cgroup on a pod takes in a container that starts later, and a cgroup that is made again" {

@@ -146,3 +146,19 @@ run_unseen() {
 	assert_some "^$(group_of second);gone;.*;leaf[; ]" 50
 	assert_none 'gone\+0x'
 }
+
+@test "a file that was missed once is read when another container maps it" {
+	local shared=$SCRATCH/base/bin/job-112
+
+	cp "$W/job-112" "$shared"
+	profile_start missed folded --tune ring-kib=32768
+	kill -STOP "$PROFILER"
+	container_run missed job-112 100
+	container_remove missed
+	kill -CONT "$PROFILER"
+	container_start again job-112 600000
+	sleep 5
+	profile_stop
+	container_remove again
+	assert_some "^$(group_of again);job-112;_start;.*;leaf_112[; ]" 500
+}

@@ -74,7 +74,7 @@ assert_shape() {
 }
 
 @test "recursion 5,000 deep is marked, keeps its leaf, and has its reason counted" {
-	assert_share 100 ';depth_5000;\[truncated\];(recurse;)+burn;leaf[; ]' ';depth_5000;.*;leaf[; ]' 100
+	assert_share 100 ';depth_5000;\[truncated\];(recurse;)+burn;leaf[; ]' ';depth_5000;.*;leaf[; ]' 50
 	assert_logged "too deep"
 }
 

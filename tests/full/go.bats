@@ -14,7 +14,7 @@ check_version() {
 	for build in gopher gopher-pie gopher-cgo gopher-cgopie; do
 		check_gopher "$built/workloads/$build"
 	done
-	run -0 python3 "$ROOT/tests/oracles/compare_names.py" "$ROOT/build/tests/oracles/names" 10000 "$built/workloads/gopher" - "$built/workloads/gopher-debug"
+	GOROOT=$go GO=$go/bin/go run -0 python3 "$ROOT/tests/oracles/compare_names.py" "$ROOT/build/tests/oracles/names" 10000 "$built/workloads/gopher" - "$built/workloads/gopher-debug"
 	report "$output"
 }
 

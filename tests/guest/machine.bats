@@ -80,3 +80,17 @@ teardown() {
 	assert_has "$output" "systemd's cgroup names"
 	assert_has "$output" "$(group_of twin)  containerd"
 }
+
+# In a guest, since asking for this form can crash other perf users on the machine.
+@test "MMAP2 records with build ids lead to libraries and to a program that is gone" {
+	image gone "$W/job-103:/bin/gone"
+	profile_start ids folded --tune mmap-build-ids=1 --tune ring-kib=32768 --cgroup "$PARENT"
+	kill -STOP "$PROFILER"
+	container_run gone gone 200
+	container_remove gone
+	kill -CONT "$PROFILER"
+	image twin "$W/job-103"
+	container_run twin job-103 200
+	profile_stop
+	assert_share 90 ';gone;_start;__libc_start_main;.*;main;outer;leaf_103[; ]' ';gone;.*(leaf_103|gone\+0x)'
+}

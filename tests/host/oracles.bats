@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2030,SC2031 # `run` sets $output in the same shell
 # Rows, stacks and names against other tools' answers.
 
 load ../lib/helpers.sh

@@ -135,6 +135,10 @@ groups() {
 	"$CTRPROF" ps --cgroup "$PARENT" --container worker --json >"$OUT"
 	assert_json 'map([.name, .image, .runtime, .id]) == [["worker", "example.test/shop/web:1", "podman", $id]]' \
 		--arg id "$(pm inspect --format '{{.Id}}' worker)"
+	profile_start exec folded --container worker
+	pm exec worker job-104 500
+	profile_stop
+	assert_some '^worker;job-104;.*;leaf_104[; ]' 200
 	pm rm --force --time 0 worker
 
 	profile_start podman folded --container 'once*'

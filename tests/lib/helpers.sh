@@ -68,8 +68,8 @@ profile_start() {
 }
 
 profile_stop() {
-	kill -INT $PROFILER
-	wait $PROFILER || fail "ctrprof failed:" "$(<"$LOG")"
+	kill -INT "$PROFILER"
+	wait "$PROFILER" || fail "ctrprof failed:" "$(<"$LOG")"
 	rm "$SCRATCH/profiler"
 }
 

@@ -34,7 +34,8 @@ static struct rule_reader *reader_for(const struct mapping *mapping, pid_t pid)
 	if (!mapping->inode.ino) { /* the vDSO, which is the same as ours */
 		int copy = memfd_create("vdso", 0);
 
-		fs_write_all(copy, (void *)getauxval(AT_SYSINFO_EHDR), mapping->end - mapping->start);
+		fs_write_all(copy, (void *)getauxval(AT_SYSINFO_EHDR),
+			     mapping->end - mapping->start);
 		free(path);
 		path = mem_printf("/proc/self/fd/%d", copy);
 	}

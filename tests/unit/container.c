@@ -139,7 +139,7 @@ TEST(each_runtimes_files_give_names)
 		   "{'Name': '/db', 'Config': {'Image': 'pg:16', 'Labels': null}}");
 	check_store(&s, STORE_DOCKER, "/data/containers", "docker - - db pg:16");
 	write_json(&s, "moby/" ID "/config.json",
-		   "{'mounts': [7, {'source': '/data/containers/" ID "/hostname'}]}");
+		   "{'mounts': [7, {'source': '/data/containers/" OTHER "/hostname'}]}");
 	check_store(&s, STORE_CONTAINERD, "/moby", "docker - - db pg:16");
 	write_json(&s, "cri/" ID "/config.v2.json",
 		   "{'Name': '/k8s_POD', 'Config': {'Labels': {" KUBERNETES_LABELS("POD") "}}}");

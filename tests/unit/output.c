@@ -118,6 +118,25 @@ TEST(the_table_counts_recursion_once_and_keeps_only_labels_that_agree)
 	assert_int_equal(row->functions.items[1].total, 50);
 }
 
+TEST(a_pods_limit_covers_its_containers_own)
+{
+	static const struct profile_limit limits[] = {
+		{ "/pod/app", 1, 10, 5, 0, true },
+		{ "/pod", 1.5, 10, 2, 0, true },
+		{ "/pod/side", 0.5, 10, 0, 0, true },
+	};
+	scoped_profile profile = profile_create();
+	scoped_table table = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
+		add_origin(profile, (struct profile_origin){ .pod = "web",
+							     .kube_namespace = "shop",
+							     .limit = limits[i] });
+	table_init(&table, profile, &(struct fold_style){ .grouping.by = BY_POD }, true);
+	assert_float_equal(table.rows.items[0].limit.cpus, 1.5, 0.001);
+	assert_float_equal(table_throttled_percent(table.rows.items), 20, 0.001);
+}
+
 TEST(quality_adds_up_across_profiles)
 {
 	scoped_quality quality = {};
@@ -146,7 +165,8 @@ TEST(names_select_by_glob_prefix_and_namespace)
 	} cases[] = {
 		{ "app", SELECT_CONTAINER, true },     { "0123", SELECT_CONTAINER, true },
 		{ "123", SELECT_CONTAINER, false },    { "shop/*/app", SELECT_CONTAINER, true },
-		{ "ap", SELECT_CONTAINER, false },     { "w?b", SELECT_POD, true },
+		{ "ap", SELECT_CONTAINER, false },     { "01", SELECT_CONTAINER, false },
+		{ "*ab*", SELECT_CONTAINER, false },   { "w?b", SELECT_POD, true },
 		{ "shop/web", SELECT_POD, true },      { "bank/web", SELECT_POD, false },
 		{ "s*", SELECT_KUBE_NAMESPACE, true }, { "web", SELECT_KUBE_NAMESPACE, false },
 	};
@@ -256,7 +276,8 @@ static __attribute__((constructor)) void use_utf8(void)
 
 RUN_TESTS(T(folded_text_is_merged_marked_and_sorted),
 	  T(the_table_counts_recursion_once_and_keeps_only_labels_that_agree),
-	  T(quality_adds_up_across_profiles), T(names_select_by_glob_prefix_and_namespace),
+	  T(a_pods_limit_covers_its_containers_own), T(quality_adds_up_across_profiles),
+	  T(names_select_by_glob_prefix_and_namespace),
 	  T(random_bytes_in_every_name_stay_text_in_every_format),
 	  T(a_flame_graph_of_100000_stacks_is_under_2_mb),
 	  T(columns_are_measured_and_cut_as_a_terminal_shows_them))

@@ -148,7 +148,7 @@ static NAMED void in_bpf(void)
 	static union bpf_attr program = { .prog_type = BPF_PROG_TYPE_SOCKET_FILTER,
 					  .prog_name = "count_down" };
 	static union bpf_attr run;
-	char packet[64] = {};
+	static char packet[64];
 
 	program.insns = (uintptr_t)code;
 	program.insn_cnt = sizeof(code) / sizeof(*code);

@@ -28,6 +28,7 @@ containers_end() {
 }
 
 # cgroup_mounts [OPTION]: the mount points, of all hierarchies or of those with a v1 controller.
+# shellcheck disable=SC2120
 cgroup_mounts() {
 	local point type options
 

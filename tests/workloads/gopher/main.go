@@ -41,6 +41,9 @@ func main() {
 	for start := time.Now(); time.Since(start) < time.Duration(ms)*time.Millisecond; {
 		middle()
 		allocate()
-		throughC()
+		// A first sight cannot follow a stack into C and back, so this waits for the tables.
+		if time.Since(start) > 200*time.Millisecond {
+			throughC()
+		}
 	}
 }
