@@ -28,6 +28,9 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 ifeq ($(V),1)
 say =
 Q =
+else ifneq ($(findstring s,$(firstword -$(MAKEFLAGS))),)
+say = @
+Q = @
 else
 say = @printf '  %-7s %s\n' $(1) $(2);
 Q = @

@@ -15,6 +15,8 @@ const volatile struct config config;
 
 volatile union phase phase;
 volatile __u64 table_version; /* changes when userspace forgets a file */
+/* Only userspace uses these two. They are here to outlive a recorder's keeper. */
+__u64 interval, untallied_stored;
 struct file_probe file_probe;
 char kernel_name[KERNEL_NAME_SIZE];
 

@@ -12,10 +12,10 @@ struct sample_context {
 	struct pt_regs regs;
 };
 
-static __always_inline struct tally *tally_for(struct sample *s, __u32 generation)
+static __always_inline struct tally *tally_for(struct sample *s, bool odd)
 {
 	s->new_tally.identity = s->head.identity;
-	if (generation & 1)
+	if (odd)
 		return lookup_or_add(&tallies_odd, &s->head.identity.id, &s->new_tally);
 	return lookup_or_add(&tallies_even, &s->head.identity.id, &s->new_tally);
 }
@@ -88,7 +88,7 @@ int on_sample(struct sample_context *context)
 	__sync_fetch_and_add(&cpu->sequence, 1);
 
 	union phase now = { .word = phase.word };
-	struct tally *tally = tally_for(s, now.generation);
+	struct tally *tally = tally_for(s, now.page);
 
 	if (tally) {
 		__sync_fetch_and_add(&tally->taken, 1);

@@ -262,11 +262,12 @@ struct tally {
 	struct identity identity;
 };
 
-/* One word, so that a program sees both halves change together. */
+/* One word, so that a program sees all parts change together. */
 union phase {
 	struct {
-		__u32 generation; /* its low bit picks the counts and tallies in use */
-		__u32 epoch;	  /* a stack is sent once in each */
+		__u32 generation; /* its low bit picks the counts in use */
+		__u32 epoch : 31; /* a stack is sent once in each */
+		__u32 page : 1;	  /* picks the tallies: the low bit of the interval's number */
 	};
 	__u64 word;
 };

@@ -181,9 +181,18 @@ unwind_inline enum walk_status unwind_go_cgo(struct unwind_state *s, const void 
 #define CODE_MOV_SP_BP 0xe58948
 #define CODE_MOV_SP_BP_2 0xec8b48
 #define CODE_ENDBR 0xfa1e0ff3
-/* test %rax,%rax; jl; jz; ret. glibc ends clone's unwind data before this, and its syscall. */
-#define CODE_CLONE 0xc30074007cc08548
-#define CODE_CLONE_MASK 0xff00ff00ffffffff
+
+/* glibc ends clone's unwind data before these: syscall; test %rax,%rax; jl; jz; ret. */
+unwind_inline bool is_end_of_clone(__u64 code)
+{
+	if ((code & 0xffffffffffff) == 0x7cc08548050f)
+		return code >> 56 == 0x74;
+	if ((code & 0xffffff) == 0xc08548)
+		code >>= 24;
+	if ((__u8)code == 0x7c)
+		code >>= 16;
+	return (code & 0xffffff) == 0xc30174;
+}
 
 /* For code with no unwind data. */
 unwind_inline enum walk_status unwind_by_guess(struct unwind_state *s, const void *source,
@@ -196,7 +205,7 @@ unwind_inline enum walk_status unwind_by_guess(struct unwind_state *s, const voi
 		return WALK_WHOLE;
 
 	if (s->interrupted && unwind_read(source, s->pc, &code)) {
-		if ((code & CODE_CLONE_MASK) == CODE_CLONE) {
+		if (is_end_of_clone(code)) {
 			if (unwind_reg(s, source, REG_AX, &ax) == WALK_MORE && !ax)
 				return WALK_WHOLE; /* the new thread */
 			return unwind_return(s, source, sp + 8);

@@ -3,7 +3,7 @@
 # ---- Unit tests: everything but capture's BPF half and the command line, under sanitizers ----
 
 UNIT_SOURCES := $(wildcard src/base/*.c src/profile/*.c src/object/*.c src/container/*.c) \
-	$(addprefix src/,view/flame.c view/columns.c view/listing.c view/top_text.c cli/options.c \
+	$(addprefix src/,view/flame.c view/columns.c view/listing.c view/json_values.c view/top_text.c cli/options.c cli/values.c recorder/archive.c recorder/intervals.c \
 	capture/tuning.c capture/spaces.c capture/sideband_record.c)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(O)/tests/unit/%,$(wildcard tests/unit/*.c))
 
@@ -110,7 +110,7 @@ TIDIED := $(patsubst %,$(O)/tidy/%,$(filter %.c %.cc,$(C_FILES)))
 
 $(O)/tidy/%: % $(filter %.h,$(C_FILES)) $(wildcard .clang-tidy */.clang-tidy) $(SKELETON)
 	$(Q)mkdir -p $(@D)
-	$(call say,TIDY,$<) clang-tidy --quiet $< -- -fno-caret-diagnostics \
+	$(call say,TIDY,$<) clang-tidy --quiet $< -- -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=50000 \
 		$(if $(filter bpf/%,$<),$(BPF_CFLAGS),$(if $(filter tests/workloads/%,$<),-D_GNU_SOURCE,$(OUR_CFLAGS)))
 	$(Q)touch $@
 

@@ -34,3 +34,15 @@ static inline double clock_seconds(uint64_t duration)
 {
 	return (double)duration / SECOND;
 }
+
+#define CLOCK_TEXT_SIZE 64
+
+/* A time since the epoch, in the local zone. Returns `text`. */
+static inline const char *clock_format(uint64_t time, char text[CLOCK_TEXT_SIZE])
+{
+	time_t seconds = (time_t)(time / SECOND);
+	struct tm local;
+
+	strftime(text, CLOCK_TEXT_SIZE, "%F %T %Z", localtime_r(&seconds, &local));
+	return text;
+}

@@ -75,6 +75,15 @@ bool text_ends_with(const char *text, const char *suffix)
 	return length >= tail && !strcmp(text + length - tail, suffix);
 }
 
+bool text_cut_suffix(char *text, const char *suffix)
+{
+	bool found = text_ends_with(text, suffix) && strlen(text) > strlen(suffix);
+
+	if (found)
+		text[strlen(text) - strlen(suffix)] = '\0';
+	return found;
+}
+
 const char *text_basename(const char *path)
 {
 	const char *slash = strrchr(path, '/');

@@ -15,6 +15,9 @@ void text_add_name(struct buffer *out, const char *text);
 const char *text_after(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+/* Cuts `suffix` off in place, if there is more to the text than that. */
+bool text_cut_suffix(char *text, const char *suffix);
+
 /* What follows the last slash. */
 const char *text_basename(const char *path);
 

@@ -93,3 +93,11 @@ static inline int vec_compare_first_u64(const void *a, const void *b)
 
 typedef VEC(const char *) string_vec;
 typedef VEC(uint64_t) u64_vec;
+typedef VEC(int) fd_vec;
+
+static inline void fd_vec_close(fd_vec *fds)
+{
+	vec_for_each(fd, fds)
+		fd_close(fd);
+	vec_free(fds);
+}

@@ -17,6 +17,7 @@
 #include "capture/limits.h"
 #include "capture/naming.h"
 #include "capture/privilege.h"
+#include "profile/filter.h"
 
 #define FIRST_DRAIN (200 * MILLISECOND)
 /* How long a busy queue of first sights may keep the caller waiting. */
@@ -113,8 +114,9 @@ static void add_to_profile(struct capture *capture, const struct entry *entry)
 		sample.stack = naming_stack(&capture->naming, capture->profile, stack);
 		sample.process = memcpy(process, entry->key.process, COMM_SIZE);
 		sample.thread = memcpy(thread, entry->key.thread, COMM_SIZE);
+		sample.pid = capture->options.pids ? entry->key.pid : 0;
 	} else {
-		sample.loss = entry->loss ?: "its stack never arrived";
+		sample.loss = entry->loss ?: "its stack was sent to a keeper that died";
 	}
 	profile_add_sample(capture->profile, sample);
 }
@@ -126,8 +128,8 @@ static bool is_ready(struct capture *capture, struct entry *entry, bool patient)
 	uint64_t waited = clock_now() - entry->time;
 
 	entry->resident->last_seen = clock_now();
-	if (!stack)
-		return true;
+	if (!stack) /* one that was sent to a dead keeper comes again if it recurs */
+		return entry->kind != ENTRY_STACK || !patient;
 	if (!naming_touch(&capture->naming, stack, entry->resident->place, (pid_t)entry->key.pid,
 			  !patient || waited > PATIENCE) ||
 	    !patient || waited > PATIENCE + capture->library.fetcher.time_limit)
@@ -260,7 +262,7 @@ static struct profile *end_profile(struct capture *capture, uint64_t end)
 
 	profile->duration = end - capture->profile_start;
 	residents_end_profile(&capture->intake.residents, profile, capture->options.for_table);
-	profile_filter_names(profile, capture->options.selector);
+	filter_by_names(profile, capture->options.selector);
 	begin_profile(capture, end);
 	return profile;
 }
@@ -274,7 +276,7 @@ static struct profile *source_take(void *context)
 {
 	struct capture *capture = context;
 
-	intake_drain(&capture->intake);
+	intake_drain(&capture->intake, true);
 	measure_limits(capture);
 
 	uint64_t end = capture->intake.last_drain;
@@ -311,7 +313,7 @@ struct profile *capture_finish(struct capture *capture)
 	uint64_t end = clock_now();
 
 	sampler_stop(intake->sampler);
-	intake_drain(intake);
+	intake_drain(intake, true);
 	measure_limits(capture);
 	finish_all_queued(capture);
 	await_downloads(capture);
@@ -331,6 +333,23 @@ struct profile *capture_finish(struct capture *capture)
 		log_warning(
 			"some processes are outside ctrprof's PID namespace, and their code cannot be named: it needs the host's PID namespace (hostPID, --pid=host)");
 	return end_profile(capture, end);
+}
+
+uint64_t capture_interval(const struct capture *capture)
+{
+	return sampler_interval(capture->intake.sampler);
+}
+
+void capture_commit(struct capture *capture)
+{
+	sampler_commit(capture->intake.sampler);
+}
+
+struct profile *capture_take_orphans(struct capture *capture)
+{
+	intake_read_tallies(&capture->intake, true, capture->intake.first_generation - 1);
+	publish(capture, false);
+	return end_profile(capture, capture->profile_start);
 }
 
 uint64_t capture_samples_taken(const struct capture *capture)
@@ -414,8 +433,9 @@ static int check_frequency(unsigned int frequency, struct error *err)
 static int start(struct capture *capture, struct error *err)
 {
 	const struct capture_options *options = &capture->options;
-	struct sampler_options sampling = { config_for(options), options->tuning, intake_record,
-					    &capture->intake };
+	struct sampler_options sampling = { options->pinning, config_for(options), options->tuning,
+					    intake_record, &capture->intake };
+	const struct pinning *pinning = &options->pinning;
 	struct intake *intake = &capture->intake;
 
 	if (privilege_check_btf(err) || check_frequency(options->frequency, err) ||
@@ -428,12 +448,18 @@ static int start(struct capture *capture, struct error *err)
 	intake->finder.sampler = capture->tables.sampler = capture->naming.kernel.sampler =
 		intake->sampler;
 
-	if (sampler_watch(intake->sampler, err) || intake_select(intake, err))
+	intake->has_long_intervals = pinning->directory;
+	intake->first_generation = capture->published = sampler_phase(intake->sampler).generation;
+
+	if (!pinning->adopt && (sampler_watch(intake->sampler, err) || intake_select(intake, err)))
 		return -1;
 	if (options->for_table)
 		residents_take_census(&intake->residents);
-	if (!(intake->sideband = sideband_create(&options->tuning, err)) ||
-	    sampler_start(intake->sampler, SECOND / options->frequency, err))
+	if (!(intake->sideband = sideband_create(&options->tuning, err)))
+		return -1;
+	if (!pinning->adopt &&
+	    (sampler_start(intake->sampler, SECOND / options->frequency, err) ||
+	     (pinning->directory && sampler_pin(intake->sampler, pinning->directory, err))))
 		return -1;
 	intake->last_drain = intake->epoch_start = clock_now();
 	measure_limits(capture);

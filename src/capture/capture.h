@@ -1,7 +1,7 @@
 /* Live sampling, as a source of profiles. */
 #pragma once
 
-#include "capture/tuning.h"
+#include "capture/sampler.h"
 #include "container/hierarchy.h"
 #include "profile/selector.h"
 #include "profile/source.h"
@@ -13,7 +13,8 @@ struct capture_options {
 	const string_vec *debug_directories;
 	struct tuning tuning;
 	unsigned int frequency;
-	bool threads;
+	struct pinning pinning;
+	bool threads, pids;
 	bool for_table; /* profiles list idle containers too, and have CPU limits */
 	bool list_all;
 };
@@ -36,6 +37,15 @@ struct profile_source capture_source(struct capture *capture);
 
 /* Stops sampling, and returns the last profile once every name that is on its way has come. */
 struct profile *capture_finish(struct capture *capture);
+
+/* For a recorder, each profile taken is an interval. This is the number of the current one. */
+uint64_t capture_interval(const struct capture *capture);
+
+/* Once the last profile is stored. Until then the kernel keeps its totals, in case we die. */
+void capture_commit(struct capture *capture);
+
+/* Right after adopting pins: the totals, and no samples, of an interval that was not committed. */
+struct profile *capture_take_orphans(struct capture *capture);
 
 /* For progress: it lags by a drain. */
 uint64_t capture_samples_taken(const struct capture *capture);

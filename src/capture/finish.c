@@ -77,7 +77,6 @@ static bool apply_kernel_view(const struct walk *walk, uint64_t address, struct 
 static bool describe_mapping(struct walk *walk, uint64_t address, struct file_query *query,
 			     char *path)
 {
-	static const char deleted[] = " (deleted)";
 	const struct mapping *pictured = spaces_find(walk->spaces, &walk->moment, address);
 	struct mapping *mapping = &query->mapping;
 
@@ -85,8 +84,7 @@ static bool describe_mapping(struct walk *walk, uint64_t address, struct file_qu
 	if (pictured)
 		*mapping = *pictured;
 	snprintf(path, PATH_MAX, "%s", pictured ? pictured->path : "");
-	if (text_ends_with(path, deleted))
-		path[strlen(path) - strlen(deleted)] = '\0';
+	text_cut_suffix(path, " (deleted)");
 	mapping->path = path;
 	if (!strcmp(path, "[vdso]")) {
 		mapping->file = mapping->start >> 32 ? FILE_VDSO : FILE_VDSO32;

@@ -24,8 +24,9 @@ void intake_deinit(struct intake *intake)
 	residents_deinit(&intake->residents);
 	map_deinit_with(&intake->stacks, free);
 	vec_free(&intake->entries);
-	vec_free(&intake->drained.counts);
-	vec_free(&intake->drained.tallies);
+	map_deinit_with(&intake->tallies_seen, free);
+	vec_free(&intake->counts);
+	vec_free(&intake->tallies);
 }
 
 static int want_cgroup_ids(struct intake *intake, const char *path, struct error *err)
@@ -93,7 +94,7 @@ static void on_unfinished(struct intake *intake, const struct unfinished_record 
 	struct resident *resident = meet(intake, &record->identity, (pid_t)record->key.pid);
 
 	intake->saw_foreign_pid |= !record->key.pid;
-	if (resident->is_rejected)
+	if (resident->is_rejected || (int32_t)(record->generation - intake->first_generation) < 0)
 		return;
 	if (sightings_add(&intake->sightings, record, size))
 		finder_need(&intake->finder, resident->place, (pid_t)record->tid);
@@ -190,9 +191,26 @@ static void add_tally(struct intake *intake, const struct tally *tally, uint32_t
 	}
 }
 
-void intake_drain(struct intake *intake)
+void intake_read_tallies(struct intake *intake, bool ended, uint32_t generation)
 {
-	struct drained *drained = &intake->drained;
+	sampler_read_tallies(intake->sampler, ended, &intake->tallies);
+	vec_for_each(tally, &intake->tallies) {
+		scoped_free struct tally *seen = map_set(&intake->tallies_seen, tally->identity.id,
+							 mem_dup(tally, sizeof(*tally)));
+		uint64_t news = tally->taken -= seen ? seen->taken : 0;
+
+		for (int loss = 0; loss < LOSSES; loss++)
+			news |= tally->lost[loss] -= seen ? seen->lost[loss] : 0;
+		if (news)
+			add_tally(intake, tally, generation);
+	}
+	if (ended)
+		map_deinit_with(&intake->tallies_seen, free);
+}
+
+void intake_drain(struct intake *intake, bool end_interval)
+{
+	bool ends = end_interval || !intake->has_long_intervals;
 	uint32_t generation = sampler_phase(intake->sampler).generation;
 	uint64_t now = clock_now();
 	bool new_epoch = now - intake->epoch_start > EPOCH_LENGTH ||
@@ -204,17 +222,22 @@ void intake_drain(struct intake *intake)
 	}
 	intake->last_drain = now;
 	intake->next_drain = now + DRAIN_INTERVAL;
-	sampler_flip(intake->sampler, new_epoch, drained);
+	sampler_flip(intake->sampler, new_epoch, ends, &intake->counts);
 	read_sideband(intake);
 
-	if (drained->untallied)
-		vec_push(&drained->tallies,
-			 (struct tally){ .taken = drained->untallied,
-					 .lost[LOSS_COUNTS_FULL] = drained->untallied,
-					 .identity.id = IDENTITY_UNKNOWN });
-	vec_for_each(tally, &drained->tallies)
-		add_tally(intake, tally, generation);
-	vec_for_each(count, &drained->counts) {
+	intake_read_tallies(intake, ends, generation);
+	if (!intake->has_long_intervals)
+		sampler_commit(intake->sampler);
+
+	uint64_t untallied = sampler_take_untallied(intake->sampler);
+
+	if (untallied)
+		add_tally(intake,
+			  &(struct tally){ .taken = untallied,
+					   .lost[LOSS_COUNTS_FULL] = untallied,
+					   .identity.id = IDENTITY_UNKNOWN },
+			  generation);
+	vec_for_each(count, &intake->counts) {
 		struct resident *resident = residents_find(&intake->residents, count->key.identity);
 
 		if (resident)
@@ -232,5 +255,5 @@ void intake_poll(struct intake *intake)
 	finder_expire(&intake->finder,
 		      intake->sightings.first ? intake->sightings.first->arrival : clock_now());
 	if (clock_now() >= intake->next_drain)
-		intake_drain(intake);
+		intake_drain(intake, false);
 }

@@ -37,7 +37,11 @@ struct intake {
 	struct sightings sightings;
 	struct map stacks;
 	entry_vec entries;
-	struct drained drained;
+	count_vec counts;
+	tally_vec tallies;
+	bool has_long_intervals;   /* a recorder's, which it ends and commits itself */
+	struct map tallies_seen;   /* of the current interval, by identity */
+	uint32_t first_generation; /* first sights from before were the dead keeper's */
 	uint64_t last_drain, next_drain;
 	uint64_t epoch_start;
 	size_t epoch_marks;
@@ -56,5 +60,8 @@ int intake_select(struct intake *intake, struct error *err);
 /* Reads the rings, and drains the maps if that is due. */
 void intake_poll(struct intake *intake);
 
-/* Ends the generation now. */
-void intake_drain(struct intake *intake);
+/* Ends the generation now, and perhaps a recorder's interval. */
+void intake_drain(struct intake *intake, bool end_interval);
+
+/* Adds what is new in the tallies of the current interval, or of the one that has ended. */
+void intake_read_tallies(struct intake *intake, bool ended, uint32_t generation);

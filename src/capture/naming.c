@@ -67,6 +67,8 @@ bool naming_touch(struct naming *naming, const struct raw_stack *stack, uint64_t
 		bool repeated = i && stack->frames[i].object == stack->frames[i - 1].object;
 		struct file *file = repeated ? NULL : file_of(naming, &stack->frames[i]);
 
+		/* After a keeper's death, files are yet to be seen again. */
+		awaited |= !repeated && !file && frame_kind(&stack->frames[i]) == FRAME_FILE;
 		if (file) {
 			library_use(file, place, pid);
 			library_rescue(naming->library, file, last_chance);
@@ -198,9 +200,10 @@ static const struct profile_location *locate_in_file(struct naming *naming, stru
 		text_hex(build_id, file->build_id.bytes, file->build_id.size);
 
 	struct profile_location location = {
-		.mapping = profile_mapping(profile,
-					   (struct profile_mapping){ file ? file->path : NULL,
-								     build_id, problem_of(file) }),
+		.mapping = profile_mapping(
+			profile,
+			(struct profile_mapping){ file ? file->path : NULL, build_id,
+						  problem_of(file), file ? file->code_offset : 0 }),
 		.offset = frame->position,
 		.function_offset = name ? name->function_offset : frame->position,
 		.code = CODE_NATIVE,
@@ -217,8 +220,8 @@ static const struct profile_location *locate_in_kernel(struct naming *naming,
 	struct profile_line line = { .function = kernel_symbols_find(&naming->kernel, address) };
 	const char *problem = "has code that no symbol covers";
 	struct profile_location location = {
-		.mapping = profile_mapping(profile,
-					   (struct profile_mapping){ "[kernel]", NULL, problem }),
+		.mapping = profile_mapping(profile, (struct profile_mapping){ .path = "[kernel]",
+									      .problem = problem }),
 		.code = CODE_KERNEL,
 		.line_count = line.function != NULL,
 	};
@@ -231,8 +234,9 @@ static const struct profile_location *locate_in_jit(struct profile *profile)
 	struct profile_location location = {
 		.mapping = profile_mapping(
 			profile,
-			(struct profile_mapping){ "[jit]", NULL,
-						  "is generated code, which has no symbols" }),
+			(struct profile_mapping){
+				.path = "[jit]",
+				.problem = "is generated code, which has no symbols" }),
 		.code = CODE_JIT,
 	};
 

@@ -26,10 +26,3 @@ int perf_open_all(struct perf_event_attr *attr, const char *what, fd_vec *fds, s
 	}
 	return fds->count ? 0 : error_set(err, "found no CPU in /sys/devices/system/cpu/possible");
 }
-
-void perf_close_all(fd_vec *fds)
-{
-	vec_for_each(fd, fds)
-		fd_close(fd);
-	vec_free(fds);
-}

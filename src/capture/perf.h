@@ -6,10 +6,7 @@
 #include "base/error.h"
 #include "base/vec.h"
 
-typedef VEC(int) fd_vec;
-
 int perf_open(struct perf_event_attr *attr, int pid, int cpu);
 
 /* Appends a descriptor for each CPU that is online. `what` is for the error. */
 int perf_open_all(struct perf_event_attr *attr, const char *what, fd_vec *fds, struct error *err);
-void perf_close_all(fd_vec *fds);

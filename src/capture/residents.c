@@ -31,6 +31,7 @@ void residents_init(struct residents *residents, const struct hierarchies *hiera
 		.cgroups.hierarchies = hierarchies,
 	};
 	process_namespaces(getpid(), residents->own);
+	gethostname(residents->host, sizeof(residents->host) - 1);
 }
 
 static void destroy_resident(void *value)
@@ -146,6 +147,7 @@ static bool read_labels(struct residents *residents, const struct resident *resi
 {
 	*labels = (struct profile_origin){ .cgroup = resident->cgroup,
 					   .is_listed = resident->is_listed };
+	labels->host = residents->host;
 	memcpy(labels->namespaces, resident->namespaces, sizeof(labels->namespaces));
 	labels->may_be_any = !resident->place && !resident->cgroup;
 	if (resident->slot < 0)
@@ -241,14 +243,6 @@ struct resident *residents_meet(struct residents *residents, const struct identi
 	return resident;
 }
 
-static bool has_pid(const struct selector *selector, pid_t pid)
-{
-	vec_for_each(wanted, &selector->pids)
-		if (*wanted == (uint64_t)pid)
-			return true;
-	return !selector->pids.count;
-}
-
 static void count_process(const struct process_place *place, void *context)
 {
 	struct residents *residents = context;
@@ -256,7 +250,7 @@ static void count_process(const struct process_place *place, void *context)
 	int slot = choose_slot(selector, place->paths);
 	struct profile_origin origin = {};
 
-	if (slot < 0 || !has_pid(selector, place->pid) ||
+	if (slot < 0 || !selector_has_pid(selector, place->pid) ||
 	    (selector->cgroups.count && !selector_has_cgroup(selector, place->paths[slot])))
 		return;
 

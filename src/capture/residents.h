@@ -34,6 +34,7 @@ struct residents {
 	struct map last_whole; /* by place: the newest one that had all its namespaces */
 	struct map lifetimes;  /* by namespace type and inode number */
 	struct namespace_id own[NAMESPACE_TYPES];
+	char host[256];
 };
 
 /* With `list_all`, cgroups that are no containers are listed too. */

@@ -6,14 +6,19 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/log.h"
+#include "capture/batch.h"
 #include "capture/perf.h"
+#include "capture/pins.h"
 #include "capture/privilege.h"
 
 #ifdef __clang_analyzer__
 /* It takes libbpf's headers for the system's, whose functions it assumes never free anything. */
 static void destroy_skeleton(struct bpf_object_skeleton *skeleton)
 {
+	if (!skeleton)
+		return;
 	free(skeleton->maps);
 	free(skeleton->progs);
 	free(skeleton);
@@ -25,7 +30,6 @@ static void destroy_skeleton(struct bpf_object_skeleton *skeleton)
 
 #define MAX_CHUNKS 8192
 #define MAX_TALLIES 2048
-#define BATCH_SIZE 256
 
 struct sampler {
 	struct sampler_bpf *bpf;
@@ -76,6 +80,11 @@ static int load(struct sampler *sampler, const struct sampler_options *options, 
 	config->ring_size = options->tuning.ring_kib * KIB;
 	config->sight_pages = options->tuning.sight_pages;
 	size_maps(sampler, &options->tuning);
+	sampler->bpf->bss->interval = options->pinning.first_interval;
+	sampler->bpf->bss->phase.page = options->pinning.first_interval & 1;
+	if (options->pinning.adopt &&
+	    pins_reuse(sampler->bpf->obj, options->pinning.directory, err))
+		return -1;
 	if (sampler_bpf__load(sampler->bpf)) {
 		error_format(err, errno, "load the BPF sampler");
 		privilege_explain_bpf(err);
@@ -128,6 +137,26 @@ static int test_mapping_walk(struct sampler *sampler, struct error *err)
 	return 0;
 }
 
+static const struct bpf_map *counts_map(const struct sampler *sampler, uint32_t generation)
+{
+	return generation & 1 ? sampler->bpf->maps.counts_odd : sampler->bpf->maps.counts_even;
+}
+
+/* The kernel must send again all that only the dead keeper knew: stacks, and files to open. */
+static void take_over(struct sampler *sampler)
+{
+	struct sampler_bpf__bss *bss = sampler->bpf->bss;
+
+	bss->interval -=
+		(bss->interval & 1) != bss->phase.page; /* it died in the middle of a flip */
+	sampler->untallied = bss->untallied_stored;
+	batch_empty(counts_map(sampler, bss->phase.generation + 1));
+	batch_empty(sampler->bpf->maps.chunks);
+	batch_empty(sampler->bpf->maps.sent);
+	sampler_forget_rules(sampler);
+	sampler_wait_for_samples(sampler);
+}
+
 struct sampler *sampler_create(const struct sampler_options *options, struct error *err)
 {
 	struct sampler *sampler = mem_new(struct sampler);
@@ -139,6 +168,8 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
 		sampler_destroy(sampler);
 		return NULL;
 	}
+	if (options->pinning.adopt)
+		take_over(sampler);
 	log_detail("the verifier went through %u instructions",
 		   sampler_verified_instructions(sampler));
 	return sampler;
@@ -177,18 +208,6 @@ void sampler_unwant(struct sampler *sampler, struct wanted wanted)
 	bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.wanted), &wanted);
 }
 
-static void empty_map(const struct bpf_map *map)
-{
-	/* A batch must hold a whole bucket, and these are far larger than any. */
-	uint64_t keys[BATCH_SIZE], position;
-	uint32_t values[BATCH_SIZE], count = BATCH_SIZE;
-
-	for (void *from = NULL; !bpf_map_lookup_and_delete_batch(bpf_map__fd(map), from, &position,
-								 keys, values, &count, NULL);
-	     from = &position)
-		count = BATCH_SIZE;
-}
-
 int sampler_start(struct sampler *sampler, uint64_t period, struct error *err)
 {
 	struct perf_event_attr attr = {
@@ -197,9 +216,9 @@ int sampler_start(struct sampler *sampler, uint64_t period, struct error *err)
 		.sample_period = period,
 		.disabled = 1,
 	};
-	scoped(perf_close_all) fd_vec events = {};
+	scoped(fd_vec_close) fd_vec events = {};
 
-	empty_map(sampler->bpf->maps.verdicts); /* of execs before the selection was complete */
+	batch_empty(sampler->bpf->maps.verdicts); /* of execs before the selection was complete */
 	if (perf_open_all(&attr, "sampling", &events, err))
 		return -1;
 	vec_for_each(event, &events) {
@@ -219,6 +238,35 @@ void sampler_stop(struct sampler *sampler)
 	vec_for_each(link, &sampler->links)
 		bpf_link__destroy(*link);
 	vec_free(&sampler->links);
+}
+
+char *sampler_build_pin(void)
+{
+	size_t size;
+	const void *object = sampler_bpf__elf_bytes(&size);
+
+	return mem_printf(PIN_BUILD_PREFIX "%016lx", hash_bytes(0, object, size));
+}
+
+int sampler_pin(struct sampler *sampler, const char *directory, struct error *err)
+{
+	__typeof__(sampler->bpf->links) *watching = &sampler->bpf->links;
+	scoped_vec VEC(struct bpf_link *) links = {};
+	scoped_free char *name = sampler_build_pin();
+	scoped_free char *mark = mem_printf("%s/%s", directory, name);
+
+	vec_append(&links, sampler->links.items, sampler->links.count);
+	vec_push(&links, watching->on_exec);
+	vec_push(&links, watching->on_mkdir);
+	vec_push(&links, watching->on_rmdir);
+	if (pins_save_maps(sampler->bpf->obj, directory, err))
+		return -1;
+	for (size_t i = 0; i < links.count; i++)
+		if (pins_save_link(links.items[i], directory, i, err))
+			return -1;
+	return bpf_obj_pin(bpf_map__fd(sampler->bpf->maps.cpus), mark)
+		       ? error_errno(err, "pin %s", mark)
+		       : 0;
 }
 
 void sampler_reject(struct sampler *sampler, uint64_t place)
@@ -251,68 +299,76 @@ void sampler_wait_for_samples(struct sampler *sampler)
 	}
 }
 
-static void drain_counts(const struct bpf_map *map, struct drained *drained)
-{
-	struct count_key keys[BATCH_SIZE];
-	uint64_t values[BATCH_SIZE], position;
-
-	for (int status = 0, round = 0; !status; round++) {
-		uint32_t count = BATCH_SIZE;
-
-		status = bpf_map_lookup_and_delete_batch(bpf_map__fd(map), round ? &position : NULL,
-							 &position, keys, values, &count, NULL);
-		for (uint32_t i = 0; i < count && (!status || status == -ENOENT); i++)
-			vec_push(&drained->counts, (struct count){ keys[i], values[i] });
-	}
-}
-
-static void drain_tallies(const struct bpf_map *map, struct drained *drained)
-{
-	uint64_t keys[BATCH_SIZE], position;
-
-	for (int status = 0, round = 0; !status; round++) {
-		uint32_t count = BATCH_SIZE;
-
-		vec_reserve(&drained->tallies, BATCH_SIZE);
-		status = bpf_map_lookup_and_delete_batch(
-			bpf_map__fd(map), round ? &position : NULL, &position, keys,
-			drained->tallies.items + drained->tallies.count, &count, NULL);
-		if (!status || status == -ENOENT)
-			drained->tallies.count += count;
-	}
-}
-
 union phase sampler_phase(const struct sampler *sampler)
 {
 	return sampler->bpf->bss->phase;
 }
 
-void sampler_flip(struct sampler *sampler, bool new_epoch, struct drained *drained)
+static void add_count(void *counts, const void *key, const void *value)
 {
-	__typeof__(sampler->bpf->maps) *maps = &sampler->bpf->maps;
+	vec_push((count_vec *)counts,
+		 (struct count){ *(const struct count_key *)key, *(const uint64_t *)value });
+}
+
+static void add_tally(void *tallies, const void *key, const void *value)
+{
+	vec_push((tally_vec *)tallies, *(const struct tally *)value);
+}
+
+void sampler_flip(struct sampler *sampler, bool new_epoch, bool new_interval, count_vec *counts)
+{
 	union phase next = sampler_phase(sampler);
-	bool odd = next.generation++ & 1;
-	uint64_t untallied = 0;
+	const struct bpf_map *ended = counts_map(sampler, next.generation++);
 
 	next.epoch += new_epoch;
+	next.page = (sampler->bpf->bss->interval += new_interval) & 1;
 	__atomic_store_n(&sampler->bpf->bss->phase.word, next.word, __ATOMIC_SEQ_CST);
 	sampler_wait_for_samples(sampler);
 
-	drained->counts.count = drained->tallies.count = 0;
-	drain_counts(odd ? maps->counts_odd : maps->counts_even, drained);
-	drain_tallies(odd ? maps->tallies_odd : maps->tallies_even, drained);
-	for (size_t cpu = 0; cpu < sampler->cpu_count; cpu++)
-		untallied += __atomic_load_n(&sampler->cpus[cpu].untallied, __ATOMIC_RELAXED);
-	drained->untallied = untallied - sampler->untallied;
-	sampler->untallied = untallied;
+	counts->count = 0;
+	batch_read(ended, true, add_count, counts);
 	if (new_epoch) {
-		empty_map(maps->sent);
-		empty_map(maps->verdicts);
+		batch_empty(sampler->bpf->maps.sent);
+		batch_empty(sampler->bpf->maps.verdicts);
 	}
 
 	/* A newer sample's half-written record would hide the ended generation's behind it. */
 	sampler_wait_for_samples(sampler);
 	sampler_consume(sampler);
+}
+
+uint64_t sampler_interval(const struct sampler *sampler)
+{
+	return sampler->bpf->bss->interval;
+}
+
+static const struct bpf_map *tallies_map(const struct sampler *sampler, bool ended)
+{
+	return sampler_phase(sampler).page != ended ? sampler->bpf->maps.tallies_odd
+						    : sampler->bpf->maps.tallies_even;
+}
+
+void sampler_read_tallies(struct sampler *sampler, bool ended, tally_vec *tallies)
+{
+	tallies->count = 0;
+	batch_read(tallies_map(sampler, ended), false, add_tally, tallies);
+}
+
+void sampler_commit(struct sampler *sampler)
+{
+	batch_empty(tallies_map(sampler, true));
+	sampler->bpf->bss->untallied_stored = sampler->untallied;
+}
+
+uint64_t sampler_take_untallied(struct sampler *sampler)
+{
+	uint64_t before = sampler->untallied;
+
+	sampler->untallied = 0;
+	for (size_t cpu = 0; cpu < sampler->cpu_count; cpu++)
+		sampler->untallied +=
+			__atomic_load_n(&sampler->cpus[cpu].untallied, __ATOMIC_RELAXED);
+	return sampler->untallied - before;
 }
 
 size_t sampler_epoch_capacity(const struct sampler *sampler)

@@ -9,7 +9,15 @@ struct sampler;
 
 typedef void record_handler(void *context, const void *record, size_t size);
 
+/* For a recorder. */
+struct pinning {
+	const char *directory; /* NULL for none */
+	bool adopt;	       /* take over what is pinned there */
+	uint64_t first_interval;
+};
+
 struct sampler_options {
+	struct pinning pinning;
 	struct config config; /* all but its sizes, which come from `tuning` */
 	struct tuning tuning;
 	record_handler *on_record;
@@ -27,6 +35,10 @@ void sampler_unwant(struct sampler *sampler, struct wanted wanted);
 int sampler_start(struct sampler *sampler, uint64_t period, struct error *err);
 void sampler_stop(struct sampler *sampler);
 
+/* Pins all that sampling needs, and last sampler_build_pin(), which says whose pins they are. */
+int sampler_pin(struct sampler *sampler, const char *directory, struct error *err);
+char *sampler_build_pin(void);
+
 /* Stops sampling a place until the next epoch. */
 void sampler_reject(struct sampler *sampler, uint64_t place);
 
@@ -39,17 +51,24 @@ struct count {
 	uint64_t count;
 };
 
-/* What was counted in one generation. */
-struct drained {
-	VEC(struct count) counts;
-	VEC(struct tally) tallies;
-	uint64_t untallied;
-};
+typedef VEC(struct count) count_vec;
+typedef VEC(struct tally) tally_vec;
 
 union phase sampler_phase(const struct sampler *sampler);
 
-/* Starts the next generation, and replaces `drained` with the one that ended. */
-void sampler_flip(struct sampler *sampler, bool new_epoch, struct drained *drained);
+/*
+ * Counts are drained each generation. Tallies stay in the kernel for a whole interval, one or more
+ * generations, and until they are committed: a recorder does that only once the interval is stored.
+ */
+void sampler_flip(struct sampler *sampler, bool new_epoch, bool new_interval, count_vec *counts);
+uint64_t sampler_interval(const struct sampler *sampler);
+
+/* Replaces `tallies` with those of the current or the ended interval so far. */
+void sampler_read_tallies(struct sampler *sampler, bool ended, tally_vec *tallies);
+void sampler_commit(struct sampler *sampler);
+
+/* The samples that found the tallies full since the last call. */
+uint64_t sampler_take_untallied(struct sampler *sampler);
 
 /* How many stacks can be marked as sent in one epoch. */
 size_t sampler_epoch_capacity(const struct sampler *sampler);

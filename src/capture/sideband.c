@@ -144,7 +144,7 @@ void sideband_destroy(struct sideband *sideband)
 		return;
 	vec_for_each(ring, &sideband->rings)
 		ring_unmap(ring);
-	perf_close_all(&sideband->events);
+	fd_vec_close(&sideband->events);
 	fd_close(&sideband->epoll);
 	free(sideband->rings.items);
 	free(sideband->bytes.items);

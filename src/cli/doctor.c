@@ -98,7 +98,7 @@ static void check_sampling(struct checkup *checkup)
 	struct sampler_options options = {
 		.config = { .has_v2 = true, .by_cgroup = true, .by_ns = true, .idle = true }
 	};
-	scoped(perf_close_all) fd_vec events = {};
+	scoped(fd_vec_close) fd_vec events = {};
 	struct error err;
 
 	if (perf_open_all(&attr, "sampling", &events, &err))

@@ -33,7 +33,7 @@ static int run(struct options *options, struct error *err)
 
 	options->output = made_up ?: options->output;
 
-	int status = session_run_once(options, DEFAULT_DURATION, false, write_flame, err);
+	int status = session_run_once(options, DEFAULT_DURATION, FOR_STACKS, write_flame, err);
 
 	if (made_up && status >= 0)
 		puts(made_up);
@@ -46,6 +46,6 @@ const struct command flame_command = {
 	.examples = "  sudo ctrprof flame --pod shop/web-7d9f\n"
 		    "  sudo ctrprof flame --cgroup /kubepods/burstable -d 30s -o pods.svg\n"
 		    "  sudo ctrprof flame -F 999 -o job.svg -- ./job\n",
-	.option_sets = OPTIONS_GENERAL | OPTIONS_SELECTION | OPTIONS_SAMPLING | OPTIONS_OUTPUT,
+	.option_sets = OPTIONS_OF_A_VIEW,
 	.run = run,
 };

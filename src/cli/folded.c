@@ -10,7 +10,7 @@ static void write_folded(const struct profile *profile, const struct options *op
 
 static int run(struct options *options, struct error *err)
 {
-	return session_run_once(options, DEFAULT_DURATION, false, write_folded, err);
+	return session_run_once(options, DEFAULT_DURATION, FOR_STACKS, write_folded, err);
 }
 
 const struct command folded_command = {
@@ -19,6 +19,6 @@ const struct command folded_command = {
 	.examples = "  sudo ctrprof folded > out.txt\n"
 		    "  sudo ctrprof folded --container web -d 30s --lines\n"
 		    "  sudo ctrprof folded -F 999 -o build.txt -- make -j8\n",
-	.option_sets = OPTIONS_GENERAL | OPTIONS_SELECTION | OPTIONS_SAMPLING | OPTIONS_OUTPUT,
+	.option_sets = OPTIONS_OF_A_VIEW,
 	.run = run,
 };

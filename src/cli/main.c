@@ -10,7 +10,8 @@
 #include "object/worker.h"
 
 static const struct command *const commands[] = {
-	&top_command, &flame_command, &folded_command, &ps_command, &doctor_command,
+	&top_command, &flame_command, &folded_command, &record_command, &diff_command,
+	&ps_command,  &start_command, &status_command, &stop_command,	&doctor_command,
 };
 
 static void print_overview(FILE *out)

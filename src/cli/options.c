@@ -7,40 +7,14 @@
 #include "base/clock.h"
 #include "base/near.h"
 #include "base/text.h"
+#include "cli/values.h"
+#include "recorder/archive.h"
 
-#define DEFAULT_FREQUENCY 99
 #define MAX_FREQUENCY 100000 /* the kernel's timer goes no faster */
-#define MAX_DURATION (366.0 * 24 * 3600 * SECOND)
 #define HELP_COLUMN 28
 
 /* `field` is the member of struct options that the table gives. */
 typedef int option_parser(void *field, const char *text, struct error *err);
-
-bool options_parse_duration(const char *text, uint64_t *duration)
-{
-	static const struct {
-		const char *suffix;
-		uint64_t size;
-	} units[] = { { "", SECOND },
-		      { "s", SECOND },
-		      { "ms", MILLISECOND },
-		      { "m", 60 * SECOND },
-		      { "h", 3600 * SECOND } };
-	size_t digits = strspn(text, "0123456789.");
-	char *end;
-	double value = strtod(text, &end);
-
-	for (size_t i = 0; digits && end == text + digits && i < ARRAY_SIZE(units); i++) {
-		double scaled = value * (double)units[i].size;
-
-		if (!strcmp(end, units[i].suffix) && scaled <= MAX_DURATION &&
-		    (scaled >= 1 || value == 0)) {
-			*duration = (uint64_t)scaled;
-			return true;
-		}
-	}
-	return false;
-}
 
 static int parse_flag(void *field, const char *text, struct error *err)
 {
@@ -65,11 +39,34 @@ static int parse_duration(void *field, const char *text, struct error *err)
 	struct options *options = field;
 
 	options->has_duration = true;
-	return options_parse_duration(text, &options->duration)
+	return value_parse_duration(text, &options->duration)
 		       ? 0
 		       : error_set(
 				 err,
 				 "expected a time such as 2, 1.5s, 500ms or 5m, of at most a year");
+}
+
+static int parse_span(void *field, const char *text, struct error *err)
+{
+	return value_parse_duration(text, field) && *(uint64_t *)field
+		       ? 0
+		       : error_set(err, "expected a time such as 30m, 6h or 7d, of at most a year");
+}
+
+static int parse_size(void *field, const char *text, struct error *err)
+{
+	return value_parse_size(text, field) && *(uint64_t *)field
+		       ? 0
+		       : error_set(err, "expected a size such as 500K, 64M or 2G");
+}
+
+static int parse_time(void *field, const char *text, struct error *err)
+{
+	return value_parse_time(text, clock_read(CLOCK_REALTIME), field)
+		       ? 0
+		       : error_set(
+				 err,
+				 "expected a time such as 10m (ago), 14:05 or 2026-01-31T14:05:00Z");
 }
 
 static int parse_count(uint64_t *value, const char *text, uint64_t most, struct error *err)
@@ -120,7 +117,7 @@ static int parse_by(void *field, const char *text, struct error *err)
 		return 0;
 	return error_set(
 		err,
-		"expected container, pod, namespace, image, cgroup or ns:TYPE, where TYPE is " NAMESPACE_TYPE_LIST);
+		"expected container, pod, namespace, image, cgroup, host or ns:TYPE, where TYPE is " NAMESPACE_TYPE_LIST);
 }
 
 static int parse_sort(void *field, const char *text, struct error *err)
@@ -173,30 +170,50 @@ static const struct option_spec {
 	{ "exclude", 0, "GROUP", OPTIONS_SELECTION, parse_strings, FIELD(selector.excludes),
 	  "leave this group out" },
 	{ "by", 0, "KIND", OPTIONS_SELECTION, parse_by, FIELD(style.grouping),
-	  "container, pod, namespace, image, cgroup, ns:TYPE" },
+	  "container, pod, namespace, image, cgroup, host, ns:TYPE" },
 	{ "wait", 0, NULL, OPTIONS_SAMPLING, parse_flag, FIELD(wait),
 	  "what is selected may be yet to start" },
-	{ "duration", 'd', "TIME", OPTIONS_SAMPLING, parse_duration, ALL_OPTIONS,
+	{ "duration", 'd', "TIME", OPTIONS_SOURCE, parse_duration, ALL_OPTIONS,
 	  "2, 1.5s, 500ms, 5m; 0 is until a signal" },
 	{ "frequency", 'F', "HZ", OPTIONS_SAMPLING, parse_frequency, FIELD(frequency),
-	  "samples a second on each CPU (default 99)" },
-	{ "lines", 0, NULL, OPTIONS_SAMPLING, parse_flag, FIELD(style.lines),
+	  "samples a second on each CPU (99; for a recorder, 19)" },
+	{ "input", 'i', "FILE", OPTIONS_SOURCE, parse_strings, FIELD(inputs),
+	  "read pprof or folded text; repeat to merge" },
+	{ "attach", 0, "NAME", OPTIONS_SOURCE, parse_string, FIELD(attach),
+	  "read what a recorder holds" },
+	{ "since", 0, "TIME", OPTIONS_SOURCE, parse_time, FIELD(since),
+	  "with --attach: from 10m ago, 14:05, or RFC 3339" },
+	{ "until", 0, "TIME", OPTIONS_SOURCE, parse_time, FIELD(until),
+	  "with --attach: up to this time" },
+	{ "drain", 0, NULL, OPTIONS_SOURCE, parse_flag, FIELD(drain),
+	  "with --attach: consume what is returned" },
+	{ "keep", 0, "TIME", OPTIONS_RECORDER, parse_span, FIELD(keep),
+	  "how long samples are kept (default 1h)" },
+	{ "max-size", 0, "SIZE", OPTIONS_RECORDER, parse_size, FIELD(max_size),
+	  "how much is stored (default 256M)" },
+	{ "group", 0, "GROUP", OPTIONS_RECORDER, parse_string, FIELD(group),
+	  "let this Unix group attach, read-only" },
+	{ "foreground", 0, NULL, OPTIONS_RECORDER, parse_flag, FIELD(foreground),
+	  "be the keeper, for systemd or Kubernetes" },
+	{ "dir", 0, "DIR", OPTIONS_DIRECTORY, parse_string, FIELD(directory),
+	  "where recorders are (" DEFAULT_ARCHIVES ")" },
+	{ "lines", 0, NULL, OPTIONS_STYLE, parse_flag, FIELD(style.lines),
 	  "add file and line to each frame" },
-	{ "threads", 0, NULL, OPTIONS_SAMPLING, parse_flag, FIELD(style.threads),
+	{ "threads", 0, NULL, OPTIONS_STYLE, parse_flag, FIELD(style.threads),
 	  "add a frame with the thread's name" },
-	{ "full-names", 0, NULL, OPTIONS_SAMPLING, parse_flag, FIELD(style.full_names),
+	{ "full-names", 0, NULL, OPTIONS_FULL_NAMES, parse_flag, FIELD(style.full_names),
 	  "keep C++ parameters and Rust hashes" },
-	{ "debug-dir", 0, "DIR", OPTIONS_SAMPLING, parse_directory, FIELD(debug_directories),
+	{ "debug-dir", 0, "DIR", OPTIONS_NAMES, parse_directory, FIELD(debug_directories),
 	  "look for debug files here too" },
-	{ "tune", 0, "KEY=NUMBER", OPTIONS_SAMPLING, parse_tune, FIELD(tuning),
+	{ "tune", 0, "KEY=NUMBER", OPTIONS_NAMES, parse_tune, FIELD(tuning),
 	  "set a size or a time limit" },
 	{ "once", 0, NULL, OPTIONS_TOP, parse_flag, FIELD(once), "print one table and exit" },
-	{ "rows", 'n', "COUNT", OPTIONS_TOP, parse_rows, FIELD(max_rows),
+	{ "rows", 'n', "COUNT", OPTIONS_ROWS, parse_rows, FIELD(max_rows),
 	  "show at most this many rows" },
 	{ "sort", 0, "KEY", OPTIONS_TOP, parse_sort, FIELD(order),
 	  "cpu (default), name or throttled" },
-	{ "json", 0, NULL, OPTIONS_TABLE, parse_flag, FIELD(json), "print one JSON array" },
-	{ "all", 'a', NULL, OPTIONS_TABLE, parse_flag, FIELD(all),
+	{ "json", 0, NULL, OPTIONS_JSON, parse_flag, FIELD(json), "print one JSON array" },
+	{ "all", 'a', NULL, OPTIONS_ALL, parse_flag, FIELD(all),
 	  "list idle pause containers and plain cgroups too" },
 	{ "output", 'o', "FILE", OPTIONS_OUTPUT, parse_string, FIELD(output),
 	  "write to FILE; - is stdout" },
@@ -248,29 +265,78 @@ static int apply(struct options *options, const struct option_spec *spec, const 
 				 spec->argument);
 	if (spec->parse((char *)options + spec->field, text, &cause))
 		return error_set(err, "--%s %s: %s", spec->name, text, cause.text);
+
+	/* A keeper that takes over may start in another directory. */
+	if (spec->parse == parse_directory)
+		text = vec_last(&options->debug_directories);
+	if (!(spec->set & (OPTIONS_GENERAL | OPTIONS_DIRECTORY)) &&
+	    spec->field != FIELD(foreground))
+		buffer_printf(&options->settings, "--%s%s%s%c", spec->name, text ? "=" : "",
+			      text ?: "", 0);
 	return 0;
 }
 
-static int take_command(struct options *options, const struct command *command, char **rest,
-			bool after_dashes, struct error *err)
+/* What follows "--" is a command to run, for those that can; else more arguments. */
+static int take_rest(struct options *options, const struct command *command, char **rest,
+		     bool after_dashes, struct error *err)
 {
-	bool may_run = command->option_sets & OPTIONS_SAMPLING;
-
+	if (!(command->option_sets & OPTIONS_SOURCE)) {
+		for (; *rest; rest++)
+			vec_push(&options->arguments, *rest);
+		return 0;
+	}
 	if (!*rest)
 		return after_dashes ? error_set(err, "-- needs a command after it") : 0;
-	if (!after_dashes || !may_run) {
-		error_format(err, 0, "unexpected argument '%s'", *rest);
-		if (may_run)
-			error_hint(
-				err,
-				"select a container with --container, or put -- before a command to run");
-		return -1;
-	}
 	if (options->cgroup_arguments.count || !selector_is_empty(&options->selector))
 		return error_set(
 			err,
 			"a command is its own selection: leave out the selectors, or the command");
 	options->command = rest;
+	return 0;
+}
+
+static int check_arguments(const struct options *options, const struct command *command,
+			   struct error *err)
+{
+	const string_vec *arguments = &options->arguments;
+	const char *recorder =
+		command->names_recorder && arguments->count ? arguments->items[0] : options->attach;
+
+	if (arguments->count < command->least_arguments)
+		return error_set(err, "%s needs %s", command->name, command->arguments);
+	if (arguments->count > command->most_arguments) {
+		error_format(err, 0, "unexpected argument '%s'",
+			     arguments->items[command->most_arguments]);
+		if (command->option_sets & OPTIONS_SOURCE)
+			error_hint(
+				err,
+				"select a container with --container, read a file with -i, or put -- before a command to run");
+		return -1;
+	}
+	if (recorder && !archive_name_is_valid(recorder))
+		return error_set(
+			err,
+			"a recorder's name is up to 64 letters, digits, _ and -, which '%s' is not",
+			recorder);
+	return 0;
+}
+
+static int check_source(const struct options *options, struct error *err)
+{
+	const struct selector *selector = &options->selector;
+
+	if (!!options->command + !!options->inputs.count + !!options->attach > 1)
+		return error_set(err, "give only one source: -i, --attach or a command");
+	if (!options->attach && (options->since || options->until || options->drain))
+		return error_set(err, "--since, --until and --drain go with --attach");
+	if (options->until && options->since >= options->until)
+		return error_set(err,
+				 "--since must be earlier than --until: 10m is earlier than 5m");
+	if (options->drain && (options->cgroup_arguments.count || !selector_is_empty(selector) ||
+			       selector->excludes.count))
+		return error_set(
+			err,
+			"--drain consumes whole intervals, so it takes no selectors: drain with `record`, and select with -i");
 	return 0;
 }
 
@@ -281,8 +347,8 @@ int options_parse(struct options *options, const struct command *command, int ar
 	scoped_buffer letters = {};
 	int code, word;
 
-	*options = (struct options){ .frequency = DEFAULT_FREQUENCY };
-	buffer_add_string(&letters, "+:");
+	*options = (struct options){};
+	buffer_add_string(&letters, "-:");
 	for (const struct option_spec *spec = specs; spec < specs + ARRAY_SIZE(specs); spec++) {
 		if (!(spec->set & command->option_sets))
 			continue;
@@ -295,6 +361,11 @@ int options_parse(struct options *options, const struct command *command, int ar
 	optind = 0;
 	while (word = MAX(optind, 1),
 	       (code = getopt_long(argc, argv, letters.items, longs, NULL)) != -1) {
+		if (code == 1) {
+			vec_push(&options->arguments, optarg);
+			continue;
+		}
+
 		const struct option_spec *spec =
 			spec_for(code == ':' || code == '?' ? optopt : code);
 
@@ -307,7 +378,9 @@ int options_parse(struct options *options, const struct command *command, int ar
 			return -1;
 	}
 	options->selector.grouping = options->style.grouping;
-	return take_command(options, command, argv + optind, optind > word, err);
+	if (options->help)
+		return 0;
+	return take_rest(options, command, argv + optind, optind > word, err) ?: check_arguments(options, command, err) ?: check_source(options, err);
 }
 
 void options_deinit(struct options *options)
@@ -316,13 +389,16 @@ void options_deinit(struct options *options)
 		free((char *)*path);
 	vec_free(&options->debug_directories);
 	vec_free(&options->cgroup_arguments);
+	vec_free(&options->arguments);
+	vec_free(&options->inputs);
+	vec_free(&options->settings);
 	selector_deinit(&options->selector);
 }
 
 void options_print_help(const struct command *command, FILE *out)
 {
-	fprintf(out, "Usage: ctrprof %s [OPTIONS]%s\n\n%c%s.\n\nOptions:\n", command->name,
-		command->option_sets & OPTIONS_SAMPLING ? " [-- COMMAND...]" : "",
+	fprintf(out, "Usage: ctrprof %s [OPTIONS] %s\n\n%c%s.\n\nOptions:\n", command->name,
+		command->option_sets & OPTIONS_SOURCE ? "[-- COMMAND...]" : command->arguments ?: "",
 		toupper(command->summary[0]), command->summary + 1);
 	for (const struct option_spec *spec = specs; spec < specs + ARRAY_SIZE(specs); spec++) {
 		scoped_buffer usage = {};

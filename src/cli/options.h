@@ -12,10 +12,22 @@ enum option_set {
 	OPTIONS_GENERAL = 1 << 0,
 	OPTIONS_SELECTION = 1 << 1,
 	OPTIONS_SAMPLING = 1 << 2,
-	OPTIONS_TABLE = 1 << 3,
-	OPTIONS_TOP = 1 << 4,
-	OPTIONS_OUTPUT = 1 << 5,
+	OPTIONS_NAMES = 1 << 3,
+	OPTIONS_SOURCE = 1 << 4,
+	OPTIONS_STYLE = 1 << 5,
+	OPTIONS_FULL_NAMES = 1 << 6,
+	OPTIONS_TOP = 1 << 7,
+	OPTIONS_ROWS = 1 << 8,
+	OPTIONS_ALL = 1 << 9,
+	OPTIONS_JSON = 1 << 10,
+	OPTIONS_OUTPUT = 1 << 11,
+	OPTIONS_RECORDER = 1 << 12,
+	OPTIONS_DIRECTORY = 1 << 13,
 };
+
+#define OPTIONS_OF_A_VIEW                                                                          \
+	(OPTIONS_GENERAL | OPTIONS_SELECTION | OPTIONS_SAMPLING | OPTIONS_NAMES | OPTIONS_SOURCE | \
+	 OPTIONS_STYLE | OPTIONS_FULL_NAMES | OPTIONS_OUTPUT | OPTIONS_DIRECTORY)
 
 struct options {
 	struct selector selector; /* its cgroups are filled in from `cgroup_arguments` later */
@@ -23,22 +35,29 @@ struct options {
 	string_vec debug_directories; /* absolute, and owned */
 	struct tuning tuning;
 	struct fold_style style;
-	const char *output;
-	char **command; /* after --; NULL for none */
+	string_vec arguments, inputs;
+	const char *output, *attach, *directory, *group;
+	struct buffer settings; /* the options that define a recorder, each ending in a NUL */
+	uint64_t since, until, keep, max_size; /* 0 if not given, as `frequency` is */
+	char **command;			       /* after --; NULL for none */
 	uint64_t duration;
 	uint64_t frequency, max_rows;
 	enum table_order order;
-	bool has_duration, wait, once, json, all, quiet, verbose, help;
+	bool has_duration, wait, once, json, all, quiet, verbose, help, drain, foreground;
 };
 
 struct command {
 	const char *name, *summary, *examples;
+	const char *arguments; /* for its usage line */
+	size_t least_arguments, most_arguments;
+	bool names_recorder; /* its argument does */
 	unsigned int option_sets;
-	/* Returns the exit status, or -1 with `err` set. */
+	/* Returns the exit status, or a failure's negated, with `err` set. */
 	int (*run)(struct options *options, struct error *err);
 };
 
-extern const struct command top_command, flame_command, folded_command, ps_command, doctor_command;
+extern const struct command top_command, flame_command, folded_command, ps_command, doctor_command,
+	record_command, diff_command, start_command, status_command, stop_command;
 
 /* `argv` starts with the command's name, and must outlive `options`. */
 int options_parse(struct options *options, const struct command *command, int argc, char **argv,
@@ -46,5 +65,7 @@ int options_parse(struct options *options, const struct command *command, int ar
 void options_deinit(struct options *options);
 void options_print_help(const struct command *command, FILE *out);
 
-/* 2, 1.5s, 500ms, 5m or 1h. */
-bool options_parse_duration(const char *text, uint64_t *duration);
+static inline bool options_are_for_stored(const struct options *options)
+{
+	return options->inputs.count || options->attach;
+}

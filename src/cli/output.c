@@ -83,6 +83,24 @@ int output_commit(struct output *output, struct error *err)
 	return 0;
 }
 
+int output_make_safe(struct output *output, struct error *err)
+{
+	scoped_free char *directory =
+		output->temporary
+			? mem_printf("%.*s.", (int)(text_basename(output->path) - output->path),
+				     output->path)
+			: NULL;
+	scoped_fd renamed_in = directory ? fs_open(O_RDONLY, "%s", directory) : -1;
+
+	if (ferror(output->stream))
+		return error_set(err, "the output was not read to its end, so nothing is drained");
+	/* A pipe or a terminal cannot be synced, and has taken the data. */
+	if (fsync(directory ? renamed_in : fileno(output->stream)) && errno != EINVAL &&
+	    errno != EROFS)
+		return error_errno(err, "the output could not be synced, so nothing is drained");
+	return 0;
+}
+
 void output_discard(struct output *output)
 {
 	if (output->path && output->stream)

@@ -21,5 +21,8 @@ int output_open(struct output *output, const char *path, struct error *err);
 /* A reader that has closed its pipe is no failure. */
 int output_commit(struct output *output, struct error *err);
 
+/* After the commit, for data that will exist nowhere else: fails unless it survives a crash. */
+int output_make_safe(struct output *output, struct error *err);
+
 /* Leaves an uncommitted file as it was. */
 void output_discard(struct output *output);

@@ -38,6 +38,7 @@ const struct command ps_command = {
 	.summary = "list containers, idle ones too, with their cgroups and namespaces",
 	.examples = "  sudo ctrprof ps\n"
 		    "  sudo ctrprof ps --namespace shop --json\n",
-	.option_sets = OPTIONS_GENERAL | OPTIONS_SELECTION | OPTIONS_TABLE | OPTIONS_OUTPUT,
+	.option_sets =
+		OPTIONS_GENERAL | OPTIONS_SELECTION | OPTIONS_JSON | OPTIONS_ALL | OPTIONS_OUTPUT,
 	.run = run,
 };

@@ -42,9 +42,11 @@ void selection_deinit(struct selection *selection)
 char *selection_describe(const struct options *options)
 {
 	const struct selector *selector = &options->selector;
+	static const char opening[] = "CPU time of ";
 	struct buffer text = {};
 	char host[256] = "";
 
+	buffer_add_string(&text, opening);
 	for (char **word = options->command; word && *word; word++)
 		buffer_printf(&text, "%s ", *word);
 	vec_for_each(path, &options->cgroup_arguments)
@@ -56,7 +58,18 @@ char *selection_describe(const struct options *options)
 		buffer_printf(&text, "%s:[%u] ", namespace_type_name(ns->type), ns->ino);
 	vec_for_each(pid, &selector->pids)
 		buffer_printf(&text, "process %lu ", *pid);
+	bool is_all = text.count == strlen(opening);
+
+	vec_for_each(path, &options->inputs)
+		buffer_printf(&text, "%s%s",
+			      path != options->inputs.items ? ", "
+			      : is_all			    ? "everything in "
+							    : "in ",
+			      *path);
 	gethostname(host, sizeof(host) - 1);
-	buffer_printf(&text, "%son %s", text.count ? "" : "everything ", host);
+	if (!options->inputs.count)
+		buffer_printf(&text, "%son %s", is_all ? "everything " : "", host);
+	if (options->attach)
+		buffer_printf(&text, ", from recorder %s", options->attach);
 	return text.items;
 }

@@ -6,8 +6,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "capture/privilege.h"
+#include "cli/stored.h"
 #include "cli/summary.h"
 
+#define DEFAULT_FREQUENCY 99
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
 
 static int signal_pipe = -1;
@@ -22,7 +24,7 @@ static void on_signal(int number, siginfo_t *info, void *unused)
 		errno = saved;
 }
 
-static int catch_signals(struct session *session, struct error *err)
+int session_catch_signals(struct error *err)
 {
 	static const int ending[] = { SIGINT, SIGTERM, SIGHUP };
 	struct sigaction action = { .sa_sigaction = on_signal,
@@ -32,7 +34,6 @@ static int catch_signals(struct session *session, struct error *err)
 
 	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK))
 		return error_errno(err, "make a pipe for signals");
-	session->signals = ends[0];
 	signal_pipe = ends[1];
 	for (size_t i = 0; i < ARRAY_SIZE(ending); i++)
 		if (ending[i] != SIGHUP || sigaction(SIGHUP, NULL, &old) ||
@@ -40,11 +41,11 @@ static int catch_signals(struct session *session, struct error *err)
 			sigaction(ending[i], &action, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL); /* if it came ignored, no child could be waited for */
-	return 0;
+	return ends[0];
 }
 
-int session_start(struct session *session, struct options *options, const struct output *output,
-		  bool for_table, struct error *err)
+int session_start(struct session *session, struct options *options, enum purpose purpose,
+		  const struct pinning *pinning, struct error *err)
 {
 	*session = (struct session){ .options = options, .signals = -1 };
 	if (privilege_check(err) || selection_init(&session->selection, options, err))
@@ -53,7 +54,8 @@ int session_start(struct session *session, struct options *options, const struct
 	/* First, so that the command inherits none of the signal handling, limits and priority. */
 	if (options->command) {
 		if (launch_prepare(&session->launch, &session->selection.hierarchies,
-				   options->command, !output->path, err))
+				   options->command,
+				   !options->output || !strcmp(options->output, "-"), err))
 			return -1;
 		vec_push(&options->selector.cgroups, session->launch.cgroup);
 	}
@@ -63,13 +65,16 @@ int session_start(struct session *session, struct options *options, const struct
 		.selector = &options->selector,
 		.debug_directories = &options->debug_directories,
 		.tuning = options->tuning,
-		.frequency = options->frequency,
-		.threads = options->style.threads,
-		.for_table = for_table,
+		.frequency = options->frequency ?: DEFAULT_FREQUENCY,
+		.pinning = pinning ? *pinning : (struct pinning){},
+		.pids = purpose == FOR_RECORDING,
+		.threads = options->style.threads || purpose == FOR_RECORDING,
+		.for_table = purpose != FOR_STACKS,
 		.list_all = options->all,
 	};
 
-	if (catch_signals(session, err) || !(session->capture = capture_start(&sampling, err)))
+	if ((session->signals = session_catch_signals(err)) < 0 ||
+	    !(session->capture = capture_start(&sampling, err)))
 		return -1;
 	if (options->command)
 		launch_release(&session->launch);
@@ -140,17 +145,19 @@ static int await_command(struct session *session)
 	return launch_reap(&session->launch);
 }
 
-int session_run_once(struct options *options, uint64_t default_duration, bool for_table,
+int session_run_once(struct options *options, uint64_t default_duration, enum purpose purpose,
 		     profile_writer *write, struct error *err)
 {
 	scoped_output output = {};
 
+	if (options_are_for_stored(options))
+		return stored_run_once(options, write, err);
 	if (output_open(&output, options->output, err))
 		return -1;
 
-	scoped_session session;
+	scoped_session session = {};
 
-	if (session_start(&session, options, &output, for_table, err))
+	if (session_start(&session, options, purpose, NULL, err))
 		return -1;
 	sample(&session, options->has_duration ? options->duration
 			 : options->command    ? 0

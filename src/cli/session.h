@@ -19,14 +19,25 @@ struct session {
 
 #define scoped_session scoped(session_deinit) struct session
 
-/* Returns once sampling runs. `session` can be deinitialised even after a failure. */
-int session_start(struct session *session, struct options *options, const struct output *output,
-		  bool for_table, struct error *err);
+/* What a profile must hold besides stacks. */
+enum purpose {
+	FOR_STACKS,
+	FOR_TABLE,     /* idle containers and CPU limits */
+	FOR_RECORDING, /* those, and pids and threads */
+};
+
+/* A descriptor that is readable after SIGINT, SIGTERM or SIGHUP; or -1. */
+int session_catch_signals(struct error *err);
+
+/* Returns once sampling runs. `session` starts zeroed. `pinning` is NULL but for a recorder. */
+int session_start(struct session *session, struct options *options, enum purpose purpose,
+		  const struct pinning *pinning, struct error *err);
 void session_deinit(struct session *session);
 
 typedef void profile_writer(const struct profile *profile, const struct options *options,
 			    FILE *out);
 
-/* A whole run of a command that prints one profile. Returns as a command's `run` does. */
-int session_run_once(struct options *options, uint64_t default_duration, bool for_table,
+/* A whole run of a command that prints one profile, from any source. Returns as a command's `run`
+ * does. */
+int session_run_once(struct options *options, uint64_t default_duration, enum purpose purpose,
 		     profile_writer *write, struct error *err);

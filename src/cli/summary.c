@@ -22,9 +22,11 @@ static void advise(const struct quality *quality)
 	if (MAX(lost, MAX(cut, unnamed)) < ADVICE_SHARE)
 		return;
 	if (lost >= MAX(cut, unnamed)) {
-		log_note(
-			"samples were lost because %s: lower -F, or raise --tune counts and ring-kib",
-			quality->losses.items[0].reason);
+		cause = quality->losses.items;
+		log_note("samples were lost because %s%s", cause->reason,
+			 strstr(cause->reason, "full")
+				 ? ": lower -F, or raise --tune counts and ring-kib"
+				 : "");
 	} else if (cut > unnamed) {
 		cause = quality->cuts.items;
 		log_note("%.1f%% of stacks are cut%s%s: %s", 100 * cut, cause->file ? " in " : "",
@@ -48,18 +50,21 @@ static void list_causes(const char *what, const cause_vec *causes)
 
 void summary_print(const struct quality *quality, uint64_t duration)
 {
+	scoped_buffer span = {};
+
 	log_detail("taken %lu = reported %lu + lost %lu", quality->taken, quality->samples,
 		   quality->lost);
 	list_causes("lost", &quality->losses);
 	list_causes("truncated", &quality->cuts);
 	list_causes("unnamed", &quality->unnamed);
+	if (duration)
+		buffer_printf(&span, " in %.1f s", clock_seconds(duration));
 	if (!quality->samples && !quality->lost) {
-		log_note("no samples in %.1f s: nothing that is selected used the CPU",
-			 clock_seconds(duration));
+		log_note("no samples%s: nothing that is selected used the CPU", span.items ?: "");
 		return;
 	}
-	log_note("%lu samples in %.1f s, %lu lost; %.1f%% of stacks whole, %.1f%% of frames named",
-		 quality->samples, clock_seconds(duration), quality->lost,
+	log_note("%lu samples%s, %lu lost; %.1f%% of stacks whole, %.1f%% of frames named",
+		 quality->samples, span.items ?: "", quality->lost,
 		 quality_percent(quality->whole, quality->samples),
 		 quality_percent(quality->named_frames, quality->frames));
 	advise(quality);

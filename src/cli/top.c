@@ -1,12 +1,13 @@
 #include <sys/ioctl.h>
 
-#include "cli/session.h"
+#include "cli/stored.h"
 #include "cli/summary.h"
 #include "view/listing.h"
 #include "view/top_screen.h"
 #include "view/top_text.h"
 
 #define DEFAULT_INTERVAL (2 * SECOND)
+#define FIRST_INTERVAL (600 * MILLISECOND)
 
 static void write_table(const struct profile *profile, const struct options *options, FILE *out)
 {
@@ -22,26 +23,51 @@ static void write_table(const struct profile *profile, const struct options *opt
 		top_print(&table, window.ws_col, out);
 }
 
-static int run_live(struct options *options, struct error *err)
+static int show(const struct profile_source *source, const struct options *options, int quit_fd,
+		struct quality *quality, struct error *err)
 {
-	scoped_quality quality = {};
-	scoped_session session;
-
-	if (session_start(&session, options, &(struct output){}, true, err))
-		return -1;
-
-	struct profile_source source = capture_source(session.capture);
 	struct top_options view = {
 		.style = options->style,
 		.order = options->order,
 		.interval = options->duration ?: DEFAULT_INTERVAL,
+		.first_interval = options_are_for_stored(options) ? 0 : FIRST_INTERVAL,
 		.max_rows = options->max_rows,
 		.all = options->all,
-		.quit_fd = session.signals,
+		.quit_fd = quit_fd,
 	};
+
+	return top_screen_run(source, &view, quality, err);
+}
+
+static int run_stored(struct options *options, struct error *err)
+{
+	scoped_quality quality = {};
+	scoped_stored stored;
+
+	if (stored_open(&stored, options, true, err))
+		return -1;
+
+	struct profile_source source = stored_source(&stored);
+	int signals = session_catch_signals(err);
+
+	if (signals < 0 || show(&source, options, signals, &quality, err))
+		return -1;
+	summary_print(&quality, 0);
+	return 0;
+}
+
+static int run_live(struct options *options, struct error *err)
+{
+	scoped_quality quality = {};
+	scoped_session session = {};
+
+	if (session_start(&session, options, FOR_TABLE, NULL, err))
+		return -1;
+
+	struct profile_source source = capture_source(session.capture);
 	uint64_t start = clock_now();
 
-	if (top_screen_run(&source, &view, &quality, err))
+	if (show(&source, options, session.signals, &quality, err))
 		return -1;
 
 	scoped_profile rest = capture_finish(session.capture);
@@ -54,9 +80,9 @@ static int run_live(struct options *options, struct error *err)
 static int run(struct options *options, struct error *err)
 {
 	if (options->once || options->json || options->command || options->output ||
-	    !top_screen_is_possible())
-		return session_run_once(options, DEFAULT_INTERVAL, true, write_table, err);
-	return run_live(options, err);
+	    options->drain || !top_screen_is_possible())
+		return session_run_once(options, DEFAULT_INTERVAL, FOR_TABLE, write_table, err);
+	return options_are_for_stored(options) ? run_stored(options, err) : run_live(options, err);
 }
 
 const struct command top_command = {
@@ -65,7 +91,6 @@ const struct command top_command = {
 	.examples = "  sudo ctrprof top\n"
 		    "  sudo ctrprof top --namespace shop --by pod\n"
 		    "  sudo ctrprof top --once --json -d 5s\n",
-	.option_sets = OPTIONS_GENERAL | OPTIONS_SELECTION | OPTIONS_SAMPLING | OPTIONS_TABLE |
-		       OPTIONS_TOP | OPTIONS_OUTPUT,
+	.option_sets = OPTIONS_OF_A_VIEW | OPTIONS_JSON | OPTIONS_ALL | OPTIONS_TOP | OPTIONS_ROWS,
 	.run = run,
 };

@@ -70,7 +70,7 @@ static void match_container(const char *path, int directory, void *context)
 	struct layout layout;
 
 	if (!search->path && layout_parse(path, &layout) && !strcmp(layout.id, search->id))
-		search->path = mem_strdup(path);
+		search->path = mem_strndup(path, layout.length);
 }
 
 /* The twin if this is a systemd node; it may not exist yet. */
@@ -130,4 +130,35 @@ char *cgroup_option_resolve(const struct hierarchies *hierarchies, const char *a
 		return take_ptr(path);
 	explain_absence(hierarchies, twin ?: path, err);
 	return NULL;
+}
+
+static bool is_among(const string_vec *known, const char *path)
+{
+	vec_for_each(other, known)
+		if (fs_path_within(*other, path))
+			return true;
+	return false;
+}
+
+char *cgroup_option_among(const string_vec *known, const char *argument)
+{
+	scoped_free char *typed = normalise(argument);
+	const char *path =
+		fs_path_within(typed, "/sys/fs/cgroup") ? typed + strlen("/sys/fs/cgroup") : typed;
+
+	/* A v1 or hybrid mount point has one more part. */
+	if (path != typed && *path && !is_among(known, path) &&
+	    is_among(known, strchrnul(path + 1, '/')))
+		path = strchrnul(path + 1, '/');
+
+	struct child_search search = {};
+	scoped_free char *twin =
+		is_among(known, path) ? NULL : layout_systemd_twin(path, &search.id);
+
+	if (!twin || !is_among(known, twin))
+		return mem_strdup(*path ? path : "/");
+	vec_for_each(other, known)
+		if (search.id && fs_path_within(*other, twin))
+			match_container(*other, -1, &search);
+	return search.id ? search.path ?: mem_strdup(path) : take_ptr(twin);
 }

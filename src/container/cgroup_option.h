@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/vec.h"
 #include "container/hierarchy.h"
 
 /*
@@ -8,3 +9,6 @@
  */
 char *cgroup_option_resolve(const struct hierarchies *hierarchies, const char *argument,
 			    bool may_be_absent, struct error *err);
+
+/* The same for another machine, of whose cgroups only these paths are known. It never fails. */
+char *cgroup_option_among(const string_vec *known, const char *argument);

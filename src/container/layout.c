@@ -25,15 +25,6 @@ static bool is_id(const char *text)
 	       !text[CONTAINER_ID_LENGTH];
 }
 
-static bool cut_suffix(char *text, const char *suffix)
-{
-	bool found = text_ends_with(text, suffix);
-
-	if (found)
-		text[strlen(text) - strlen(suffix)] = '\0';
-	return found;
-}
-
 static bool parse_id(char *part, const char *parent, struct layout *layout)
 {
 	char *mismatch = strstr(part, ".slice:"), *colon = strrchr(part, ':');
@@ -78,7 +69,8 @@ static bool parse_name(char *part, const char *parent, bool is_scope, struct lay
 	if ((name = text_after(part, "lxc.payload.")) ||
 	    (!strcmp(parent, "lxc") && (name = part))) {
 		layout->runtime = "lxc";
-	} else if ((cut_suffix(part, ".service") && (name = text_after(part, "systemd-nspawn@"))) ||
+	} else if ((text_cut_suffix(part, ".service") &&
+		    (name = text_after(part, "systemd-nspawn@"))) ||
 		   (is_scope && is_machine && (name = text_after(part, "machine-")))) {
 		layout->runtime = text_after(name, "qemu\\x2d") ? "libvirt" : "nspawn";
 	} else {
@@ -108,7 +100,7 @@ bool layout_parse(const char *path, struct layout *layout)
 	*layout = (struct layout){};
 	for (char *rest = copy, *part; (part = strsep(&rest, "/")); parent = part) {
 		struct layout found = { .length = part - copy + strlen(part) };
-		bool is_scope = cut_suffix(part, ".scope");
+		bool is_scope = text_cut_suffix(part, ".scope");
 
 		if (parse_id(part, parent, &found) || (in_nomad && parse_nomad(part, &found)) ||
 		    parse_name(part, parent, is_scope, &found))

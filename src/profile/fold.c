@@ -39,17 +39,12 @@ static void describe(struct folder *folder, const struct profile_location *locat
 {
 	const char *name = folder->style->full_names && line->full_function ? line->full_function
 									    : line->function;
-	const char *path = location->mapping->path ?: "[unknown]";
 
 	buffer_clear(&folder->raw);
 	if (name)
 		buffer_add_string(&folder->raw, name);
-	else if (location->code != CODE_NATIVE)
-		buffer_add_string(&folder->raw, path);
 	else
-		buffer_printf(&folder->raw, "%s+0x%" PRIx64,
-			      *text_basename(path) ? text_basename(path) : path,
-			      location->function_offset);
+		profile_add_stand_in(&folder->raw, location);
 	if (folder->style->lines && line->file)
 		buffer_printf(&folder->raw, " (%s:%" PRIu64 ")", text_basename(line->file),
 			      line->line);
@@ -102,14 +97,15 @@ static void fold_sample(struct folder *folder, const struct profile_sample *samp
 	frames->count = 0;
 	vec_push(frames, group_frame(folder, sample->origin));
 	if (!sample->stack) {
-		vec_push(frames, make_frame(folder, "[lost]", ROLE_MARK));
+		vec_push(frames, make_frame(folder, MARK_LOST, ROLE_MARK));
 		return;
 	}
-	vec_push(frames, make_frame(folder, sample->process, ROLE_TASK));
+	if (sample->process || sample->stack->depth || sample->stack->cut)
+		vec_push(frames, make_frame(folder, sample->process, ROLE_TASK));
 	if (folder->style->threads)
 		vec_push(frames, make_frame(folder, sample->thread, ROLE_TASK));
 	if (sample->stack->cut)
-		vec_push(frames, make_frame(folder, "[truncated]", ROLE_MARK));
+		vec_push(frames, make_frame(folder, MARK_TRUNCATED, ROLE_MARK));
 	for (size_t i = sample->stack->depth; i--;) {
 		const struct expansion *expansion = expand(folder, sample->stack->locations[i]);
 
@@ -117,15 +113,20 @@ static void fold_sample(struct folder *folder, const struct profile_sample *samp
 	}
 }
 
+int folded_compare(const struct folded_frame *const *a, size_t a_depth,
+		   const struct folded_frame *const *b, size_t b_depth)
+{
+	for (size_t i = 0; i < MIN(a_depth, b_depth); i++)
+		if (a[i] != b[i])
+			return strcmp(a[i]->name, b[i]->name) ?: COMPARE(a[i]->role, b[i]->role);
+	return COMPARE(a_depth, b_depth);
+}
+
 static int compare_stacks(const void *left, const void *right)
 {
 	const struct folded_stack *a = left, *b = right;
 
-	for (size_t i = 0; i < MIN(a->depth, b->depth); i++)
-		if (a->frames[i] != b->frames[i])
-			return strcmp(a->frames[i]->name, b->frames[i]->name)
-				       ?: COMPARE(a->frames[i]->role, b->frames[i]->role);
-	return COMPARE(a->depth, b->depth);
+	return folded_compare(a->frames, a->depth, b->frames, b->depth);
 }
 
 static void merge_equal_stacks(struct folded *folded)

@@ -44,6 +44,10 @@ void folded_init(struct folded *folded, const struct profile *profile,
 		 const struct fold_style *style);
 void folded_deinit(struct folded *folded);
 
+/* The order of stacks. */
+int folded_compare(const struct folded_frame *const *a, size_t a_depth,
+		   const struct folded_frame *const *b, size_t b_depth);
+
 /* "_[k]", "_[i]", "_[j]" or "". */
 const char *folded_suffix(const struct folded_frame *frame);
 

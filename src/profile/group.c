@@ -10,6 +10,7 @@ bool grouping_parse(struct grouping *grouping, const char *text)
 		[BY_KUBE_NAMESPACE] = "namespace",
 		[BY_IMAGE] = "image",
 		[BY_CGROUP] = "cgroup",
+		[BY_HOST] = "host",
 	};
 	const char *type_name = text_after(text, "ns:");
 	int type = type_name ? namespace_type_parse(type_name, strlen(type_name)) : -1;
@@ -61,6 +62,8 @@ void group_name(const struct grouping *grouping, const struct profile_origin *or
 		buffer_add_string(name, origin->image);
 	else if (grouping->by == BY_CGROUP && origin->cgroup)
 		buffer_add_string(name, origin->cgroup);
+	else if (grouping->by == BY_HOST && origin->host)
+		buffer_add_string(name, origin->host);
 	else if (grouping->by == BY_NS && ns->ino)
 		add_namespace(name, grouping->ns_type, ns);
 	else

@@ -11,6 +11,7 @@ struct grouping {
 		BY_KUBE_NAMESPACE,
 		BY_IMAGE,
 		BY_CGROUP,
+		BY_HOST,
 		BY_NS
 	} by;
 	enum namespace_type ns_type;

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/hash.h"
+#include "base/text.h"
 
 struct profile *profile_create(void)
 {
@@ -15,6 +16,7 @@ void profile_destroy(struct profile *profile)
 	if (!profile)
 		return;
 	interner_deinit(&profile->pool);
+	map_deinit(&profile->origin_index);
 	map_deinit(&profile->sample_index);
 	free(profile->origins.items);
 	free(profile->samples.items);
@@ -84,9 +86,33 @@ void profile_set_origin(struct profile *profile, struct profile_origin *origin,
 
 	*origin = *labels;
 	origin->taken = taken;
-	adopt(profile, &origin->cgroup, &origin->container_cgroup, &origin->id, &origin->name,
-	      &origin->pod, &origin->kube_namespace, &origin->image, &origin->runtime,
-	      &origin->limit.cgroup);
+	adopt(profile, &origin->host, &origin->cgroup, &origin->container_cgroup, &origin->id,
+	      &origin->name, &origin->pod, &origin->kube_namespace, &origin->image,
+	      &origin->runtime, &origin->limit.cgroup);
+}
+
+struct profile_origin *profile_join_origin(struct profile *profile,
+					   const struct profile_origin *labels)
+{
+	struct profile_origin own = {};
+
+	profile_set_origin(profile, &own, labels);
+
+	/* Every label that tells origins apart comes before `is_pause`, with no padding. */
+	uint64_t key = hash_bytes(hash_bytes(0, &own, offsetof(struct profile_origin, is_pause)),
+				  own.namespaces, sizeof(own.namespaces));
+	struct profile_origin *origin = map_get(&profile->origin_index, key);
+
+	if (!origin) {
+		origin = profile_add_origin(profile);
+		*origin = own;
+		map_set(&profile->origin_index, key, origin);
+	}
+	origin->taken += labels->taken;
+	origin->is_listed |= own.is_listed;
+	if (own.limit.measured)
+		origin->limit = own.limit;
+	return origin;
 }
 
 void profile_add_sample(struct profile *profile, struct profile_sample sample)
@@ -108,4 +134,29 @@ void profile_add_sample(struct profile *profile, struct profile_sample sample)
 	*same = sample;
 	map_set(&profile->sample_index, key, same);
 	vec_push(&profile->samples, same);
+}
+
+void profile_add_stand_in(struct buffer *out, const struct profile_location *location)
+{
+	const char *path = location->mapping->path ?: "[unknown]";
+
+	buffer_add_string(out, *text_basename(path) ? text_basename(path) : path);
+	if (location->code == CODE_NATIVE)
+		buffer_printf(out, "+0x%lx", location->function_offset);
+}
+
+bool profile_parse_stand_in(const char *name, struct profile_location *location)
+{
+	const char *plus = name ? strrchr(name, '+') : NULL;
+	struct profile_location guess = *location;
+	scoped_buffer expected = {};
+
+	if (!name || (!plus && location->code == CODE_NATIVE))
+		return false;
+	guess.function_offset = plus ? strtoull(plus + 1, NULL, 16) : 0;
+	profile_add_stand_in(&expected, &guess);
+	if (strcmp(expected.items, name) != 0)
+		return false;
+	location->function_offset = guess.function_offset;
+	return true;
 }

@@ -6,14 +6,19 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/intern.h"
 #include "base/namespace.h"
 #include "base/vec.h"
+
+#define MARK_TRUNCATED "[truncated]"
+#define MARK_LOST "[lost]"
 
 struct profile_mapping {
 	const char *path;
 	const char *build_id; /* in hex */
 	const char *problem;  /* why it may lack names, and what would help */
+	uint64_t code_offset; /* where in the file its code was mapped from */
 };
 
 enum profile_code {
@@ -52,6 +57,7 @@ struct profile_limit {
 
 /* Where samples ran: one cgroup with one set of namespaces. */
 struct profile_origin {
+	const char *host;
 	const char *cgroup;
 	uint64_t cgroup_id;
 	const char *container_cgroup; /* `cgroup` or an ancestor */
@@ -79,7 +85,7 @@ struct profile {
 	struct interner pool;
 	VEC(struct profile_origin *) origins;
 	VEC(struct profile_sample *) samples;
-	struct map sample_index;
+	struct map origin_index, sample_index;
 	uint64_t start_time; /* since the epoch */
 	uint64_t duration;
 	uint64_t period; /* the CPU time that one sample stands for */
@@ -113,6 +119,13 @@ struct profile_origin *profile_add_origin(struct profile *profile);
 void profile_set_origin(struct profile *profile, struct profile_origin *origin,
 			const struct profile_origin *labels);
 
+/*
+ * The origin with these labels, added if need be. It gains their `taken`, and their limit if that
+ * was measured. Not for a profile that profile_add_origin() is used on.
+ */
+struct profile_origin *profile_join_origin(struct profile *profile,
+					   const struct profile_origin *labels);
+
 /* Adds to the sample with the same labels and stack, if there is one. */
 void profile_add_sample(struct profile *profile, struct profile_sample sample);
 
@@ -120,3 +133,9 @@ static inline const char *profile_function_at(const struct profile_location *loc
 {
 	return location->line_count ? location->lines[location->line_count - 1].function : NULL;
 }
+
+/* Appends what is shown for a location with no name, such as "libfoo.so+0x1a40". */
+void profile_add_stand_in(struct buffer *out, const struct profile_location *location);
+
+/* Whether `name` is that for this location's mapping. If so, it sets the function's offset. */
+bool profile_parse_stand_in(const char *name, struct profile_location *location);

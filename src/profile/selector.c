@@ -161,21 +161,10 @@ bool selector_has_namespace(const struct selector *selector, const struct profil
 	return !selector->namespaces.count;
 }
 
-void profile_filter_names(struct profile *profile, const struct selector *selector)
+bool selector_has_pid(const struct selector *selector, uint64_t pid)
 {
-	scoped_map accepted = {};
-	size_t origins = 0, samples = 0;
-
-	vec_for_each(origin, &profile->origins) {
-		if (selector_accepts_names(selector, *origin)) {
-			map_set(&accepted, map_key(*origin), *origin);
-			profile->origins.items[origins++] = *origin;
-		}
-	}
-	vec_for_each(sample, &profile->samples)
-		if (map_get(&accepted, map_key((*sample)->origin)))
-			profile->samples.items[samples++] = *sample;
-	profile->origins.count = origins;
-	profile->samples.count = samples;
-	map_deinit(&profile->sample_index);
+	vec_for_each(wanted, &selector->pids)
+		if (*wanted == pid)
+			return true;
+	return !selector->pids.count;
 }

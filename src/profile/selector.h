@@ -54,6 +54,5 @@ bool selector_has_namespace(const struct selector *selector, const struct profil
 /* Whether the path lies in a cgroup that --cgroup gave. */
 bool selector_has_cgroup(const struct selector *selector, const char *path);
 
-/* Drops the origins whose names are not accepted, with their samples. No sample can be added after.
- */
-void profile_filter_names(struct profile *profile, const struct selector *selector);
+/* True too if no --pid was given. */
+bool selector_has_pid(const struct selector *selector, uint64_t pid);

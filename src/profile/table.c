@@ -94,7 +94,7 @@ static void add_stack(struct draft *draft, const struct folded_stack *stack)
 {
 	const struct folded_frame *leaf = stack->frames[stack->depth - 1];
 
-	if (stack->frames[1]->role == ROLE_MARK) {
+	if (stack->depth > 1 && stack->frames[1]->role == ROLE_MARK) {
 		draft->row.lost += stack->count;
 		return;
 	}
@@ -137,7 +137,8 @@ static void finish_row(struct table *table, struct draft *draft, const struct pr
 	map_for_each(entry, &draft->functions)
 		vec_push(&row->functions, entry->function);
 	vec_sort(&row->functions, compare_functions);
-	if (profile->duration)
+	row->has_cpu = profile->duration && profile->period;
+	if (row->has_cpu)
 		row->cpu_percent = 100.0 * (double)(row->samples + row->lost) *
 				   (double)profile->period / (double)profile->duration;
 	sum_limits(draft, &row->limit);
@@ -207,7 +208,7 @@ static int by_cpu(const void *left, const void *right)
 {
 	const struct table_row *a = left, *b = right;
 
-	return COMPARE(b->cpu_percent, a->cpu_percent) ?: by_name(a, b);
+	return COMPARE(b->samples + b->lost, a->samples + a->lost) ?: by_name(a, b);
 }
 
 static int by_throttling(const void *a, const void *b)

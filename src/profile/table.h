@@ -14,6 +14,7 @@ struct table_row {
 	struct profile_origin labels;
 	uint64_t taken, samples, lost, kernel_samples;
 	double cpu_percent;
+	bool has_cpu;		    /* folded text has no times */
 	struct profile_limit limit; /* summed over the group; `cpus` is 0 unless all have one */
 	VEC(struct table_function) functions; /* hottest first */
 };

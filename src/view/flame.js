@@ -88,7 +88,9 @@
 	container.addEventListener("mouseover", (event) => {
 		const frame = frames.get(event.target.closest("svg"));
 
-		if (frame)
+		if (frame && container.classList.contains("difference"))
+			details.textContent = frame.element.firstChild.textContent;
+		else if (frame)
 			details.textContent = `total ${share(frame.total)} (${frame.total}), self ${share(frame.self)} (${frame.self}): ${frame.name}`;
 	});
 	container.addEventListener("mouseleave", () => (details.textContent = help));

@@ -1,10 +1,9 @@
 #include "view/listing.h"
 
-#include <json.h>
-
 #include "base/clock.h"
 #include "base/text.h"
 #include "view/columns.h"
+#include "view/json_values.h"
 
 #define MAX_JSON_FUNCTIONS 100
 
@@ -71,25 +70,6 @@ void listing_print(const struct table *table, FILE *out)
 	}
 }
 
-/* To json-c, NULL is null. */
-static struct json_object *string_or_null(const char *text)
-{
-	scoped_buffer printable = {};
-
-	if (!text)
-		return NULL;
-	text_add_printable(&printable, text);
-	return json_object_new_string(printable.items);
-}
-
-static struct json_object *number_if(bool known, double value)
-{
-	char text[32];
-
-	snprintf(text, sizeof(text), "%.3f", value);
-	return known ? json_object_new_double_s(value, text) : NULL;
-}
-
 static struct json_object *namespaces_of(const struct profile_origin *labels)
 {
 	struct json_object *all = json_object_new_object();
@@ -112,13 +92,13 @@ static struct json_object *identity_of(const struct table_row *row)
 	const struct profile_origin *labels = &row->labels;
 	struct json_object *object = json_object_new_object();
 
-	json_object_object_add(object, "name", string_or_null(row->name));
-	json_object_object_add(object, "id", string_or_null(labels->id));
-	json_object_object_add(object, "runtime", string_or_null(labels->runtime));
-	json_object_object_add(object, "image", string_or_null(labels->image));
-	json_object_object_add(object, "pod", string_or_null(labels->pod));
-	json_object_object_add(object, "namespace", string_or_null(labels->kube_namespace));
-	json_object_object_add(object, "cgroup", string_or_null(labels->cgroup));
+	json_object_object_add(object, "name", json_text(row->name));
+	json_object_object_add(object, "id", json_text(labels->id));
+	json_object_object_add(object, "runtime", json_text(labels->runtime));
+	json_object_object_add(object, "image", json_text(labels->image));
+	json_object_object_add(object, "pod", json_text(labels->pod));
+	json_object_object_add(object, "namespace", json_text(labels->kube_namespace));
+	json_object_object_add(object, "cgroup", json_text(labels->cgroup));
 	json_object_object_add(object, "cgroup_id",
 			       labels->cgroup_id ? json_object_new_uint64(labels->cgroup_id)
 						 : NULL);
@@ -132,15 +112,13 @@ static struct json_object *functions_of(const struct table_row *row)
 
 	for (size_t i = 0; i < MIN(row->functions.count, MAX_JSON_FUNCTIONS); i++) {
 		const struct table_function *function = &row->functions.items[i];
-		scoped_free char *name =
-			mem_printf("%s%s", function->frame->name, folded_suffix(function->frame));
 		struct json_object *object = json_object_new_object();
 
-		json_object_object_add(object, "name", string_or_null(name));
+		json_object_object_add(object, "name", json_frame_name(function->frame));
 		json_object_object_add(object, "self_percent",
-				       number_if(true, table_percent(row, function->self)));
+				       json_number_if(true, table_percent(row, function->self)));
 		json_object_object_add(object, "total_percent",
-				       number_if(true, table_percent(row, function->total)));
+				       json_number_if(true, table_percent(row, function->total)));
 		json_object_array_add(list, object);
 	}
 	return list;
@@ -150,12 +128,14 @@ static void add_usage(struct json_object *object, const struct table_row *row)
 {
 	const struct profile_limit *limit = &row->limit;
 
-	json_object_object_add(object, "cpu_percent", number_if(true, row->cpu_percent));
-	json_object_object_add(object, "cpu_limit", number_if(limit->cpus > 0, limit->cpus));
+	json_object_object_add(object, "cpu_percent",
+			       json_number_if(row->has_cpu, row->cpu_percent));
+	json_object_object_add(object, "cpu_limit", json_number_if(limit->cpus > 0, limit->cpus));
 	json_object_object_add(object, "throttled_percent",
-			       number_if(limit->measured, table_throttled_percent(row)));
-	json_object_object_add(object, "throttled_seconds",
-			       number_if(limit->measured, clock_seconds(limit->throttled_time)));
+			       json_number_if(limit->measured, table_throttled_percent(row)));
+	json_object_object_add(
+		object, "throttled_seconds",
+		json_number_if(limit->measured, clock_seconds(limit->throttled_time)));
 	json_object_object_add(object, "runqueue_seconds", NULL); /* on-CPU samples cannot tell */
 	json_object_object_add(object, "samples", json_object_new_uint64(row->samples));
 	json_object_object_add(object, "lost", json_object_new_uint64(row->lost));
@@ -166,7 +146,6 @@ static void add_usage(struct json_object *object, const struct table_row *row)
 void listing_print_json(const struct table *table, bool with_usage, FILE *out)
 {
 	struct json_object *list = json_object_new_array();
-	int style = table->rows.count ? JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED : 0;
 
 	vec_for_each(row, &table->rows) {
 		struct json_object *object = identity_of(row);
@@ -175,7 +154,5 @@ void listing_print_json(const struct table *table, bool with_usage, FILE *out)
 			add_usage(object, row);
 		json_object_array_add(list, object);
 	}
-	fprintf(out, "%s\n",
-		json_object_to_json_string_ext(list, style | JSON_C_TO_STRING_NOSLASHESCAPE));
-	json_object_put(list);
+	json_print_array(list, out);
 }

@@ -9,7 +9,6 @@
 #include <curses.h>
 #include <term.h>
 
-#define FIRST_INTERVAL (600 * MILLISECOND)
 /* ncurses notes a resize in a signal handler, which wakes no poll. */
 #define RESIZE_POLL (250 * MILLISECOND)
 #define ESCAPE 27
@@ -167,7 +166,7 @@ static void run(struct screen_state *state, const struct profile_source *source,
 {
 	struct pollfd fds[] = { { STDIN_FILENO, POLLIN, 0 },
 				{ state->options.quit_fd, POLLIN, 0 } };
-	uint64_t due = clock_now() + MIN(FIRST_INTERVAL, state->options.interval);
+	uint64_t due = clock_now() + MIN(state->options.first_interval, state->options.interval);
 
 	for (;;) {
 		draw(state);
@@ -182,8 +181,9 @@ static void run(struct screen_state *state, const struct profile_source *source,
 			scoped_profile profile = source->take(source->context);
 
 			due = clock_now() + state->options.interval;
-			quality_add(quality, profile);
-			if (!state->paused)
+			if (profile)
+				quality_add(quality, profile);
+			if (profile && !state->paused)
 				show_profile(state, take_ptr(profile));
 		}
 	}

@@ -9,7 +9,7 @@
 struct top_options {
 	struct fold_style style;
 	enum table_order order;
-	uint64_t interval;
+	uint64_t interval, first_interval;
 	size_t max_rows; /* 0 for all */
 	bool all;
 	int quit_fd; /* readable when it is time to go */

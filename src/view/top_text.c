@@ -35,7 +35,10 @@ void top_format_row(const struct top_layout *layout, const struct table_row *row
 {
 	buffer_clear(line);
 	columns_add(line, row->name, layout->name_width);
-	buffer_printf(line, " %6.1f", row->cpu_percent);
+	if (row->has_cpu)
+		buffer_printf(line, " %6.1f", row->cpu_percent);
+	else
+		buffer_printf(line, " %6s", "-");
 	if (row->limit.cpus > 0)
 		buffer_printf(line, " %5.0f%% %9.0f%%", 100 * row->limit.cpus,
 			      table_throttled_percent(row));

@@ -8,18 +8,6 @@ setup_file() {
 	containers_begin
 }
 
-# The CPU time of everything below $PARENT, in microseconds.
-cpu_used() {
-	local directory
-
-	directory=$(mount_of cpuacct)$PARENT
-	if [[ -e $directory/cpuacct.usage ]]; then
-		echo $(($(<"$directory/cpuacct.usage") / 1000))
-	else
-		awk '$1 == "usage_usec" { print $2 }' "$directory/cpu.stat"
-	fi
-}
-
 @test "a 50/30/20 split is right within 3 points, and samples agree with the cgroup's CPU time within 5%" {
 	local all used share
 
@@ -27,10 +15,10 @@ cpu_used() {
 	container_start split sh -c 'busybox mkfifo /go; read x </go; work split 5000; echo done; read x </go'
 	eventually test -p "$SCRATCH/split/rootfs/go"
 	profile_start split folded
-	used=$(cpu_used)
+	used=$(cpu_used "$PARENT")
 	echo >"$SCRATCH/split/rootfs/go"
 	eventually grep -q "done" "$SCRATCH/split/log"
-	used=$(($(cpu_used) - used))
+	used=$(($(cpu_used "$PARENT") - used))
 	profile_stop
 	container_remove split
 

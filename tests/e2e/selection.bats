@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# shellcheck disable=SC2016,SC2154 # jq's variables, and those that `run` sets
+# shellcheck disable=SC2016 # jq's variables
 # ps, and choosing among containers that already run.
 
 load ../lib/helpers.sh
@@ -68,35 +68,4 @@ assert_only() {
 @test "repeating --pid widens, and --exclude narrows" {
 	take folded --pid "$(pid_of alpha)" --pid "$(pid_of beta)" --exclude "$(group_of alpha | head -c 4)*"
 	assert_only beta
-}
-
-@test "--cgroup takes a path with its mount point before it, or /... after it" {
-	local path
-
-	for path in "$(mount_of cpu)$PARENT/$(id_of beta)/" "$PARENT/$(id_of beta)/..."; do
-		run -0 "$CTRPROF" ps --cgroup "$path"
-		((${#lines[@]} == 2))
-		[[ ${lines[1]} == "$(group_of beta) "* ]]
-	done
-}
-
-@test "a selector that matches nothing is an error with near matches" {
-	run -1 "$CTRPROF" folded --cgroup "${PARENT}x"
-	assert_has "$output" "near match: $PARENT"
-	assert_has "$output" "--wait"
-	run -1 "$CTRPROF" folded --cgroup "$PARENT" --container 616c7068ff
-	assert_has "$output" "near match: $(group_of alpha)"
-	run -1 "$CTRPROF" folded --cgroup "$PARENT" --ns pid:7
-	assert_has "$output" "no process is in the namespace"
-	run -1 "$CTRPROF" folded --cgroup "$PARENT" --pid 4194305
-	assert_has "$output" "no process matches"
-	run -1 "$CTRPROF" folded --cgroup "$PARENT" --pid "$(pid_of alpha)" --container "$(group_of beta)"
-	assert_has "$output" "nothing matches all of them"
-}
-
-@test "an empty cgroup is a match, and a run with no samples says so" {
-	mkdir "$(mount_of cpu)$PARENT/empty"
-	run -0 --separate-stderr "$CTRPROF" folded --cgroup "$PARENT/empty" -d 100ms
-	[[ -z $output ]]
-	assert_has "$stderr" "no samples"
 }

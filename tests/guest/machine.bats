@@ -89,8 +89,8 @@ teardown() {
 	container_run gone gone 200
 	container_remove gone
 	kill -CONT "$PROFILER"
-	image twin "$W/job-103"
-	container_run twin job-103 200
+	image same "$W/job-103"
+	container_run same job-103 200
 	profile_stop
 	assert_share 90 ';gone;_start;__libc_start_main;.*;main;outer;leaf_103[; ]' ';gone;.*(leaf_103|gone\+0x)'
 }

@@ -100,7 +100,7 @@ assert_some() {
 }
 
 assert_none() {
-	(($(samples "$1" "${2:-}") == 0)) || fail "no sample should match: $1" "$(show_stacks "$1")"
+	(($(samples "$1" "${2:-}") == 0)) || fail "no sample should match: $1" "$(show_stacks "${2:-}.*$1|$1.*${2:-}")"
 }
 
 # assert_whole PERCENT WITHIN [FEWEST]
@@ -166,5 +166,56 @@ check_gopher() {
 		assert_share 99 "${from_main}main\.throughC;.*runtime\.asmcgocall;(in_c|gopher\+0x).*runtime\.cgocallback;" ';main\.backInGo.*main\.leaf' 50
 	else
 		((${frames% *} * 100 <= ${frames#* }))
+	fi
+}
+
+# Gives this mount namespace its own places for recorders, so that the machine's are left alone.
+private_recorders() {
+	[[ -n ${IN_GUEST:-} || $(readlink /proc/self/ns/mnt) != "$(readlink /proc/1/ns/mnt)" ]] || fail "run this through tools/test" || return
+	[[ -n ${IN_GUEST:-} ]] || mount -t tmpfs run /run
+	mount -t tmpfs -o mode=755 lib /var/lib
+	mount -t bpf bpf /sys/fs/bpf
+}
+
+end_recorders() {
+	local name
+
+	for name in /run/ctrprof/*; do
+		[[ ! -e $name ]] || "$CTRPROF" stop -q "${name##*/}"
+	done
+	umount /var/lib /sys/fs/bpf
+	[[ -n ${IN_GUEST:-} ]] || umount /run
+}
+
+# start_recorder NAME [OPTION...]
+start_recorder() {
+	"$CTRPROF" start -q "$@" 3>&-
+}
+
+keeper_of() {
+	local pid
+
+	pid=$(sed -n 's/^  keeper   running, pid //p' <("$CTRPROF" status "$1"))
+	echo "${pid:?}"
+}
+
+is_gone() {
+	[[ ! -e /proc/$1/exe ]]
+}
+
+# as_nobody COMMAND...: with GROUP as its only group, if that is set.
+as_nobody() {
+	setpriv --reuid 65534 --regid "${GROUP:-65534}" --clear-groups "$@"
+}
+
+# The CPU time of everything below a cgroup, in microseconds.
+cpu_used() {
+	local directory
+
+	directory=$(mount_of cpuacct)$1
+	if [[ -e $directory/cpuacct.usage ]]; then
+		echo $(($(<"$directory/cpuacct.usage") / 1000))
+	else
+		awk '$1 == "usage_usec" { print $2 }' "$directory/cpu.stat"
 	fi
 }

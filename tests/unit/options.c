@@ -1,22 +1,44 @@
 #include "cli/options.h"
 
 #include "base/clock.h"
+#include "cli/values.h"
 #include "unit.h"
 
 TEST(durations)
 {
 	static const char *const wrong[] = { "",    "-1",	 "1e3",		"0x10",
 					     "inf", "1 s",	 "1.2.3",	".",
-					     "5d",  "99999999h", "0.0000000001" };
+					     "5w",  "99999999h", "0.0000000001" };
 	uint64_t duration;
 
-	assert_true(options_parse_duration("1.5s", &duration) && duration == 1500 * MILLISECOND);
-	assert_true(options_parse_duration("2", &duration) && duration == 2 * SECOND);
-	assert_true(options_parse_duration("500ms", &duration) && duration == 500 * MILLISECOND);
-	assert_true(options_parse_duration("5m", &duration) && duration == 300 * SECOND);
-	assert_true(options_parse_duration("0", &duration) && duration == 0);
+	assert_true(value_parse_duration("1.5s", &duration) && duration == 1500 * MILLISECOND);
+	assert_true(value_parse_duration("2", &duration) && duration == 2 * SECOND);
+	assert_true(value_parse_duration("500ms", &duration) && duration == 500 * MILLISECOND);
+	assert_true(value_parse_duration("5m", &duration) && duration == 300 * SECOND);
+	assert_true(value_parse_duration("0", &duration) && duration == 0);
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)
-		assert_false(options_parse_duration(wrong[i], &duration));
+		assert_false(value_parse_duration(wrong[i], &duration));
+}
+
+TEST(times_and_sizes)
+{
+	const uint64_t now = 1769868300 * SECOND; /* 2026-01-31 14:05:00 UTC */
+	uint64_t value;
+
+	setenv("TZ", "UTC-1", 1);
+	tzset();
+	assert_true(value_parse_time("10m", now, &value) && value == now - 600 * SECOND);
+	assert_true(value_parse_time("15:00", now, &value) && value == now - 300 * SECOND);
+	assert_true(value_parse_time("15:05:01", now, &value) && value == now - 86399 * SECOND);
+	assert_true(value_parse_time("2026-01-31T14:05:00Z", now, &value) && value == now);
+	assert_true(value_parse_time("2026-01-31T09:05:00.5-05:00", now, &value) &&
+		    value == now + SECOND / 2);
+	assert_true(value_parse_time("2026-01-31 15:05", now, &value) && value == now);
+	assert_false(value_parse_time("25:00", now, &value) ||
+		     value_parse_time("2026-01-31", now, &value) ||
+		     value_parse_time("2026-01-31T14:05:00Y", now, &value));
+	assert_true(value_parse_size("1.5MiB", &value) && value == 1536 * KIB);
+	assert_false(value_parse_size("5 apples", &value));
 }
 
 TEST(namespace_selectors)
@@ -38,8 +60,7 @@ TEST(namespace_selectors)
 static const char *parse(struct options *options, const char *line)
 {
 	static const struct command command = { .name = "folded",
-						.option_sets = OPTIONS_GENERAL | OPTIONS_SELECTION |
-							       OPTIONS_SAMPLING | OPTIONS_OUTPUT };
+						.option_sets = OPTIONS_OF_A_VIEW };
 	static char copy[256], *argv[32];
 	static struct error err;
 	int argc = 0;
@@ -65,6 +86,10 @@ TEST(command_lines)
 	assert_string_equal(options.output, "--");
 	assert_string_equal(options.command[1], "-l");
 
+	assert_non_null(
+		strstr(parse(&options, "--attach a --drain --pod b"), "takes no selectors"));
+	assert_non_null(strstr(parse(&options, "--attach ../a"), "name is up to"));
+	assert_non_null(strstr(parse(&options, "-i a --since 5m"), "go with --attach"));
 	assert_text(parse(&options, "-F"), "--frequency takes HZ");
 	assert_text(parse(&options, "--lines=3"), "--lines takes no value");
 	assert_text(parse(&options, "-qn 3"), "folded has no option -n");
@@ -76,4 +101,4 @@ TEST(command_lines)
 	assert_non_null(strstr(parse(&options, "--cgroup="), "empty"));
 }
 
-RUN_TESTS(T(durations), T(namespace_selectors), T(command_lines))
+RUN_TESTS(T(durations), T(times_and_sizes), T(namespace_selectors), T(command_lines))

@@ -23,7 +23,7 @@ static void add_sample(struct profile *profile, struct profile_origin *origin, c
 		       const char *cut, uint64_t count)
 {
 	const struct profile_mapping *mapping = profile_mapping(
-		profile, (struct profile_mapping){ "/lib/libx.so", NULL, "is stripped" });
+		profile, (struct profile_mapping){ "/lib/libx.so", NULL, "is stripped", 0 });
 	const struct profile_location *locations[64];
 	scoped_free char *copy = mem_strdup(frames);
 	size_t at = ARRAY_SIZE(locations);
@@ -70,17 +70,6 @@ static struct profile *small_profile(void)
 			   (struct profile_sample){ .origin = first, .loss = "full", .count = 2 });
 	return profile;
 }
-
-/* Runs a statement that writes to `out`, and gives what it wrote. */
-#define written_by(statement)                                                                      \
-	({                                                                                         \
-		char *text_;                                                                       \
-		size_t size_;                                                                      \
-		FILE *out = open_memstream(&text_, &size_);                                        \
-		statement;                                                                         \
-		fclose(out);                                                                       \
-		text_;                                                                             \
-	})
 
 TEST(folded_text_is_merged_marked_and_sorted)
 {

@@ -81,3 +81,14 @@ static inline void scratch_write(const struct scratch *scratch, const char *path
 
 	assert_int_equal(fs_write_all(fd, text, strlen(text)), 0);
 }
+
+/* Runs a statement that writes to `out`, and gives what it wrote. */
+#define written_by(statement)                                                                      \
+	({                                                                                         \
+		char *text_;                                                                       \
+		size_t size_;                                                                      \
+		FILE *out = open_memstream(&text_, &size_);                                        \
+		statement;                                                                         \
+		fclose(out);                                                                       \
+		text_;                                                                             \
+	})

@@ -3,6 +3,7 @@ package main
 
 import (
 	"os"
+	"runtime/pprof"
 	"sort"
 	"strconv"
 	"time"
@@ -38,6 +39,9 @@ func allocate() {
 
 func main() {
 	ms, _ := strconv.Atoi(os.Args[1])
+	if file, err := os.Create(os.Getenv("GOPHER_PROFILE")); err == nil && pprof.StartCPUProfile(file) == nil {
+		defer pprof.StopCPUProfile()
+	}
 	for start := time.Now(); time.Since(start) < time.Duration(ms)*time.Millisecond; {
 		middle()
 		allocate()

@@ -1,0 +1,16 @@
+/* The sampler's maps and links in bpffs, where they outlive ctrprof and go on counting. */
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include "base/error.h"
+
+#define PIN_BUILD_PREFIX "build-"
+
+int pins_save_maps(struct bpf_object *object, const char *directory, struct error *err);
+
+/* From now on, destroying `link` only lets go of it. */
+int pins_save_link(struct bpf_link *link, const char *directory, size_t number, struct error *err);
+
+/* Before loading: makes the object use the pinned maps, and load only what userspace runs. */
+int pins_reuse(struct bpf_object *object, const char *directory, struct error *err);

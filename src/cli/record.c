@@ -1,0 +1,30 @@
+#include "cli/session.h"
+#include "profile/pprof.h"
+
+static void write_recording(const struct profile *profile, const struct options *options, FILE *out)
+{
+	scoped_buffer bytes = {};
+
+	pprof_write(profile, &bytes);
+	fwrite(bytes.items, 1, bytes.count, out);
+}
+
+static int run(struct options *options, struct error *err)
+{
+	if ((!options->output || !strcmp(options->output, "-")) && isatty(STDOUT_FILENO)) {
+		error_format(err, 0,
+			     "a recording is not text: give a file with -o, such as -o node.pb.gz");
+		return -EXIT_USAGE;
+	}
+	return session_run_once(options, DEFAULT_DURATION, FOR_RECORDING, write_recording, err);
+}
+
+const struct command record_command = {
+	.name = "record",
+	.summary = "sample for 10 s, and write a pprof file that any machine can read",
+	.examples = "  sudo ctrprof record --namespace shop -d 1m -o shop.pb.gz\n"
+		    "  ctrprof flame -i shop.pb.gz --pod 'web-*'\n"
+		    "  ctrprof record -i node1.pb.gz -i node2.pb.gz -o all.pb.gz\n",
+	.option_sets = OPTIONS_OF_A_VIEW & ~OPTIONS_STYLE,
+	.run = run,
+};

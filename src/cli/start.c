@@ -1,0 +1,265 @@
+#include <fcntl.h>
+#include <grp.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/fs.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "capture/privilege.h"
+#include "cli/session.h"
+#include "recorder/intervals.h"
+#include "recorder/keeper.h"
+#include "recorder/pin_directory.h"
+
+#define RECORDER_FREQUENCY 19
+#define DEFAULT_KEEP (3600 * SECOND)
+#define DEFAULT_MAX_SIZE (256 * MIB)
+#define REPORT_FD 3
+
+struct startup {
+	struct archive archive;
+	bool is_new, adopts;
+	bool has_pins; /* made by this start */
+	struct buffer stored_settings;
+	VEC(char *) stored_words;
+	struct options stored_options;
+	struct options *options; /* those in force */
+};
+
+/* Undoes a start that failed, but leaves an earlier recorder's files and pins alone. */
+static void abandon(struct startup *startup, const char *name)
+{
+	struct error ignored;
+
+	if (startup->has_pins)
+		pin_directory_remove(name, &ignored);
+	if (startup->is_new)
+		archive_remove(&startup->archive, &ignored);
+}
+
+static void startup_deinit(struct startup *startup)
+{
+	options_deinit(&startup->stored_options);
+	vec_free(&startup->stored_words);
+	vec_free(&startup->stored_settings);
+	archive_close(&startup->archive);
+}
+
+static int claim_archive(struct startup *startup, const char *name, struct error *err)
+{
+	const char *parent = startup->options->directory;
+	scoped_archive registered = {};
+	struct error none;
+
+	if (archive_open(&startup->archive, name, parent, err) && err->code != ENOENT)
+		return -1;
+	/* Pins go by the name alone. */
+	if (!archive_open(&registered, name, NULL, &none) &&
+	    strcmp(registered.path, startup->archive.path ?: "") != 0) {
+		error_format(err, 0, "there is already a recorder named %s, in %s", name,
+			     registered.path);
+		error_hint(err, "choose another name, or leave out --dir");
+		return -1;
+	}
+	if (!startup->archive.path) {
+		if (archive_create(&startup->archive, name, parent, err))
+			return -1;
+		startup->is_new = true;
+	}
+	if (!archive_lock(&startup->archive, err))
+		return 0;
+	startup->is_new = false;
+	return -1;
+}
+
+static int refuse(const char *name, const char *why, struct error *err)
+{
+	error_format(err, 0, "recorder %s %s", name, why);
+	error_hint(
+		err,
+		"to replace it, save its samples with `ctrprof record --attach %s -o FILE`, and run `ctrprof stop %s`",
+		name, name);
+	return -1;
+}
+
+/* With no options, an existing recorder goes on as it was started. */
+static int settle_settings(struct startup *startup, const char *name, struct error *err)
+{
+	const struct buffer *given = &startup->options->settings;
+	struct buffer *stored = &startup->stored_settings;
+	bool has_stored = !archive_read(&startup->archive, ARCHIVE_SETTINGS, stored);
+	enum pin_state pins = pin_directory_state(name);
+
+	if (pins == PINS_OF_ANOTHER_BUILD)
+		return refuse(
+			name,
+			"has pins from another build of ctrprof, which this one cannot take over",
+			err);
+	startup->adopts = pins == PINS_OURS && has_stored;
+	if (!has_stored)
+		return 0;
+	if (given->count) {
+		bool same = given->count == stored->count &&
+			    !memcmp(given->items, stored->items, given->count);
+
+		return startup->adopts && !same
+			       ? refuse(name,
+					"was started with other options: give the same, or none",
+					err)
+			       : 0;
+	}
+
+	vec_push(&startup->stored_words, "start");
+	vec_push(&startup->stored_words, (char *)name);
+	for (char *word = stored->items; word < stored->items + stored->count;
+	     word += strlen(word) + 1)
+		vec_push(&startup->stored_words, word);
+	vec_push(&startup->stored_words, NULL);
+	startup->options = &startup->stored_options;
+	return options_parse(startup->options, &start_command, (int)startup->stored_words.count - 1,
+			     startup->stored_words.items, err);
+}
+
+static int save_settings(struct startup *startup, struct error *err)
+{
+	const struct options *options = startup->options;
+	const struct group *entry = options->group ? getgrnam(options->group) : NULL;
+	uint64_t group = entry ? entry->gr_gid : NO_GROUP;
+
+	if (options->group && !entry && (!text_to_u64(options->group, &group) || group >= NO_GROUP))
+		return error_set(err, "there is no group named %s", options->group);
+	if (!startup->adopts && archive_write(&startup->archive, ARCHIVE_SETTINGS,
+					      options->settings.items, options->settings.count))
+		return error_errno(err, "write to %s", startup->archive.path);
+	return archive_publish(&startup->archive, group, err);
+}
+
+/* When the settings were written, the pins were made. */
+static uint64_t counting_since(const struct archive *archive, const struct interval *newest)
+{
+	struct stat st = {};
+
+	fstatat(archive->fd, ARCHIVE_SETTINGS, &st, 0);
+	return MAX(newest->end, st.st_mtim.tv_sec * SECOND + st.st_mtim.tv_nsec);
+}
+
+static int begin(struct startup *startup, struct session *session, struct keeper *keeper,
+		 const char *name, struct error *err)
+{
+	if (claim_archive(startup, name, err) || settle_settings(startup, name, err))
+		return -1;
+
+	struct options *options = startup->options;
+	scoped_free char *pins = pin_directory_path(name);
+	scoped_vec interval_vec stored = {};
+	struct interval newest = intervals_list(&startup->archive, &stored);
+
+	/* What it was started for may have come and gone since. */
+	options->wait |= !startup->is_new;
+	options->frequency = options->frequency ?: RECORDER_FREQUENCY;
+	startup->has_pins = !startup->adopts;
+	if ((startup->has_pins && pin_directory_create(name, err)) ||
+	    session_start(session, options, FOR_RECORDING,
+			  &(struct pinning){ pins, startup->adopts, newest.number + 1 }, err) ||
+	    save_settings(startup, err))
+		return -1;
+	*keeper = (struct keeper){
+		.archive = &startup->archive,
+		.capture = session->capture,
+		.keep = options->keep ?: DEFAULT_KEEP,
+		.max_size = options->max_size ?: DEFAULT_MAX_SIZE,
+		.quit_fd = session->signals,
+		.resume_from = startup->adopts ? counting_since(&startup->archive, &newest) : 0,
+	};
+	return keeper_begin(keeper, err);
+}
+
+/* Leaves the terminal and the caller's directory. From here on, messages go to the log. */
+static void detach(const struct archive *archive)
+{
+	scoped_fd nothing = open("/dev/null", O_RDWR);
+	scoped_fd log =
+		openat(archive->fd, ARCHIVE_LOG, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0640);
+
+	dup2(nothing, STDIN_FILENO);
+	dup2(nothing, STDOUT_FILENO);
+	dup2(log >= 0 ? log : nothing, STDERR_FILENO);
+	if (!chdir("/"))
+		fs_write_all(REPORT_FD, "", 1);
+	close(REPORT_FD);
+}
+
+static int keep(struct options *options, struct error *err)
+{
+	scoped(startup_deinit) struct startup startup = { .options = options };
+	const char *name = options->arguments.items[0];
+	scoped_session session = {};
+	struct keeper keeper;
+
+	if (begin(&startup, &session, &keeper, name, err)) {
+		abandon(&startup, name);
+		return -1;
+	}
+	log_note("%s %s at %lu Hz in %s; read it with --attach %s",
+		 startup.adopts ? "took over recorder" : "recording", name,
+		 startup.options->frequency, startup.archive.path, name);
+	if (!options->foreground)
+		detach(&startup.archive);
+	keeper_run(&keeper);
+	return 0;
+}
+
+static int run(struct options *options, struct error *err)
+{
+	scoped_buffer report = {};
+	int ends[2];
+
+	if (options->foreground)
+		return keep(options, err);
+	if (pipe2(ends, O_CLOEXEC))
+		return error_errno(err, "make a pipe for the keeper");
+
+	pid_t pid = fork();
+
+	if (!pid) {
+		setsid();
+		dup2(ends[1], REPORT_FD);
+		fcntl(REPORT_FD, F_SETFD, FD_CLOEXEC);
+		closefrom(REPORT_FD + 1);
+		return keep(options, err); /* it prints its own error, as it is a ctrprof too */
+	}
+
+	scoped_fd from_keeper = ends[0];
+	int status = 0;
+
+	close(ends[1]);
+	if (pid < 0)
+		return error_errno(err, "start the keeper");
+	if (!fs_read_fd(from_keeper, 1, &report) && report.count)
+		return 0;
+	waitpid(pid, &status, 0);
+	return WIFEXITED(status) ? 1 : error_set(err, "the keeper died as it started");
+}
+
+static int check_and_run(struct options *options, struct error *err)
+{
+	if (geteuid())
+		return privilege_check(err) ?: error_set(err, "only root can start a recorder");
+	return run(options, err);
+}
+
+const struct command start_command = {
+	.name = "start",
+	.arguments = "NAME",
+	.least_arguments = 1,
+	.most_arguments = 1,
+	.names_recorder = true,
+	.summary =
+		"start a recorder that keeps sampling, at 19 Hz, or take over one whose keeper died",
+	.examples = "  sudo ctrprof start node --keep 6h --group adm\n"
+		    "  sudo ctrprof flame --attach node --since 10m --pod 'shop/web-*'\n",
+	.option_sets = OPTIONS_GENERAL | OPTIONS_SELECTION | OPTIONS_SAMPLING | OPTIONS_NAMES |
+		       OPTIONS_RECORDER | OPTIONS_DIRECTORY,
+	.run = check_and_run,
+};

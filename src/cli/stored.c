@@ -1,0 +1,184 @@
+#include "cli/stored.h"
+
+#include <signal.h>
+
+#include "base/fs.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "capture/renaming.h"
+#include "cli/summary.h"
+#include "container/cgroup_option.h"
+#include "profile/filter.h"
+#include "profile/input.h"
+#include "profile/merge.h"
+#include "recorder/keeper.h"
+
+#define FIRST_LIVE_SPAN (5 * SECOND)
+
+struct profile *stored_read_file(const char *path, struct error *err)
+{
+	bool is_stdin = !strcmp(path, "-");
+	scoped_fd fd =
+		is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : fs_open(O_RDONLY, "%s", path);
+	struct error cause;
+
+	if (fd < 0)
+		return error_errno_null(err, "cannot read %s", path);
+	return input_read(fd, is_stdin ? "stdin" : text_basename(path), &cause)
+		       ?: error_set_null(err, "cannot read %s: %s",
+					 is_stdin ? "standard input" : path, cause.text);
+}
+
+int stored_select(struct profile **profile, const struct options *options, bool must_match,
+		  struct error *err)
+{
+	scoped_vec string_vec known = {};
+	scoped_vec string_vec cgroups = {};
+	scoped_interner paths = {};
+	struct selector selector = options->selector;
+
+	vec_for_each(origin, &(*profile)->origins)
+		vec_push(&known, (*origin)->cgroup ?: "/");
+	vec_for_each(argument, &options->cgroup_arguments) {
+		scoped_free char *path = cgroup_option_among(&known, *argument);
+
+		vec_push(&cgroups, intern_string(&paths, path));
+	}
+	selector.cgroups = cgroups;
+	if (must_match && filter_check_all(*profile, &selector, err))
+		return -1;
+	filter_by_all(*profile, &selector);
+
+	if (options->debug_directories.count || getenv("DEBUGINFOD_URLS")) {
+		scoped_profile unnamed = *profile;
+
+		*profile = renaming_apply(unnamed, &options->debug_directories, options->tuning);
+	}
+	return 0;
+}
+
+static struct profile *read_files(const string_vec *paths, struct error *err)
+{
+	scoped_merger merger = {};
+	uint64_t period = 0;
+
+	vec_for_each(path, paths) {
+		scoped_profile profile = stored_read_file(*path, err);
+
+		if (!profile || paths->count == 1)
+			return take_ptr(profile);
+		if (path != paths->items && profile->period != period)
+			log_note(
+				"%s has another sampling rate, or none: counts are scaled to the highest known",
+				*path);
+		period = profile->period;
+		merger_add(&merger, profile);
+	}
+	return merger_finish(&merger);
+}
+
+/* Intervals are whole: one that overlaps the range is in it. */
+static struct profile *read_recorder(struct stored *stored, uint64_t since, uint64_t until)
+{
+	scoped_vec interval_vec all = {};
+	struct keeper_report report;
+	struct error err;
+
+	if (keeper_ask(&stored->archive, &report, &err))
+		log_warning("%s", err.text);
+	else if (report.dropped && !stored->newest)
+		log_warning("a full disk has cost recorder %s %lu intervals", stored->archive.name,
+			    report.dropped);
+	intervals_list(&stored->archive, &all);
+	stored->read.count = 0;
+	vec_for_each(interval, &all) {
+		if (until && interval->start >= until)
+			break;
+		if (interval->number > stored->newest &&
+		    (stored->read.count || interval->end > since))
+			vec_push(&stored->read, *interval);
+	}
+	if (stored->read.count)
+		stored->newest = vec_last(&stored->read).number;
+	return intervals_load(&stored->archive, &stored->read);
+}
+
+static bool follows_recorder(const struct options *options)
+{
+	return options->attach && !options->since && !options->until;
+}
+
+int stored_open(struct stored *stored, const struct options *options, bool live, struct error *err)
+{
+	*stored = (struct stored){ .options = options, .drain_turn = -1 };
+	live &= follows_recorder(options);
+	if (options->attach) {
+		if (archive_open(&stored->archive, options->attach, options->directory, err) ||
+		    (options->drain &&
+		     (stored->drain_turn = intervals_begin_drain(&stored->archive, err)) < 0))
+			return -1;
+		stored->first = read_recorder(stored,
+					      live ? clock_read(CLOCK_REALTIME) - FIRST_LIVE_SPAN
+						   : options->since,
+					      options->until);
+	} else if (!(stored->first = read_files(&options->inputs, err))) {
+		return -1;
+	}
+	return stored_select(&stored->first, options, !options->wait && !live, err);
+}
+
+void stored_close(struct stored *stored)
+{
+	profile_destroy(take_ptr(stored->first));
+	fd_close(&stored->drain_turn);
+	archive_close(&stored->archive);
+	vec_free(&stored->read);
+}
+
+static bool source_wait(void *stored, struct pollfd *fds, size_t count, uint64_t deadline)
+{
+	for (size_t i = 0; i < count; i++)
+		fds[i].revents = 0;
+	return poll(fds, count, clock_ms_until(deadline)) > 0;
+}
+
+static struct profile *source_take(void *context)
+{
+	struct stored *stored = context;
+	struct error never;
+
+	if (!stored->first && follows_recorder(stored->options)) {
+		stored->first = read_recorder(stored, 0, 0);
+		stored_select(&stored->first, stored->options, false, &never);
+	}
+	return take_ptr(stored->first);
+}
+
+struct profile_source stored_source(struct stored *stored)
+{
+	return (struct profile_source){ source_wait, source_take, stored };
+}
+
+int stored_run_once(const struct options *options, profile_writer *write, struct error *err)
+{
+	scoped_output output = {};
+
+	if (output_open(&output, options->output, err))
+		return -1;
+
+	scoped_stored stored;
+	scoped_quality quality = {};
+
+	if (stored_open(&stored, options, false, err))
+		return -1;
+	signal(SIGPIPE, SIG_IGN);
+	write(stored.first, options, output.stream);
+	if (output_commit(&output, err))
+		return -1;
+	if (options->drain && (output_make_safe(&output, err) ||
+			       intervals_consume(&stored.archive, &stored.read, err)))
+		return -1;
+	quality_add(&quality, stored.first);
+	summary_print(&quality, stored.first->duration);
+	return 0;
+}

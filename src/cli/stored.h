@@ -1,0 +1,33 @@
+/* Profiles that are not live: files given with -i, and recorders given with --attach. */
+#pragma once
+
+#include "cli/session.h"
+#include "recorder/intervals.h"
+
+/* Reads one file, or stdin for "-". */
+struct profile *stored_read_file(const char *path, struct error *err);
+
+/* Applies the selectors, which with `must_match` may not come up empty, and names what it can. */
+int stored_select(struct profile **profile, const struct options *options, bool must_match,
+		  struct error *err);
+
+struct stored {
+	const struct options *options;
+	struct archive archive;
+	interval_vec read; /* the intervals in the last profile */
+	uint64_t newest;   /* the last interval that was read */
+	int drain_turn;
+	struct profile *first; /* not yet taken */
+};
+
+#define scoped_stored scoped(stored_close) struct stored
+
+/* Reads the first profile. For a live view of a recorder, that is only its last few seconds. */
+int stored_open(struct stored *stored, const struct options *options, bool live, struct error *err);
+void stored_close(struct stored *stored);
+
+/* After the first profile it gives a recorder's new samples, or NULL if nothing can be new. */
+struct profile_source stored_source(struct stored *stored);
+
+/* As session_run_once() is for live sampling. */
+int stored_run_once(const struct options *options, profile_writer *write, struct error *err);

@@ -1,0 +1,160 @@
+#include "profile/diff.h"
+
+#include "base/text.h"
+
+#define NOISE_DEVIATIONS 3
+
+/* What differs from build to build: offsets, the numbers of a compiler's clones, and inlining. */
+static const struct folded_frame *stable_frame(struct diff *diff, const struct folded_frame *frame)
+{
+	static const char *const clones[] = { ".constprop.", ".isra.", ".part.", ".lto_priv.",
+					      ".cold" };
+	scoped_free char *name = mem_printf("%s", frame->name);
+	char *offset = strstr(name, "+0x");
+
+	if (offset && !offset[3 + strspn(offset + 3, "0123456789abcdef")])
+		memcpy(offset, "+?", 3);
+	for (size_t i = 0; i < ARRAY_SIZE(clones); i++) {
+		char *suffix = strstr(name, clones[i]);
+
+		if (suffix && suffix != name && strchr("0123456789.", suffix[strlen(clones[i])]))
+			*suffix = '\0';
+	}
+
+	struct folded_frame stable = {
+		intern_string(&diff->pool, name),
+		frame->role == ROLE_INLINED || frame->role < ROLE_MARK ? ROLE_NATIVE : frame->role,
+	};
+
+	return intern_bytes(&diff->pool, &stable, sizeof(stable));
+}
+
+static void add_side(struct diff *diff, const struct profile *profile, int side, bool full_names)
+{
+	scoped_vec VEC(const struct folded_frame *) frames = {};
+	scoped_folded folded = {};
+	scoped_map stable = {};
+
+	folded_init(&folded, profile, &(struct fold_style){ .full_names = full_names });
+	vec_for_each(stack, &folded.stacks) {
+		frames.count = 0;
+		for (size_t i = 0; i < stack->depth; i++) {
+			const struct folded_frame *frame = stack->frames[i];
+
+			/* Other tools' folded text may have nothing after what we take for a
+			 * process. */
+			if (frame->role < ROLE_MARK && i + 1 < stack->depth)
+				continue;
+			if (!map_get(&stable, map_key(frame)))
+				map_set(&stable, map_key(frame), (void *)stable_frame(diff, frame));
+			vec_push(&frames, map_get(&stable, map_key(frame)));
+		}
+
+		struct diff_stack added = { intern_bytes(&diff->pool, frames.items,
+							 frames.count * sizeof(void *)),
+					    frames.count,
+					    {} };
+
+		added.counts[side] = stack->count;
+		diff->samples[side] += stack->count;
+		vec_push(&diff->stacks, added);
+	}
+}
+
+static int compare_stacks(const void *left, const void *right)
+{
+	const struct diff_stack *a = left, *b = right;
+
+	return folded_compare(a->frames, a->depth, b->frames, b->depth);
+}
+
+static void join_stacks(struct diff *diff)
+{
+	size_t kept = 0;
+
+	vec_sort(&diff->stacks, compare_stacks);
+	vec_for_each(stack, &diff->stacks) {
+		if (!kept || diff->stacks.items[kept - 1].frames != stack->frames) {
+			diff->stacks.items[kept++] = *stack;
+			continue;
+		}
+		for (int side = 0; side < SIDES; side++)
+			diff->stacks.items[kept - 1].counts[side] += stack->counts[side];
+	}
+	diff->stacks.count = kept;
+}
+
+struct tally {
+	struct diff_function function;
+	const struct diff_stack *last_in; /* recursion counts once in a stack */
+};
+
+static void count_functions(struct diff *diff)
+{
+	scoped_map tallies = {};
+	struct tally *tally;
+
+	vec_for_each(stack, &diff->stacks) {
+		for (size_t i = 0; i < stack->depth; i++) {
+			if (!(tally = map_get(&tallies, map_key(stack->frames[i])))) {
+				tally = interner_alloc(&diff->pool, sizeof(*tally));
+				tally->function.frame = stack->frames[i];
+				map_set(&tallies, map_key(stack->frames[i]), tally);
+			}
+			for (int side = 0; side < SIDES; side++) {
+				tally->function.total[side] +=
+					tally->last_in != stack ? stack->counts[side] : 0;
+				tally->function.self[side] +=
+					i + 1 == stack->depth ? stack->counts[side] : 0;
+			}
+			tally->last_in = stack;
+		}
+	}
+	map_for_each(tally, &tallies)
+		vec_push(&diff->functions, tally->function);
+}
+
+static int compare_changes(const void *left, const void *right, void *diff)
+{
+	const struct diff_function *a = left, *b = right;
+
+	return COMPARE(__builtin_fabs(diff_change(diff, b->self)), __builtin_fabs(diff_change(diff, a->self))) ?:
+	       COMPARE(__builtin_fabs(diff_change(diff, b->total)), __builtin_fabs(diff_change(diff, a->total))) ?:
+	       strcmp(a->frame->name, b->frame->name);
+}
+
+void diff_init(struct diff *diff, const struct profile *const profiles[SIDES], bool full_names)
+{
+	*diff = (struct diff){ .is_cpu = true };
+	for (int side = 0; side < SIDES; side++) {
+		add_side(diff, profiles[side], side, full_names);
+		diff->is_cpu &= profiles[side]->period && profiles[side]->duration;
+	}
+	for (int side = 0; side < SIDES; side++)
+		diff->weights[side] = diff->is_cpu ? 100.0 * (double)profiles[side]->period /
+							     (double)profiles[side]->duration
+						   : 100.0 / (double)MAX(diff->samples[side], 1UL);
+	join_stacks(diff);
+	count_functions(diff);
+	if (diff->functions.count)
+		qsort_r(diff->functions.items, diff->functions.count,
+			sizeof(*diff->functions.items), compare_changes, diff);
+}
+
+void diff_deinit(struct diff *diff)
+{
+	interner_deinit(&diff->pool);
+	vec_free(&diff->stacks);
+	vec_free(&diff->functions);
+}
+
+/* If nothing had changed, both counts would be Poisson about one rate: the change's variance
+ * follows. */
+bool diff_is_noise(const struct diff *diff, const uint64_t counts[SIDES])
+{
+	double change = diff_change(diff, counts);
+	double variance = (double)(counts[BEFORE] + counts[AFTER]) * diff->weights[BEFORE] *
+			  diff->weights[AFTER];
+
+	return change * change <= NOISE_DEVIATIONS * NOISE_DEVIATIONS * variance;
+}

@@ -1,0 +1,20 @@
+/* Reads a profile from a file: pprof or folded text, gzipped or not. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "profile/profile.h"
+
+#define MAX_INPUT_SIZE (512 * MIB) /* before and after it is unpacked */
+#define MAX_INPUT_DEPTH 16384
+#define MAX_INPUT_NAME 65536	    /* a longer one is cut */
+#define MAX_INPUT_TOTAL (1UL << 53) /* the sum of a file's counts */
+
+#define INPUT_PROBLEM                                                                              \
+	"had no symbols when it was recorded: pass --debug-dir, or set DEBUGINFOD_URLS"
+
+/* `name` is the container of samples that name none. The error does not repeat it. */
+struct profile *input_read(int fd, const char *name, struct error *err);
+
+/* Changes `text`, which ends in a NUL. */
+struct profile *folded_read(char *text, struct error *err);

@@ -1,0 +1,26 @@
+/* Adds profiles together: many nodes', or a recorder's intervals. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Zeroed is empty. */
+struct merger {
+	struct profile *sum;
+	VEC(struct span) spans;
+	/* Optional: may give a location of `sum` in place of one of the profile being added. */
+	const struct profile_location *(*relocate)(void *context, struct profile *sum,
+						   const struct profile_location *location);
+	void *context;
+};
+
+#define scoped_merger scoped(merger_deinit) struct merger
+
+/* If rates differ, all counts are scaled to the higher one, so that each is as much CPU time. */
+void merger_add(struct merger *merger, const struct profile *profile);
+
+/* The sum. Its duration is the time that any of the profiles covers. */
+struct profile *merger_finish(struct merger *merger);
+void merger_deinit(struct merger *merger);
+
+/* Counts as lost, for `reason`, the samples that were taken and are not in the profile. */
+void profile_settle_accounts(struct profile *profile, const char *reason);

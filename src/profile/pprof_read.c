@@ -1,0 +1,349 @@
+/* A file's parts may come in any order, so it is read in passes: each needs only the ones before.
+ */
+#include "base/text.h"
+#include "profile/input.h"
+#include "profile/pprof.h"
+#include "profile/pprof_schema.h"
+#include "profile/wire.h"
+
+#define MAX_FLAT_FIELD 7 /* no higher field of a flat message is read */
+
+struct stored_mapping {
+	const struct profile_mapping *mapping;
+	uint64_t start;
+};
+
+struct reader {
+	struct profile *profile;
+	const char *name, *program;
+	const char *damage; /* the first thing found wrong */
+	struct interner memory;
+	string_vec strings;
+	struct map mappings, functions, locations; /* by id */
+	string_vec types;
+	const char *default_type, *period_unit;
+	size_t value_index;
+	uint64_t version, total;
+	u64_vec ids, values;
+	VEC(const struct profile_location *) stack;
+};
+
+static void *damaged(struct reader *reader, const char *what)
+{
+	reader->damage = reader->damage ?: what;
+	return NULL;
+}
+
+static const char *string_at(struct reader *reader, uint64_t index)
+{
+	return index < reader->strings.count ? reader->strings.items[index]
+					     : damaged(reader, "a string is missing");
+}
+
+static void *entry_of(struct reader *reader, const struct map *table, uint64_t id)
+{
+	return map_get(table, id) ?: damaged(reader, "a location, mapping or function is missing");
+}
+
+static bool next_field(struct reader *reader, struct cursor *c, struct wire_field *field)
+{
+	if (wire_next(c, field))
+		return !reader->damage;
+	if (c->failed)
+		damaged(reader, "a field is cut short or malformed");
+	return false;
+}
+
+/* A message of numbers, by field. */
+struct flat {
+	uint64_t at[MAX_FLAT_FIELD + 1];
+};
+
+static struct flat read_flat(struct reader *reader, struct cursor c)
+{
+	struct wire_field field;
+	struct flat flat = {};
+
+	while (next_field(reader, &c, &field))
+		if (field.number <= MAX_FLAT_FIELD)
+			flat.at[field.number] = field.value;
+	return flat;
+}
+
+static void read_string(struct reader *reader, struct wire_field *field)
+{
+	size_t size = cursor_left(&field->bytes);
+	scoped_free char *text =
+		mem_strndup(cursor_bytes(&field->bytes, size) ?: "", MIN(size, MAX_INPUT_NAME));
+
+	vec_push(&reader->strings, profile_string(reader->profile, text));
+}
+
+static void read_mapping(struct reader *reader, struct flat flat)
+{
+	struct stored_mapping *stored = interner_alloc(&reader->memory, sizeof(*stored));
+	struct profile_mapping mapping = {
+		.path = string_at(reader, flat.at[MAPPING_PATH]),
+		.build_id = string_at(reader, flat.at[MAPPING_BUILD_ID]),
+		.problem = INPUT_PROBLEM,
+		.code_offset = flat.at[MAPPING_OFFSET],
+	};
+
+	*stored = (struct stored_mapping){ profile_mapping(reader->profile, mapping),
+					   flat.at[MAPPING_START] };
+	map_set(&reader->mappings, flat.at[MAPPING_ID], stored);
+	if (!reader->program && mapping.path)
+		reader->program = text_basename(mapping.path);
+}
+
+static void read_function(struct reader *reader, struct flat flat)
+{
+	struct profile_line *line = interner_alloc(&reader->memory, sizeof(*line));
+
+	line->full_function = string_at(reader, flat.at[FUNCTION_FULL_NAME]);
+	line->function = string_at(reader, flat.at[FUNCTION_NAME]) ?: line->full_function;
+	line->file = string_at(reader, flat.at[FUNCTION_FILE]);
+	map_set(&reader->functions, flat.at[FUNCTION_ID], line);
+}
+
+static void read_comments(struct reader *reader, struct wire_field *field)
+{
+	scoped_vec u64_vec indexes = {};
+
+	wire_read_numbers(field, &indexes);
+	vec_for_each(index, &indexes) {
+		const char *version = text_after(string_at(reader, *index) ?: "", FORMAT_COMMENT);
+
+		if (version)
+			text_to_u64(version, &reader->version);
+	}
+}
+
+static void read_header(struct reader *reader, struct wire_field *field)
+{
+	switch (field->number) {
+	case PROFILE_SAMPLE_TYPE:
+		vec_push(&reader->types,
+			 string_at(reader, read_flat(reader, field->bytes).at[TYPE_NAME]));
+		break;
+	case PROFILE_MAPPING:
+		read_mapping(reader, read_flat(reader, field->bytes));
+		break;
+	case PROFILE_FUNCTION:
+		read_function(reader, read_flat(reader, field->bytes));
+		break;
+	case PROFILE_TIME:
+		reader->profile->start_time = field->value & INT64_MAX;
+		break;
+	case PROFILE_DURATION:
+		reader->profile->duration = field->value & INT64_MAX;
+		break;
+	case PROFILE_PERIOD_TYPE:
+		reader->period_unit =
+			string_at(reader, read_flat(reader, field->bytes).at[TYPE_UNIT]);
+		break;
+	case PROFILE_PERIOD:
+		reader->profile->period = field->value & INT64_MAX;
+		break;
+	case PROFILE_COMMENT:
+		read_comments(reader, field);
+		break;
+	case PROFILE_DEFAULT_TYPE:
+		reader->default_type = string_at(reader, field->value);
+		break;
+	}
+}
+
+/* The count of samples if there is one; else what pprof itself would show. */
+static void choose_value(struct reader *reader)
+{
+	const char *samples = profile_string(reader->profile, "samples");
+
+	if (!reader->types.count) {
+		damaged(reader, "it has no sample type");
+		return;
+	}
+	reader->value_index = reader->types.count - 1;
+	for (size_t i = 0; i < reader->types.count; i++)
+		if (reader->types.items[reader->value_index] != samples && reader->types.items[i] &&
+		    (reader->types.items[i] == samples ||
+		     reader->types.items[i] == reader->default_type))
+			reader->value_index = i;
+	if (reader->types.items[reader->value_index] != samples ||
+	    strcmp(reader->period_unit ?: "", "nanoseconds") != 0)
+		reader->profile->period = 0;
+}
+
+static void read_location(struct reader *reader, struct wire_field *message)
+{
+	struct flat flat = read_flat(reader, message->bytes);
+	const struct stored_mapping *stored =
+		flat.at[LOCATION_MAPPING]
+			? entry_of(reader, &reader->mappings, flat.at[LOCATION_MAPPING])
+			: NULL;
+	const struct profile_mapping *mapping =
+		stored ? stored->mapping
+		       : profile_mapping(reader->profile,
+					 (struct profile_mapping){ .problem = INPUT_PROBLEM });
+	uint64_t offset =
+		flat.at[LOCATION_ADDRESS] - (stored ? stored->start - mapping->code_offset : 0);
+	struct profile_location head = { mapping, offset, offset, CODE_NATIVE, 0 };
+	scoped_vec VEC(struct profile_line) lines = {};
+	struct wire_field field;
+
+	if (text_after(mapping->path ?: "", "[kernel"))
+		head.code = CODE_KERNEL;
+	else if (!strcmp(mapping->path ?: "", "[jit]"))
+		head.code = CODE_JIT;
+	while (next_field(reader, &message->bytes, &field)) {
+		struct flat line = field.number == LOCATION_LINE ? read_flat(reader, field.bytes)
+								 : (struct flat){};
+		const struct profile_line *function =
+			line.at[LINE_FUNCTION]
+				? entry_of(reader, &reader->functions, line.at[LINE_FUNCTION])
+				: NULL;
+
+		if (!function)
+			continue;
+		vec_push(&lines, *function);
+		vec_last(&lines).line = line.at[LINE_NUMBER];
+		if (profile_parse_stand_in(function->function, &head))
+			vec_last(&lines).function = NULL;
+	}
+	if (lines.count > MAX_INPUT_DEPTH)
+		damaged(reader, "a stack is too deep");
+	head.line_count = lines.count;
+	map_set(&reader->locations, flat.at[LOCATION_ID],
+		(void *)profile_location(reader->profile, &head, lines.items));
+}
+
+/* DEV:INODE[#LIFETIME] */
+static void read_namespace(struct labels *labels, const char *type_name, const char *text)
+{
+	int type = namespace_type_parse(type_name, strlen(type_name));
+	char *rest;
+
+	if (type < 0 || !text)
+		return;
+
+	struct namespace_id *ns = &labels->origin.namespaces[type];
+
+	ns->dev = strtoull(text, &rest, 10);
+	ns->ino = *rest == ':' ? strtoul(rest + 1, &rest, 10) : 0;
+	ns->lifetime = *rest == '#' ? strtoul(rest + 1, NULL, 10) - 1 : 0;
+}
+
+static void read_label(struct reader *reader, struct flat flat, struct labels *labels)
+{
+	const char *key = string_at(reader, flat.at[LABEL_KEY]) ?: "";
+	const char *text = string_at(reader, flat.at[LABEL_TEXT]);
+	const char *ns_type = text_after(key, NAMESPACE_PREFIX);
+
+	if (ns_type)
+		read_namespace(labels, ns_type, text);
+	for (const struct label_spec *spec = label_specs; spec->key; spec++) {
+		if (*key != *spec->key || strcmp(key, spec->key) != 0)
+			continue;
+		if (spec->is_number)
+			*(uint64_t *)label_field(labels, spec) = flat.at[LABEL_NUMBER];
+		else
+			*(const char **)label_field(labels, spec) = text;
+	}
+}
+
+static void add_sample(struct reader *reader, struct labels *labels, uint64_t count)
+{
+	struct profile_origin *origin = &labels->origin;
+	size_t depth = reader->stack.count;
+
+	origin->is_pause = labels->pause;
+	origin->is_listed = labels->listed;
+	origin->limit.measured = labels->limit_measured;
+	origin->limit.cpus = (double)labels->limit_millicpus / 1000;
+	if (!reader->version) {
+		origin->taken = count;
+		origin->name = origin->name ?: origin->id || origin->cgroup ? NULL : reader->name;
+		labels->sample.process = labels->sample.process ?: reader->program;
+		labels->sample.loss = labels->cut = NULL;
+	}
+	labels->sample.origin = profile_join_origin(reader->profile, origin);
+	labels->sample.count = count;
+	if (!labels->sample.loss)
+		labels->sample.stack =
+			profile_stack(reader->profile, labels->cut, reader->stack.items,
+				      depth - (labels->cut && depth));
+	if (count)
+		profile_add_sample(reader->profile, labels->sample);
+}
+
+static void read_sample(struct reader *reader, struct wire_field *message)
+{
+	struct labels labels = {};
+	struct wire_field field;
+
+	reader->ids.count = reader->values.count = reader->stack.count = 0;
+	while (next_field(reader, &message->bytes, &field)) {
+		if (field.number == SAMPLE_LABEL)
+			read_label(reader, read_flat(reader, field.bytes), &labels);
+		else if (field.number <= SAMPLE_VALUE &&
+			 cursor_left(&field.bytes) / 10 + reader->ids.count > MAX_INPUT_DEPTH)
+			damaged(reader, "a stack is too deep");
+		else if (field.number <= SAMPLE_VALUE &&
+			 !wire_read_numbers(&field, field.number == SAMPLE_VALUE ? &reader->values
+										 : &reader->ids))
+			damaged(reader, "a sample is cut short");
+	}
+	vec_for_each(id, &reader->ids)
+		vec_push(&reader->stack, entry_of(reader, &reader->locations, *id));
+
+	if (reader->stack.count > MAX_INPUT_DEPTH)
+		damaged(reader, "a stack is too deep");
+	else if (reader->values.count != reader->types.count)
+		damaged(reader, "a sample has the wrong number of values");
+	else if (reader->values.items[reader->value_index] > MAX_INPUT_TOTAL - reader->total)
+		damaged(reader, "a value is negative or too large");
+	if (reader->damage)
+		return;
+	reader->total += reader->values.items[reader->value_index];
+	add_sample(reader, &labels, reader->values.items[reader->value_index]);
+}
+
+/* Reads the top-level fields of one number, or with 0, all. */
+static void read_pass(struct reader *reader, struct cursor c, unsigned int number,
+		      void (*read)(struct reader *, struct wire_field *))
+{
+	struct wire_field field;
+
+	while (next_field(reader, &c, &field))
+		if (!number || field.number == number)
+			read(reader, &field);
+}
+
+struct profile *pprof_read(const void *bytes, size_t size, const char *name, struct error *err)
+{
+	scoped_profile profile = profile_create();
+	struct reader reader = { .profile = profile, .name = name };
+	struct cursor whole = cursor_over(bytes, size);
+
+	read_pass(&reader, whole, PROFILE_STRING, read_string);
+	read_pass(&reader, whole, 0, read_header);
+	choose_value(&reader);
+	read_pass(&reader, whole, PROFILE_LOCATION, read_location);
+	read_pass(&reader, whole, PROFILE_SAMPLE, read_sample);
+
+	interner_deinit(&reader.memory);
+	map_deinit(&reader.mappings);
+	map_deinit(&reader.functions);
+	map_deinit(&reader.locations);
+	free(reader.strings.items);
+	free(reader.types.items);
+	free(reader.ids.items);
+	free(reader.values.items);
+	free(reader.stack.items);
+	if (reader.version > PPROF_FORMAT_VERSION)
+		return error_set_null(err, "it is in format %lu, which needs a newer ctrprof",
+				      reader.version);
+	if (reader.damage)
+		return error_set_null(err, "it is damaged, or no pprof file: %s", reader.damage);
+	return take_ptr(profile);
+}

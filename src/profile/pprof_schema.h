@@ -1,0 +1,89 @@
+/* pprof's field numbers, and the labels that ctrprof stores. Users keep these: never change one. */
+#pragma once
+
+#include <stddef.h>
+
+#include "profile/profile.h"
+
+enum {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE,
+	PROFILE_MAPPING,
+	PROFILE_LOCATION,
+	PROFILE_FUNCTION,
+	PROFILE_STRING,
+	PROFILE_TIME = 9,
+	PROFILE_DURATION,
+	PROFILE_PERIOD_TYPE,
+	PROFILE_PERIOD,
+	PROFILE_COMMENT,
+	PROFILE_DEFAULT_TYPE
+};
+enum {
+	TYPE_NAME = 1,
+	TYPE_UNIT
+};
+enum {
+	SAMPLE_LOCATION = 1,
+	SAMPLE_VALUE,
+	SAMPLE_LABEL
+};
+enum {
+	LABEL_KEY = 1,
+	LABEL_TEXT,
+	LABEL_NUMBER
+};
+enum {
+	MAPPING_ID = 1,
+	MAPPING_START,
+	MAPPING_LIMIT,
+	MAPPING_OFFSET,
+	MAPPING_PATH,
+	MAPPING_BUILD_ID,
+	MAPPING_HAS_FUNCTIONS,
+	MAPPING_HAS_FILES,
+	MAPPING_HAS_LINES,
+	MAPPING_HAS_INLINES
+};
+enum {
+	LOCATION_ID = 1,
+	LOCATION_MAPPING,
+	LOCATION_ADDRESS,
+	LOCATION_LINE
+};
+enum {
+	LINE_FUNCTION = 1,
+	LINE_NUMBER
+};
+enum {
+	FUNCTION_ID = 1,
+	FUNCTION_NAME,
+	FUNCTION_FULL_NAME,
+	FUNCTION_FILE
+};
+
+#define FORMAT_COMMENT "ctrprof format "
+#define NAMESPACE_PREFIX "ns_"
+
+/* All that a sample's labels say. */
+struct labels {
+	struct profile_origin origin;
+	struct profile_sample sample;
+	const char *cut;
+	uint64_t pause, listed, limit_measured, limit_millicpus;
+};
+
+struct label_spec {
+	const char *key;
+	size_t offset; /* in struct labels, of a string or a uint64_t */
+	bool is_number;
+	bool is_total; /* only on the one sample of value 0 that each origin has */
+};
+
+/* Ends with a NULL key. */
+extern const struct label_spec label_specs[];
+
+static inline void *label_field(struct labels *labels, const struct label_spec *spec)
+{
+	return (char *)labels + spec->offset;
+}

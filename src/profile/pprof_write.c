@@ -1,0 +1,261 @@
+#include <inttypes.h>
+
+#include "base/gzip.h"
+#include "base/text.h"
+#include "profile/pprof.h"
+#include "profile/pprof_schema.h"
+#include "profile/quality.h"
+#include "profile/wire.h"
+
+/* Files are not in any one address space, so each gets a made-up range of its own. */
+#define MAPPING_SPAN_SHIFT 40
+
+struct writer {
+	struct buffer out;
+	struct interner memory;
+	struct map strings, mappings, functions, locations;
+};
+
+/* Numbers each distinct key from 1, and says whether this one is new. */
+static bool is_new(struct writer *writer, struct map *table, const void *key, uint64_t *id)
+{
+	uint64_t *known = map_get(table, map_key(key));
+	bool added = !known;
+
+	if (added) {
+		known = interner_alloc(&writer->memory, sizeof(*known));
+		*known = table->count + 1;
+		map_set(table, map_key(key), known);
+	}
+	*id = *known;
+	return added;
+}
+
+/* Strings must be valid UTF-8, and other tools print them as they are. */
+static uint64_t string_id(struct writer *writer, const char *text)
+{
+	scoped_buffer printable = {};
+	uint64_t id = 0;
+
+	if (text && is_new(writer, &writer->strings, intern_string(&writer->memory, text), &id)) {
+		text_add_printable(&printable, text);
+		wire_add_message(&writer->out, PROFILE_STRING, &printable);
+	}
+	return id;
+}
+
+static void add_string(struct writer *writer, struct buffer *message, unsigned int field,
+		       const char *text)
+{
+	wire_add_number(message, field, string_id(writer, text));
+}
+
+static uint64_t mapping_id(struct writer *writer, const struct profile_mapping *mapping)
+{
+	scoped_buffer message = {};
+	uint64_t id;
+
+	if (!is_new(writer, &writer->mappings, mapping, &id))
+		return id;
+	wire_add_number(&message, MAPPING_ID, id);
+	wire_add_number(&message, MAPPING_START, (id << MAPPING_SPAN_SHIFT) + mapping->code_offset);
+	wire_add_number(&message, MAPPING_LIMIT, (id + 1) << MAPPING_SPAN_SHIFT);
+	wire_add_number(&message, MAPPING_OFFSET, mapping->code_offset);
+	add_string(writer, &message, MAPPING_PATH, mapping->path);
+	add_string(writer, &message, MAPPING_BUILD_ID, mapping->build_id);
+	/* Or pprof would take names from whatever file has that path where it runs. */
+	for (unsigned int field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINES; field++)
+		wire_add_number(&message, field, true);
+	wire_add_message(&writer->out, PROFILE_MAPPING, &message);
+	return id;
+}
+
+static uint64_t function_id(struct writer *writer, const struct profile_line *line)
+{
+	uint64_t strings[] = { string_id(writer, line->function),
+			       string_id(writer, line->full_function),
+			       string_id(writer, line->file) };
+	scoped_buffer message = {};
+	uint64_t id;
+
+	if (!is_new(writer, &writer->functions,
+		    intern_bytes(&writer->memory, strings, sizeof(strings)), &id))
+		return id;
+	wire_add_number(&message, FUNCTION_ID, id);
+	for (unsigned int i = 0; i < ARRAY_SIZE(strings); i++)
+		wire_add_number(&message, FUNCTION_NAME + i, strings[i]);
+	wire_add_message(&writer->out, PROFILE_FUNCTION, &message);
+	return id;
+}
+
+static void add_line(struct writer *writer, struct buffer *location,
+		     const struct profile_line *line)
+{
+	scoped_buffer message = {};
+
+	wire_add_number(&message, LINE_FUNCTION, function_id(writer, line));
+	wire_add_number(&message, LINE_NUMBER, line->line);
+	wire_add_message(location, LOCATION_LINE, &message);
+}
+
+static uint64_t location_id(struct writer *writer, const struct profile_location *location)
+{
+	scoped_buffer message = {};
+	scoped_buffer stand_in = {};
+	uint64_t id;
+
+	if (!is_new(writer, &writer->locations, location, &id))
+		return id;
+
+	uint64_t mapping = mapping_id(writer, location->mapping);
+
+	wire_add_number(&message, LOCATION_ID, id);
+	wire_add_number(&message, LOCATION_MAPPING, mapping);
+	wire_add_number(&message, LOCATION_ADDRESS,
+			(mapping << MAPPING_SPAN_SHIFT) + location->offset);
+	profile_add_stand_in(&stand_in, location);
+	for (size_t i = 0; i < MAX(location->line_count, 1U); i++) {
+		struct profile_line line =
+			location->line_count ? location->lines[i] : (struct profile_line){};
+
+		line.function = line.function ?: stand_in.items;
+		add_line(writer, &message, &line);
+	}
+	wire_add_message(&writer->out, PROFILE_LOCATION, &message);
+	return id;
+}
+
+/* A frame that shows in other tools what the labels tell ctrprof. */
+static uint64_t mark_id(struct writer *writer, const char *mark)
+{
+	scoped_buffer message = {};
+	uint64_t id;
+
+	if (!is_new(writer, &writer->locations, intern_string(&writer->memory, mark), &id))
+		return id;
+	wire_add_number(&message, LOCATION_ID, id);
+	add_line(writer, &message, &(struct profile_line){ .function = mark });
+	wire_add_message(&writer->out, PROFILE_LOCATION, &message);
+	return id;
+}
+
+static void add_label(struct writer *writer, struct buffer *sample, const char *key,
+		      const char *text, uint64_t number)
+{
+	scoped_buffer message = {};
+
+	if (!text && !number)
+		return;
+	add_string(writer, &message, LABEL_KEY, key);
+	add_string(writer, &message, LABEL_TEXT, text);
+	wire_add_number(&message, LABEL_NUMBER, number);
+	wire_add_message(sample, SAMPLE_LABEL, &message);
+}
+
+static void add_labels(struct writer *writer, struct buffer *message,
+		       const struct profile_sample *sample)
+{
+	const struct profile_origin *origin = sample->origin;
+	struct labels labels = {
+		.origin = *origin,
+		.sample = *sample,
+		.cut = sample->stack ? sample->stack->cut : NULL,
+		.pause = origin->is_pause,
+		.listed = origin->is_listed,
+		.limit_measured = origin->limit.measured,
+		.limit_millicpus = (uint64_t)(origin->limit.cpus * 2000 + 1) / 2,
+	};
+
+	for (const struct label_spec *spec = label_specs; spec->key; spec++) {
+		void *field = label_field(&labels, spec);
+
+		if (!spec->is_total || !sample->count)
+			add_label(writer, message, spec->key,
+				  spec->is_number ? NULL : *(const char **)field,
+				  spec->is_number ? *(uint64_t *)field : 0);
+	}
+	for (int type = 0; type < NAMESPACE_TYPES; type++) {
+		const struct namespace_id *ns = &origin->namespaces[type];
+		char key[16], value[64];
+
+		snprintf(key, sizeof(key), NAMESPACE_PREFIX "%s", namespace_type_name(type));
+		snprintf(value, sizeof(value), ns->lifetime ? "%lu:%u#%u" : "%lu:%u", ns->dev,
+			 ns->ino, ns->lifetime + 1);
+		add_label(writer, message, key, ns->ino ? value : NULL, 0);
+	}
+}
+
+static void write_sample(struct writer *writer, const struct profile_sample *sample,
+			 uint64_t period)
+{
+	scoped_buffer message = {};
+	scoped_buffer numbers = {};
+
+	for (size_t i = 0; sample->stack && i < sample->stack->depth; i++)
+		wire_add_varint(&numbers, location_id(writer, sample->stack->locations[i]));
+	if (sample->loss || (sample->stack && sample->stack->cut))
+		wire_add_varint(&numbers,
+				mark_id(writer, sample->loss ? MARK_LOST : MARK_TRUNCATED));
+	wire_add_message(&message, SAMPLE_LOCATION, &numbers);
+	wire_add_varint(&numbers, sample->count);
+	if (period)
+		wire_add_varint(&numbers, sample->count * period);
+	wire_add_message(&message, SAMPLE_VALUE, &numbers);
+	add_labels(writer, &message, sample);
+	wire_add_message(&writer->out, PROFILE_SAMPLE, &message);
+}
+
+static void write_type(struct writer *writer, unsigned int field, const char *name,
+		       const char *unit)
+{
+	scoped_buffer message = {};
+
+	add_string(writer, &message, TYPE_NAME, name);
+	add_string(writer, &message, TYPE_UNIT, unit);
+	wire_add_message(&writer->out, field, &message);
+}
+
+static void write_header(struct writer *writer, const struct profile *profile)
+{
+	scoped_quality quality = {};
+
+	quality_add(&quality, profile);
+
+	scoped_free char *format = mem_printf(FORMAT_COMMENT "%d", PPROF_FORMAT_VERSION);
+	scoped_free char *accounts =
+		mem_printf("taken %" PRIu64 ", reported %" PRIu64 ", lost %" PRIu64, quality.taken,
+			   quality.samples, quality.lost);
+
+	wire_add_bytes(&writer->out, PROFILE_STRING, "", 0);
+	write_type(writer, PROFILE_SAMPLE_TYPE, "samples", "count");
+	if (profile->period) {
+		write_type(writer, PROFILE_SAMPLE_TYPE, "cpu", "nanoseconds");
+		write_type(writer, PROFILE_PERIOD_TYPE, "cpu", "nanoseconds");
+	}
+	wire_add_number(&writer->out, PROFILE_PERIOD, profile->period);
+	wire_add_number(&writer->out, PROFILE_TIME, profile->start_time);
+	wire_add_number(&writer->out, PROFILE_DURATION, profile->duration);
+	add_string(writer, &writer->out, PROFILE_COMMENT, format);
+	add_string(writer, &writer->out, PROFILE_COMMENT, accounts);
+}
+
+void pprof_write(const struct profile *profile, struct buffer *out)
+{
+	struct writer writer = {};
+
+	write_header(&writer, profile);
+	vec_for_each(sample, &profile->samples)
+		if ((*sample)->count)
+			write_sample(&writer, *sample, profile->period);
+	vec_for_each(origin, &profile->origins)
+		write_sample(&writer, &(struct profile_sample){ .origin = *origin },
+			     profile->period);
+	gzip_compress(writer.out.items, writer.out.count, out);
+
+	free(writer.out.items);
+	interner_deinit(&writer.memory);
+	map_deinit(&writer.strings);
+	map_deinit(&writer.mappings);
+	map_deinit(&writer.functions);
+	map_deinit(&writer.locations);
+}

@@ -1,0 +1,240 @@
+#include "recorder/archive.h"
+
+#include <sys/stat.h>
+
+#include "base/fs.h"
+#include "base/near.h"
+#include "base/text.h"
+#include "recorder/intervals.h"
+
+/* A symlink to each archive, wherever --dir put it. */
+#define REGISTRY "/run/ctrprof"
+
+#define LOCK "lock"
+#define UNFINISHED ".new"
+#define MAX_NAME 64
+#define MAX_SMALL_FILE (1 * MIB)
+
+bool archive_name_is_valid(const char *name)
+{
+	size_t length =
+		strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
+
+	return length && length <= MAX_NAME && !name[length] && name[0] != '-';
+}
+
+static int open_at(struct archive *archive, const char *name, const char *path, struct error *err)
+{
+	scoped_fd fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st)) {
+		error_format(err, errno, "open recorder %s at %s", name, path);
+		if (err->code == EACCES)
+			error_hint(
+				err,
+				"only root may read it, and the group given to `ctrprof start --group`");
+		return -1;
+	}
+	if (st.st_uid != 0 || (st.st_mode & (S_IWGRP | S_IWOTH)))
+		return error_set(err, "%s is not a recorder's: others than root can write there",
+				 path);
+	*archive = (struct archive){ name, realpath(path, NULL) ?: mem_strdup(path), take_fd(&fd) };
+	return 0;
+}
+
+static int no_such_recorder(const char *name, const char *parent, struct error *err)
+{
+	scoped_vec string_vec names = {};
+	scoped_near near = { .wanted = name };
+
+	archive_list_names(parent, &names);
+	vec_for_each(other, &names) {
+		near_offer(&near, *other);
+		free((char *)*other);
+	}
+	error_format(err, 0, "there is no recorder named %s", name);
+	near_hint(&near, err);
+	error_hint(
+		err,
+		"`ctrprof status` lists them; after a reboot, one that was moved needs its --dir");
+	err->code = ENOENT;
+	return -1;
+}
+
+int archive_open(struct archive *archive, const char *name, const char *parent, struct error *err)
+{
+	scoped_free char *link = mem_printf(REGISTRY "/%s", name);
+	scoped_free char *path = (parent ? NULL : realpath(link, NULL))
+					 ?: mem_printf("%s/%s", parent ?: DEFAULT_ARCHIVES, name);
+
+	if (open_at(archive, name, path, err))
+		return err->code == ENOENT ? no_such_recorder(name, parent, err) : -1;
+	if (!faccessat(archive->fd, LOCK, F_OK, 0))
+		return 0;
+	archive_close(archive);
+	return no_such_recorder(name, parent, err);
+}
+
+int archive_create(struct archive *archive, const char *name, const char *parent, struct error *err)
+{
+	scoped_free char *path = mem_printf("%s/%s", parent ?: DEFAULT_ARCHIVES, name);
+
+	if (!mkdir(parent ?: DEFAULT_ARCHIVES, 0755))
+		chmod(parent ?: DEFAULT_ARCHIVES, 0755);
+	/* A directory with anything else in it is not ours to fill, or to remove later. */
+	if (mkdir(path, 0700) && (errno != EEXIST || rmdir(path) || mkdir(path, 0700)))
+		return error_errno(err, "make the recorder's directory %s", path);
+	if (open_at(archive, name, path, err))
+		return -1;
+	return archive_write(archive, LOCK, "", 0) ? error_errno(err, "write to %s", path) : 0;
+}
+
+void archive_close(struct archive *archive)
+{
+	if (archive->path)
+		fd_close(&archive->fd);
+	free(take_ptr(archive->path));
+}
+
+static DIR *list(const struct archive *archive)
+{
+	int fd = openat(archive->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return fd >= 0 ? fdopendir(fd) : NULL;
+}
+
+static bool is_ours(const char *file)
+{
+	static const char *const fixed[] = { LOCK, ARCHIVE_SETTINGS, ARCHIVE_SOCKET, ARCHIVE_LOG,
+					     INTERVALS_CONSUMED };
+	struct interval interval;
+
+	for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)
+		if (!strcmp(file, fixed[i]))
+			return true;
+	return interval_parse(file, &interval) || text_after(file, UNFINISHED);
+}
+
+int archive_publish(const struct archive *archive, gid_t group, struct error *err)
+{
+	scoped_free char *link = mem_printf(REGISTRY "/%s", archive->name);
+	scoped_dir files = list(archive);
+	gid_t owner = group == NO_GROUP ? 0 : group;
+
+	/* The directory alone decides who gets in, and new files take its group. */
+	if (fchown(archive->fd, 0, owner) || fchmod(archive->fd, group == NO_GROUP ? 0700 : 02750))
+		return error_errno(err, "set who may read %s", archive->path);
+	for (struct dirent *entry; files && (entry = readdir(files));)
+		if (is_ours(entry->d_name) &&
+		    fchownat(archive->fd, entry->d_name, 0, owner, AT_SYMLINK_NOFOLLOW) &&
+		    errno != ENOENT)
+			return error_errno(err, "set who may read %s/%s", archive->path,
+					   entry->d_name);
+
+	if (!mkdir(REGISTRY, 0755))
+		chmod(REGISTRY, 0755);
+	unlink(link);
+	return symlink(archive->path, link) ? error_errno(err, "register the recorder as %s", link)
+					    : 0;
+}
+
+int archive_remove(const struct archive *archive, struct error *err)
+{
+	scoped_free char *link = mem_printf(REGISTRY "/%s", archive->name);
+	scoped_free char *registered = realpath(link, NULL);
+	scoped_dir files = list(archive);
+
+	/* The lock marks an archive, so it goes last: a removal that is cut short can be repeated.
+	 */
+	for (struct dirent *entry; files && (entry = readdir(files));)
+		if (is_ours(entry->d_name) && strcmp(entry->d_name, LOCK) != 0 &&
+		    unlinkat(archive->fd, entry->d_name, 0) && errno != ENOENT)
+			return error_errno(err, "remove %s/%s", archive->path, entry->d_name);
+	unlinkat(archive->fd, LOCK, 0);
+	if (!registered || !strcmp(registered, archive->path))
+		unlink(link);
+	rmdir(REGISTRY);
+	if (rmdir(archive->path))
+		return error_errno(err, "remove %s", archive->path);
+	rmdir(DEFAULT_ARCHIVES);
+	return 0;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static void add_names(const char *directory, string_vec *names)
+{
+	scoped_dir entries = opendir(directory);
+
+	for (struct dirent *entry; entries && (entry = readdir(entries));) {
+		scoped_free char *lock = mem_printf("%s/" LOCK, entry->d_name);
+		bool wanted = archive_name_is_valid(entry->d_name) &&
+			      (!faccessat(dirfd(entries), lock, F_OK, 0) || errno == EACCES);
+
+		vec_for_each(name, names)
+			wanted &= strcmp(*name, entry->d_name) != 0;
+		if (wanted)
+			vec_push(names, mem_strdup(entry->d_name));
+	}
+}
+
+void archive_list_names(const char *parent, string_vec *names)
+{
+	if (!parent)
+		add_names(REGISTRY, names);
+	add_names(parent ?: DEFAULT_ARCHIVES, names);
+	vec_sort(names, compare_names);
+}
+
+/* The keeper and a drainer never write the same file, and only one of each writes at a time. */
+int archive_write(const struct archive *archive, const char *file, const void *bytes, size_t size)
+{
+	const char *temporary =
+		strcmp(file, INTERVALS_CONSUMED) ? UNFINISHED : UNFINISHED "-" INTERVALS_CONSUMED;
+	scoped_fd fd = openat(archive->fd, temporary,
+			      O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0640);
+
+	if (fd >= 0 && !fchmod(fd, 0640) && !fs_write_all(fd, bytes, size) && !fsync(fd) &&
+	    !renameat(archive->fd, temporary, archive->fd, file))
+		return fsync(archive->fd);
+
+	int saved = errno;
+
+	unlinkat(archive->fd, temporary, 0);
+	errno = saved;
+	return -1;
+}
+
+int archive_read(const struct archive *archive, const char *file, struct buffer *bytes)
+{
+	scoped_fd fd = openat(archive->fd, file, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? -1 : fs_read_fd(fd, MAX_SMALL_FILE, bytes);
+}
+
+int archive_lock(const struct archive *archive, struct error *err)
+{
+	scoped_fd fd = openat(archive->fd, LOCK, O_RDWR | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_errno(err, "open %s/" LOCK, archive->path);
+	if (fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK })) {
+		error_format(err, 0, "recorder %s is already running", archive->name);
+		error_hint(err, "see `ctrprof status %s`, or choose another name", archive->name);
+		return -1;
+	}
+	take_fd(&fd); /* closing it would drop the lock */
+	return 0;
+}
+
+pid_t archive_keeper(const struct archive *archive)
+{
+	scoped_fd fd = openat(archive->fd, LOCK, O_RDONLY | O_CLOEXEC);
+	struct flock lock = { .l_type = F_RDLCK };
+
+	return fcntl(fd, F_GETLK, &lock) || lock.l_type == F_UNLCK ? 0 : lock.l_pid ?: -1;
+}

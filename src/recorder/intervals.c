@@ -1,0 +1,213 @@
+#include "recorder/intervals.h"
+
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "profile/input.h"
+#include "profile/merge.h"
+#include "profile/pprof.h"
+#include "profile/quality.h"
+
+#define SUFFIX ".pb.gz"
+
+/* NUMBER-START-END-SAMPLES-LOST, with times in milliseconds. Users keep these: never change it. */
+static char *name_of(const struct interval *interval)
+{
+	return mem_printf("%010lu-%lu-%lu-%lu-%lu" SUFFIX, interval->number,
+			  interval->start / MILLISECOND, interval->end / MILLISECOND,
+			  interval->samples, interval->lost);
+}
+
+bool interval_parse(const char *file, struct interval *interval)
+{
+	uint64_t fields[5];
+	char *rest = (char *)file;
+
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		fields[i] = strtoull(rest + (i && *rest), &rest, 10);
+	*interval = (struct interval){
+		fields[0], fields[1] * MILLISECOND, fields[2] * MILLISECOND, fields[3], fields[4], 0
+	};
+
+	scoped_free char *name = name_of(interval);
+
+	return !strcmp(name, file);
+}
+
+static void drop(const struct archive *archive, const struct interval *interval)
+{
+	scoped_free char *name = name_of(interval);
+
+	unlinkat(archive->fd, name, 0);
+}
+
+/* What the last drain took. Its files may still be there, if it died while removing them. */
+struct consumed {
+	uint64_t first, last;
+	struct interval newest; /* so that numbers and times go on from there */
+};
+
+static struct consumed read_consumed(const struct archive *archive)
+{
+	struct consumed consumed = {};
+	uint64_t *fields[] = { &consumed.first, &consumed.last, &consumed.newest.number,
+			       &consumed.newest.end };
+	scoped_buffer text = {};
+	char *rest = archive_read(archive, INTERVALS_CONSUMED, &text) ? "" : text.items;
+
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		*fields[i] = strtoull(rest, &rest, 10);
+	return consumed;
+}
+
+static void list_files(const struct archive *archive, interval_vec *intervals)
+{
+	int fd = openat(archive->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	scoped_dir files = fd >= 0 ? fdopendir(fd) : NULL;
+	struct interval interval;
+	struct stat st;
+
+	for (struct dirent *entry; files && (entry = readdir(files));) {
+		if (interval_parse(entry->d_name, &interval) &&
+		    !fstatat(archive->fd, entry->d_name, &st, 0)) {
+			interval.size = st.st_size;
+			vec_push(intervals, interval);
+		}
+	}
+	vec_sort(intervals, vec_compare_first_u64);
+}
+
+struct interval intervals_list(const struct archive *archive, interval_vec *intervals)
+{
+	scoped_vec interval_vec files = {};
+
+	list_files(archive, &files);
+
+	struct consumed consumed = read_consumed(archive);
+
+	vec_for_each(file, &files)
+		if (file->number < consumed.first || file->number > consumed.last)
+			vec_push(intervals, *file);
+	return files.count && vec_last(&files).number > consumed.newest.number ? vec_last(&files)
+									       : consumed.newest;
+}
+
+static bool drop_oldest(const struct archive *archive)
+{
+	scoped_vec interval_vec files = {};
+
+	list_files(archive, &files);
+	if (files.count)
+		drop(archive, files.items);
+	return files.count;
+}
+
+int intervals_store(const struct archive *archive, uint64_t number, const struct profile *profile,
+		    uint64_t *dropped, struct error *err)
+{
+	scoped_quality quality = {};
+	scoped_buffer bytes = {};
+
+	quality_add(&quality, profile);
+	pprof_write(profile, &bytes);
+
+	scoped_free char *name = name_of(&(struct interval){
+		number, profile->start_time, profile->start_time + profile->duration,
+		quality.samples, quality.lost, 0 });
+
+	while (archive_write(archive, name, bytes.items, bytes.count)) {
+		error_format(err, errno, "store an interval in %s", archive->path);
+		++*dropped;
+		if ((err->code != ENOSPC && err->code != EDQUOT) || !drop_oldest(archive))
+			return -1;
+	}
+	return 0;
+}
+
+void intervals_prune(const struct archive *archive, uint64_t keep, uint64_t max_size)
+{
+	uint64_t now = clock_read(CLOCK_REALTIME), size = 0;
+	scoped_vec interval_vec files = {};
+
+	list_files(archive, &files);
+	/* The newest stays: it says where to go on from. */
+	for (size_t i = files.count; i--;) {
+		size += files.items[i].size;
+		if (i + 1 < files.count && (size > max_size || files.items[i].end + keep < now))
+			drop(archive, &files.items[i]);
+	}
+}
+
+struct profile *intervals_load(const struct archive *archive, const interval_vec *intervals)
+{
+	scoped_merger merger = {};
+	struct error err;
+
+	vec_for_each(interval, intervals) {
+		scoped_free char *name = name_of(interval);
+		scoped_fd fd = openat(archive->fd, name, O_RDONLY | O_CLOEXEC);
+
+		if (fd < 0 && errno == ENOENT)
+			continue;
+
+		scoped_profile profile = fd < 0 ? error_errno_null(&err, "open it")
+						: input_read(fd, archive->name, &err);
+
+		if (profile)
+			merger_add(&merger, profile);
+		else
+			log_warning("%s/%s is left out: %s", archive->path, name, err.text);
+	}
+	return merger_finish(&merger);
+}
+
+static void drop_consumed(const struct archive *archive)
+{
+	struct consumed consumed = read_consumed(archive);
+	scoped_vec interval_vec files = {};
+
+	list_files(archive, &files);
+	vec_for_each(file, &files)
+		if (file->number >= consumed.first && file->number <= consumed.last)
+			drop(archive, file);
+}
+
+int intervals_begin_drain(const struct archive *archive, struct error *err)
+{
+	scoped_fd turn = openat(archive->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (faccessat(archive->fd, ".", W_OK, AT_EACCESS))
+		return error_set(err,
+				 "only root can drain recorder %s; leave out --drain to read it",
+				 archive->name);
+	if (turn < 0 || flock(turn, LOCK_EX))
+		return error_errno(err, "lock %s", archive->path);
+	drop_consumed(archive);
+	return take_fd(&turn);
+}
+
+int intervals_consume(const struct archive *archive, const interval_vec *intervals,
+		      struct error *err)
+{
+	if (!intervals->count)
+		return 0;
+
+	scoped_vec interval_vec all = {};
+	struct interval newest = intervals_list(archive, &all);
+	scoped_free char *text = mem_printf("%lu %lu %lu %lu\n", intervals->items[0].number,
+					    vec_last(intervals).number, newest.number, newest.end);
+
+	/* On a full disk, removing one of them makes the room to say so. */
+	for (size_t i = 0; archive_write(archive, INTERVALS_CONSUMED, text, strlen(text)); i++) {
+		if ((errno != ENOSPC && errno != EDQUOT) || i == intervals->count)
+			return error_errno(
+				err,
+				"the output is written, but it could not be marked as drained in %s",
+				archive->path);
+		drop(archive, &intervals->items[i]);
+	}
+	drop_consumed(archive);
+	return 0;
+}

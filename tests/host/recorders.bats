@@ -1,0 +1,258 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2154 # jq's and inner shells' variables, and those that `run` sets
+# Reading, draining, bounding and guarding recorders.
+
+load ../lib/helpers.sh
+
+setup_file() {
+	containers_begin
+	private_recorders
+	image busy "$W/job-101"
+	RESOURCES='"cpu": {"quota": 50000, "period": 100000}' container_start busy job-101 6000000
+	cp "$CTRPROF" "$SCRATCH/ctrprof" # where any user can run it
+	export OUT=$SCRATCH/out LOG=$SCRATCH/log
+}
+
+teardown() {
+	oci resume busy 2>/dev/null || true
+	[[ ! -e /run/ctrprof/r ]] || "$CTRPROF" stop -q r
+}
+
+teardown_file() {
+	end_recorders
+	containers_end
+}
+
+record() {
+	start_recorder r --cgroup "$PARENT" "$@"
+}
+
+# attach [OPTION...]: prints the number of samples.
+attach() {
+	"$CTRPROF" folded --attach r "$@" >"$OUT" 2>"$LOG" || fail "$(<"$LOG")" || return
+	samples
+}
+
+status_of() {
+	"$CTRPROF" status r --json | jq -r ".[0].$1"
+}
+
+@test "it runs at 19 Hz, status shows it, and a second start or other options are refused" {
+	record
+	sleep 1
+	"$CTRPROF" flame --attach r -o "$SCRATCH/r.svg"
+	grep -q ' at 19 Hz ' "$SCRATCH/r.svg"
+	run -0 "$CTRPROF" status
+	[[ $output == r*"--cgroup=$PARENT"*"running, pid"*"age "*"KiB in "*" 0 lost" ]]
+	run -1 record
+	assert_has "$output" "already running"
+
+	local keeper
+
+	keeper=$(keeper_of r)
+	kill -TERM "$keeper"
+	eventually is_gone "$keeper"
+	run -1 record -F 99
+	assert_has "$output" "other options"
+	run -0 attach
+	assert_logged "does not answer"
+	run -1 "$CTRPROF" stop s
+	assert_has "$output" "near match: r"
+}
+
+@test "a start that fails leaves nothing, and pins of another build are refused with the fix" {
+	run -1 start_recorder r --cgroup "$PARENT/absent"
+	[[ $output == *"no cgroup matches"* && ! -e /var/lib/ctrprof && ! -e /sys/fs/bpf/ctrprof ]]
+
+	local keeper
+
+	record
+	keeper=$(keeper_of r)
+	kill -KILL "$keeper"
+	eventually is_gone "$keeper"
+	mv /sys/fs/bpf/ctrprof/r/build-* /sys/fs/bpf/ctrprof/r/build-0
+	run -1 start_recorder r
+	[[ $output == *"another build"*"ctrprof stop r"* ]]
+}
+
+@test "readers get samples up to the moment they ask, many at once, and change nothing" {
+	local n before
+
+	record -F 999
+	image brief "$W/job-102"
+	container_run brief job-102 200
+	container_remove brief
+	attach
+	assert_some "^$(group_of brief);job-102;.*;leaf_102[; ]" 170
+
+	oci pause busy
+	before=$(attach)
+	for n in 1 2 3 4 5 6; do
+		"$CTRPROF" folded -q --attach r >"$SCRATCH/reader$n" 3>&- &
+	done
+	"$CTRPROF" top --attach r --json --container "$(group_of brief)" >"$SCRATCH/top.json"
+	wait
+	for n in 1 2 3 4 5 6; do
+		cmp "$OUT" "$SCRATCH/reader$n"
+	done
+	(($(attach) == before))
+	jq -e 'length == 1 and .[0].functions[0].name == "leaf_102"' "$SCRATCH/top.json"
+}
+
+@test "--since and --until cut by time, also for a container that is gone" {
+	local between
+
+	record -F 999
+	image early "$W/job-102"
+	image late "$W/job-103"
+	container_run early job-102 200
+	container_remove early
+	attach
+	sleep 0.2
+	between=$(date +%FT%T.%N%:z)
+	attach
+	container_run late job-103 200
+	attach --until "$between" --since 10m --container "$(group_of early)"
+	assert_share 100 "^$(group_of early);" . 170
+	attach --until "$between"
+	assert_none leaf_103
+	attach --since "$between"
+	assert_none leaf_102
+	assert_some leaf_103 170
+}
+
+@test "each sample goes to exactly one drainer, and only once its output is safe" {
+	local n all
+
+	record -F 999
+	for n in 1 2 3; do
+		sleep 0.3
+		attach
+	done
+	oci pause busy
+	all=$(attach)
+	run -1 "$CTRPROF" folded --attach r --drain -o /dev/full
+	run -1 bash -o pipefail -c '{ sleep 0.2; "$0" folded --attach r --drain; } | true' "$CTRPROF"
+	assert_has "$output" "nothing is drained"
+	(($(attach) == all))
+
+	for n in 1 2 3 4; do
+		"$CTRPROF" record -q --attach r --drain -o "$SCRATCH/drain$n" 3>&- &
+	done
+	wait
+	"$CTRPROF" folded "--input=$SCRATCH"/drain{1,2,3,4} >"$OUT"
+	((all > 300 && $(samples) == all && $(attach) == 0))
+	oci resume busy
+	sleep 0.3
+	(($(attach --drain) > 50))
+}
+
+@test "--keep and --max-size bound what is stored, and --dir moves it" {
+	local n
+
+	record -F 999 --keep 1s --dir "$SCRATCH/moved"
+	attach
+	sleep 1.5
+	attach
+	[[ $(status_of directory) == "$SCRATCH/moved/r" && ! -e /var/lib/ctrprof ]]
+	[[ -z $(find "$SCRATCH/moved/r" -name '0000000001-*') && -n $(find "$SCRATCH/moved/r" -name '0000000002-*') ]]
+	"$CTRPROF" stop r
+	[[ ! -e $SCRATCH/moved/r ]]
+
+	record -F 999 --max-size 4K
+	for n in {1..10}; do
+		attach
+	done
+	(($(status_of bytes) <= 4096 && $(status_of intervals) < 10))
+}
+
+@test "a full disk drops the oldest and says so" {
+	local n
+
+	mkdir "$SCRATCH/small"
+	mount -t tmpfs -o size=24k,mode=755 small "$SCRATCH/small"
+	record -F 999 --dir "$SCRATCH/small"
+	for n in {1..10}; do
+		attach
+	done
+	assert_logged "a full disk has cost recorder r"
+	assert_some leaf_101 50
+	assert_has "$("$CTRPROF" status r)" "because the disk is full"
+	[[ -z $(find "$SCRATCH/small/r" -name '0000000001-*') ]]
+}
+
+@test "stored intervals survive kill -9 at any moment, and every sample is still accounted for" {
+	local n keeper used
+
+	oci pause busy
+	record -F 999
+	used=$(cpu_used "$PARENT")
+	oci resume busy
+	for n in {1..12}; do
+		keeper=$(keeper_of r)
+		"$CTRPROF" folded -q --attach r &>/dev/null 3>&- & # so that it is storing, or about to
+		sleep "$((70 + n * 3))e-3"
+		kill -KILL "$keeper"
+		eventually is_gone "$keeper"
+		wait
+		start_recorder r
+	done
+	oci pause busy
+	used=$(($(cpu_used "$PARENT") - used))
+	n=$(attach -v)
+	gzip -t /var/lib/ctrprof/r/*.pb.gz
+	[[ $(<"$LOG") != *warning* ]]
+	assert_accounted
+	report "$n samples of 1001 us for $used us of CPU time"
+	((n * 1001 >= used * 95 / 100 && n * 1001 <= used * 105 / 100))
+}
+
+@test "only root can reach a recorder, and --group lets that group read it" {
+	record -F 999
+	run -1 as_nobody "$SCRATCH/ctrprof" folded --attach r
+	assert_has "$output" "only root may read it"
+	run -2 as_nobody ls /sys/fs/bpf/ctrprof/r
+	"$CTRPROF" stop r
+
+	record -F 999 --group 4242
+	sleep 0.3
+	GROUP=4242 as_nobody "$SCRATCH/ctrprof" folded --attach r >"$OUT" 2>"$LOG"
+	assert_some leaf_101 50
+	[[ $(<"$LOG") != *warning* ]]
+	GROUP=4242 run -1 as_nobody "$SCRATCH/ctrprof" folded --attach r --drain
+	GROUP=4242 run -1 as_nobody "$SCRATCH/ctrprof" stop r
+	GROUP=4242 run -2 as_nobody ls /sys/fs/bpf/ctrprof/r
+	run -1 as_nobody "$SCRATCH/ctrprof" folded --attach r
+}
+
+shows_in_tmux() {
+	tmux -S "$SCRATCH/tmux" capture-pane -p | grep -q "$1"
+}
+
+@test "with --foreground the caller is the keeper, and top follows it live" {
+	local keeper
+
+	"$CTRPROF" start r --foreground --cgroup "$PARENT" -F 499 2>"$LOG" 3>&- &
+	keeper=$!
+	eventually grep -q "recording r" "$LOG"
+	(($(keeper_of r) == keeper))
+	tmux -S "$SCRATCH/tmux" -f /dev/null new-session -d -x 80 -y 24 "$CTRPROF top --attach r -d 300ms" 3>&-
+	PATIENCE=20 eventually shows_in_tmux leaf_101
+	image newcomer "$W/job-104"
+	container_start newcomer job-104 600000
+	PATIENCE=20 eventually shows_in_tmux leaf_104
+	tmux -S "$SCRATCH/tmux" send-keys q
+	container_remove newcomer
+	"$CTRPROF" stop r
+	wait "$keeper"
+}
+
+@test "a store from the first format version still opens whole" {
+	mkdir -p -m 700 "$SCRATCH/old/r"
+	touch "$SCRATCH/old/r/lock"
+	cp "$ROOT/tests/formats/version-1.pb.gz" "$SCRATCH/old/r/0000000002-1798184160000-1798184161000-1270-10.pb.gz"
+	cp "$ROOT/tests/formats/version-1.pb.gz" "$SCRATCH/old/r/0000000001-1798184159000-1798184160000-1270-10.pb.gz"
+	echo "1 1 2 1798184161000000000" >"$SCRATCH/old/r/consumed"
+	attach --dir "$SCRATCH/old" --lines --threads
+	cmp "$OUT" "$ROOT/tests/formats/version-1.folded"
+}

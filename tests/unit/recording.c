@@ -1,0 +1,196 @@
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/gzip.h"
+#include "profile/diff.h"
+#include "profile/input.h"
+#include "profile/merge.h"
+#include "profile/pprof.h"
+#include "unit.h"
+
+#define SAMPLE                                                                                     \
+	"/system.slice/a.service;a;[truncated];libx.so+0x1a40;f 10\n"                              \
+	"0123456789ab;b;main;g_[i];[jit]_[j];read_[k] 7\n"                                         \
+	"main 1\n"                                                                                 \
+	"shop/web/app;[lost] 2\n"                                                                  \
+	"shop/web/app;app;main;operator new(unsigned long) 40\n"
+
+static struct profile *read_bytes(const void *bytes, size_t size, struct error *err)
+{
+	scoped_fd fd = memfd_create("input", 0);
+
+	fs_write_all(fd, bytes, size);
+	lseek(fd, 0, SEEK_SET);
+	return input_read(fd, "test", err);
+}
+
+static struct profile *read_text(const char *text, uint64_t hertz, uint64_t start, uint64_t seconds)
+{
+	struct error err;
+	struct profile *profile = read_bytes(text, strlen(text), &err);
+
+	assert_non_null(profile);
+	profile->period = hertz ? SECOND / hertz : 0;
+	profile->start_time = start * SECOND;
+	profile->duration = seconds * SECOND;
+	return profile;
+}
+
+static void assert_folds_to(const struct profile *profile, const char *expected)
+{
+	scoped_folded folded = {};
+
+	assert_non_null(profile);
+	folded_init(&folded, profile, &(struct fold_style){});
+
+	scoped_free char *text = written_by(folded_write(&folded, out));
+
+	assert_string_equal(text, expected);
+}
+
+TEST(folded_text_comes_back_the_same_through_pprof)
+{
+	scoped_profile profile = read_text(SAMPLE, 99, 1000, 10);
+	struct profile_origin *origin = profile->origins.items[0];
+	scoped_buffer bytes = {};
+	struct error err;
+
+	origin->namespaces[NAMESPACE_NET] = (struct namespace_id){ 4, 4026532000, 1 };
+	origin->limit = (struct profile_limit){ "/system.slice", 0.25, 10, 4, 300, true };
+	assert_folds_to(profile, SAMPLE);
+	pprof_write(profile, &bytes);
+
+	scoped_profile again = read_bytes(bytes.items, bytes.count, &err);
+
+	assert_folds_to(again, SAMPLE);
+	assert_true(again->period == profile->period && again->start_time == profile->start_time &&
+		    again->duration == profile->duration);
+	assert_memory_equal(again->origins.items[0]->namespaces, origin->namespaces,
+			    sizeof(origin->namespaces));
+	assert_int_equal(again->origins.items[0]->taken, 10);
+	assert_int_equal(again->origins.items[0]->limit.throttled_time, 300);
+	assert_float_equal(again->origins.items[0]->limit.cpus, 0.25, 1e-6);
+}
+
+TEST(folded_text_is_read_as_people_save_it)
+{
+	static const char *const forms[] = {
+		"\xef\xbb\xbf"
+		"a;b;c 1\r\na;b;d 2\r\n",
+		"\n\na;b;c\t1\n \n a;b;d   2 ",
+		"a;b;c 1\ra;b;d 2\r",
+		"# made on 3\na;b;d 1\na;b;c 1\na;b;d 1\na;b;e 0\n",
+	};
+	static const uint16_t wide[] = u"\ufeffa;b;c 1\r\na;b;d 2";
+	struct error err;
+	scoped_profile from_wide = read_bytes(wide, sizeof(wide) - 2, &err);
+
+	assert_folds_to(from_wide, "a;b;c 1\na;b;d 2\n");
+	for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
+		scoped_buffer packed = {};
+
+		gzip_compress(forms[i], strlen(forms[i]), &packed);
+
+		scoped_profile plain = read_text(forms[i], 0, 0, 0);
+		scoped_profile unpacked = read_bytes(packed.items, packed.count, &err);
+
+		assert_folds_to(plain, "a;b;c 1\na;b;d 2\n");
+		assert_folds_to(unpacked, "a;b;c 1\na;b;d 2\n");
+	}
+}
+
+TEST(wrong_text_is_refused_with_its_line)
+{
+	static const char *const wrong[] = { "a 1\na;b", "a 1\na -1", "a 1\r\na 1,5", "a 1\n7",
+					     "a 9007199254740992\nb 1" };
+	struct error err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++) {
+		assert_null(read_bytes(wrong[i], strlen(wrong[i]), &err));
+		assert_memory_equal(err.text, "line 2 ", 7);
+	}
+}
+
+TEST(a_cut_or_damaged_recording_is_refused_or_read_within_bounds)
+{
+	scoped_profile profile = read_text(SAMPLE, 99, 1000, 10);
+	scoped_buffer packed = {};
+	scoped_buffer plain = {};
+	struct error err;
+
+	pprof_write(profile, &packed);
+	for (size_t size = 2; size < packed.count; size++) {
+		assert_null(read_bytes(packed.items, size, &err));
+		assert_string_equal(err.text, "its gzip data is cut short");
+	}
+	assert_int_equal(gzip_expand(packed.items, packed.count, 100, &plain, &err), -1);
+	plain.count = 0;
+	assert_int_equal(gzip_expand(packed.items, packed.count, MIB, &plain, &err), 0);
+
+	for (int round = 0; round < 5000; round++) {
+		scoped_free char *changed = mem_dup(plain.items, plain.count);
+		scoped_folded folded = {};
+
+		for (int i = 0; i <= round % 3; i++)
+			changed[next_random() % plain.count] =
+				(char)(next_random() >> round % 2 * 60);
+
+		scoped_profile read = pprof_read(changed, plain.count, "test", &err);
+
+		if (read)
+			folded_init(&folded, read, &(struct fold_style){});
+		else
+			assert_memory_equal(err.text, "it is ", 6);
+	}
+
+	*((char *)memmem(plain.items, plain.count, "format 1", 8) + 7) = '2';
+	assert_null(pprof_read(plain.items, plain.count, "test", &err));
+	assert_non_null(strstr(err.text, "needs a newer ctrprof"));
+}
+
+TEST(merging_scales_rates_and_covers_the_union_of_times)
+{
+	scoped_profile slow = read_text("a;p;f 10\nb;p;f 1\n", 25, 100, 10);
+	scoped_profile fast = read_text("a;p;f 7\n", 100, 105, 10);
+	scoped_profile later = read_text("a;p;g 1\n", 50, 200, 1);
+	scoped_merger merger = {};
+
+	merger_add(&merger, slow);
+	merger_add(&merger, later);
+	merger_add(&merger, fast);
+
+	scoped_profile sum = merger_finish(&merger);
+
+	assert_true(sum->period == SECOND / 100 && sum->start_time == 100 * SECOND &&
+		    sum->duration == 16 * SECOND);
+	assert_folds_to(sum, "a;p;f 47\na;p;g 2\nb;p;f 4\n");
+}
+
+TEST(a_difference_is_in_cpu_by_name_and_marks_noise)
+{
+	scoped_profile before = read_text(
+		"web-1;app;main;grows.isra.0 100\nweb-1;app;main;steady 300\nweb-1;app;main;app+0x10 9\n",
+		100, 0, 10);
+	scoped_profile after = read_text(
+		"web-2;app2;main;grows_[i] 1600\nweb-2;app2;main;steady 1250\nweb-2;app2;main;app+0x20 30\n",
+		200, 0, 20);
+	scoped_diff diff = {};
+
+	diff_init(&diff, (const struct profile *[]){ before, after }, false);
+	assert_int_equal(diff.functions.count, 4);
+
+	const struct diff_function *first = diff.functions.items;
+
+	assert_string_equal(first[0].frame->name, "grows");
+	assert_float_equal(diff_change(&diff, first[0].self), 30, 0.001);
+	assert_false(diff_is_noise(&diff, first[0].self));
+	assert_string_equal(first[1].frame->name, "steady");
+	assert_true(diff_is_noise(&diff, first[1].self));
+	assert_string_equal(first[2].frame->name, "app+?");
+}
+
+RUN_TESTS(T(folded_text_comes_back_the_same_through_pprof),
+	  T(folded_text_is_read_as_people_save_it), T(wrong_text_is_refused_with_its_line),
+	  T(a_cut_or_damaged_recording_is_refused_or_read_within_bounds),
+	  T(merging_scales_rates_and_covers_the_union_of_times),
+	  T(a_difference_is_in_cpu_by_name_and_marks_noise))
