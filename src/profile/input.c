@@ -5,6 +5,7 @@
 
 #include "base/fs.h"
 #include "base/gzip.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "profile/pprof.h"
 
@@ -66,6 +67,8 @@ struct profile *input_read(int fd, const char *name, struct error *err)
 
 	if (read_bytes(fd, &bytes, err))
 		return NULL;
+	if (!bytes.count)
+		log_warning("%s is empty", name);
 	/* Every pprof file has a zero byte, the length of its first string, and no text has. */
 	if (memchr(bytes.items, 0, bytes.count))
 		return pprof_read(bytes.items, bytes.count, name, err);

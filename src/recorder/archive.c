@@ -13,6 +13,7 @@
 #define LOCK "lock"
 #define UNFINISHED ".new"
 #define MAX_NAME 64
+#define LOCK_TRIES 50
 #define MAX_SMALL_FILE (1 * MIB)
 
 bool archive_name_is_valid(const char *name)
@@ -222,7 +223,12 @@ int archive_lock(const struct archive *archive, struct error *err)
 
 	if (fd < 0)
 		return error_errno(err, "open %s/" LOCK, archive->path);
-	if (fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK })) {
+	/* A keeper that has just been killed takes a moment to let go. */
+	for (int tries = 0; fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }); tries++) {
+		if (tries < LOCK_TRIES) {
+			usleep(10000);
+			continue;
+		}
 		error_format(err, 0, "recorder %s is already running", archive->name);
 		error_hint(err, "see `ctrprof status %s`, or choose another name", archive->name);
 		return -1;

@@ -7,9 +7,10 @@ setup_file() {
 	containers_begin
 	image shapes "$W"/stacks-{plain,fp,lld,mold} "$W/job-32" "$W/work" /lib32/libc.so.6:/lib32/libc.so.6 /lib/ld-linux.so.2:/lib/ld-linux.so.2
 	profile_start shapes folded --threads
+	# shellcheck disable=SC2016 # the container's shell expands it
 	container_run shapes sh -ec 'stacks-plain 250 in_prologue in_plt in_vdso in_kernel depth_300 depth_800 depth_5000 realigned
 		large_frame in_signal on_altstack in_thread in_clone jit_anonymous jit_memfd no_unwind_data;
-		stacks-fp 250 in_qsort; job-32 250; work headless 250'
+		stacks-fp 250 in_qsort; job-32 250; work headless 250; for i in $(busybox seq 60); do work forks 0; done'
 	container_remove shapes
 	image lazy "$W/stacks-plain"
 	container_run lazy sh -c 'LD_BIND_NOT=1 stacks-plain 400 in_plt'

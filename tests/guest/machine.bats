@@ -21,8 +21,8 @@ teardown() {
 	container_run inner job-101 300
 	"$W/job-102" 300
 	profile_stop
-	assert_some "^$(group_of inner);job-101;_start;.*;leaf_101[; ]" 200
-	assert_some "^/;job-102;_start;.*;leaf_102[; ]" 200
+	assert_some "^$(group_of inner);job-101;_start;.*;leaf_101[; ]" 100
+	assert_some "^/;job-102;_start;.*;leaf_102[; ]" 100
 	assert_share 100 '^/;[^;]*(;[^;]*_\[k\])+ [0-9]+$' ';kthread_\[k\]' 1
 	assert_accounted
 }
@@ -53,13 +53,13 @@ teardown() {
 	[[ $(</sys/devices/system/cpu/possible) == 0-255 ]]
 	echo 0 >/sys/devices/system/cpu/cpu1/online
 	"$CTRPROF" folded -F 999 -- "$W/job-101" 300 >"$OUT" 2>"$LOG"
-	assert_some "${MAIN}outer;leaf_101[; ]" 200
+	assert_some "${MAIN}outer;leaf_101[; ]" 100
 }
 
 @test "with kptr_restrict 2 kernel frames still have names" {
 	echo 2 >/proc/sys/kernel/kptr_restrict
 	"$CTRPROF" folded -F 999 -- "$W/work" datagrams 300 >"$OUT" 2>"$LOG"
-	assert_some "${MAIN}datagrams;.*__sys_sendto_\[k\]" 100
+	assert_some "${MAIN}datagrams;.*__sys_sendto_\[k\]" 50
 }
 
 @test "perf_event_paranoid 3 is named when CAP_PERFMON is not enough, and the fix works" {

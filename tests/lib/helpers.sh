@@ -200,7 +200,7 @@ keeper_of() {
 }
 
 is_gone() {
-	[[ ! -e /proc/$1/exe ]]
+	! grep -qs "^State:.[^Z]" "/proc/$1/status"
 }
 
 # as_nobody COMMAND...: with GROUP as its only group, if that is set.
