@@ -103,11 +103,10 @@ static int settle_settings(struct startup *startup, const char *name, struct err
 		bool same = given->count == stored->count &&
 			    !memcmp(given->items, stored->items, given->count);
 
-		return startup->adopts && !same
-			       ? refuse(name,
-					"was started with other options: give the same, or none",
-					err)
-			       : 0;
+		/* Even with no pins left: a shorter --keep would drop what is stored. */
+		return same ? 0
+			    : refuse(name, "was started with other options: give the same, or none",
+				     err);
 	}
 
 	vec_push(&startup->stored_words, "start");

@@ -44,7 +44,9 @@ static int read_status(struct status *status, const char *name, const char *pare
 	}
 
 	status->keeper = archive_keeper(&status->archive);
-	if (status->keeper && keeper_ask(&status->archive, &status->report, err))
+	if (!keeper_ask(&status->archive, &status->report, err))
+		status->keeper = status->keeper ?: (pid_t)status->report.pid;
+	else if (status->keeper)
 		log_warning("%s", err->text);
 	intervals_list(&status->archive, &intervals);
 	status->count = intervals.count;

@@ -16,7 +16,14 @@ static int run(struct options *options, struct error *err)
 		return -1;
 	if (archive.path && (keeper_stop(&archive, err) || archive_lock(&archive, err)))
 		return -1;
-	if (pin_directory_remove(name, err) || (archive.path && archive_remove(&archive, err)))
+
+	/* Pins go by the name alone, and a newer recorder elsewhere may have taken it. */
+	scoped_archive registered = {};
+	bool pins_are_anothers = archive.path && !archive_open(&registered, name, NULL, err) &&
+				 strcmp(registered.path, archive.path) != 0;
+
+	if ((!pins_are_anothers && pin_directory_remove(name, err)) ||
+	    (archive.path && archive_remove(&archive, err)))
 		return -1;
 	log_note("stopped recorder %s, and removed its samples", name);
 	return 0;

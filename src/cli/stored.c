@@ -67,10 +67,9 @@ static struct profile *read_files(const string_vec *paths, struct error *err)
 
 		if (!profile || paths->count == 1)
 			return take_ptr(profile);
-		if (path != paths->items && profile->period != period)
-			log_note(
-				"%s has another sampling rate, or none: counts are scaled to the highest known",
-				*path);
+		if (path != paths->items && profile->period && period && profile->period != period)
+			log_note("%s has another sampling rate: counts are scaled to the highest",
+				 *path);
 		period = profile->period;
 		merger_add(&merger, profile);
 	}
@@ -100,7 +99,7 @@ static struct profile *read_recorder(struct stored *stored, uint64_t since, uint
 	}
 	if (stored->read.count)
 		stored->newest = vec_last(&stored->read).number;
-	return intervals_load(&stored->archive, &stored->read);
+	return intervals_load(&stored->archive, &stored->read, &stored->complete);
 }
 
 static bool follows_recorder(const struct options *options)
@@ -110,7 +109,7 @@ static bool follows_recorder(const struct options *options)
 
 int stored_open(struct stored *stored, const struct options *options, bool live, struct error *err)
 {
-	*stored = (struct stored){ .options = options, .drain_turn = -1 };
+	*stored = (struct stored){ .options = options, .drain_turn = -1, .complete = true };
 	live &= follows_recorder(options);
 	if (options->attach) {
 		if (archive_open(&stored->archive, options->attach, options->directory, err) ||
@@ -163,6 +162,9 @@ int stored_run_once(const struct options *options, profile_writer *write, struct
 {
 	scoped_output output = {};
 
+	if (options->has_duration || options->frequency)
+		log_warning("-d and -F are for live sampling, and are ignored%s",
+			    options->attach ? ": cut by time with --since" : "");
 	if (output_open(&output, options->output, err))
 		return -1;
 
@@ -171,6 +173,12 @@ int stored_run_once(const struct options *options, profile_writer *write, struct
 
 	if (stored_open(&stored, options, false, err))
 		return -1;
+	if (options->drain && !stored.complete) {
+		error_format(err, 0, "an interval could not be read, so nothing is drained");
+		error_hint(err, "move that file out of %s, or leave out --drain",
+			   stored.archive.path);
+		return -1;
+	}
 	signal(SIGPIPE, SIG_IGN);
 	write(stored.first, options, output.stream);
 	if (output_commit(&output, err))

@@ -17,6 +17,7 @@ struct stored {
 	interval_vec read; /* the intervals in the last profile */
 	uint64_t newest;   /* the last interval that was read */
 	int drain_turn;
+	bool complete;	       /* no interval was unreadable */
 	struct profile *first; /* not yet taken */
 };
 

@@ -125,10 +125,13 @@ static int compare_changes(const void *left, const void *right, void *diff)
 
 void diff_init(struct diff *diff, const struct profile *const profiles[SIDES], bool full_names)
 {
-	*diff = (struct diff){ .is_cpu = true };
+	*diff = (struct diff){ .is_cpu = true, .grain = 1 };
 	for (int side = 0; side < SIDES; side++) {
 		add_side(diff, profiles[side], side, full_names);
 		diff->is_cpu &= profiles[side]->period && profiles[side]->duration;
+		if (profiles[side]->period)
+			diff->grain = MAX(diff->grain, (double)profiles[side]->coarsest_period /
+							       (double)profiles[side]->period);
 	}
 	for (int side = 0; side < SIDES; side++)
 		diff->weights[side] = diff->is_cpu ? 100.0 * (double)profiles[side]->period /
@@ -156,5 +159,5 @@ bool diff_is_noise(const struct diff *diff, const uint64_t counts[SIDES])
 	double variance = (double)(counts[BEFORE] + counts[AFTER]) * diff->weights[BEFORE] *
 			  diff->weights[AFTER];
 
-	return change * change <= NOISE_DEVIATIONS * NOISE_DEVIATIONS * variance;
+	return change * change <= NOISE_DEVIATIONS * NOISE_DEVIATIONS * variance * diff->grain;
 }

@@ -29,6 +29,7 @@ struct diff {
 	VEC(struct diff_function) functions; /* by the size of the change in `self` */
 	uint64_t samples[SIDES];
 	double weights[SIDES]; /* the percent that one sample is */
+	double grain;	       /* how many counts one real sample may have been scaled to */
 	bool is_cpu;	       /* of one CPU; else of the profile, since one of them has no times */
 };
 

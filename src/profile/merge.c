@@ -1,5 +1,7 @@
 #include "profile/merge.h"
 
+#include "base/hash.h"
+
 struct span {
 	uint64_t start, end;
 };
@@ -60,48 +62,45 @@ static const struct profile_stack *copy_stack(struct merger *merger, struct map 
 	return profile_stack(merger->sum, stack->cut, locations.items, locations.count);
 }
 
-/* A limit's counts stand on every origin under it, so they add up across profiles, never within. */
-static void add_limits(const struct profile *profile, const struct map *copies, struct profile *sum,
-		       struct map *before)
+/* What one limit did, over all the profiles so far. */
+struct limit_total {
+	size_t last_added; /* it stands on every origin under it, but counts once in each profile */
+	uint64_t periods, throttled_periods, throttled_time;
+};
+
+static struct limit_total *total_for(struct merger *merger, const struct profile_origin *origin)
 {
-	scoped_map totals = {};
+	uint64_t key = hash_u64(hash_u64(0, map_key(origin->host)), map_key(origin->limit.cgroup));
 
-	vec_for_each(origin, &profile->origins) {
-		struct profile_limit *limit =
-			&((struct profile_origin *)map_get(copies, map_key(*origin)))->limit;
-		const struct profile_limit *earlier =
-			map_get(before, map_key(limit->cgroup)) ?: &(struct profile_limit){};
+	if (!map_get(&merger->limits, key))
+		map_set(&merger->limits, key, mem_new(struct limit_total));
+	return map_get(&merger->limits, key);
+}
 
-		if (!(*origin)->limit.cgroup)
-			continue;
-		limit->periods = earlier->periods + (*origin)->limit.periods;
-		limit->throttled_periods =
-			earlier->throttled_periods + (*origin)->limit.throttled_periods;
-		limit->throttled_time = earlier->throttled_time + (*origin)->limit.throttled_time;
-		map_set(&totals, map_key(limit->cgroup), limit);
-	}
-	vec_for_each(origin, &sum->origins) {
-		const struct profile_limit *total =
-			map_get(&totals, map_key((*origin)->limit.cgroup));
+static void add_limit(struct merger *merger, const struct profile_origin *origin)
+{
+	struct limit_total *total = total_for(merger, origin);
 
-		if (total)
-			(*origin)->limit = *total;
-	}
+	if (total->last_added == merger->spans.count)
+		return;
+	total->last_added = merger->spans.count;
+	total->periods += origin->limit.periods;
+	total->throttled_periods += origin->limit.throttled_periods;
+	total->throttled_time += origin->limit.throttled_time;
 }
 
 void merger_add(struct merger *merger, const struct profile *profile)
 {
 	struct profile *sum = merger->sum = merger->sum ?: profile_create();
-	struct map limits_before = {};
 	scoped_map copies = {};
 
 	if (profile->period && (!sum->period || profile->period < sum->period))
 		refine(sum, profile->period);
+	sum->coarsest_period =
+		MAX(sum->coarsest_period, MAX(profile->period, profile->coarsest_period));
+	merger->is_untimed |= profile->samples.count && !profile->period;
 	vec_push(&merger->spans,
 		 (struct span){ profile->start_time, profile->start_time + profile->duration });
-	vec_for_each(origin, &sum->origins)
-		free(map_set(&limits_before, map_key((*origin)->limit.cgroup),
-			     mem_dup(&(*origin)->limit, sizeof(struct profile_limit))));
 
 	struct scale counts = { profile->period, sum->period, sum->period / 2 }, taken = counts;
 
@@ -109,10 +108,13 @@ void merger_add(struct merger *merger, const struct profile *profile)
 		struct profile_origin labels = **origin;
 
 		labels.taken = scaled(&taken, labels.taken);
-		map_set(&copies, map_key(*origin), profile_join_origin(sum, &labels));
+
+		struct profile_origin *joined = profile_join_origin(sum, &labels);
+
+		map_set(&copies, map_key(*origin), joined);
+		if (labels.limit.cgroup && labels.limit.measured)
+			add_limit(merger, joined);
 	}
-	add_limits(profile, &copies, sum, &limits_before);
-	map_deinit_with(&limits_before, free);
 	vec_for_each(entry, &profile->samples) {
 		struct profile_sample sample = **entry;
 
@@ -134,13 +136,22 @@ struct profile *merger_finish(struct merger *merger)
 		sum->duration += MAX(span->end, covered) - MAX(span->start, covered);
 		covered = MAX(span->end, covered);
 	}
-	vec_free(&merger->spans);
+	vec_for_each(origin, &sum->origins) {
+		const struct limit_total *total = total_for(merger, *origin);
+
+		(*origin)->limit.periods = total->periods;
+		(*origin)->limit.throttled_periods = total->throttled_periods;
+		(*origin)->limit.throttled_time = total->throttled_time;
+	}
+	if (merger->is_untimed)
+		sum->period = 0;
 	return sum;
 }
 
 void merger_deinit(struct merger *merger)
 {
 	profile_destroy(take_ptr(merger->sum));
+	map_deinit_with(&merger->limits, free);
 	vec_free(&merger->spans);
 }
 

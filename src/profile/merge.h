@@ -7,6 +7,8 @@
 struct merger {
 	struct profile *sum;
 	VEC(struct span) spans;
+	struct map limits;
+	bool is_untimed; /* some samples stand for no known time, so the sum has no period */
 	/* Optional: may give a location of `sum` in place of one of the profile being added. */
 	const struct profile_location *(*relocate)(void *context, struct profile *sum,
 						   const struct profile_location *location);

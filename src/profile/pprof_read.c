@@ -112,10 +112,14 @@ static void read_comments(struct reader *reader, struct wire_field *field)
 
 	wire_read_numbers(field, &indexes);
 	vec_for_each(index, &indexes) {
-		const char *version = text_after(string_at(reader, *index) ?: "", FORMAT_COMMENT);
+		const char *comment = string_at(reader, *index) ?: "";
+		const char *version = text_after(comment, FORMAT_COMMENT);
+		const char *coarsest = text_after(comment, COARSEST_COMMENT);
 
 		if (version)
 			text_to_u64(version, &reader->version);
+		if (coarsest)
+			text_to_u64(coarsest, &reader->profile->coarsest_period);
 	}
 }
 
@@ -257,6 +261,7 @@ static void add_sample(struct reader *reader, struct labels *labels, uint64_t co
 	size_t depth = reader->stack.count;
 
 	origin->is_pause = labels->pause;
+	origin->may_be_any = labels->unattributed;
 	origin->is_listed = labels->listed;
 	origin->limit.measured = labels->limit_measured;
 	origin->limit.cpus = (double)labels->limit_millicpus / 1000;
@@ -280,6 +285,7 @@ static void read_sample(struct reader *reader, struct wire_field *message)
 {
 	struct labels labels = {};
 	struct wire_field field;
+	size_t frames = 0;
 
 	reader->ids.count = reader->values.count = reader->stack.count = 0;
 	while (next_field(reader, &message->bytes, &field)) {
@@ -295,8 +301,10 @@ static void read_sample(struct reader *reader, struct wire_field *message)
 	}
 	vec_for_each(id, &reader->ids)
 		vec_push(&reader->stack, entry_of(reader, &reader->locations, *id));
+	vec_for_each(location, &reader->stack)
+		frames += *location ? MAX((*location)->line_count, 1U) : 0;
 
-	if (reader->stack.count > MAX_INPUT_DEPTH)
+	if (frames > MAX_INPUT_DEPTH)
 		damaged(reader, "a stack is too deep");
 	else if (reader->values.count != reader->types.count)
 		damaged(reader, "a sample has the wrong number of values");

@@ -15,6 +15,7 @@ const struct label_spec label_specs[] = {
 	{ "image", AT(origin.image), false, false },
 	{ "runtime", AT(origin.runtime), false, false },
 	{ "pause", AT(pause), true, false },
+	{ "unattributed", AT(unattributed), true, false },
 	{ "process", AT(sample.process), false, false },
 	{ "thread", AT(sample.thread), false, false },
 	{ "pid", AT(sample.pid), true, false },

@@ -63,6 +63,7 @@ enum {
 };
 
 #define FORMAT_COMMENT "ctrprof format "
+#define COARSEST_COMMENT "coarsest period "
 #define NAMESPACE_PREFIX "ns_"
 
 /* All that a sample's labels say. */
@@ -70,7 +71,7 @@ struct labels {
 	struct profile_origin origin;
 	struct profile_sample sample;
 	const char *cut;
-	uint64_t pause, listed, limit_measured, limit_millicpus;
+	uint64_t pause, unattributed, listed, limit_measured, limit_millicpus;
 };
 
 struct label_spec {

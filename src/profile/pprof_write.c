@@ -161,6 +161,7 @@ static void add_labels(struct writer *writer, struct buffer *message,
 		.sample = *sample,
 		.cut = sample->stack ? sample->stack->cut : NULL,
 		.pause = origin->is_pause,
+		.unattributed = origin->may_be_any,
 		.listed = origin->is_listed,
 		.limit_measured = origin->limit.measured,
 		.limit_millicpus = (uint64_t)(origin->limit.cpus * 2000 + 1) / 2,
@@ -226,6 +227,9 @@ static void write_header(struct writer *writer, const struct profile *profile)
 		mem_printf("taken %" PRIu64 ", reported %" PRIu64 ", lost %" PRIu64, quality.taken,
 			   quality.samples, quality.lost);
 
+	scoped_free char *coarsest =
+		mem_printf(COARSEST_COMMENT "%" PRIu64, profile->coarsest_period);
+
 	wire_add_bytes(&writer->out, PROFILE_STRING, "", 0);
 	write_type(writer, PROFILE_SAMPLE_TYPE, "samples", "count");
 	if (profile->period) {
@@ -237,6 +241,8 @@ static void write_header(struct writer *writer, const struct profile *profile)
 	wire_add_number(&writer->out, PROFILE_DURATION, profile->duration);
 	add_string(writer, &writer->out, PROFILE_COMMENT, format);
 	add_string(writer, &writer->out, PROFILE_COMMENT, accounts);
+	if (profile->coarsest_period > profile->period)
+		add_string(writer, &writer->out, PROFILE_COMMENT, coarsest);
 }
 
 void pprof_write(const struct profile *profile, struct buffer *out)

@@ -88,7 +88,9 @@ struct profile {
 	struct map origin_index, sample_index;
 	uint64_t start_time; /* since the epoch */
 	uint64_t duration;
-	uint64_t period; /* the CPU time that one sample stands for */
+	uint64_t period;	  /* the CPU time that one sample stands for */
+	uint64_t coarsest_period; /* if counts were scaled in a merge, the longest that they really
+				     had */
 };
 
 struct profile *profile_create(void);

@@ -8,8 +8,8 @@ struct draft {
 	struct table_row row;
 	uint64_t busiest;
 	bool listed, unlimited;
-	VEC(const struct profile_limit *) limits;
-	struct map functions; /* by frame */
+	VEC(const struct profile_origin *) limits; /* one under each limit that counts */
+	struct map functions;			   /* by frame */
 };
 
 struct function_draft {
@@ -39,8 +39,10 @@ static void merge_labels(struct profile_origin *kept, const struct profile_origi
 	keep_if_equal(&kept->runtime, other->runtime);
 }
 
-static void add_limit(struct draft *draft, const struct profile_limit *limit)
+static void add_limit(struct draft *draft, const struct profile_origin *origin)
 {
+	const struct profile_limit *limit = &origin->limit;
+
 	if (!limit->measured)
 		return;
 	draft->row.limit.measured = true;
@@ -50,21 +52,23 @@ static void add_limit(struct draft *draft, const struct profile_limit *limit)
 
 	/* A pod's limit covers its containers' own. */
 	for (size_t i = draft->limits.count; i--;) {
-		if (fs_path_within(limit->cgroup, draft->limits.items[i]->cgroup))
+		if (draft->limits.items[i]->host != origin->host)
+			continue;
+		if (fs_path_within(limit->cgroup, draft->limits.items[i]->limit.cgroup))
 			return;
-		if (fs_path_within(draft->limits.items[i]->cgroup, limit->cgroup))
+		if (fs_path_within(draft->limits.items[i]->limit.cgroup, limit->cgroup))
 			vec_remove_unordered(&draft->limits, i);
 	}
-	vec_push(&draft->limits, limit);
+	vec_push(&draft->limits, origin);
 }
 
 static void sum_limits(const struct draft *draft, struct profile_limit *sum)
 {
-	vec_for_each(limit, &draft->limits) {
-		sum->cpus += draft->unlimited ? 0 : (*limit)->cpus;
-		sum->periods += (*limit)->periods;
-		sum->throttled_periods += (*limit)->throttled_periods;
-		sum->throttled_time += (*limit)->throttled_time;
+	vec_for_each(origin, &draft->limits) {
+		sum->cpus += draft->unlimited ? 0 : (*origin)->limit.cpus;
+		sum->periods += (*origin)->limit.periods;
+		sum->throttled_periods += (*origin)->limit.throttled_periods;
+		sum->throttled_time += (*origin)->limit.throttled_time;
 	}
 }
 
@@ -87,7 +91,7 @@ static void add_origin(struct map *drafts, const char *name, const struct profil
 	}
 	draft->row.taken += origin->taken;
 	draft->listed |= origin->is_listed && !origin->is_pause;
-	add_limit(draft, &origin->limit);
+	add_limit(draft, origin);
 }
 
 static void add_stack(struct draft *draft, const struct folded_stack *stack)

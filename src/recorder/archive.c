@@ -10,7 +10,7 @@
 /* A symlink to each archive, wherever --dir put it. */
 #define REGISTRY "/run/ctrprof"
 
-#define LOCK "lock"
+#define LOCK "ctrprof.lock" /* also what marks a directory as an archive */
 #define UNFINISHED ".new"
 #define MAX_NAME 64
 #define LOCK_TRIES 50
@@ -88,7 +88,11 @@ int archive_create(struct archive *archive, const char *name, const char *parent
 		return error_errno(err, "make the recorder's directory %s", path);
 	if (open_at(archive, name, path, err))
 		return -1;
-	return archive_write(archive, LOCK, "", 0) ? error_errno(err, "write to %s", path) : 0;
+
+	/* For root alone, or a reader could lock the keeper out. */
+	scoped_fd lock = openat(archive->fd, LOCK, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+	return lock < 0 ? error_errno(err, "write to %s", path) : 0;
 }
 
 void archive_close(struct archive *archive)
@@ -107,8 +111,10 @@ static DIR *list(const struct archive *archive)
 
 static bool is_ours(const char *file)
 {
-	static const char *const fixed[] = { LOCK, ARCHIVE_SETTINGS, ARCHIVE_SOCKET, ARCHIVE_LOG,
-					     INTERVALS_CONSUMED };
+	static const char *const fixed[] = {
+		LOCK,	     ARCHIVE_SETTINGS,	 ARCHIVE_SOCKET,
+		ARCHIVE_LOG, INTERVALS_CONSUMED, INTERVALS_DRAIN_LOCK
+	};
 	struct interval interval;
 
 	for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)

@@ -48,5 +48,5 @@ int archive_read(const struct archive *archive, const char *file, struct buffer 
 /* Makes this process the keeper for as long as it lives. */
 int archive_lock(const struct archive *archive, struct error *err);
 
-/* 0 if there is none; -1 if it is outside our PID namespace. */
+/* For root. 0 if there is none; -1 if it is outside our PID namespace. */
 pid_t archive_keeper(const struct archive *archive);

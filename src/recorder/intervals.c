@@ -83,12 +83,19 @@ struct interval intervals_list(const struct archive *archive, interval_vec *inte
 {
 	scoped_vec interval_vec files = {};
 
+	/* A listing may miss a file that comes while it runs and yet see the next: so take two. */
+	list_files(archive, &files);
+
+	uint64_t settled = files.count ? vec_last(&files).number : 0;
+
+	files.count = 0;
 	list_files(archive, &files);
 
 	struct consumed consumed = read_consumed(archive);
 
 	vec_for_each(file, &files)
-		if (file->number < consumed.first || file->number > consumed.last)
+		if (file->number <= settled &&
+		    (file->number < consumed.first || file->number > consumed.last))
 			vec_push(intervals, *file);
 	return files.count && vec_last(&files).number > consumed.newest.number ? vec_last(&files)
 									       : consumed.newest;
@@ -140,7 +147,8 @@ void intervals_prune(const struct archive *archive, uint64_t keep, uint64_t max_
 	}
 }
 
-struct profile *intervals_load(const struct archive *archive, const interval_vec *intervals)
+struct profile *intervals_load(const struct archive *archive, const interval_vec *intervals,
+			       bool *complete)
 {
 	scoped_merger merger = {};
 	struct error err;
@@ -155,6 +163,7 @@ struct profile *intervals_load(const struct archive *archive, const interval_vec
 		scoped_profile profile = fd < 0 ? error_errno_null(&err, "open it")
 						: input_read(fd, archive->name, &err);
 
+		*complete &= profile != NULL;
 		if (profile)
 			merger_add(&merger, profile);
 		else
@@ -176,9 +185,11 @@ static void drop_consumed(const struct archive *archive)
 
 int intervals_begin_drain(const struct archive *archive, struct error *err)
 {
-	scoped_fd turn = openat(archive->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	/* For root alone, or a reader could hold up every drain. */
+	scoped_fd turn =
+		openat(archive->fd, INTERVALS_DRAIN_LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 
-	if (faccessat(archive->fd, ".", W_OK, AT_EACCESS))
+	if (turn < 0 && errno == EACCES)
 		return error_set(err,
 				 "only root can drain recorder %s; leave out --drain to read it",
 				 archive->name);

@@ -5,6 +5,7 @@
 #include "recorder/archive.h"
 
 #define INTERVALS_CONSUMED "consumed"
+#define INTERVALS_DRAIN_LOCK "drain.lock"
 
 struct interval {
 	uint64_t number;     /* rising, from 1 */
@@ -27,9 +28,9 @@ int intervals_store(const struct archive *archive, uint64_t number, const struct
 /* Drops what is older than `keep`, and the oldest while there is more than `max_size`. */
 void intervals_prune(const struct archive *archive, uint64_t keep, uint64_t max_size);
 
-/* Their sum. One that has been pruned meanwhile is left out, as is a damaged one, with a warning.
- */
-struct profile *intervals_load(const struct archive *archive, const interval_vec *intervals);
+/* Their sum. One pruned meanwhile is left out. So is a damaged one, which clears `complete`. */
+struct profile *intervals_load(const struct archive *archive, const interval_vec *intervals,
+			       bool *complete);
 
 /* Waits until no other drainer is at work. Returns a descriptor that holds the turn, or -1. */
 int intervals_begin_drain(const struct archive *archive, struct error *err);

@@ -107,7 +107,7 @@ void keeper_run(struct keeper *keeper)
 			vec_push(&readers, fd);
 		end_interval(keeper, &source);
 		vec_for_each(reader, &readers)
-			send(*reader, &(struct keeper_report){ keeper->dropped },
+			send(*reader, &(struct keeper_report){ keeper->dropped, getpid() },
 			     sizeof(struct keeper_report), MSG_DONTWAIT | MSG_NOSIGNAL);
 	}
 	fd_close(&keeper->listener);

@@ -26,6 +26,7 @@ void keeper_run(struct keeper *keeper);
 
 struct keeper_report {
 	uint64_t dropped; /* intervals, for want of disk space */
+	int64_t pid;
 };
 
 /* Returns once all samples up to now are stored. Fails if no keeper answers. */

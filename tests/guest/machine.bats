@@ -84,13 +84,15 @@ teardown() {
 # In a guest, since asking for this form can crash other perf users on the machine.
 @test "MMAP2 records with build ids lead to libraries and to a program that is gone" {
 	image gone "$W/job-103:/bin/gone"
+	image same "$W/job-103"
+	RESOURCES='"cpu": {"quota": 10000, "period": 100000}' container_start same job-103 600000
 	profile_start ids folded --tune mmap-build-ids=1 --tune ring-kib=32768 --cgroup "$PARENT"
+	sleep 2
 	kill -STOP "$PROFILER"
 	container_run gone gone 200
 	container_remove gone
 	kill -CONT "$PROFILER"
-	image same "$W/job-103"
-	container_run same job-103 200
 	profile_stop
+	container_remove same
 	assert_share 90 ';gone;_start;__libc_start_main;.*;main;outer;leaf_103[; ]' ';gone;.*(leaf_103|gone\+0x)'
 }

@@ -58,3 +58,10 @@ setup_file() {
 	assert_some "${MAIN}outer;leaf_101[; ]" 200
 	assert_has "$(perf report -i "$SCRATCH/perf.data" --stdio)" leaf_101
 }
+
+@test "doctor points out sandboxed pods, by the names of their processes" {
+	join_cgroup "$(mount_of cpu)$PARENT/sandbox" bash -c 'exec -a runsc-sandbox sleep 600' 3>&- &
+	eventually pgrep --full '^runsc-sandbox 600'
+	run -0 "$CTRPROF" doctor
+	assert_has "$output" "1 gVisor and 0 Kata pods"
+}

@@ -98,7 +98,7 @@ serves() {
 }
 
 # debuginfod cannot be told to listen on loopback alone, so it gets a network that has nothing else.
-@test "debuginfod gives names, and one that hangs costs no sample and only the time limit" {
+@test "debuginfod gives names, live and for a recording, and one that hangs costs no sample and only the time limit" {
 	local url=http://127.0.0.1:8002
 
 	split_job served
@@ -115,6 +115,10 @@ serves() {
 	export DEBUGINFOD_URLS=$url DEBUGINFOD_CACHE_PATH=$SCRATCH/cache CTRPROF=$SCRATCH/beside-server
 	run_job served
 	assert_job_named served
+
+	DEBUGINFOD_URLS="" "$CTRPROF" record -F 999 -o "$SCRATCH/bare.pb.gz" -- "$SCRATCH/served.bin" 100
+	DEBUGINFOD_CACHE_PATH=$SCRATCH/cache2 "$CTRPROF" folded -i "$SCRATCH/bare.pb.gz" >"$OUT"
+	assert_some ';main;outer;leaf_served[; ]' 50
 
 	split_job hung
 	kill -STOP $SERVER

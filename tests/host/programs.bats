@@ -40,7 +40,7 @@ check_whole() {
 
 @test "redis-server under redis-benchmark is 99.5% whole" {
 	measure redis sh -ec 'redis-server --bind 127.0.0.1 --save "" --dir /tmp & until redis-cli ping; do sleep 0.1; done;
-		redis-benchmark -n 40000 -t set,get,lpush,zadd,lrange_100; redis-cli eval "for i = 1, 1e7 do end" 0; redis-cli shutdown'
+		redis-benchmark -n 80000 -t set,get,lpush,zadd,lrange_100; redis-cli eval "for i = 1, 1e7 do end" 0; redis-cli shutdown'
 	check_whole 99.5 ';redis-server;'
 	assert_some ';main;aeMain;.*;processCommand;' 50
 }

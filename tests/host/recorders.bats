@@ -221,6 +221,7 @@ status_of() {
 	[[ $(<"$LOG") != *warning* ]]
 	GROUP=4242 run -1 as_nobody "$SCRATCH/ctrprof" folded --attach r --drain
 	GROUP=4242 run -1 as_nobody "$SCRATCH/ctrprof" stop r
+	assert_has "$(GROUP=4242 as_nobody "$SCRATCH/ctrprof" status r)" "running, pid $(keeper_of r)"
 	GROUP=4242 run -2 as_nobody ls /sys/fs/bpf/ctrprof/r
 	run -1 as_nobody "$SCRATCH/ctrprof" folded --attach r
 }
@@ -249,10 +250,21 @@ shows_in_tmux() {
 
 @test "a store from the first format version still opens whole" {
 	mkdir -p -m 700 "$SCRATCH/old/r"
-	touch "$SCRATCH/old/r/lock"
+	touch "$SCRATCH/old/r/ctrprof.lock"
 	cp "$ROOT/tests/formats/version-1.pb.gz" "$SCRATCH/old/r/0000000002-1798184160000-1798184161000-1270-10.pb.gz"
 	cp "$ROOT/tests/formats/version-1.pb.gz" "$SCRATCH/old/r/0000000001-1798184159000-1798184160000-1270-10.pb.gz"
 	echo "1 1 2 1798184161000000000" >"$SCRATCH/old/r/consumed"
 	attach --dir "$SCRATCH/old" --lines --threads
 	cmp "$OUT" "$ROOT/tests/formats/version-1.folded"
+}
+
+@test "a damaged interval is never drained away, and a directory that is no recorder's is left alone" {
+	mkdir -p -m 700 "$SCRATCH/odd/r" "$SCRATCH/odd/other"
+	touch "$SCRATCH/odd/r/ctrprof.lock" "$SCRATCH/odd/other/"{lock,log}
+	head -c 100 "$ROOT/tests/formats/version-1.pb.gz" >"$SCRATCH/odd/r/0000000001-1-2-3-4.pb.gz"
+	run -1 "$CTRPROF" folded --attach r --dir "$SCRATCH/odd" --drain
+	[[ $output == *"cut short"*"nothing is drained"* && -e $SCRATCH/odd/r/0000000001-1-2-3-4.pb.gz ]]
+	run -1 "$CTRPROF" stop other --dir "$SCRATCH/odd"
+	run -1 start_recorder other --dir "$SCRATCH/odd" --cgroup "$PARENT"
+	[[ -e $SCRATCH/odd/other/lock && -e $SCRATCH/odd/other/log ]]
 }

@@ -106,6 +106,25 @@ groups() {
 	((BASH_REMATCH[1] < 500))
 }
 
+@test "containerd: a recorder and a recording keep the labels of a pod that is gone" {
+	local label
+
+	mount -t bpf bpf /sys/fs/bpf
+	start_recorder pods --cgroup "$PARENT/kubepods" -F 499
+	pod_container --rm shop web-old app job-103 300
+	"$CTRPROF" record --attach pods --since 10m -o "$SCRATCH/pods.pb.gz"
+	"$CTRPROF" folded --attach pods --since 10m --pod 'shop/web-o*' >"$OUT"
+	"$CTRPROF" stop pods
+	umount /sys/fs/bpf
+	assert_share 100 '^shop/web-old/app;' . 100
+
+	"$CTRPROF" folded -i "$SCRATCH/pods.pb.gz" --namespace shop --by image >"$OUT"
+	assert_some '^example\.test/shop:1;job-103;.*;leaf_103[; ]' 100
+	for label in "container app" "pod web-old" "namespace bank" "image example.test/shop:1" "runtime containerd"; do
+		assert_has "$(go tool pprof -tags -tagshow "^${label% *}\$" "$SCRATCH/pods.pb.gz")" "): ${label#* }"
+	done
+}
+
 @test "containerd: a half-written file gives the short id, and the name once it is whole" {
 	local id config
 

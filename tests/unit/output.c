@@ -2,6 +2,8 @@
 #include <locale.h>
 
 #include "base/clock.h"
+#include "base/gzip.h"
+#include "profile/pprof.h"
 #include "profile/quality.h"
 #include "profile/selector.h"
 #include "unit.h"
@@ -201,6 +203,19 @@ TEST(random_bytes_in_every_name_stay_text_in_every_format)
 	scoped_free char *json = written_by(listing_print_json(&table, true, out));
 	struct json_object *parsed = json_tokener_parse(json);
 
+	scoped_buffer recording = {};
+	struct error err;
+
+	pprof_write(profile, &recording);
+
+	scoped_buffer unpacked = {};
+
+	gzip_expand(recording.items, recording.count, GIB, &unpacked, &err);
+
+	scoped_profile read = pprof_read(unpacked.items, unpacked.count, "test", &err);
+
+	vec_for_each(origin, &read->origins)
+		assert_harmless((*origin)->name);
 	assert_harmless(folded);
 	assert_harmless(flame);
 	assert_harmless(listing);

@@ -163,7 +163,31 @@ TEST(merging_scales_rates_and_covers_the_union_of_times)
 
 	assert_true(sum->period == SECOND / 100 && sum->start_time == 100 * SECOND &&
 		    sum->duration == 16 * SECOND);
+	assert_int_equal(sum->coarsest_period, SECOND / 25);
 	assert_folds_to(sum, "a;p;f 47\na;p;g 2\nb;p;f 4\n");
+}
+
+TEST(merging_sums_throttling_for_each_host_and_invents_no_time)
+{
+	scoped_merger merger = {};
+
+	for (int i = 0; i < 3; i++) {
+		scoped_profile profile = read_text("a;p;f 1\nb;p;f 1\n", i ? 99 : 0, 100 + i, 1);
+
+		vec_for_each(origin, &profile->origins) {
+			(*origin)->host = i ? "one" : "two";
+			(*origin)->limit = (struct profile_limit){ "/pod", 1, 10, 4, 0, true };
+		}
+		merger_add(&merger, profile);
+	}
+
+	scoped_profile sum = merger_finish(&merger);
+
+	assert_int_equal(sum->period, 0);
+	assert_int_equal(sum->origins.count, 4);
+	vec_for_each(origin, &sum->origins)
+		assert_int_equal((*origin)->limit.throttled_periods,
+				 strcmp((*origin)->host, "one") ? 4 : 8);
 }
 
 TEST(a_difference_is_in_cpu_by_name_and_marks_noise)
@@ -193,4 +217,5 @@ RUN_TESTS(T(folded_text_comes_back_the_same_through_pprof),
 	  T(folded_text_is_read_as_people_save_it), T(wrong_text_is_refused_with_its_line),
 	  T(a_cut_or_damaged_recording_is_refused_or_read_within_bounds),
 	  T(merging_scales_rates_and_covers_the_union_of_times),
+	  T(merging_sums_throttling_for_each_host_and_invents_no_time),
 	  T(a_difference_is_in_cpu_by_name_and_marks_noise))
