@@ -344,8 +344,10 @@ uint64_t sampler_interval(const struct sampler *sampler)
 
 static const struct bpf_map *tallies_map(const struct sampler *sampler, bool ended)
 {
-	return sampler_phase(sampler).page != ended ? sampler->bpf->maps.tallies_odd
-						    : sampler->bpf->maps.tallies_even;
+	bool current_is_odd = sampler_phase(sampler).page;
+
+	return current_is_odd != ended ? sampler->bpf->maps.tallies_odd
+				       : sampler->bpf->maps.tallies_even;
 }
 
 void sampler_read_tallies(struct sampler *sampler, bool ended, tally_vec *tallies)

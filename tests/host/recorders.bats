@@ -249,7 +249,7 @@ shows_in_tmux() {
 }
 
 @test "a store from the first format version still opens whole" {
-	mkdir -p -m 700 "$SCRATCH/old/r"
+	mkdir -p "$SCRATCH/old/r"
 	touch "$SCRATCH/old/r/ctrprof.lock"
 	cp "$ROOT/tests/formats/version-1.pb.gz" "$SCRATCH/old/r/0000000002-1798184160000-1798184161000-1270-10.pb.gz"
 	cp "$ROOT/tests/formats/version-1.pb.gz" "$SCRATCH/old/r/0000000001-1798184159000-1798184160000-1270-10.pb.gz"
@@ -259,7 +259,7 @@ shows_in_tmux() {
 }
 
 @test "a damaged interval is never drained away, and a directory that is no recorder's is left alone" {
-	mkdir -p -m 700 "$SCRATCH/odd/r" "$SCRATCH/odd/other"
+	mkdir -p "$SCRATCH/odd/r" "$SCRATCH/odd/other"
 	touch "$SCRATCH/odd/r/ctrprof.lock" "$SCRATCH/odd/other/"{lock,log}
 	head -c 100 "$ROOT/tests/formats/version-1.pb.gz" >"$SCRATCH/odd/r/0000000001-1-2-3-4.pb.gz"
 	run -1 "$CTRPROF" folded --attach r --dir "$SCRATCH/odd" --drain
