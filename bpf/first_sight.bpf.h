@@ -109,20 +109,27 @@ __noinline int load_spilled(struct unwind_state *state, __u32 r)
 	return 0;
 }
 
+static __always_inline void stamp_unfinished(struct sample *s, __u64 task)
+{
+	struct unfinished_record *head = &s->head;
+
+	head->type = RECORD_UNFINISHED;
+	head->generation = s->phase.generation;
+	head->tid = visible_pid(task);
+	head->headers[0].page = head->headers[1].page = 0;
+	head->cpu = bpf_get_smp_processor_id();
+	head->time = bpf_ktime_get_ns();
+}
+
 /* False if the ring has no room: half of it is kept for ordinary stacks. */
-__noinline int send_unfinished(struct sample *s, __u32 generation, __u32 leaf_only)
+__noinline int send_unfinished(struct sample *s, __u32 leaf_only)
 {
 	if (!s || ring_used() > config.ring_size / 2)
 		return false;
 
 	struct unfinished_record *head = &s->head;
 
-	head->type = RECORD_UNFINISHED;
-	head->generation = generation;
-	head->tid = visible_pid(true);
-	head->headers[0].page = head->headers[1].page = 0;
-	head->cpu = bpf_get_smp_processor_id();
-	head->time = bpf_ktime_get_ns();
+	stamp_unfinished(s, bpf_get_current_task());
 	unwind_read(NULL, head->state.pc, &head->code);
 	for (__u32 r = 0; r < REGS; r++)
 		load_spilled(&head->state, r);

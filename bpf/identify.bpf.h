@@ -15,15 +15,15 @@ static __always_inline bool slot_in_use(int slot)
 	return slot ? config.hierarchy_ids[slot] : config.has_v2;
 }
 
-/* The current process's or thread's id as ctrprof sees it, or 0. */
-__noinline int visible_pid(__u32 of_thread)
+/* A task's id as ctrprof sees it, or 0. */
+__noinline int visible_pid(__u64 address)
 {
-	if (!config.pid_ns)
-		return (int)(bpf_get_current_pid_tgid() >> (of_thread ? 0 : 32));
+	struct task_struct *task = (void *)address;
 
-	struct task_struct *task = (void *)bpf_get_current_task();
-	struct task_struct *owner = of_thread ? task : BPF_CORE_READ(task, group_leader);
-	struct pid *pid = BPF_CORE_READ(owner, thread_pid);
+	if (!config.pid_ns)
+		return BPF_CORE_READ(task, pid);
+
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	__u32 levels = BPF_CORE_READ(pid, level);
 
 	for (__u32 level = 1; level <= levels && level <= MAX_PID_NS_LEVEL; level++) {
@@ -67,10 +67,10 @@ static __always_inline bool place_is_selected(struct css_set *cset, __u64 place)
 	return verdict == VERDICT_SAMPLE;
 }
 
-/* Fills in `who` and `pid` if the current task is selected, and stops early if it is not. */
-__noinline int identify(struct identity *who, __u32 *pid)
+/* Fills in `who` and `pid` if the task is selected, and stops early if it is not. */
+__noinline int identify(__u64 address, struct identity *who, __u32 *pid)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = (void *)address;
 	struct css_set *cset = BPF_CORE_READ(task, cgroups);
 	bool in_wanted_ns = !config.by_ns;
 	__u64 id = 0;
@@ -88,7 +88,7 @@ __noinline int identify(struct identity *who, __u32 *pid)
 	if (!place_is_selected(cset, id))
 		return false;
 
-	*pid = visible_pid(false);
+	*pid = visible_pid((__u64)BPF_CORE_READ(task, group_leader));
 	if (config.by_pid && !is_wanted(WANTED_PID, 0, *pid))
 		return false;
 
@@ -101,4 +101,28 @@ __noinline int identify(struct identity *who, __u32 *pid)
 	}
 	who->id = id;
 	return in_wanted_ns;
+}
+
+/* Bytes after the NUL are left over from older names on some kernels, and would split keys. */
+static __always_inline void read_comm(char *comm, struct task_struct *task)
+{
+	__builtin_memset(comm, 0, COMM_SIZE);
+	bpf_core_read_str(comm, COMM_SIZE, &task->comm);
+}
+
+static __always_inline void name_task(struct sample *s, struct task_struct *task)
+{
+	s->head.key.identity = s->head.identity.id;
+	read_comm(s->head.key.process, BPF_CORE_READ(task, group_leader));
+	if (config.threads)
+		read_comm(s->head.key.thread, task);
+}
+
+/* If the task is selected, fills in all of the sample's key but its stack. */
+__noinline int describe(__u64 task, struct sample *s)
+{
+	if (!s || !identify(task, &s->head.identity, &s->head.key.pid))
+		return false;
+	name_task(s, (void *)task);
+	return true;
 }

@@ -18,6 +18,12 @@ static __always_inline __u64 kernel_word(const void *address)
 	return word;
 }
 
+/* The verifier lets no typed pointer be hashed or passed as a number, but it lets one be copied. */
+static __always_inline __u64 address_of(const void *pointer)
+{
+	return kernel_word(&pointer);
+}
+
 static __always_inline __u64 inode_mtime(struct inode *inode)
 {
 	struct inode___6_1 *oldest = (void *)inode;
@@ -77,41 +83,50 @@ static __always_inline struct cgroup *cgroup_in_slot(struct css_set *cset, int s
  */
 #define read_namespace(who, slot, namespace, older_birth)                                          \
 	do {                                                                                       \
-		(who)->ns_inode[slot] = (namespace)->ns.inum;                                      \
+		(who)->ns_inode[slot] = BPF_CORE_READ(namespace, ns.inum);                         \
 		(who)->ns_birth[slot] = bpf_core_field_exists((namespace)->ns.ns_id)               \
-						? (namespace)->ns.ns_id                            \
+						? BPF_CORE_READ(namespace, ns.ns_id)               \
 						: (__u64)(older_birth);                            \
 	} while (0)
 
-/* Loads through a NULL pointer from BTF give 0, which is right for an exiting task. */
+/* Reads through a NULL pointer give 0, which is right for an exiting task. */
 static __always_inline void read_namespaces(struct task_struct *task, struct identity *who)
 {
-	struct nsproxy *proxy = task->nsproxy;
-	struct cgroup_namespace *cgroup = proxy->cgroup_ns;
-	struct ipc_namespace *ipc = proxy->ipc_ns;
-	struct mnt_namespace *mnt = proxy->mnt_ns;
-	struct net *net = proxy->net_ns;
-	struct user_namespace *user = task->real_cred->user_ns;
-	struct uts_namespace *uts = proxy->uts_ns;
-	struct upid *upid = pid_at_level(BPF_CORE_READ(task, thread_pid), task->thread_pid->level);
-	struct pid_namespace *pid = BPF_CORE_READ(upid, ns);
+	struct nsproxy *proxy = BPF_CORE_READ(task, nsproxy);
+	struct cgroup_namespace *cgroup = BPF_CORE_READ(proxy, cgroup_ns);
 
-	read_namespace(who, NS_CGROUP, cgroup, cgroup->root_cset);
+	read_namespace(who, NS_CGROUP, cgroup, BPF_CORE_READ(cgroup, root_cset));
+
+	struct ipc_namespace *ipc = BPF_CORE_READ(proxy, ipc_ns);
+
 	read_namespace(who, NS_IPC, ipc,
-		       bpf_core_field_exists(ipc->mq_mnt) ? ipc->mq_mnt->mnt_root->d_inode->i_ino
-							  : 0);
-	read_namespace(who, NS_MNT, mnt, mnt->seq);
-	read_namespace(who, NS_NET, net, net->net_cookie);
+		       bpf_core_field_exists(ipc->mq_mnt)
+			       ? BPF_CORE_READ(ipc, mq_mnt, mnt_root, d_inode, i_ino)
+			       : 0);
+
+	struct mnt_namespace *mnt = BPF_CORE_READ(proxy, mnt_ns);
+	struct net *net = BPF_CORE_READ(proxy, net_ns);
+
+	read_namespace(who, NS_MNT, mnt, BPF_CORE_READ(mnt, seq));
+	read_namespace(who, NS_NET, net, BPF_CORE_READ(net, net_cookie));
+
+	struct user_namespace *user = BPF_CORE_READ(task, real_cred, user_ns);
+	struct uts_namespace *uts = BPF_CORE_READ(proxy, uts_ns);
+
 	read_namespace(who, NS_USER, user, user);
 	read_namespace(who, NS_UTS, uts, uts);
-	if (bpf_core_field_exists(proxy->time_ns->ns))
-		read_namespace(who, NS_TIME, proxy->time_ns, proxy->time_ns);
+	if (bpf_core_field_exists(proxy->time_ns->ns)) {
+		struct time_namespace *time = BPF_CORE_READ(proxy, time_ns);
 
-	who->ns_inode[NS_PID] = BPF_CORE_READ(pid, ns.inum);
-	if (bpf_core_field_exists(pid->ns.ns_id))
-		who->ns_birth[NS_PID] = BPF_CORE_READ(pid, ns.ns_id);
-	else
-		who->ns_birth[NS_PID] = BPF_CORE_READ(pid, child_reaper, group_leader, start_time);
+		read_namespace(who, NS_TIME, time, time);
+	}
+
+	struct pid *own = BPF_CORE_READ(task, thread_pid);
+	struct upid *upid = pid_at_level(own, BPF_CORE_READ(own, level));
+	struct pid_namespace *pid = BPF_CORE_READ(upid, ns);
+
+	read_namespace(who, NS_PID, pid,
+		       BPF_CORE_READ(pid, child_reaper, group_leader, start_time));
 }
 
 /* Kernel threads and io workers have none. Exiting and exec'ing tasks are losing theirs. */
@@ -127,4 +142,68 @@ static __always_inline bool on_interrupt_stack(struct task_struct *task, __u64 s
 	__u64 top = bpf_task_pt_regs(task);
 
 	return sp < (__u64)BPF_CORE_READ(task, stack) || sp > top;
+}
+
+/* The system call that a task is in, or a negative number. */
+static __always_inline __s64 regs_system_call(const struct pt_regs *regs)
+{
+	return (__s64)kernel_word(&regs->orig_ax);
+}
+
+/* The field's size differs, and a kernel for one CPU has none. */
+static __always_inline bool is_on_cpu(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->on_cpu))
+		return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+	return address_of(task) == bpf_get_current_task();
+}
+
+/* Without group scheduling, a task does not point to its queue. */
+static __always_inline bool has_run_queues(void)
+{
+	return bpf_core_field_exists(struct sched_entity, cfs_rq);
+}
+
+static __always_inline bool is_throttled(struct cfs_rq *queue)
+{
+	return bpf_core_field_exists(queue->throttle_count) && BPF_CORE_READ(queue, throttle_count);
+}
+
+/* For a task on a run queue. From 6.12, one that sleeps may stay there for a while. */
+static __always_inline bool waits_for_cpu(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->se.sched_delayed) && BPF_CORE_READ(task, se.sched_delayed))
+		return false;
+	return !is_throttled(BPF_CORE_READ(task, se.cfs_rq));
+}
+
+/* The clock of time_throttled(), as of the queue's last update. */
+static __always_inline __u64 throttle_clock(struct cfs_rq *queue)
+{
+	if (!bpf_core_field_exists(queue->throttle_count))
+		return 0;
+
+	struct rq *rq = BPF_CORE_READ(queue, rq);
+
+	if (bpf_core_field_exists(queue->throttled_clock_self))
+		return BPF_CORE_READ(rq, clock);
+	return BPF_CORE_READ(rq, clock_pelt) - BPF_CORE_READ(rq, lost_idle_time);
+}
+
+/*
+ * How long one cgroup's queue on one CPU has been throttled in all, by its own limit or one above.
+ * Before 6.6 only the load tracker keeps that, whose clock runs slow on a busy, slowed-down CPU.
+ */
+static __always_inline __u64 time_throttled(struct cfs_rq *queue, __u64 clock)
+{
+	__u64 total = 0, since = 0;
+
+	if (bpf_core_field_exists(queue->throttled_clock_self)) {
+		total = BPF_CORE_READ(queue, throttled_clock_self_time);
+		since = BPF_CORE_READ(queue, throttled_clock_self);
+	} else if (bpf_core_field_exists(queue->throttled_clock_pelt_time)) {
+		total = BPF_CORE_READ(queue, throttled_clock_pelt_time);
+		since = is_throttled(queue) ? BPF_CORE_READ(queue, throttled_clock_pelt) : 0;
+	}
+	return total + (since && (__s64)(clock - since) > 0 ? clock - since : 0);
 }

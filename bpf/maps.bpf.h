@@ -17,6 +17,9 @@ volatile union phase phase;
 volatile __u64 table_version; /* changes when userspace forgets a file */
 /* Only userspace uses these two. They are here to outlive a recorder's keeper. */
 __u64 interval, untallied_stored;
+volatile __u32 stopped; /* waits are no longer counted */
+__u64 untimed_waits;	/* for want of room in `waits` */
+__u32 knows_run_queues;
 struct file_probe file_probe;
 char kernel_name[KERNEL_NAME_SIZE];
 
@@ -28,11 +31,19 @@ struct sample {
 	struct tally new_tally;
 	struct vma recent[RECENT_VMAS];
 	struct rule rule;
+	struct wait wait;
+	union phase phase;
 	__u64 mm;
 	__u32 recent_count;
-	__u32 unused;
-	__u64 budget_second; /* the first-sight budget: these two outlive the sample */
-	__u64 budget_used;
+	/* These outlive the sample. */
+	struct pace pace;
+	__u64 budget_second, budget_used; /* for first sights */
+};
+
+/* A sweep can be preempted, so it has a sample of its own. */
+enum scratch {
+	SCRATCH_CURRENT,
+	SCRATCH_SWEEP,
 };
 
 struct cached_rule {
@@ -68,6 +79,7 @@ DEFINE_MAP(counts_even, BPF_MAP_TYPE_HASH, struct count_key, __u64, 1, 0);
 DEFINE_MAP(counts_odd, BPF_MAP_TYPE_HASH, struct count_key, __u64, 1, 0);
 DEFINE_MAP(tallies_even, BPF_MAP_TYPE_HASH, __u64, struct tally, 1, 0);
 DEFINE_MAP(tallies_odd, BPF_MAP_TYPE_HASH, __u64, struct tally, 1, 0);
+DEFINE_MAP(waits, BPF_MAP_TYPE_HASH, __u64, struct wait, 1, 0);
 DEFINE_MAP(sent, BPF_MAP_TYPE_HASH, __u64, __u32, 1, 0);
 
 struct {

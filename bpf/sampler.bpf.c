@@ -1,8 +1,9 @@
 /*
- * The BPF programs. on_sample selects, identifies, unwinds and counts; the others tell userspace
- * what it could not learn in time by itself.
+ * The BPF programs. on_sample selects, identifies, unwinds and counts, and on_switch does the same
+ * for time off the CPU. The others tell userspace what it could not learn in time by itself.
  */
-#include "first_sight.bpf.h"
+#include "queue.bpf.h"
+#include "waits.bpf.h"
 
 /* The kernel offers the helpers used here only to programs with a GPL-compatible licence. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -10,106 +11,98 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 /* How a perf_event program's context begins. */
 struct sample_context {
 	struct pt_regs regs;
+	__u64 period;
 };
-
-static __always_inline struct tally *tally_for(struct sample *s, bool odd)
-{
-	s->new_tally.identity = s->head.identity;
-	if (odd)
-		return lookup_or_add(&tallies_odd, &s->head.identity.id, &s->new_tally);
-	return lookup_or_add(&tallies_even, &s->head.identity.id, &s->new_tally);
-}
-
-/* Bytes after the NUL are left over from older names on some kernels, and would split keys. */
-static __always_inline void read_comm(char *comm, struct task_struct *task)
-{
-	__builtin_memset(comm, 0, COMM_SIZE);
-	bpf_core_read_str(comm, COMM_SIZE, &task->comm);
-}
-
-/* Returns REPORTED or an enum loss. */
-__noinline int finish_sample(struct sample *s, __u32 generation)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-
-	if (!s)
-		return LOSS_COUNTS_FULL;
-
-	struct stack_record *stack = &s->head.stack;
-	struct vma *vma = &s->head.vma;
-
-	s->head.key.identity = s->head.identity.id;
-	read_comm(s->head.key.process, task->group_leader);
-	if (config.threads)
-		read_comm(s->head.key.thread, task);
-	if (!has_user_stack(task))
-		return count_stack(generation);
-
-	bool leaf_only = walk_user(s, task);
-
-	if (stack->status == WALK_NO_TABLE) {
-		if (send_unfinished(s, generation, leaf_only))
-			return REPORTED;
-		add_frame(s, vma->file, unwind_position(&s->head.state) - vma->start + vma->offset);
-		stack->status = CUT_SIGHT_BUDGET;
-	}
-	if (leaf_only)
-		stack->status = CUT_32_BIT;
-	return count_stack(generation);
-}
 
 static __always_inline bool select_sample(struct sample *s, struct sample_context *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	if (task->pid)
-		return identify(&s->head.identity, &s->head.key.pid);
+		return describe(bpf_get_current_task(), s);
 	if (!config.idle || !on_interrupt_stack(task, context->regs.sp))
 		return false;
 	s->head.identity = (struct identity){ .id = IDENTITY_IDLE };
 	s->head.key.pid = 0;
+	name_task(s, task);
 	return true;
+}
+
+/* 0 for an event that is not picked. */
+static __always_inline __u64 weigh_sample(struct sample *s, struct sample_context *context)
+{
+	if (config.measure == MEASURE_COUNTER)
+		return context->period;
+	if (config.measure != MEASURE_EVENTS)
+		return 1;
+
+	__u32 odds = pace_odds(&s->pace, now_us(), config.pace);
+
+	return pace_pick(&s->pace, odds) ? odds : 0;
 }
 
 SEC("perf_event")
 int on_sample(struct sample_context *context)
 {
-	struct sample *s = array_at(&samples, 0);
+	struct sample *s = array_at(&samples, SCRATCH_CURRENT);
 
-	if (!s || !select_sample(s, context))
+	if (!s)
 		return 0;
-
-	struct cpu_state *cpu = array_at(&cpus, bpf_get_smp_processor_id());
-
-	if (!cpu)
+	if (config.queues)
+		count_run_queue(s, bpf_get_current_task_btf());
+	if (!select_sample(s, context) || !(s->head.weight = weigh_sample(s, context)))
 		return 0;
+	advance_sequence(s);
 
-	/* A full barrier: userspace changes `phase`, then waits while this is odd. */
-	__sync_fetch_and_add(&cpu->sequence, 1);
-
-	union phase now = { .word = phase.word };
-	struct tally *tally = tally_for(s, now.page);
+	struct tally *tally = take(s);
 
 	if (tally) {
-		__sync_fetch_and_add(&tally->taken, 1);
-		s->head.stack = (struct stack_record){
-			.type = RECORD_STACK,
-			.epoch = now.epoch,
-			.status = WALK_WHOLE,
-		};
+		begin_stack(s);
 		if (!(context->regs.cs & 3))
 			walk_kernel(s, context);
 
-		__u32 outcome = finish_sample(s, now.generation);
+		enum sent outcome = walk_and_send(s);
 
-		if (outcome == LOSS_COUNTS_FULL)
-			__sync_fetch_and_add(&tally->lost[LOSS_COUNTS_FULL], 1);
-		else if (outcome == LOSS_RING_FULL)
-			__sync_fetch_and_add(&tally->lost[LOSS_RING_FULL], 1);
-	} else {
-		cpu->untallied++;
+		if (outcome != SENT_UNFINISHED)
+			settle(s, tally, outcome ? add_count(SCRATCH_CURRENT) : LOSS_RING_FULL);
 	}
-	__sync_fetch_and_add(&cpu->sequence, 1);
+	advance_sequence(s);
+	return 0;
+}
+
+/* The arguments are whether it is a preemption, the task that leaves, and the one that comes. */
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *context)
+{
+	struct sample *s = array_at(&samples, SCRATCH_CURRENT);
+	__u64 now = now_us();
+
+	if (!s)
+		return 0;
+	switch_out(s, context, (__u8)context[0], now);
+	switch_in(s, (void *)context[2], now);
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int on_wakeup(__u64 *context)
+{
+	__u64 key = context[0];
+	struct wait *wait = bpf_map_lookup_elem(&waits, &key);
+
+	if (wait && wait->since && !wait->woken)
+		become_runnable(wait, (void *)context[0], now_us());
+	return 0;
+}
+
+SEC("iter/task")
+int sweep_waits(struct bpf_iter__task *context)
+{
+	struct sample *s = array_at(&samples, SCRATCH_SWEEP);
+	struct task_struct *task = context->task;
+
+	if (s && task)
+		sweep(s, context->meta->seq, task);
 	return 0;
 }
 
@@ -123,7 +116,7 @@ int on_exec(void *context)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct exec_record record = { .type = RECORD_EXEC };
 
-	if (!identify(&record.identity, &record.pid))
+	if (!identify(bpf_get_current_task(), &record.identity, &record.pid))
 		return 0;
 
 	__u64 program = file_id(BPF_CORE_READ(task, mm, exe_file));
@@ -213,6 +206,7 @@ int probe_file(struct bpf_raw_tracepoint_args *context)
 	file_probe.file = mapped ? file_id(mapped) : 0;
 	read_inode_key(BPF_CORE_READ(mapped, f_inode), &file_probe.mapped);
 	read_inode_key(BPF_CORE_READ(opened, f_inode), &file_probe.opened);
+	knows_run_queues = has_run_queues();
 	file_probe.time = bpf_ktime_get_ns();
 	return 0;
 }

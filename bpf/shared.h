@@ -120,6 +120,8 @@ enum walk_status {
 	CUT_SIGHT_BUDGET, /* first sight, past the rate limit */
 	CUT_SIGHT_COPY,	  /* first sight, past the end of the stack's copy */
 	CUT_NO_FILE,	  /* a mapped file could not be opened or parsed */
+	CUT_WOKE,	  /* a wait that ended while userspace read its stack */
+	CUT_UNPICKED,	  /* a long wait among ones too frequent to walk */
 	WALK_STATUSES,
 };
 
@@ -242,11 +244,28 @@ struct file_probe {
 
 #define COMM_SIZE 16
 
+/* What a count is of. */
+enum measure {
+	MEASURE_TIMER,	 /* ticks */
+	MEASURE_EVENTS,	 /* software events, each of which runs the sampler */
+	MEASURE_COUNTER, /* hardware events, a period of which runs it */
+	MEASURE_WAITS,	 /* microseconds off the CPU */
+};
+
+enum wait_reason {
+	WAIT_NONE,
+	WAIT_SLEEP,
+	WAIT_IO,
+	WAIT_RUNQUEUE,
+	WAIT_THROTTLED,
+	WAIT_REASONS,
+};
+
 struct count_key {
 	__u64 identity, stack;
 	char process[COMM_SIZE], thread[COMM_SIZE];
-	__u32 pid; /* in ctrprof's PID namespace; 0 outside it */
-	__u32 unused;
+	__u32 pid;  /* in ctrprof's PID namespace; 0 outside it */
+	__u32 wait; /* an enum wait_reason */
 };
 
 enum loss {
@@ -259,6 +278,7 @@ enum loss {
 struct tally {
 	__u64 taken;
 	__u64 lost[LOSSES];
+	__u64 queued; /* the ticks that found a task waiting for the CPU */
 	struct identity identity;
 };
 
@@ -276,6 +296,33 @@ struct cpu_state {
 	__u64 sequence;	 /* odd while the sampler runs on this CPU */
 	__u64 untallied; /* samples lost with the tallies full */
 	__u64 unused[6]; /* a cache line each */
+};
+
+/* ---- Waits ---- */
+
+/* How often something happened in this second and the last. */
+struct pace {
+	__u32 second, seen, last;
+};
+
+#define WAIT_PACES 8
+
+/* A thread's current or last wait, by the address of its task. Times are in microseconds. */
+struct wait {
+	__u64 began;
+	__u64 since;		       /* the time before this is counted; 0 while it runs */
+	__u64 woken;		       /* 0 while it is blocked */
+	__u64 claimed;		       /* equal to `began` once a sweep has found it old */
+	__u64 stack;		       /* 0 if it was not walked */
+	__u64 queue;		       /* the cfs_rq that it was woken on... */
+	__u64 clock_offset, throttled; /* ...that queue's clock less ours, and its time throttled */
+	__u32 odds;
+	__u32 reason; /* for being blocked */
+	struct pace paces[WAIT_PACES];
+};
+
+struct waiter_id {
+	__u64 task, began;
 };
 
 /* ---- Records in the ring buffer ---- */
@@ -323,13 +370,18 @@ struct file_header {
 	__u64 page; /* its address; 0 if it was not found */
 };
 
-/* A walk that met a file with no table. Followed by the frames before that one. */
+/*
+ * A walk that met a file with no table, or that a sweep left to userspace. Followed by the frames
+ * so far. A wait has no weight yet: it is counted later, under the id that its key has for a stack.
+ */
 struct unfinished_record {
 	__u32 type;
 	__u32 cpu;
 	__u64 time;
 	__u64 process; /* the object of its JIT frames */
 	__u64 code;    /* the bytes at state.pc, or 0 */
+	__u64 weight;
+	struct waiter_id waiter; /* zero unless it is a wait */
 	__u32 generation;
 	__u32 tid;
 	struct vma vma;
@@ -361,5 +413,7 @@ struct config {
 	__u32 hierarchy_ids[HIERARCHY_SLOTS]; /* for the v1 slots; 0 where there is none */
 	__u32 ring_size;
 	__u32 sight_pages; /* for each CPU and second */
-	bool has_v2, by_cgroup, by_pid, by_ns, threads, idle;
+	__u32 measure;
+	__u32 pace; /* how many of a thread's waits, or of a CPU's events, are walked in a second */
+	bool has_v2, by_cgroup, by_pid, by_ns, threads, idle, queues;
 };

@@ -108,7 +108,7 @@ __noinline int walk_frame(struct sample *s)
 
 static long walk_user_frame(__u32 index, void *unused)
 {
-	struct sample *s = array_at(&samples, 0);
+	struct sample *s = array_at(&samples, SCRATCH_CURRENT);
 
 	if (!s)
 		return 1;
@@ -116,39 +116,46 @@ static long walk_user_frame(__u32 index, void *unused)
 	return s->head.stack.status != WALK_MORE;
 }
 
-static long add_kernel_frame(__u32 index, void *unused)
+static long add_kernel_frame(__u32 index, const __u32 *scratch)
 {
-	struct sample *s = array_at(&samples, 0);
+	struct sample *s = array_at(&samples, *scratch);
 
 	if (s)
 		add_frame(s, 0, s->kernel_addresses[index & MAX_KERNEL_FRAMES] - (index > 0));
 	return 0;
 }
 
-static __always_inline void walk_kernel(struct sample *s, void *context)
+#define KERNEL_STACK_SIZE (MAX_KERNEL_FRAMES * sizeof(__u64))
+
+/* `size` is what the helper that filled kernel_addresses returned. */
+__noinline int add_kernel_frames(__u32 scratch, __s64 size)
 {
-	long size =
-		bpf_get_stack(context, s->kernel_addresses, MAX_KERNEL_FRAMES * sizeof(__u64), 0);
+	__u32 argument = scratch;
 
 	if (size > 0)
-		bpf_loop((__u64)size / sizeof(__u64), add_kernel_frame, NULL, 0);
+		bpf_loop((__u64)size / sizeof(__u64), add_kernel_frame, &argument, 0);
+	return 0;
 }
 
-/* From the registers that the task last entered the kernel with. Returns whether it is 32-bit. */
-__noinline int read_user_regs(struct unwind_state *state)
+static __always_inline void walk_kernel(struct sample *s, void *context)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	add_kernel_frames(SCRATCH_CURRENT,
+			  bpf_get_stack(context, s->kernel_addresses, KERNEL_STACK_SIZE, 0));
+}
+
+/* From the registers that a task last entered the kernel with. Returns whether it is 32-bit. */
+__noinline int read_user_regs(struct unwind_state *state, __u64 address)
+{
 	struct pt_regs regs;
 
 	if (!state)
 		return false;
-	bpf_probe_read_kernel(&regs, sizeof(regs), (void *)bpf_task_pt_regs(task));
+	bpf_probe_read_kernel(&regs, sizeof(regs), (void *)address);
 	*state = (struct unwind_state){
 		.pc = regs.ip,
 		.regs = { regs.ax, regs.dx, regs.cx, regs.bx, regs.si, regs.di, regs.bp, regs.sp,
 			  regs.r8, regs.r9, regs.r10, regs.r11, regs.r12, regs.r13, regs.r14,
 			  regs.r15 },
-		.first_sp = task->mm->start_stack,
 		.known = ALL_REGS,
 		.after_call = (__s64)regs.orig_ax >= 0, /* a system call's number */
 		.interrupted = 1,
@@ -156,16 +163,24 @@ __noinline int read_user_regs(struct unwind_state *state)
 	return (__u16)regs.cs == USER32_CS;
 }
 
-/* Returns whether only a leaf is wanted. */
-static __always_inline bool walk_user(struct sample *s, struct task_struct *task)
+/* These two return whether only a leaf is wanted. */
+static __always_inline bool begin_user_walk(struct sample *s, struct task_struct *task)
 {
-	struct stack_record *stack = &s->head.stack;
-	bool leaf_only = read_user_regs(&s->head.state);
+	bool leaf_only = read_user_regs(&s->head.state, address_of((void *)bpf_task_pt_regs(task)));
 
+	s->head.state.first_sp = task->mm->start_stack;
 	s->mm = (__u64)BPF_CORE_READ(task, mm);
 	s->recent_count = 0;
 	s->head.process =
 		id_mix(id_mix(s->head.key.pid, task->group_leader->start_time), task->self_exec_id);
+	return leaf_only;
+}
+
+static __always_inline bool walk_user(struct sample *s, struct task_struct *task)
+{
+	struct stack_record *stack = &s->head.stack;
+	bool leaf_only = begin_user_walk(s, task);
+
 	bpf_loop(leaf_only ? 1 : MAX_USER_FRAMES, walk_user_frame, NULL, 0);
 	if (stack->status == WALK_MORE)
 		stack->status = CUT_DEPTH;

@@ -3,8 +3,8 @@
 # ---- Unit tests: everything but capture's BPF half and the command line, under sanitizers ----
 
 UNIT_SOURCES := $(wildcard src/base/*.c src/profile/*.c src/object/*.c src/container/*.c) \
-	$(addprefix src/,view/flame.c view/columns.c view/listing.c view/json_values.c view/top_text.c cli/options.c cli/values.c recorder/archive.c recorder/intervals.c \
-	capture/tuning.c capture/spaces.c capture/sideband_record.c)
+	$(addprefix src/,view/flame.c view/tree.c view/top_flame.c view/columns.c view/listing.c view/json_values.c view/top_text.c cli/options.c cli/values.c recorder/archive.c recorder/intervals.c \
+	capture/tuning.c capture/event.c capture/perf.c capture/privilege.c capture/spaces.c capture/sideband_record.c)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(O)/tests/unit/%,$(wildcard tests/unit/*.c))
 
 $(O)/asan/%.o: %.c
@@ -51,7 +51,7 @@ CART_gcc5 := g++ -gdwarf-5
 CART_clang4 := clang++ -gdwarf-4
 CART_clang5 := clang++ -gdwarf-5
 
-WORKLOADS := $(addprefix $(W)/,work hostile library.so library-stripped.so \
+WORKLOADS := $(addprefix $(W)/,work waits hostile library.so library-stripped.so \
 	$(addprefix job-,$(JOB_VARIANTS) $(shell seq 101 150)) \
 	$(addprefix stacks-,plain fp lld mold) $(addprefix cart-,gcc4 gcc5 clang4 clang5) \
 	crab-legacy crab-v0 gopher gopher-pie gopher-cgo gopher-cgopie gopher-debug)
@@ -59,7 +59,7 @@ WORKLOADS := $(addprefix $(W)/,work hostile library.so library-stripped.so \
 $(W):
 	$(Q)mkdir -p $@
 
-$(W)/work: tests/workloads/work.c $(WORK_DEPS) | $(W)
+$(W)/work $(W)/waits: $(W)/%: tests/workloads/%.c $(WORK_DEPS) | $(W)
 	$(call say,CC,$@) $(CC) $(WORK_CFLAGS) -o $@ $<
 
 # The same number of bytes, ending in a space and digits.

@@ -180,7 +180,40 @@ struct vm_area_struct {
 	struct file *vm_file;
 };
 
+struct list_head {
+	struct list_head *next;
+};
+
+struct rq {
+	unsigned int nr_running;
+	__u64 clock;
+	__u64 clock_pelt;
+	unsigned long lost_idle_time;
+	struct list_head cfs_tasks;
+};
+
+struct cfs_rq {
+	struct rq *rq;
+	__u64 throttled_clock_pelt;
+	__u64 throttled_clock_pelt_time;
+	__u64 throttled_clock_self; /* from 6.6 */
+	__u64 throttled_clock_self_time;
+	int throttle_count;
+};
+
+struct sched_entity {
+	struct list_head group_node;
+	unsigned char sched_delayed; /* from 6.12 */
+	struct cfs_rq *cfs_rq;
+};
+
 struct task_struct {
+	unsigned int __state;
+	int on_cpu;
+	struct sched_entity se;
+	unsigned int in_iowait : 1;
+	unsigned long nvcsw;
+	unsigned long nivcsw;
 	void *stack;
 	unsigned int flags;
 	struct mm_struct *mm;
@@ -195,6 +228,15 @@ struct task_struct {
 	struct nsproxy *nsproxy;
 	__u64 self_exec_id;
 	struct css_set *cgroups;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
 };
 
 #pragma clang attribute pop
@@ -223,6 +265,8 @@ struct pt_regs {
 #define PF_IO_WORKER 0x00000010
 #define PF_USER_WORKER 0x00004000 /* unused before 6.4 */
 #define PF_KTHREAD 0x00200000
+
+#define TASK_DEAD 0x80
 
 #define VM_EXEC 0x4
 #define PAGE_SHIFT 12

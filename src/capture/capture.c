@@ -30,6 +30,12 @@
 /* A 20 ms container is missed if ctrprof queues behind it. This takes no more CPU, only sooner. */
 #define CAPTURE_NICE (-10)
 
+/* Waits and software events come in bursts, so -F lets ten times as many of them be walked. */
+#define WALKS_FOR_EACH_HZ 10
+
+_Static_assert((int)WAIT_THROTTLED == REASON_THROTTLED && (int)WAIT_REASONS == REASONS,
+	       "reasons are in the sampler's order");
+
 struct capture {
 	struct capture_options options;
 	struct intake intake;
@@ -59,14 +65,15 @@ static void finish_one(struct capture *capture)
 	struct entry entry = {
 		.resident = residents_meet(&intake->residents, &record->identity, 0),
 		.key = record->key,
-		.count = 1,
+		.count = record->weight,
 		.generation = record->generation,
 		.time = clock_now(),
 	};
 
 	entry.key.stack = finish_sighting(&capture->library, &intake->spaces, entry.resident,
 					  sighting, &intake->stacks);
-	vec_push(&intake->entries, entry);
+	if (entry.count)
+		vec_push(&intake->entries, entry);
 	sightings_drop_first(&intake->sightings);
 	capture->sightings++;
 }
@@ -110,7 +117,12 @@ static void add_to_profile(struct capture *capture, const struct entry *entry)
 		sample.origin->taken += entry->count;
 		return;
 	}
+	if (entry->kind == ENTRY_QUEUED) {
+		sample.origin->queued_time += entry->count * capture->profile->period;
+		return;
+	}
 	if (stack) {
+		sample.wait = entry->key.wait % WAIT_REASONS;
 		sample.stack = naming_stack(&capture->naming, capture->profile, stack);
 		sample.process = memcpy(process, entry->key.process, COMM_SIZE);
 		sample.thread = memcpy(thread, entry->key.thread, COMM_SIZE);
@@ -130,6 +142,8 @@ static bool is_ready(struct capture *capture, struct entry *entry, bool patient)
 	entry->resident->last_seen = clock_now();
 	if (!stack) /* one that was sent to a dead keeper comes again if it recurs */
 		return entry->kind != ENTRY_STACK || !patient;
+	if (entry->key.wait) /* it may go on, and be counted again */
+		stack->epoch = sampler_phase(capture->intake.sampler).epoch;
 	if (!naming_touch(&capture->naming, stack, entry->resident->place, (pid_t)entry->key.pid,
 			  !patient || waited > PATIENCE) ||
 	    !patient || waited > PATIENCE + capture->library.fetcher.time_limit)
@@ -144,7 +158,8 @@ static void sweep(struct capture *capture, union phase phase, uint64_t drained_a
 	const struct sighting *oldest = intake->sightings.first;
 
 	if (phase.epoch != capture->swept_epoch) {
-		stacks_sweep(&intake->stacks, phase.epoch);
+		/* A wait's stack is sent as it begins, and may be first counted an epoch later. */
+		stacks_sweep(&intake->stacks, phase.epoch - capture->naming.is_off_cpu);
 		capture->swept_epoch = phase.epoch;
 	}
 	spaces_sweep(&intake->spaces,
@@ -249,8 +264,15 @@ static void measure_limits(struct capture *capture)
 
 static void begin_profile(struct capture *capture, uint64_t start)
 {
+	const struct event *event = capture->options.event;
+
 	capture->profile = profile_create();
-	capture->profile->period = SECOND / capture->options.frequency;
+	if (event->measure == MEASURE_TIMER)
+		capture->profile->period = SECOND / capture->options.frequency;
+	else
+		capture->profile->event = event->name;
+	if (event->measure == MEASURE_WAITS)
+		capture->profile->period = MICROSECOND;
 	capture->profile->start_time = clock_read(CLOCK_REALTIME) - (clock_now() - start);
 	capture->profile_start = start;
 	naming_reset(&capture->naming, &capture->intake.stacks);
@@ -262,6 +284,8 @@ static struct profile *end_profile(struct capture *capture, uint64_t end)
 
 	profile->duration = end - capture->profile_start;
 	residents_end_profile(&capture->intake.residents, profile, capture->options.for_table);
+	vec_for_each(origin, &profile->origins)
+		(*origin)->queue_measured = sampler_counts_queues(capture->intake.sampler);
 	filter_by_names(profile, capture->options.selector);
 	begin_profile(capture, end);
 	return profile;
@@ -312,6 +336,7 @@ struct profile *capture_finish(struct capture *capture)
 	struct intake *intake = &capture->intake;
 	uint64_t end = clock_now();
 
+	sampler_sweep_waits(intake->sampler);
 	sampler_stop(intake->sampler);
 	intake_drain(intake, true);
 	measure_limits(capture);
@@ -329,6 +354,10 @@ struct profile *capture_finish(struct capture *capture)
 	if (intake->spaces.losses)
 		log_detail("sideband records were lost %lu times, and /proc was read instead",
 			   intake->spaces.losses);
+	if (sampler_untimed_waits(intake->sampler))
+		log_warning(
+			"%lu waits were not timed, since there are too many threads: raise --tune threads",
+			sampler_untimed_waits(intake->sampler));
 	if (intake->saw_foreign_pid)
 		log_warning(
 			"some processes are outside ctrprof's PID namespace, and their code cannot be named: it needs the host's PID namespace (hostPID, --pid=host)");
@@ -368,6 +397,9 @@ static struct config config_for(const struct capture_options *options)
 		.by_ns = selector->namespaces.count,
 		.threads = options->threads,
 		.idle = selector_is_empty(selector),
+		.measure = options->event->measure,
+		.pace = WALKS_FOR_EACH_HZ * options->frequency,
+		.queues = options->for_table && options->event->measure == MEASURE_TIMER,
 	};
 
 	for_each_slot(slot, options->hierarchies)
@@ -402,6 +434,7 @@ static void connect_parts(struct capture *capture)
 		.debug_directories = options->debug_directories,
 		.fetcher.time_limit = options->tuning.fetch_seconds * SECOND,
 	};
+	capture->naming.is_off_cpu = options->event->measure == MEASURE_WAITS;
 	capture->naming.library = &capture->library;
 }
 
@@ -458,10 +491,11 @@ static int start(struct capture *capture, struct error *err)
 	if (!(intake->sideband = sideband_create(&options->tuning, err)))
 		return -1;
 	if (!pinning->adopt &&
-	    (sampler_start(intake->sampler, SECOND / options->frequency, err) ||
+	    (sampler_start(intake->sampler, options->event, options->frequency, err) ||
 	     (pinning->directory && sampler_pin(intake->sampler, pinning->directory, err))))
 		return -1;
 	intake->last_drain = intake->epoch_start = clock_now();
+	sampler_sweep_waits(intake->sampler);
 	measure_limits(capture);
 	intake->next_drain = intake->last_drain + FIRST_DRAIN;
 	begin_profile(capture, intake->last_drain);
@@ -474,8 +508,11 @@ struct capture *capture_start(const struct capture_options *options, struct erro
 	scoped_capture capture = mem_new(struct capture);
 
 	capture->options = *options;
+	bool is_paced = options->event->measure == MEASURE_EVENTS ||
+			options->event->measure == MEASURE_WAITS;
+
 	tuning_complete(&capture->options.tuning, MAX(sysconf(_SC_NPROCESSORS_ONLN), 1),
-			options->frequency);
+			options->frequency * (is_paced ? WALKS_FOR_EACH_HZ : 1));
 	connect_parts(capture);
 	return start(capture, err) ? NULL : take_ptr(capture);
 }

@@ -12,10 +12,11 @@ struct capture_options {
 	const struct selector *selector;
 	const string_vec *debug_directories;
 	struct tuning tuning;
+	const struct event *event;
 	unsigned int frequency;
 	struct pinning pinning;
 	bool threads, pids;
-	bool for_table; /* profiles list idle containers too, and have CPU limits */
+	bool for_table; /* profiles list idle containers too, and have CPU limits and run queues */
 	bool list_all;
 };
 

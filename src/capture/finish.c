@@ -4,24 +4,33 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "capture/remote.h"
 #include "capture/stacks.h"
 
 /* After this many first sights of a file that cannot be found, the kernel stops for a while. */
 #define MAX_MISSES 16
 #define MAX_PRELOAD (4 * MIB) /* of code */
 
+/* The stack's copy; and for a thread that waits, its memory too. */
+struct memory {
+	const struct sighting *sighting;
+	struct remote *remote;
+};
+
 /* A word may straddle two pages. */
 static bool unwind_read(const void *source, __u64 address, __u64 *word)
 {
-	const struct sighting *sighting = source;
+	const struct memory *memory = source;
+	const struct sighting *sighting = memory->sighting;
 
-	if (address == sighting->record.state.pc) {
+	if (address == sighting->record.state.pc && sighting->record.code) {
 		*word = sighting->record.code;
-		return *word;
+		return true;
 	}
 	for (size_t done = 0, part; done < sizeof(*word); done += part) {
 		size_t into = (address + done) % COPIED_PAGE_SIZE;
-		const uint8_t *page = sighting_page(sighting, address + done - into);
+		const uint8_t *page = sighting_page(sighting, address + done - into)
+					      ?: remote_page(memory->remote, address + done - into);
 
 		if (!page)
 			return false;
@@ -38,6 +47,7 @@ struct walk {
 	struct spaces *spaces;
 	const struct resident *resident;
 	const struct sighting *sighting;
+	struct memory memory;
 	struct moment moment;
 	struct unwind_state state;
 	struct vma vma;	   /* of the last frame */
@@ -186,8 +196,33 @@ static enum walk_status walk_frame(struct walk *walk)
 		vec_push(&walk->frames, (struct frame){ walk->file->id, offset });
 		return CUT_NO_FILE;
 	}
-	status = unwind_step(&walk->state, walk->sighting, &rule);
-	return status == CUT_READ ? CUT_SIGHT_COPY : status;
+	status = unwind_step(&walk->state, &walk->memory, &rule);
+	if (status != CUT_READ || walk->memory.remote->task)
+		return status;
+	return walk->sighting->pages.count ? CUT_SIGHT_COPY : CUT_WOKE;
+}
+
+/* Returns how the stack ends. */
+static enum walk_status walk_stack(struct walk *walk)
+{
+	const struct unfinished_record *record = &walk->sighting->record;
+	/* Past its budget the kernel sends no stack, but a waiting thread's is still there. */
+	bool goes_on = record->stack.status == WALK_NO_TABLE ||
+		       (record->stack.status == CUT_SIGHT_BUDGET && walk->memory.remote->task);
+	size_t user_frames = 0;
+	enum walk_status status;
+
+	walk->state = record->state;
+	walk->frames.count = 0;
+	vec_append(&walk->frames, walk->sighting->frames, record->stack.frame_count);
+	if (record->stack.status == WALK_WHOLE)
+		return WALK_WHOLE;
+	vec_for_each(frame, &walk->frames)
+		user_frames += frame_kind(frame) != FRAME_KERNEL;
+	do
+		status = walk_frame(walk);
+	while (status == WALK_MORE && goes_on && ++user_frames < MAX_USER_FRAMES);
+	return !goes_on ? record->stack.status : status == WALK_MORE ? CUT_DEPTH : status;
 }
 
 uint64_t finish_sighting(struct library *library, struct spaces *spaces,
@@ -195,34 +230,33 @@ uint64_t finish_sighting(struct library *library, struct spaces *spaces,
 			 struct map *stacks)
 {
 	const struct unfinished_record *record = &sighting->record;
+	const struct sampler *sampler = library->tables->sampler;
+	bool waits = record->waiter.task && sampler_still_waits(sampler, record->waiter);
+	scoped_remote remote = { .task = waits ? (pid_t)record->tid : 0 };
 	struct walk walk = {
 		.library = library,
 		.spaces = spaces,
 		.resident = resident,
 		.sighting = sighting,
+		.memory = { sighting, &remote },
 		.moment = { record->key.pid, record->tid, record->time },
-		.state = record->state,
 	};
 	struct stack_record stack = record->stack;
-	size_t user_frames = 0;
-	enum walk_status status;
 
-	vec_append(&walk.frames, sighting->frames, stack.frame_count);
-	vec_for_each(frame, &walk.frames)
-		user_frames += frame_kind(frame) != FRAME_KERNEL;
-	do
-		status = walk_frame(&walk);
-	while (status == WALK_MORE && stack.status == WALK_NO_TABLE &&
-	       ++user_frames < MAX_USER_FRAMES);
-
-	if (stack.status == WALK_NO_TABLE)
-		stack.status = status == WALK_MORE ? CUT_DEPTH : status;
+	stack.status = walk_stack(&walk);
+	/* What was read of a thread that has run since may not be its stack of that time. */
+	if (remote.pages.count && !sampler_still_waits(sampler, record->waiter)) {
+		remote_deinit(&remote);
+		remote.task = 0;
+		stack.status = walk_stack(&walk);
+	}
 	for (; stack.frame_count < walk.frames.count; stack.frame_count++) {
 		const struct frame *frame = &walk.frames.items[stack.frame_count];
 
 		stack.id = stack_id_add(stack.id, frame->object, frame->position);
 	}
-	stack.id = stack_id_end(stack.id, stack.status);
+	stack.id = record->waiter.task ? record->key.stack : stack_id_end(stack.id, stack.status);
+	stack.epoch = sampler_phase(sampler).epoch;
 	stacks_add(stacks, &stack, walk.frames.items);
 	free(walk.frames.items);
 	return stack.id;

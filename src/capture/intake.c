@@ -98,11 +98,17 @@ static void on_unfinished(struct intake *intake, const struct unfinished_record 
 		return;
 	if (sightings_add(&intake->sightings, record, size))
 		finder_need(&intake->finder, resident->place, (pid_t)record->tid);
+	else if (record->waiter.task)
+		stacks_add(&intake->stacks,
+			   &(struct stack_record){ .id = record->key.stack,
+						   .epoch = record->stack.epoch,
+						   .status = CUT_SIGHT_BUDGET },
+			   (const struct frame *)(record + 1));
 	else
 		add_entry(intake, (struct entry){ .resident = resident,
 						  .kind = ENTRY_LOST,
 						  .loss = "too many first sights were waiting",
-						  .count = 1,
+						  .count = record->weight,
 						  .generation = record->generation });
 }
 
@@ -183,6 +189,10 @@ static void add_tally(struct intake *intake, const struct tally *tally, uint32_t
 	add_entry(intake, entry);
 	*(entry.resident->is_rejected ? &intake->taken_in_vain : &intake->taken) += tally->taken;
 
+	entry.kind = ENTRY_QUEUED;
+	entry.count = tally->queued;
+	add_entry(intake, entry);
+
 	entry.kind = ENTRY_LOST;
 	for (int loss = 0; loss < LOSSES; loss++) {
 		entry.count = tally->lost[loss];
@@ -199,6 +209,7 @@ void intake_read_tallies(struct intake *intake, bool ended, uint32_t generation)
 							 mem_dup(tally, sizeof(*tally)));
 		uint64_t news = tally->taken -= seen ? seen->taken : 0;
 
+		news |= tally->queued -= seen ? seen->queued : 0;
 		for (int loss = 0; loss < LOSSES; loss++)
 			news |= tally->lost[loss] -= seen ? seen->lost[loss] : 0;
 		if (news)
@@ -220,6 +231,7 @@ void intake_drain(struct intake *intake, bool end_interval)
 		intake->epoch_start = now;
 		intake->epoch_marks = 0;
 	}
+	sampler_sweep_waits(intake->sampler);
 	intake->last_drain = now;
 	intake->next_drain = now + DRAIN_INTERVAL;
 	sampler_flip(intake->sampler, new_epoch, ends, &intake->counts);

@@ -20,6 +20,7 @@ struct entry {
 	enum {
 		ENTRY_STACK,
 		ENTRY_TAKEN,
+		ENTRY_QUEUED,
 		ENTRY_LOST
 	} kind;
 	const char *loss;

@@ -28,6 +28,8 @@ static const char *const cut_reasons[WALK_STATUSES] = {
 	[CUT_SIGHT_BUDGET] = "first sight, over the rate limit",
 	[CUT_SIGHT_COPY] = "first sight, beyond the stack's copy",
 	[CUT_NO_FILE] = "unreadable file",
+	[CUT_WOKE] = "the wait ended while its stack was read",
+	[CUT_UNPICKED] = "a long wait among very frequent ones",
 };
 
 static void destroy_question(void *question)
@@ -273,6 +275,15 @@ static bool ends_above_main(const struct profile_location *const *locations, siz
 	return function && !strcmp(function, "main");
 }
 
+/* A wait's kernel stack is taken from inside the tracepoint, whose own frames say nothing. */
+static size_t count_tracing_frames(const struct profile_location *const *locations, size_t depth)
+{
+	for (size_t i = 0; i < depth && locations[i]->code == CODE_KERNEL; i++)
+		if (!strcmp(profile_function_at(locations[i]) ?: "", "__schedule"))
+			return i;
+	return 0;
+}
+
 const struct profile_stack *naming_stack(struct naming *naming, struct profile *profile,
 					 struct raw_stack *stack)
 {
@@ -288,6 +299,9 @@ const struct profile_stack *naming_stack(struct naming *naming, struct profile *
 		cut = NULL;
 		depth--;
 	}
-	stack->named = profile_stack(profile, cut, locations, depth);
+
+	size_t first = naming->is_off_cpu ? count_tracing_frames(locations, depth) : 0;
+
+	stack->named = profile_stack(profile, cut, locations + first, depth - first);
 	return stack->named;
 }

@@ -8,6 +8,7 @@
 
 struct naming {
 	struct library *library;
+	bool is_off_cpu;
 	struct kernel_symbols kernel;
 	struct map locations; /* in the profile being built, by the hash of a frame */
 	struct map wanted;    /* offsets to ask the worker about, by binary */

@@ -50,7 +50,8 @@ int pins_reuse(struct bpf_object *object, const char *directory, struct error *e
 			return error_errno(err, "adopt %s", path);
 	}
 	bpf_object__for_each_program(program, object)
-		bpf_program__set_autoload(program,
-					  !strcmp(bpf_program__section_name(program), "raw_tp"));
+		if (strcmp(bpf_program__section_name(program), "raw_tp") != 0 &&
+		    bpf_program__expected_attach_type(program) != BPF_TRACE_ITER)
+			bpf_program__set_autoload(program, false);
 	return 0;
 }

@@ -9,7 +9,6 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "capture/batch.h"
-#include "capture/perf.h"
 #include "capture/pins.h"
 #include "capture/privilege.h"
 
@@ -34,7 +33,8 @@ static void destroy_skeleton(struct bpf_object_skeleton *skeleton)
 struct sampler {
 	struct sampler_bpf *bpf;
 	struct ring_buffer *ring;
-	VEC(struct bpf_link *) links; /* each owns its perf event */
+	VEC(struct bpf_link *) links; /* a perf event's owns it */
+	struct bpf_link *sweep;
 	struct cpu_state *cpus;
 	size_t cpu_count;
 	uint64_t untallied;
@@ -48,6 +48,11 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 {
 	return level != LIBBPF_DEBUG && log_enabled(LOG_VERBOSE) ? vfprintf(stderr, format, args)
 								 : 0;
+}
+
+static bool measures_waits(const struct sampler *sampler)
+{
+	return sampler->bpf->rodata->config.measure == MEASURE_WAITS;
 }
 
 static void size_maps(struct sampler *sampler, const struct tuning *tuning)
@@ -64,6 +69,21 @@ static void size_maps(struct sampler *sampler, const struct tuning *tuning)
 	bpf_map__set_max_entries(maps->tallies_even, MIN(tuning->counts, MAX_TALLIES));
 	bpf_map__set_max_entries(maps->tallies_odd, MIN(tuning->counts, MAX_TALLIES));
 	bpf_map__set_max_entries(maps->sent, 4 * tuning->counts);
+	if (measures_waits(sampler)) {
+		bpf_map__set_max_entries(maps->waits, tuning->threads);
+		bpf_map__set_max_entries(maps->samples, 2);
+	}
+}
+
+static void choose_programs(struct sampler *sampler)
+{
+	__typeof__(sampler->bpf->progs) *programs = &sampler->bpf->progs;
+	bool waits = measures_waits(sampler);
+
+	bpf_program__set_autoload(programs->on_sample, !waits);
+	bpf_program__set_autoload(programs->on_switch, waits);
+	bpf_program__set_autoload(programs->on_wakeup, waits);
+	bpf_program__set_autoload(programs->sweep_waits, waits);
 }
 
 static int load(struct sampler *sampler, const struct sampler_options *options, struct error *err)
@@ -80,6 +100,7 @@ static int load(struct sampler *sampler, const struct sampler_options *options, 
 	config->ring_size = options->tuning.ring_kib * KIB;
 	config->sight_pages = options->tuning.sight_pages;
 	size_maps(sampler, &options->tuning);
+	choose_programs(sampler);
 	sampler->bpf->bss->interval = options->pinning.first_interval;
 	sampler->bpf->bss->phase.page = options->pinning.first_interval & 1;
 	if (options->pinning.adopt &&
@@ -90,6 +111,9 @@ static int load(struct sampler *sampler, const struct sampler_options *options, 
 		privilege_explain_bpf(err);
 		return -1;
 	}
+	if (measures_waits(sampler) &&
+	    !(sampler->sweep = bpf_program__attach_iter(sampler->bpf->progs.sweep_waits, NULL)))
+		return error_errno(err, "make an iterator over tasks");
 	return 0;
 }
 
@@ -142,6 +166,49 @@ static const struct bpf_map *counts_map(const struct sampler *sampler, uint32_t 
 	return generation & 1 ? sampler->bpf->maps.counts_odd : sampler->bpf->maps.counts_even;
 }
 
+/* The kernel writes whole records, but a read may end inside one. */
+static void read_sweep(struct sampler *sampler, record_handler *on_record)
+{
+	scoped_fd fd = bpf_iter_create(bpf_link__fd(sampler->sweep));
+	scoped_free struct unfinished_record *record =
+		mem_zalloc(sizeof(*record) + FRAME_SLOTS * sizeof(struct frame));
+	scoped_file in = fdopen(fd, "r");
+
+	if (in)
+		take_fd(&fd);
+	while (in && fread(record, sizeof(*record), 1, in)) {
+		size_t frames = record->stack.frame_count % FRAME_SLOTS;
+
+		if (fread(record + 1, sizeof(struct frame), frames, in) == frames && on_record)
+			on_record(sampler->context, record,
+				  sizeof(*record) + frames * sizeof(struct frame));
+	}
+}
+
+void sampler_sweep_waits(struct sampler *sampler)
+{
+	if (sampler->sweep && !sampler->bpf->bss->stopped)
+		read_sweep(sampler, sampler->on_record);
+}
+
+bool sampler_still_waits(const struct sampler *sampler, struct waiter_id waiter)
+{
+	struct wait wait;
+
+	return !bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.waits), &waiter.task, &wait) &&
+	       wait.since && wait.began == waiter.began;
+}
+
+uint64_t sampler_untimed_waits(const struct sampler *sampler)
+{
+	return sampler->bpf->bss->untimed_waits;
+}
+
+bool sampler_counts_queues(const struct sampler *sampler)
+{
+	return sampler->bpf->rodata->config.queues && sampler->bpf->bss->knows_run_queues;
+}
+
 /* The kernel must send again all that only the dead keeper knew: stacks, and files to open. */
 static void take_over(struct sampler *sampler)
 {
@@ -153,6 +220,11 @@ static void take_over(struct sampler *sampler)
 	batch_empty(counts_map(sampler, bss->phase.generation + 1));
 	batch_empty(sampler->bpf->maps.chunks);
 	batch_empty(sampler->bpf->maps.sent);
+	if (sampler->sweep) {
+		/* The waits in progress have stacks that died with it. They begin afresh. */
+		read_sweep(sampler, NULL);
+		batch_empty(sampler->bpf->maps.waits);
+	}
 	sampler_forget_rules(sampler);
 	sampler_wait_for_samples(sampler);
 }
@@ -175,11 +247,19 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
 	return sampler;
 }
 
+static void detach(struct sampler *sampler)
+{
+	vec_for_each(link, &sampler->links)
+		bpf_link__destroy(*link);
+	vec_free(&sampler->links);
+}
+
 void sampler_destroy(struct sampler *sampler)
 {
 	if (!sampler)
 		return;
-	sampler_stop(sampler);
+	detach(sampler);
+	bpf_link__destroy(sampler->sweep);
 	ring_buffer__free(sampler->ring);
 	if (sampler->cpus)
 		munmap(sampler->cpus, sampler->cpu_count * sizeof(*sampler->cpus));
@@ -187,11 +267,21 @@ void sampler_destroy(struct sampler *sampler)
 	free(sampler);
 }
 
+static int attach(struct sampler *sampler, const struct bpf_program *program, struct error *err)
+{
+	struct bpf_link *link = bpf_program__attach(program);
+
+	if (!link)
+		return error_errno(err, "attach to %s", bpf_program__section_name(program));
+	vec_push(&sampler->links, link);
+	return 0;
+}
+
 int sampler_watch(struct sampler *sampler, struct error *err)
 {
-	return sampler_bpf__attach(sampler->bpf)
-		       ? error_errno(err, "attach to the kernel's tracepoints")
-		       : 0;
+	__typeof__(sampler->bpf->progs) *programs = &sampler->bpf->progs;
+
+	return attach(sampler, programs->on_exec, err) ?: attach(sampler, programs->on_mkdir, err) ?: attach(sampler, programs->on_rmdir, err);
 }
 
 int sampler_want(struct sampler *sampler, struct wanted wanted, struct error *err)
@@ -208,18 +298,16 @@ void sampler_unwant(struct sampler *sampler, struct wanted wanted)
 	bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.wanted), &wanted);
 }
 
-int sampler_start(struct sampler *sampler, uint64_t period, struct error *err)
+int sampler_start(struct sampler *sampler, const struct event *sampled, unsigned int frequency,
+		  struct error *err)
 {
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = period,
-		.disabled = 1,
-	};
 	scoped(fd_vec_close) fd_vec events = {};
 
 	batch_empty(sampler->bpf->maps.verdicts); /* of execs before the selection was complete */
-	if (perf_open_all(&attr, "sampling", &events, err))
+	if (measures_waits(sampler))
+		return attach(sampler, sampler->bpf->progs.on_wakeup, err)
+			       ?: attach(sampler, sampler->bpf->progs.on_switch, err);
+	if (event_open_all(sampled, frequency, &events, err))
 		return -1;
 	vec_for_each(event, &events) {
 		struct bpf_link *link =
@@ -233,11 +321,13 @@ int sampler_start(struct sampler *sampler, uint64_t period, struct error *err)
 	return 0;
 }
 
+/* For waits the programs stay, since userspace must still learn when one ends. */
 void sampler_stop(struct sampler *sampler)
 {
-	vec_for_each(link, &sampler->links)
-		bpf_link__destroy(*link);
-	vec_free(&sampler->links);
+	if (measures_waits(sampler))
+		sampler->bpf->bss->stopped = true;
+	else
+		detach(sampler);
 }
 
 char *sampler_build_pin(void)
@@ -250,19 +340,13 @@ char *sampler_build_pin(void)
 
 int sampler_pin(struct sampler *sampler, const char *directory, struct error *err)
 {
-	__typeof__(sampler->bpf->links) *watching = &sampler->bpf->links;
-	scoped_vec VEC(struct bpf_link *) links = {};
 	scoped_free char *name = sampler_build_pin();
 	scoped_free char *mark = mem_printf("%s/%s", directory, name);
 
-	vec_append(&links, sampler->links.items, sampler->links.count);
-	vec_push(&links, watching->on_exec);
-	vec_push(&links, watching->on_mkdir);
-	vec_push(&links, watching->on_rmdir);
 	if (pins_save_maps(sampler->bpf->obj, directory, err))
 		return -1;
-	for (size_t i = 0; i < links.count; i++)
-		if (pins_save_link(links.items[i], directory, i, err))
+	for (size_t i = 0; i < sampler->links.count; i++)
+		if (pins_save_link(sampler->links.items[i], directory, i, err))
 			return -1;
 	return bpf_obj_pin(bpf_map__fd(sampler->bpf->maps.cpus), mark)
 		       ? error_errno(err, "pin %s", mark)

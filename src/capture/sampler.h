@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/vec.h"
+#include "capture/event.h"
 #include "capture/tuning.h"
-#include "shared.h"
 
 struct sampler;
 
@@ -32,8 +32,17 @@ void sampler_destroy(struct sampler *sampler);
 int sampler_watch(struct sampler *sampler, struct error *err);
 int sampler_want(struct sampler *sampler, struct wanted wanted, struct error *err);
 void sampler_unwant(struct sampler *sampler, struct wanted wanted);
-int sampler_start(struct sampler *sampler, uint64_t period, struct error *err);
+int sampler_start(struct sampler *sampler, const struct event *event, unsigned int frequency,
+		  struct error *err);
 void sampler_stop(struct sampler *sampler);
+
+/* Counts the waits in progress, and hands those that have no stack yet to on_record. */
+void sampler_sweep_waits(struct sampler *sampler);
+bool sampler_still_waits(const struct sampler *sampler, struct waiter_id waiter);
+uint64_t sampler_untimed_waits(const struct sampler *sampler);
+
+/* Whether tallies count the tasks that wait for a CPU. */
+bool sampler_counts_queues(const struct sampler *sampler);
 
 /* Pins all that sampling needs, and last sampler_build_pin(), which says whose pins they are. */
 int sampler_pin(struct sampler *sampler, const char *directory, struct error *err);

@@ -8,6 +8,7 @@ static const struct {
 	uint64_t least, most;
 } keys[] = {
 	{ "counts", offsetof(struct tuning, counts), 1, 1 << 22 },
+	{ "threads", offsetof(struct tuning, threads), 1, 1 << 22 },
 	{ "ring-kib", offsetof(struct tuning, ring_kib), 4, 1 << 20 },
 	{ "pool-kib", offsetof(struct tuning, pool_kib), 4, 1 << 20 },
 	{ "sideband-kib", offsetof(struct tuning, sideband_kib), 8, 1 << 16 },
@@ -50,6 +51,7 @@ void tuning_complete(struct tuning *tuning, unsigned int cpus, unsigned int freq
 	tuning->counts = tuning->counts ?: MIN(MAX(2 * each_second, 4096), 1 << 18);
 	tuning->ring_kib =
 		power_of_two_above(tuning->ring_kib ?: MIN(MAX(each_second, 2048), 1 << 15));
+	tuning->threads = tuning->threads ?: MAX(1024 * cpus, 16384U);
 	tuning->pool_kib = roundup(tuning->pool_kib ?: 8192, 4);
 	tuning->sideband_kib = power_of_two_above(tuning->sideband_kib ?: cpus <= 16 ? 256 : 64);
 	tuning->sight_pages = tuning->sight_pages ?: 4096;

@@ -1,4 +1,5 @@
 #include "cli/stored.h"
+#include "profile/merge.h"
 #include "view/diff_text.h"
 #include "view/flame.h"
 
@@ -23,7 +24,7 @@ static int read_sides(const struct options *options, struct profile *profiles[SI
 						 ? ""
 						 : " in what is selected");
 	}
-	return 0;
+	return profiles_check_alike(profiles[BEFORE], profiles[AFTER], err);
 }
 
 static void destroy_sides(struct profile *(*profiles)[SIDES])

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
-#include "capture/perf.h"
 #include "capture/privilege.h"
 #include "capture/sampler.h"
 #include "cli/options.h"
@@ -92,16 +91,13 @@ static void check_namespaces(struct checkup *checkup)
 
 static void check_sampling(struct checkup *checkup)
 {
-	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
-					.config = PERF_COUNT_SW_CPU_CLOCK,
-					.disabled = 1 };
 	struct sampler_options options = {
 		.config = { .has_v2 = true, .by_cgroup = true, .by_ns = true, .idle = true }
 	};
 	scoped(fd_vec_close) fd_vec events = {};
 	struct error err;
 
-	if (perf_open_all(&attr, "sampling", &events, &err))
+	if (event_open_all(&event_cpu_clock, 1, &events, &err))
 		report(checkup, FAIL, "perf events", "%s", err.text);
 	else
 		report(checkup, FINE, "perf events", "cpu-clock on %zu CPUs", events.count);
@@ -117,6 +113,26 @@ static void check_sampling(struct checkup *checkup)
 	else
 		report(checkup, FAIL, "BPF", "%s", err.text);
 	sampler_destroy(sampler);
+}
+
+static void check_events(struct checkup *checkup)
+{
+	scoped_buffer names = {};
+	const struct event *event;
+	bool has_counters = false;
+
+	for (size_t i = 0; (event = event_at(i)); i++) {
+		scoped(fd_vec_close) fd_vec events = {};
+		struct error ignored;
+
+		if (event_open_all(event, 1, &events, &ignored))
+			continue;
+		has_counters |= event->measure == MEASURE_COUNTER;
+		buffer_printf(&names, "%s%s", names.count ? " " : "", event->name);
+	}
+	if (names.count)
+		report(checkup, FINE, "events", "%s%s", names.items,
+		       has_counters ? "" : "; no hardware counters");
 }
 
 static void check_worker(struct checkup *checkup)
@@ -166,6 +182,7 @@ static int run(struct options *options, struct error *err)
 	check_capabilities(&checkup);
 	check_namespaces(&checkup);
 	check_sampling(&checkup);
+	check_events(&checkup);
 	check_worker(&checkup);
 	check_sandboxes(&checkup);
 	hierarchies_deinit(&checkup.hierarchies);

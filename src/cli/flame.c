@@ -1,5 +1,6 @@
 #include "view/flame.h"
 
+#include "cli/saving.h"
 #include "cli/session.h"
 
 static void write_flame(const struct profile *profile, const struct options *options, FILE *out)
@@ -9,27 +10,10 @@ static void write_flame(const struct profile *profile, const struct options *opt
 	flame_write(profile, &options->style, subject, out);
 }
 
-static char *unused_name(void)
-{
-	time_t now = time(NULL);
-	struct tm local;
-	char stamp[32];
-
-	strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", localtime_r(&now, &local));
-
-	char *name = mem_printf("ctrprof-%s.svg", stamp);
-
-	for (int number = 2; !access(name, F_OK); number++) {
-		free(name);
-		name = mem_printf("ctrprof-%s-%d.svg", stamp, number);
-	}
-	return name;
-}
-
 static int run(struct options *options, struct error *err)
 {
 	scoped_free char *made_up =
-		!options->output && isatty(STDOUT_FILENO) ? unused_name() : NULL;
+		!options->output && isatty(STDOUT_FILENO) ? saving_unused_name() : NULL;
 
 	options->output = made_up ?: options->output;
 
@@ -45,6 +29,7 @@ const struct command flame_command = {
 	.summary = "sample for 10 s, and draw an interactive flame graph as SVG",
 	.examples = "  sudo ctrprof flame --pod shop/web-7d9f\n"
 		    "  sudo ctrprof flame --cgroup /kubepods/burstable -d 30s -o pods.svg\n"
+		    "  sudo ctrprof flame --off-cpu --container db\n"
 		    "  sudo ctrprof flame -F 999 -o job.svg -- ./job\n",
 	.option_sets = OPTIONS_OF_A_VIEW,
 	.run = run,

@@ -122,8 +122,9 @@ static int parse_by(void *field, const char *text, struct error *err)
 
 static int parse_sort(void *field, const char *text, struct error *err)
 {
-	return table_order_parse(field, text) ? 0
-					      : error_set(err, "expected cpu, name or throttled");
+	return table_order_parse(field, text)
+		       ? 0
+		       : error_set(err, "expected cpu, name, throttled or wait");
 }
 
 static int parse_directory(void *field, const char *text, struct error *err)
@@ -142,6 +143,25 @@ static int parse_directory(void *field, const char *text, struct error *err)
 static int parse_tune(void *field, const char *text, struct error *err)
 {
 	return tuning_parse(field, text, err);
+}
+
+static int choose_event(const struct event **field, const struct event *event, struct error *err)
+{
+	if (event && *field && *field != event)
+		return error_set(err,
+				 "only one of --off-cpu and the events can be sampled at a time");
+	*field = event;
+	return event ? 0 : -1;
+}
+
+static int parse_event(void *field, const char *text, struct error *err)
+{
+	return choose_event(field, event_find(text, err), err);
+}
+
+static int parse_off_cpu(void *field, const char *text, struct error *err)
+{
+	return choose_event(field, &event_off_cpu, err);
 }
 
 #define FIELD(member) offsetof(struct options, member)
@@ -177,6 +197,10 @@ static const struct option_spec {
 	  "2, 1.5s, 500ms, 5m; 0 is until a signal" },
 	{ "frequency", 'F', "HZ", OPTIONS_SAMPLING, parse_frequency, FIELD(frequency),
 	  "samples a second on each CPU (99; for a recorder, 19)" },
+	{ "off-cpu", 0, NULL, OPTIONS_SAMPLING, parse_off_cpu, FIELD(event),
+	  "time off the CPU, with the reason for it" },
+	{ "event", 'e', "NAME", OPTIONS_SAMPLING, parse_event, FIELD(event),
+	  "cpu-clock (default), page-faults, cycles, ..." },
 	{ "input", 'i', "FILE", OPTIONS_SOURCE, parse_strings, FIELD(inputs),
 	  "read pprof or folded text; repeat to merge" },
 	{ "attach", 0, "NAME", OPTIONS_SOURCE, parse_string, FIELD(attach),
@@ -211,7 +235,7 @@ static const struct option_spec {
 	{ "rows", 'n', "COUNT", OPTIONS_ROWS, parse_rows, FIELD(max_rows),
 	  "show at most this many rows" },
 	{ "sort", 0, "KEY", OPTIONS_TOP, parse_sort, FIELD(order),
-	  "cpu (default), name or throttled" },
+	  "cpu (default), name, throttled or wait" },
 	{ "json", 0, NULL, OPTIONS_JSON, parse_flag, FIELD(json), "print one JSON array" },
 	{ "all", 'a', NULL, OPTIONS_ALL, parse_flag, FIELD(all),
 	  "list idle pause containers and plain cgroups too" },
@@ -264,7 +288,8 @@ static int apply(struct options *options, const struct option_spec *spec, const 
 		return error_set(err, "--%s needs %s, and was given an empty one", spec->name,
 				 spec->argument);
 	if (spec->parse((char *)options + spec->field, text, &cause))
-		return error_set(err, "--%s %s: %s", spec->name, text, cause.text);
+		return error_set(err, "--%s%s%s: %s", spec->name, text ? " " : "", text ?: "",
+				 cause.text);
 
 	/* A keeper that takes over may start in another directory. */
 	if (spec->parse == parse_directory)

@@ -1,6 +1,7 @@
 /* The one table of options, and what they are parsed into. */
 #pragma once
 
+#include "capture/event.h"
 #include "capture/tuning.h"
 #include "profile/selector.h"
 #include "profile/table.h"
@@ -33,6 +34,7 @@ struct options {
 	struct selector selector; /* its cgroups are filled in from `cgroup_arguments` later */
 	string_vec cgroup_arguments;
 	string_vec debug_directories; /* absolute, and owned */
+	const struct event *event;    /* NULL if not given */
 	struct tuning tuning;
 	struct fold_style style;
 	string_vec arguments, inputs;

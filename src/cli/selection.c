@@ -42,11 +42,10 @@ void selection_deinit(struct selection *selection)
 char *selection_describe(const struct options *options)
 {
 	const struct selector *selector = &options->selector;
-	static const char opening[] = "CPU time of ";
 	struct buffer text = {};
 	char host[256] = "";
 
-	buffer_add_string(&text, opening);
+	buffer_clear(&text);
 	for (char **word = options->command; word && *word; word++)
 		buffer_printf(&text, "%s ", *word);
 	vec_for_each(path, &options->cgroup_arguments)
@@ -58,7 +57,7 @@ char *selection_describe(const struct options *options)
 		buffer_printf(&text, "%s:[%u] ", namespace_type_name(ns->type), ns->ino);
 	vec_for_each(pid, &selector->pids)
 		buffer_printf(&text, "process %lu ", *pid);
-	bool is_all = text.count == strlen(opening);
+	bool is_all = !text.count;
 
 	vec_for_each(path, &options->inputs)
 		buffer_printf(&text, "%s%s",

@@ -66,8 +66,9 @@ int session_start(struct session *session, struct options *options, enum purpose
 		.debug_directories = &options->debug_directories,
 		.tuning = options->tuning,
 		.frequency = options->frequency ?: DEFAULT_FREQUENCY,
+		.event = options->event ?: &event_cpu_clock,
 		.pinning = pinning ? *pinning : (struct pinning){},
-		.pids = purpose == FOR_RECORDING,
+		.pids = purpose != FOR_STACKS,
 		.threads = options->style.threads || purpose == FOR_RECORDING,
 		.for_table = purpose != FOR_STACKS,
 		.list_all = options->all,
@@ -101,16 +102,19 @@ static bool pass_signals_on(struct session *session)
 
 static void show_progress(const struct session *session, uint64_t elapsed, uint64_t duration)
 {
-	uint64_t samples = capture_samples_taken(session->capture);
+	const struct event *event = session->options->event;
+	char samples[AMOUNT_TEXT_SIZE];
 
+	profile_format_amount(event && event->measure != MEASURE_TIMER ? event->name : NULL,
+			      capture_samples_taken(session->capture), samples);
 	if (session->options->command)
 		return; /* the terminal is the command's */
 	if (duration)
-		log_progress("sampling: %.0f of %g s, %lu samples (Ctrl-C ends it early)",
+		log_progress("sampling: %.0f of %g s, %s (Ctrl-C ends it early)",
 			     clock_seconds(elapsed), clock_seconds(duration), samples);
 	else
-		log_progress("sampling: %.0f s, %lu samples (Ctrl-C ends it)",
-			     clock_seconds(elapsed), samples);
+		log_progress("sampling: %.0f s, %s (Ctrl-C ends it)", clock_seconds(elapsed),
+			     samples);
 }
 
 /* Until the time is up or the command has ended. With no command, a signal ends it too. */

@@ -22,8 +22,8 @@ struct session {
 /* What a profile must hold besides stacks. */
 enum purpose {
 	FOR_STACKS,
-	FOR_TABLE,     /* idle containers and CPU limits */
-	FOR_RECORDING, /* those, and pids and threads */
+	FOR_TABLE,     /* pids, idle containers, CPU limits and run queues */
+	FOR_RECORDING, /* those, and threads */
 };
 
 /* A descriptor that is readable after SIGINT, SIGTERM or SIGHUP; or -1. */

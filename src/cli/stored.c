@@ -67,6 +67,8 @@ static struct profile *read_files(const string_vec *paths, struct error *err)
 
 		if (!profile || paths->count == 1)
 			return take_ptr(profile);
+		if (merger.sum && profiles_check_alike(merger.sum, profile, err))
+			return NULL;
 		if (path != paths->items && profile->period && period && profile->period != period)
 			log_note("%s has another sampling rate: counts are scaled to the highest",
 				 *path);
@@ -107,6 +109,21 @@ static bool follows_recorder(const struct options *options)
 	return options->attach && !options->since && !options->until;
 }
 
+/* What is stored has one event, and asking for another must not pass in silence. */
+static int check_event(const struct profile *profile, const struct options *options,
+		       struct error *err)
+{
+	const char *stored = profile->event ?: event_cpu_clock.name;
+
+	if (!options->event || !profile->samples.count || !strcmp(options->event->name, stored))
+		return 0;
+	error_format(err, 0, "%s counts %s, not %s", options->attach ? "the recorder" : "the input",
+		     stored, options->event->name);
+	error_hint(err,
+		   "--off-cpu and -e choose what is sampled: give them to `record` or `start`");
+	return -1;
+}
+
 int stored_open(struct stored *stored, const struct options *options, bool live, struct error *err)
 {
 	*stored = (struct stored){ .options = options, .drain_turn = -1, .complete = true };
@@ -123,7 +140,8 @@ int stored_open(struct stored *stored, const struct options *options, bool live,
 	} else if (!(stored->first = read_files(&options->inputs, err))) {
 		return -1;
 	}
-	return stored_select(&stored->first, options, !options->wait && !live, err);
+	return check_event(stored->first, options, err)
+		       ?: stored_select(&stored->first, options, !options->wait && !live, err);
 }
 
 void stored_close(struct stored *stored)

@@ -57,14 +57,25 @@ void summary_print(const struct quality *quality, uint64_t duration)
 	list_causes("lost", &quality->losses);
 	list_causes("truncated", &quality->cuts);
 	list_causes("unnamed", &quality->unnamed);
+
+	bool is_off_cpu = quality->event && !strcmp(quality->event, EVENT_OFF_CPU);
+	char amount[AMOUNT_TEXT_SIZE], lost[AMOUNT_TEXT_SIZE];
+
 	if (duration)
 		buffer_printf(&span, " in %.1f s", clock_seconds(duration));
 	if (!quality->samples && !quality->lost) {
-		log_note("no samples%s: nothing that is selected used the CPU", span.items ?: "");
+		log_note("no samples%s: nothing that is selected %s%s", span.items ?: "",
+			 is_off_cpu ? "left the CPU" : quality->event ? "had " : "used the CPU",
+			 is_off_cpu ? "" : quality->event ?: "");
 		return;
 	}
-	log_note("%lu samples%s, %lu lost; %.1f%% of stacks whole, %.1f%% of frames named",
-		 quality->samples, span.items ?: "", quality->lost,
+	if (is_off_cpu && quality->lost)
+		profile_format_amount(quality->event, quality->lost, lost);
+	else
+		snprintf(lost, sizeof(lost), "%lu", quality->lost);
+	log_note("%s%s%s, %s lost; %.1f%% of stacks whole, %.1f%% of frames named",
+		 profile_format_amount(quality->event, quality->samples, amount),
+		 is_off_cpu ? " off the CPU" : "", span.items ?: "", lost,
 		 quality_percent(quality->whole, quality->samples),
 		 quality_percent(quality->named_frames, quality->frames));
 	advise(quality);

@@ -1,13 +1,15 @@
 #include <sys/ioctl.h>
 
+#include "cli/saving.h"
 #include "cli/stored.h"
 #include "cli/summary.h"
 #include "view/listing.h"
+#include "view/terminal.h"
 #include "view/top_screen.h"
 #include "view/top_text.h"
 
 #define DEFAULT_INTERVAL (2 * SECOND)
-#define FIRST_INTERVAL (600 * MILLISECOND)
+#define FIRST_INTERVAL (500 * MILLISECOND)
 
 static void write_table(const struct profile *profile, const struct options *options, FILE *out)
 {
@@ -26,6 +28,7 @@ static void write_table(const struct profile *profile, const struct options *opt
 static int show(const struct profile_source *source, const struct options *options, int quit_fd,
 		struct quality *quality, struct error *err)
 {
+	scoped_free char *subject = selection_describe(options);
 	struct top_options view = {
 		.style = options->style,
 		.order = options->order,
@@ -34,6 +37,8 @@ static int show(const struct profile_source *source, const struct options *optio
 		.max_rows = options->max_rows,
 		.all = options->all,
 		.quit_fd = quit_fd,
+		.subject = subject,
+		.save = saving_write_flame,
 	};
 
 	return top_screen_run(source, &view, quality, err);
@@ -80,7 +85,7 @@ static int run_live(struct options *options, struct error *err)
 static int run(struct options *options, struct error *err)
 {
 	if (options->once || options->json || options->command || options->output ||
-	    options->drain || !top_screen_is_possible())
+	    options->drain || !terminal_is_usable())
 		return session_run_once(options, DEFAULT_INTERVAL, FOR_TABLE, write_table, err);
 	return options_are_for_stored(options) ? run_stored(options, err) : run_live(options, err);
 }
@@ -90,6 +95,7 @@ const struct command top_command = {
 	.summary = "a live table of containers and their hottest functions, every 2 s",
 	.examples = "  sudo ctrprof top\n"
 		    "  sudo ctrprof top --namespace shop --by pod\n"
+		    "  sudo ctrprof top --off-cpu --pod 'shop/web-*'\n"
 		    "  sudo ctrprof top --once --json -d 5s\n",
 	.option_sets = OPTIONS_OF_A_VIEW | OPTIONS_JSON | OPTIONS_ALL | OPTIONS_TOP | OPTIONS_ROWS,
 	.run = run,

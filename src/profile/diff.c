@@ -3,6 +3,8 @@
 #include "base/text.h"
 
 #define NOISE_DEVIATIONS 3
+/* Waits are timed and not sampled. Their noise is taken to be that of samples of 10 ms. */
+#define WAIT_GRAIN 10000
 
 /* What differs from build to build: offsets, the numbers of a compiler's clones, and inlining. */
 static const struct folded_frame *stable_frame(struct diff *diff, const struct folded_frame *frame)
@@ -95,17 +97,18 @@ static void count_functions(struct diff *diff)
 	struct tally *tally;
 
 	vec_for_each(stack, &diff->stacks) {
+		const struct folded_frame *leaf = folded_leaf(stack->frames, stack->depth);
+
 		for (size_t i = 0; i < stack->depth; i++) {
 			if (!(tally = map_get(&tallies, map_key(stack->frames[i])))) {
 				tally = interner_alloc(&diff->pool, sizeof(*tally));
 				tally->function.frame = stack->frames[i];
 				map_set(&tallies, map_key(stack->frames[i]), tally);
 			}
-			for (int side = 0; side < SIDES; side++) {
-				tally->function.total[side] +=
-					tally->last_in != stack ? stack->counts[side] : 0;
+			for (int side = 0; side < SIDES && tally->last_in != stack; side++) {
+				tally->function.total[side] += stack->counts[side];
 				tally->function.self[side] +=
-					i + 1 == stack->depth ? stack->counts[side] : 0;
+					stack->frames[i] == leaf ? stack->counts[side] : 0;
 			}
 			tally->last_in = stack;
 		}
@@ -133,6 +136,9 @@ void diff_init(struct diff *diff, const struct profile *const profiles[SIDES], b
 			diff->grain = MAX(diff->grain, (double)profiles[side]->coarsest_period /
 							       (double)profiles[side]->period);
 	}
+	diff->event = profiles[BEFORE]->event;
+	if (profile_is_off_cpu(profiles[BEFORE]))
+		diff->grain = WAIT_GRAIN;
 	for (int side = 0; side < SIDES; side++)
 		diff->weights[side] = diff->is_cpu ? 100.0 * (double)profiles[side]->period /
 							     (double)profiles[side]->duration

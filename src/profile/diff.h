@@ -27,6 +27,7 @@ struct diff {
 	struct interner pool;
 	VEC(struct diff_stack) stacks;	     /* sorted frame by frame */
 	VEC(struct diff_function) functions; /* by the size of the change in `self` */
+	const char *event;		     /* borrowed */
 	uint64_t samples[SIDES];
 	double weights[SIDES]; /* the percent that one sample is */
 	double grain;	       /* how many counts one real sample may have been scaled to */
@@ -37,6 +38,14 @@ struct diff {
 
 void diff_init(struct diff *diff, const struct profile *const profiles[SIDES], bool full_names);
 void diff_deinit(struct diff *diff);
+
+/* What the percentages are of. */
+static inline const char *diff_basis(const struct diff *diff)
+{
+	return !diff->is_cpu ? "each profile's samples"
+	       : diff->event ? "one thread's time"
+			     : "one CPU";
+}
 
 static inline double diff_percent(const struct diff *diff, const uint64_t counts[SIDES], int side)
 {

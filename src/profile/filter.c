@@ -39,7 +39,7 @@ static void keep_pids(struct profile *profile, const struct selector *selector)
 
 	vec_for_each(origin, &profile->origins) {
 		(*origin)->taken = 0;
-		(*origin)->is_listed = false;
+		(*origin)->is_listed = (*origin)->queue_measured = false;
 	}
 	vec_for_each(sample, &profile->samples) {
 		if (selector_has_pid(selector, (*sample)->pid)) {

@@ -111,6 +111,18 @@ static void fold_sample(struct folder *folder, const struct profile_sample *samp
 
 		vec_append(frames, expansion->frames, expansion->count);
 	}
+	if (sample->wait)
+		vec_push(frames, make_frame(folder, profile_wait_mark(sample->wait), ROLE_WAIT));
+}
+
+const struct folded_frame *folded_leaf(const struct folded_frame *const *frames, size_t depth)
+{
+	if (depth < 2 || frames[depth - 1]->role != ROLE_WAIT)
+		return frames[depth - 1];
+	for (size_t i = depth - 1; i--;)
+		if (frames[i]->role >= ROLE_NATIVE && frames[i]->role != ROLE_KERNEL)
+			return frames[i];
+	return frames[depth - 2];
 }
 
 int folded_compare(const struct folded_frame *const *a, size_t a_depth,
@@ -127,6 +139,11 @@ static int compare_stacks(const void *left, const void *right)
 	const struct folded_stack *a = left, *b = right;
 
 	return folded_compare(a->frames, a->depth, b->frames, b->depth);
+}
+
+void folded_sort(struct folded *folded)
+{
+	vec_sort(&folded->stacks, compare_stacks);
 }
 
 static void merge_equal_stacks(struct folded *folded)
@@ -157,7 +174,7 @@ void folded_init(struct folded *folded, const struct profile *profile,
 
 		vec_push(&folded->stacks, (struct folded_stack){ frames, depth, (*sample)->count });
 	}
-	vec_sort(&folded->stacks, compare_stacks);
+	folded_sort(folded);
 	merge_equal_stacks(folded);
 
 	map_deinit(&folder.expansions);
@@ -185,6 +202,11 @@ const char *folded_suffix(const struct folded_frame *frame)
 	default:
 		return "";
 	}
+}
+
+char *folded_label(const struct folded_frame *frame)
+{
+	return mem_printf("%s%s", frame->name, folded_suffix(frame));
 }
 
 /* flamegraph.pl and its kin would read "name 12 34" as a stack with two counts. */

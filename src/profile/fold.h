@@ -9,10 +9,11 @@ enum frame_role {
 	ROLE_GROUP,
 	ROLE_TASK, /* a process or thread name */
 	ROLE_MARK, /* [truncated] or [lost] */
+	ROLE_WAIT, /* why it was off the CPU */
 	ROLE_NATIVE,
 	ROLE_INLINED,
 	ROLE_KERNEL,
-	ROLE_JIT,
+	ROLE_JIT, /* or interpreted */
 };
 
 /* Interned: equal frames are the same pointer. */
@@ -44,12 +45,22 @@ void folded_init(struct folded *folded, const struct profile *profile,
 		 const struct fold_style *style);
 void folded_deinit(struct folded *folded);
 
+/*
+ * The frame whose own time a stack is. Every wait ends in the scheduler, so for one that is its
+ * innermost user frame.
+ */
+const struct folded_frame *folded_leaf(const struct folded_frame *const *frames, size_t depth);
+
 /* The order of stacks. */
 int folded_compare(const struct folded_frame *const *a, size_t a_depth,
 		   const struct folded_frame *const *b, size_t b_depth);
+void folded_sort(struct folded *folded);
 
 /* "_[k]", "_[i]", "_[j]" or "". */
 const char *folded_suffix(const struct folded_frame *frame);
+
+/* The name with that suffix, to be freed. */
+char *folded_label(const struct folded_frame *frame);
 
 /* One line for each stack, in the C locale's order. */
 void folded_write(const struct folded *folded, FILE *out);

@@ -63,6 +63,12 @@ static void add_sample(struct parser *parser, uint64_t count)
 	size_t depth = parser->frames.count;
 	struct profile_origin origin = origin_for(frames[0]);
 	struct profile_sample sample = { .process = depth > 1 ? frames[1] : NULL, .count = count };
+
+	if (depth > 2 && (sample.wait = profile_wait_parse(frames[depth - 1]))) {
+		parser->profile->event = EVENT_OFF_CPU;
+		depth--;
+	}
+
 	bool is_cut = depth > 2 && !strcmp(frames[2], MARK_TRUNCATED);
 	size_t outermost = is_cut ? 3 : 2;
 

@@ -2,16 +2,18 @@
 
 #include "base/text.h"
 
+static const char *const names[] = {
+	[BY_CONTAINER] = "container", [BY_POD] = "pod",	      [BY_KUBE_NAMESPACE] = "namespace",
+	[BY_IMAGE] = "image",	      [BY_CGROUP] = "cgroup", [BY_HOST] = "host",
+};
+
+const char *grouping_name(const struct grouping *grouping)
+{
+	return grouping->by == BY_NS ? "namespace" : names[grouping->by];
+}
+
 bool grouping_parse(struct grouping *grouping, const char *text)
 {
-	static const char *const names[] = {
-		[BY_CONTAINER] = "container",
-		[BY_POD] = "pod",
-		[BY_KUBE_NAMESPACE] = "namespace",
-		[BY_IMAGE] = "image",
-		[BY_CGROUP] = "cgroup",
-		[BY_HOST] = "host",
-	};
 	const char *type_name = text_after(text, "ns:");
 	int type = type_name ? namespace_type_parse(type_name, strlen(type_name)) : -1;
 
@@ -68,4 +70,15 @@ void group_name(const struct grouping *grouping, const struct profile_origin *or
 		add_namespace(name, grouping->ns_type, ns);
 	else
 		add_container(name, origin);
+}
+
+const char *group_printable_name(const struct grouping *grouping,
+				 const struct profile_origin *origin, struct buffer *name)
+{
+	scoped_buffer raw = {};
+
+	group_name(grouping, origin, &raw);
+	buffer_clear(name);
+	text_add_name(name, raw.items);
+	return name->items;
 }

@@ -22,9 +22,16 @@ struct grouping {
 /* Parses the argument of --by. */
 bool grouping_parse(struct grouping *grouping, const char *text);
 
+/* "container", "pod" and so on. */
+const char *grouping_name(const struct grouping *grouping);
+
 /*
  * Replaces `name` with the origin's group, not yet made printable. An origin without the label
  * that is grouped by keeps its container's name, so that unrelated work is never lumped together.
  */
 void group_name(const struct grouping *grouping, const struct profile_origin *origin,
 		struct buffer *name);
+
+/* The same as it is shown. Returns the text. */
+const char *group_printable_name(const struct grouping *grouping,
+				 const struct profile_origin *origin, struct buffer *name);

@@ -89,11 +89,21 @@ static void add_limit(struct merger *merger, const struct profile_origin *origin
 	total->throttled_time += origin->limit.throttled_time;
 }
 
+int profiles_check_alike(const struct profile *a, const struct profile *b, struct error *err)
+{
+	if (!a->samples.count || !b->samples.count || !strcmp(a->event ?: "", b->event ?: ""))
+		return 0;
+	return error_set(err, "one file counts %s and another %s: they cannot go together",
+			 a->event ?: "cpu-clock", b->event ?: "cpu-clock");
+}
+
 void merger_add(struct merger *merger, const struct profile *profile)
 {
 	struct profile *sum = merger->sum = merger->sum ?: profile_create();
 	scoped_map copies = {};
 
+	if (!sum->samples.count)
+		sum->event = profile_string(sum, profile->event);
 	if (profile->period && (!sum->period || profile->period < sum->period))
 		refine(sum, profile->period);
 	sum->coarsest_period =
@@ -107,6 +117,8 @@ void merger_add(struct merger *merger, const struct profile *profile)
 	vec_for_each(origin, &profile->origins) {
 		struct profile_origin labels = **origin;
 
+		if (merger->admits && !merger->admits(merger->context, *origin))
+			continue;
 		labels.taken = scaled(&taken, labels.taken);
 
 		struct profile_origin *joined = profile_join_origin(sum, &labels);
@@ -119,6 +131,8 @@ void merger_add(struct merger *merger, const struct profile *profile)
 		struct profile_sample sample = **entry;
 
 		sample.origin = map_get(&copies, map_key(sample.origin));
+		if (!sample.origin)
+			continue;
 		sample.stack = copy_stack(merger, &copies, sample.stack);
 		sample.count = scaled(&counts, sample.count);
 		profile_add_sample(sum, sample);

@@ -1,6 +1,7 @@
 /* Adds profiles together: many nodes', or a recorder's intervals. */
 #pragma once
 
+#include "base/error.h"
 #include "profile/profile.h"
 
 /* Zeroed is empty. */
@@ -12,10 +13,15 @@ struct merger {
 	/* Optional: may give a location of `sum` in place of one of the profile being added. */
 	const struct profile_location *(*relocate)(void *context, struct profile *sum,
 						   const struct profile_location *location);
+	/* Optional: whether to take an origin, with its samples. */
+	bool (*admits)(void *context, const struct profile_origin *origin);
 	void *context;
 };
 
 #define scoped_merger scoped(merger_deinit) struct merger
+
+/* Fails unless they count the same thing, as profiles that are merged or compared must. */
+int profiles_check_alike(const struct profile *a, const struct profile *b, struct error *err);
 
 /* If rates differ, all counts are scaled to the higher one, so that each is as much CPU time. */
 void merger_add(struct merger *merger, const struct profile *profile);

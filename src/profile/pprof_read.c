@@ -1,11 +1,13 @@
 /* A file's parts may come in any order, so it is read in passes: each needs only the ones before.
  */
+#include "base/clock.h"
 #include "base/text.h"
 #include "profile/input.h"
 #include "profile/pprof.h"
 #include "profile/pprof_schema.h"
 #include "profile/wire.h"
 
+#define MAX_EVENT_NAME 64
 #define MAX_FLAT_FIELD 7 /* no higher field of a flat message is read */
 
 struct stored_mapping {
@@ -106,6 +108,16 @@ static void read_function(struct reader *reader, struct flat flat)
 	map_set(&reader->functions, flat.at[FUNCTION_ID], line);
 }
 
+/* It is shown as it is. */
+static void set_event(struct profile *profile, const char *name)
+{
+	scoped_free char *start = mem_strndup(name, MAX_EVENT_NAME);
+	scoped_buffer printable = {};
+
+	text_add_printable(&printable, start);
+	profile->event = profile_string(profile, printable.items);
+}
+
 static void read_comments(struct reader *reader, struct wire_field *field)
 {
 	scoped_vec u64_vec indexes = {};
@@ -116,6 +128,8 @@ static void read_comments(struct reader *reader, struct wire_field *field)
 		const char *version = text_after(comment, FORMAT_COMMENT);
 		const char *coarsest = text_after(comment, COARSEST_COMMENT);
 
+		if (reader->version && text_after(comment, EVENT_COMMENT))
+			set_event(reader->profile, text_after(comment, EVENT_COMMENT));
 		if (version)
 			text_to_u64(version, &reader->version);
 		if (coarsest)
@@ -176,6 +190,8 @@ static void choose_value(struct reader *reader)
 	if (reader->types.items[reader->value_index] != samples ||
 	    strcmp(reader->period_unit ?: "", "nanoseconds") != 0)
 		reader->profile->period = 0;
+	if (profile_is_off_cpu(reader->profile) && reader->profile->duration)
+		reader->profile->period = MICROSECOND;
 }
 
 static void read_location(struct reader *reader, struct wire_field *message)
@@ -263,20 +279,27 @@ static void add_sample(struct reader *reader, struct labels *labels, uint64_t co
 	origin->is_pause = labels->pause;
 	origin->may_be_any = labels->unattributed;
 	origin->is_listed = labels->listed;
+	origin->queue_measured = labels->queue_measured;
 	origin->limit.measured = labels->limit_measured;
 	origin->limit.cpus = (double)labels->limit_millicpus / 1000;
 	if (!reader->version) {
 		origin->taken = count;
 		origin->name = origin->name ?: origin->id || origin->cgroup ? NULL : reader->name;
 		labels->sample.process = labels->sample.process ?: reader->program;
-		labels->sample.loss = labels->cut = NULL;
+		labels->sample.loss = labels->cut = labels->wait = NULL;
 	}
 	labels->sample.origin = profile_join_origin(reader->profile, origin);
 	labels->sample.count = count;
+	labels->sample.wait = profile_wait_parse(labels->wait);
+
+	/* The marks at either end are for other tools. */
+	size_t first = labels->sample.wait && depth;
+
+	depth -= first;
 	if (!labels->sample.loss)
-		labels->sample.stack =
-			profile_stack(reader->profile, labels->cut, reader->stack.items,
-				      depth - (labels->cut && depth));
+		labels->sample.stack = profile_stack(reader->profile, labels->cut,
+						     depth ? reader->stack.items + first : NULL,
+						     depth - (labels->cut && depth));
 	if (count)
 		profile_add_sample(reader->profile, labels->sample);
 }

@@ -21,6 +21,7 @@ const struct label_spec label_specs[] = {
 	{ "pid", AT(sample.pid), true, false },
 	{ "truncated", AT(cut), false, false },
 	{ "lost", AT(sample.loss), false, false },
+	{ "wait", AT(wait), false, false },
 	{ "taken", AT(origin.taken), true, true },
 	{ "listed", AT(listed), true, true },
 	{ "limit_measured", AT(limit_measured), true, true },
@@ -29,5 +30,7 @@ const struct label_spec label_specs[] = {
 	{ "limit_periods", AT(origin.limit.periods), true, true },
 	{ "throttled_periods", AT(origin.limit.throttled_periods), true, true },
 	{ "throttled_ns", AT(origin.limit.throttled_time), true, true },
+	{ "runqueue_measured", AT(queue_measured), true, true },
+	{ "runqueue_ns", AT(origin.queued_time), true, true },
 	{},
 };

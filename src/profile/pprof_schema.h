@@ -64,14 +64,15 @@ enum {
 
 #define FORMAT_COMMENT "ctrprof format "
 #define COARSEST_COMMENT "coarsest period "
+#define EVENT_COMMENT "event "
 #define NAMESPACE_PREFIX "ns_"
 
 /* All that a sample's labels say. */
 struct labels {
 	struct profile_origin origin;
 	struct profile_sample sample;
-	const char *cut;
-	uint64_t pause, unattributed, listed, limit_measured, limit_millicpus;
+	const char *cut, *wait;
+	uint64_t pause, unattributed, listed, limit_measured, limit_millicpus, queue_measured;
 };
 
 struct label_spec {

@@ -160,6 +160,8 @@ static void add_labels(struct writer *writer, struct buffer *message,
 		.origin = *origin,
 		.sample = *sample,
 		.cut = sample->stack ? sample->stack->cut : NULL,
+		.wait = profile_wait_mark(sample->wait),
+		.queue_measured = origin->queue_measured,
 		.pause = origin->is_pause,
 		.unattributed = origin->may_be_any,
 		.listed = origin->is_listed,
@@ -192,6 +194,8 @@ static void write_sample(struct writer *writer, const struct profile_sample *sam
 	scoped_buffer message = {};
 	scoped_buffer numbers = {};
 
+	if (sample->wait)
+		wire_add_varint(&numbers, mark_id(writer, profile_wait_mark(sample->wait)));
 	for (size_t i = 0; sample->stack && i < sample->stack->depth; i++)
 		wire_add_varint(&numbers, location_id(writer, sample->stack->locations[i]));
 	if (sample->loss || (sample->stack && sample->stack->cut))
@@ -216,6 +220,12 @@ static void write_type(struct writer *writer, unsigned int field, const char *na
 	wire_add_message(&writer->out, field, &message);
 }
 
+/* 0 for a profile whose samples have only the one value. */
+static uint64_t cpu_period(const struct profile *profile)
+{
+	return profile->event ? 0 : profile->period;
+}
+
 static void write_header(struct writer *writer, const struct profile *profile)
 {
 	scoped_quality quality = {};
@@ -227,20 +237,24 @@ static void write_header(struct writer *writer, const struct profile *profile)
 		mem_printf("taken %" PRIu64 ", reported %" PRIu64 ", lost %" PRIu64, quality.taken,
 			   quality.samples, quality.lost);
 
+	scoped_free char *event = mem_printf(EVENT_COMMENT "%s", profile->event ?: "");
 	scoped_free char *coarsest =
 		mem_printf(COARSEST_COMMENT "%" PRIu64, profile->coarsest_period);
 
 	wire_add_bytes(&writer->out, PROFILE_STRING, "", 0);
-	write_type(writer, PROFILE_SAMPLE_TYPE, "samples", "count");
-	if (profile->period) {
+	write_type(writer, PROFILE_SAMPLE_TYPE, profile->event ?: "samples",
+		   profile_is_off_cpu(profile) ? "microseconds" : "count");
+	if (cpu_period(profile)) {
 		write_type(writer, PROFILE_SAMPLE_TYPE, "cpu", "nanoseconds");
 		write_type(writer, PROFILE_PERIOD_TYPE, "cpu", "nanoseconds");
 	}
-	wire_add_number(&writer->out, PROFILE_PERIOD, profile->period);
+	wire_add_number(&writer->out, PROFILE_PERIOD, cpu_period(profile));
 	wire_add_number(&writer->out, PROFILE_TIME, profile->start_time);
 	wire_add_number(&writer->out, PROFILE_DURATION, profile->duration);
 	add_string(writer, &writer->out, PROFILE_COMMENT, format);
 	add_string(writer, &writer->out, PROFILE_COMMENT, accounts);
+	if (profile->event)
+		add_string(writer, &writer->out, PROFILE_COMMENT, event);
 	if (profile->coarsest_period > profile->period)
 		add_string(writer, &writer->out, PROFILE_COMMENT, coarsest);
 }
@@ -252,10 +266,10 @@ void pprof_write(const struct profile *profile, struct buffer *out)
 	write_header(&writer, profile);
 	vec_for_each(sample, &profile->samples)
 		if ((*sample)->count)
-			write_sample(&writer, *sample, profile->period);
+			write_sample(&writer, *sample, cpu_period(profile));
 	vec_for_each(origin, &profile->origins)
 		write_sample(&writer, &(struct profile_sample){ .origin = *origin },
-			     profile->period);
+			     cpu_period(profile));
 	gzip_compress(writer.out.items, writer.out.count, out);
 
 	free(writer.out.items);

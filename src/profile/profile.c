@@ -23,6 +23,42 @@ void profile_destroy(struct profile *profile)
 	free(profile);
 }
 
+static const char *const wait_marks[REASONS] = {
+	[REASON_SLEEP] = "[sleep]",
+	[REASON_IO] = "[io]",
+	[REASON_RUNQUEUE] = "[runqueue]",
+	[REASON_THROTTLED] = "[throttled]",
+};
+
+const char *profile_wait_mark(enum profile_wait wait)
+{
+	return wait_marks[wait];
+}
+
+enum profile_wait profile_wait_parse(const char *mark)
+{
+	for (int wait = REASON_SLEEP; mark && wait < REASONS; wait++)
+		if (!strcmp(mark, wait_marks[wait]))
+			return wait;
+	return REASON_NONE;
+}
+
+const char *profile_event_title(const char *event)
+{
+	return !event ? "CPU time" : !strcmp(event, EVENT_OFF_CPU) ? "Time off the CPU" : event;
+}
+
+const char *profile_format_amount(const char *event, uint64_t count, char text[AMOUNT_TEXT_SIZE])
+{
+	if (!event || strcmp(event, EVENT_OFF_CPU) != 0)
+		snprintf(text, AMOUNT_TEXT_SIZE, "%lu %s", count, event ?: "samples");
+	else if (count < 1000000)
+		snprintf(text, AMOUNT_TEXT_SIZE, "%.3g ms", (double)MIN(count, 999000) / 1e3);
+	else
+		snprintf(text, AMOUNT_TEXT_SIZE, "%.2f s", (double)count / 1e6);
+	return text;
+}
+
 const char *profile_string(struct profile *profile, const char *text)
 {
 	return text && *text ? intern_string(&profile->pool, text) : NULL;
@@ -82,10 +118,11 @@ struct profile_origin *profile_add_origin(struct profile *profile)
 void profile_set_origin(struct profile *profile, struct profile_origin *origin,
 			const struct profile_origin *labels)
 {
-	uint64_t taken = origin->taken;
+	uint64_t taken = origin->taken, queued_time = origin->queued_time;
 
 	*origin = *labels;
 	origin->taken = taken;
+	origin->queued_time = queued_time;
 	adopt(profile, &origin->host, &origin->cgroup, &origin->container_cgroup, &origin->id,
 	      &origin->name, &origin->pod, &origin->kube_namespace, &origin->image,
 	      &origin->runtime, &origin->limit.cgroup);
@@ -109,6 +146,8 @@ struct profile_origin *profile_join_origin(struct profile *profile,
 		map_set(&profile->origin_index, key, origin);
 	}
 	origin->taken += labels->taken;
+	origin->queued_time += labels->queued_time;
+	origin->queue_measured |= labels->queue_measured;
 	origin->is_listed |= own.is_listed;
 	if (own.limit.measured)
 		origin->limit = own.limit;

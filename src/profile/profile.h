@@ -14,6 +14,18 @@
 #define MARK_TRUNCATED "[truncated]"
 #define MARK_LOST "[lost]"
 
+#define EVENT_OFF_CPU "off-cpu"
+
+/* Why a thread was off the CPU. */
+enum profile_wait {
+	REASON_NONE,
+	REASON_SLEEP,
+	REASON_IO,
+	REASON_RUNQUEUE,
+	REASON_THROTTLED,
+	REASONS,
+};
+
 struct profile_mapping {
 	const char *path;
 	const char *build_id; /* in hex */
@@ -69,7 +81,9 @@ struct profile_origin {
 	bool is_listed;	 /* it belongs in a table even with no samples */
 	struct namespace_id namespaces[NAMESPACE_TYPES];
 	struct profile_limit limit;
-	uint64_t taken; /* as the sampler counted it, apart from what became of each sample */
+	bool queue_measured;
+	uint64_t queued_time; /* that its threads waited for a CPU, throttling apart */
+	uint64_t taken;	      /* as the sampler counted it, apart from what became of each sample */
 };
 
 struct profile_sample {
@@ -78,6 +92,7 @@ struct profile_sample {
 	const char *loss;		   /* why */
 	const char *process, *thread;
 	uint64_t pid;
+	uint64_t wait; /* an enum profile_wait */
 	uint64_t count;
 };
 
@@ -88,7 +103,10 @@ struct profile {
 	struct map origin_index, sample_index;
 	uint64_t start_time; /* since the epoch */
 	uint64_t duration;
-	uint64_t period;	  /* the CPU time that one sample stands for */
+	/* What is counted: NULL for samples of CPU time, EVENT_OFF_CPU for microseconds, or events.
+	 */
+	const char *event;
+	uint64_t period; /* the time that a count of 1 stands for; 0 if that is not known */
 	uint64_t coarsest_period; /* if counts were scaled in a merge, the longest that they really
 				     had */
 };
@@ -102,6 +120,23 @@ static inline void cleanup_profile(struct profile **profile)
 }
 
 #define scoped_profile scoped(cleanup_profile) struct profile *
+
+static inline bool profile_is_off_cpu(const struct profile *profile)
+{
+	return profile->event && !strcmp(profile->event, EVENT_OFF_CPU);
+}
+
+/* "[sleep]" and so on; and the reverse, which gives REASON_NONE for any other text. */
+const char *profile_wait_mark(enum profile_wait wait);
+enum profile_wait profile_wait_parse(const char *mark);
+
+/* What an event is called in a heading, such as "CPU time". */
+const char *profile_event_title(const char *event);
+
+#define AMOUNT_TEXT_SIZE 96
+
+/* A count with its unit, such as "42 samples" or "1.50 s". Returns `text`. */
+const char *profile_format_amount(const char *event, uint64_t count, char text[AMOUNT_TEXT_SIZE]);
 
 /* "" gives NULL. */
 const char *profile_string(struct profile *profile, const char *text);
@@ -122,7 +157,7 @@ void profile_set_origin(struct profile *profile, struct profile_origin *origin,
 			const struct profile_origin *labels);
 
 /*
- * The origin with these labels, added if need be. It gains their `taken`, and their limit if that
+ * The origin with these labels, added if need be. It gains their totals, and their limit if that
  * was measured. Not for a profile that profile_add_origin() is used on.
  */
 struct profile_origin *profile_join_origin(struct profile *profile,

@@ -93,6 +93,7 @@ static void add_stack(struct quality *quality, const struct profile_stack *stack
 
 void quality_add(struct quality *quality, const struct profile *profile)
 {
+	quality->event = intern_string(&quality->strings, profile->event);
 	vec_for_each(origin, &profile->origins)
 		quality->taken += (*origin)->taken;
 	vec_for_each(entry, &profile->samples) {
@@ -121,7 +122,7 @@ void quality_deinit(struct quality *quality)
 
 double quality_percent(uint64_t part, uint64_t all)
 {
-	uint64_t tenths = all ? part * 1000 / all : 1000;
+	uint64_t tenths = all ? (uint64_t)((__uint128_t)part * 1000 / all) : 1000;
 
 	return (double)tenths / 10;
 }

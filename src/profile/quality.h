@@ -13,6 +13,7 @@ typedef VEC(struct cause) cause_vec;
 
 /* Zeroed is empty. It owns its strings, so it can outlive the profiles added to it. */
 struct quality {
+	const char *event; /* the profiles' */
 	uint64_t taken, samples, lost, whole;
 	uint64_t frames, named_frames;	 /* each weighted by its samples */
 	cause_vec losses, cuts, unnamed; /* largest first */

@@ -1,7 +1,7 @@
 #include "profile/table.h"
 
+#include "base/clock.h"
 #include "base/fs.h"
-#include "base/text.h"
 
 /* A row while it is being built. */
 struct draft {
@@ -9,12 +9,6 @@ struct draft {
 	uint64_t busiest;
 	bool listed, unlimited;
 	VEC(const struct profile_origin *) limits; /* one under each limit that counts */
-	struct map functions;			   /* by frame */
-};
-
-struct function_draft {
-	struct table_function function;
-	const struct folded_stack *last_in; /* recursion counts once in a stack */
 };
 
 static void keep_if_equal(const char **kept, const char *other)
@@ -90,61 +84,50 @@ static void add_origin(struct map *drafts, const char *name, const struct profil
 		       sizeof(origin->namespaces));
 	}
 	draft->row.taken += origin->taken;
+	draft->row.queued_time += origin->queued_time;
+	draft->row.queue_measured |= origin->queue_measured;
 	draft->listed |= origin->is_listed && !origin->is_pause;
 	add_limit(draft, origin);
 }
 
-static void add_stack(struct draft *draft, const struct folded_stack *stack)
+static void add_stack(struct table_row *row, const struct folded_stack *stack)
 {
-	const struct folded_frame *leaf = stack->frames[stack->depth - 1];
+	const struct folded_frame *last = stack->frames[stack->depth - 1];
 
 	if (stack->depth > 1 && stack->frames[1]->role == ROLE_MARK) {
-		draft->row.lost += stack->count;
+		row->lost += stack->count;
 		return;
 	}
-	draft->row.samples += stack->count;
-	if (leaf->role == ROLE_KERNEL)
-		draft->row.kernel_samples += stack->count;
+	row->samples += stack->count;
+	if (last->role == ROLE_KERNEL)
+		row->kernel_samples += stack->count;
+	if (last->role == ROLE_WAIT)
+		row->waits[profile_wait_parse(last->name)] += stack->count;
+}
 
-	for (size_t i = 0; i < stack->depth; i++) {
-		const struct folded_frame *frame = stack->frames[i];
-		struct function_draft *entry = map_get(&draft->functions, map_key(frame));
+/* A group's stacks are neighbours. */
+static void add_stacks(const struct map *drafts, const struct folded *folded)
+{
+	const struct folded_stack *stacks = folded->stacks.items;
 
-		if (frame->role < ROLE_NATIVE)
-			continue;
-		if (!entry) {
-			entry = mem_new(struct function_draft);
-			entry->function.frame = frame;
-			map_set(&draft->functions, map_key(frame), entry);
-		}
-		if (entry->last_in != stack)
-			entry->function.total += stack->count;
-		if (i == stack->depth - 1)
-			entry->function.self += stack->count;
-		entry->last_in = stack;
+	for (size_t first = 0, end = 0; first < folded->stacks.count; first = end) {
+		struct draft *draft = map_get(drafts, map_key(stacks[first].frames[0]->name));
+
+		while (end < folded->stacks.count &&
+		       stacks[end].frames[0] == stacks[first].frames[0])
+			add_stack(&draft->row, &stacks[end++]);
+		functions_rank(stacks + first, end - first, &draft->row.functions);
 	}
 }
 
-static int compare_functions(const void *left, const void *right)
-{
-	const struct table_function *a = left, *b = right;
-
-	return COMPARE(b->self, a->self) ?: COMPARE(b->total, a->total) ?:
-		       strcmp(a->frame->name, b->frame->name);
-}
-
-static void finish_row(struct table *table, struct draft *draft, const struct profile *profile)
+static void finish_row(struct table *table, struct draft *draft)
 {
 	struct table_row *row = &draft->row;
-	struct function_draft *entry;
 
-	map_for_each(entry, &draft->functions)
-		vec_push(&row->functions, entry->function);
-	vec_sort(&row->functions, compare_functions);
-	row->has_cpu = profile->duration && profile->period;
-	if (row->has_cpu)
-		row->cpu_percent = 100.0 * (double)(row->samples + row->lost) *
-				   (double)profile->period / (double)profile->duration;
+	if (table->is_off_cpu) {
+		row->queued_time = row->waits[REASON_RUNQUEUE] * MICROSECOND;
+		row->queue_measured = true;
+	}
 	sum_limits(draft, &row->limit);
 	vec_push(&table->rows, *row);
 }
@@ -154,31 +137,33 @@ static void destroy_draft(void *value)
 	struct draft *draft = value;
 
 	free(draft->limits.items);
-	map_deinit_with(&draft->functions, free);
 	free(draft);
 }
 
 void table_init(struct table *table, const struct profile *profile, const struct fold_style *style,
 		bool all)
 {
-	scoped_buffer group = {};
 	scoped_buffer name = {};
 	struct map drafts = {};
 	struct draft *draft;
 
-	*table = (struct table){};
+	*table = (struct table){
+		.event = profile->event,
+		.duration = profile->duration,
+		.rate_of_one_cpu = profile->period ? 1 / clock_seconds(profile->period) : 0,
+		.is_off_cpu = profile_is_off_cpu(profile),
+		.is_timed = profile->duration && profile->period,
+	};
 	folded_init(&table->folded, profile, style);
 	vec_for_each(origin, &profile->origins) {
-		group_name(&style->grouping, *origin, &group);
-		buffer_clear(&name);
-		text_add_name(&name, group.items);
+		group_printable_name(&style->grouping, *origin, &name);
 		add_origin(&drafts, intern_string(&table->folded.pool, name.items), *origin);
 	}
-	vec_for_each(stack, &table->folded.stacks)
-		add_stack(map_get(&drafts, map_key(stack->frames[0]->name)), stack);
+	add_stacks(&drafts, &table->folded);
 	map_for_each(draft, &drafts)
-		if (draft->row.samples || draft->row.lost || draft->listed || all)
-			finish_row(table, draft, profile);
+		if (draft->row.samples || draft->row.lost || draft->row.queued_time ||
+		    draft->listed || all)
+			finish_row(table, draft);
 	map_deinit_with(&drafts, destroy_draft);
 }
 
@@ -193,6 +178,11 @@ void table_deinit(struct table *table)
 double table_percent(const struct table_row *row, uint64_t count)
 {
 	return 100.0 * (double)count / (double)MAX(row->samples, 1);
+}
+
+double table_time_percent(const struct table *table, uint64_t count)
+{
+	return 100 * (double)count / table->rate_of_one_cpu / clock_seconds(table->duration);
 }
 
 double table_throttled_percent(const struct table_row *row)
@@ -220,6 +210,13 @@ static int by_throttling(const void *a, const void *b)
 	return COMPARE(table_throttled_percent(b), table_throttled_percent(a)) ?: by_cpu(a, b);
 }
 
+static int by_wait(const void *left, const void *right)
+{
+	const struct table_row *a = left, *b = right;
+
+	return COMPARE(b->queued_time, a->queued_time) ?: by_cpu(a, b);
+}
+
 static const struct {
 	const char *name;
 	int (*compare)(const void *a, const void *b);
@@ -227,6 +224,7 @@ static const struct {
 	[ORDER_CPU] = { "cpu", by_cpu },
 	[ORDER_NAME] = { "name", by_name },
 	[ORDER_THROTTLED] = { "throttled", by_throttling },
+	[ORDER_WAIT] = { "wait", by_wait },
 };
 
 bool table_order_parse(enum table_order *order, const char *text)

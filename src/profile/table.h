@@ -1,34 +1,36 @@
 /* A profile as one row for each group, with its hottest functions. */
 #pragma once
 
-#include "profile/fold.h"
-
-struct table_function {
-	const struct folded_frame *frame;
-	uint64_t self, total;
-};
+#include "profile/functions.h"
 
 struct table_row {
 	const char *name; /* printable */
 	/* The labels on which the group's containers agree, and its busiest set of namespaces. */
 	struct profile_origin labels;
 	uint64_t taken, samples, lost, kernel_samples;
-	double cpu_percent;
-	bool has_cpu;		    /* folded text has no times */
+	uint64_t waits[REASONS];
+	uint64_t queued_time;
+	bool queue_measured;
 	struct profile_limit limit; /* summed over the group; `cpus` is 0 unless all have one */
-	VEC(struct table_function) functions; /* hottest first */
+	function_vec functions;	    /* hottest first */
 };
 
 enum table_order {
 	ORDER_CPU,
 	ORDER_NAME,
 	ORDER_THROTTLED,
+	ORDER_WAIT,
 	TABLE_ORDERS,
 };
 
 struct table {
 	struct folded folded;
 	VEC(struct table_row) rows;
+	const char *event;
+	uint64_t duration;
+	double rate_of_one_cpu; /* the counts that a second is; 0 if they are no time */
+	bool is_off_cpu;
+	bool is_timed; /* folded text has no times, and events are none */
 };
 
 #define scoped_table scoped(table_deinit) struct table
@@ -46,6 +48,9 @@ void table_sort(struct table *table, enum table_order order, size_t max_rows);
 
 /* A count as a share of the row's samples. */
 double table_percent(const struct table_row *row, uint64_t count);
+
+/* A count as a share of one CPU, or of one thread's time. Only if the table is timed. */
+double table_time_percent(const struct table *table, uint64_t count);
 
 /* The share of the limit's periods in which the group was throttled. */
 double table_throttled_percent(const struct table_row *row);

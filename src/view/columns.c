@@ -47,3 +47,11 @@ void columns_add(struct buffer *line, const char *text, size_t width)
 	}
 	buffer_printf(line, "%*s", (int)(width - used), "");
 }
+
+void columns_add_start(struct buffer *line, const char *text, size_t width)
+{
+	for (size_t one, length; *text && (length = measure(text, &one), one <= width);
+	     text += length, width -= one)
+		buffer_add(line, text, length);
+	buffer_printf(line, "%*s", (int)width, "");
+}

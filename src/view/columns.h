@@ -7,3 +7,6 @@ size_t columns_width(const char *text);
 
 /* Appends text padded or cut to `width`. It is cut in the middle: both ends of a name matter. */
 void columns_add(struct buffer *line, const char *text, size_t width);
+
+/* The same, but only its end is cut, with no mark: for cells of a few columns. */
+void columns_add_start(struct buffer *line, const char *text, size_t width);

@@ -19,8 +19,7 @@ static void print_row(const struct diff *diff, const struct diff_function *funct
 
 void diff_print(const struct diff *diff, size_t max_rows, FILE *out)
 {
-	fprintf(out, "Percent of %s; ~ marks a change within sampling noise.\n",
-		diff->is_cpu ? "one CPU" : "each profile's samples");
+	fprintf(out, "Percent of %s; ~ marks a change within sampling noise.\n", diff_basis(diff));
 	fprintf(out, "%7s %7s %8s %8s   %s\n", "BEFORE", "AFTER", "SELF", "TOTAL", "FUNCTION");
 	if (diff->is_cpu)
 		print_row(
@@ -56,7 +55,9 @@ void diff_print_json(const struct diff *diff, size_t max_rows, FILE *out)
 
 		json_object_object_add(object, "name", json_frame_name(function->frame));
 		json_object_object_add(object, "unit",
-				       json_text(diff->is_cpu ? "cpu_percent" : "sample_percent"));
+				       json_text(!diff->is_cpu ? "sample_percent"
+						 : diff->event ? "thread_percent"
+							       : "cpu_percent"));
 		json_object_object_add(object, "self", change_of(diff, function->self));
 		json_object_object_add(object, "total", change_of(diff, function->total));
 		json_object_array_add(list, object);

@@ -11,16 +11,20 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "profile/quality.h"
+#include "view/tree.h"
 
-#define HEADER_HEIGHT 104
+#define HEADER_HEIGHT 126
 #define ROW_HEIGHT 17
 #define SHADES 4
 #define LABEL_LENGTH 160 /* no window shows more; the tooltip has all */
 
 /* What keeps a browser quick. The narrowest frames are merged into their callers to fit. */
 #define MAX_FRAMES 9000
-#define MAX_FRAME_BYTES (1800 * KIB)
-#define MARKUP_PER_FRAME 215
+#define MAX_FRAME_BYTES (1560 * KIB)
+#define MARKUP_PER_FRAME 240
+/* The inverted graph is made from all stacks, not from the frames that are drawn. */
+#define MAX_DATA_BYTES (300 * KIB)
+#define DATA_PER_FRAME 36
 
 #define EMBED(symbol, path)                                                                        \
 	extern const char symbol[];                                                                \
@@ -29,65 +33,23 @@
 EMBED(flame_script, "src/view/flame.js");
 EMBED(flame_style, "src/view/flame.css");
 
-struct node {
-	const struct folded_frame *frame;
-	uint64_t start, total, self;
-	uint64_t sides[SIDES]; /* in a difference */
-	size_t depth;
-};
-
-typedef VEC(struct node) node_vec;
-
-static const struct folded_frame root_frame = { "all", ROLE_GROUP };
-
 struct graph {
-	node_vec nodes;		 /* callers first */
-	VEC(size_t) path;	 /* the nodes of the last stack */
+	struct tree tree;
+	struct tree inverted;	 /* empty for a difference */
 	const struct diff *diff; /* NULL for one profile */
-	const char *subject;
+	const char *event;
+	char *heading;
 	struct buffer facts;
 };
 
+#define scoped_graph scoped(graph_deinit) struct graph
+
 static void graph_deinit(struct graph *graph)
 {
-	vec_free(&graph->nodes);
-	vec_free(&graph->path);
+	tree_deinit(&graph->tree);
+	tree_deinit(&graph->inverted);
+	free(graph->heading);
 	vec_free(&graph->facts);
-}
-
-static struct graph graph_create(const struct diff *diff, const char *subject)
-{
-	struct graph graph = { .diff = diff, .subject = subject };
-
-	vec_push(&graph.nodes, (struct node){ .frame = &root_frame });
-	vec_push(&graph.path, 0);
-	return graph;
-}
-
-/* Stacks come sorted, so those that share a prefix are neighbours. */
-static void add_stack(struct graph *graph, struct folded_stack stack, const uint64_t sides[SIDES])
-{
-	uint64_t position = graph->nodes.items[0].total;
-	size_t shared = 1;
-
-	while (shared < graph->path.count && shared <= stack.depth &&
-	       graph->nodes.items[graph->path.items[shared]].frame == stack.frames[shared - 1])
-		shared++;
-	graph->path.count = shared;
-	for (size_t depth = shared; depth <= stack.depth; depth++) {
-		vec_push(&graph->path, graph->nodes.count);
-		vec_push(&graph->nodes, (struct node){ .frame = stack.frames[depth - 1],
-						       .start = position,
-						       .depth = depth });
-	}
-	vec_for_each(index, &graph->path) {
-		struct node *node = &graph->nodes.items[*index];
-
-		node->total += stack.count;
-		node->sides[BEFORE] += sides[BEFORE];
-		node->sides[AFTER] += sides[AFTER];
-	}
-	graph->nodes.items[vec_last(&graph->path)].self += stack.count;
 }
 
 static size_t escaped_length(const char *text)
@@ -114,25 +76,36 @@ static int by_position(const void *left, const void *right)
 	return COMPARE(a->start, b->start) ?: COMPARE(a->depth, b->depth);
 }
 
-/* Returns the widest frame that was dropped. */
-static uint64_t drop_narrow_nodes(node_vec *nodes)
+static size_t markup_size(const struct node *node)
 {
-	size_t kept = 0, bytes = 0;
+	size_t length = escaped_length(node->frame->name);
 
-	vec_sort(nodes, by_importance);
-	for (; kept < MIN(nodes->count, MAX_FRAMES); kept++) {
-		size_t length = escaped_length(nodes->items[kept].frame->name);
+	return MARKUP_PER_FRAME + length + MIN(length, 5UL * LABEL_LENGTH);
+}
 
-		bytes += MARKUP_PER_FRAME + length + MIN(length, 5UL * LABEL_LENGTH);
-		if (bytes > MAX_FRAME_BYTES)
-			break;
-	}
+static size_t data_size(const struct node *node)
+{
+	return DATA_PER_FRAME + escaped_length(node->frame->name);
+}
 
-	uint64_t widest = kept < nodes->count ? nodes->items[kept].total : 0;
+/* Keeps what fits in `room` bytes, and returns a note on the rest, or NULL. */
+static char *drop_narrow_nodes(struct tree *tree, size_t (*size_of)(const struct node *),
+			       size_t room, const char *event)
+{
+	size_t kept = 0, bytes = 0, dropped;
+	char widest[AMOUNT_TEXT_SIZE];
 
-	nodes->count = kept;
-	vec_sort(nodes, by_position);
-	return widest;
+	vec_sort(&tree->nodes, by_importance);
+	while (kept < MIN(tree->nodes.count, MAX_FRAMES) &&
+	       (bytes += size_of(&tree->nodes.items[kept])) <= room)
+		kept++;
+	if ((dropped = tree->nodes.count - kept))
+		profile_format_amount(event, tree->nodes.items[kept].total, widest);
+	tree->nodes.count = kept;
+	vec_sort(&tree->nodes, by_position);
+	return dropped ? mem_printf("%zu frames of at most %s are merged into their %s", dropped,
+				    widest, size_of == markup_size ? "callers" : "callees")
+		       : NULL;
 }
 
 /* `text` is printable. It is cut after `limit` bytes, between characters. */
@@ -155,10 +128,15 @@ struct key {
 };
 
 static const struct key role_keys[] = {
-	[ROLE_GROUP] = { "g", "container" },  [ROLE_TASK] = { "p", "process" },
-	[ROLE_MARK] = { "x", "cut or lost" }, [ROLE_NATIVE] = { "n", "native" },
-	[ROLE_INLINED] = { "i", "inlined" },  [ROLE_KERNEL] = { "k", "kernel" },
-	[ROLE_JIT] = { "j", "JIT" },	      {},
+	[ROLE_GROUP] = { "g", "container" },
+	[ROLE_TASK] = { "p", "process" },
+	[ROLE_MARK] = { "x", "cut or lost" },
+	[ROLE_NATIVE] = { "n", "native" },
+	[ROLE_INLINED] = { "i", "inlined" },
+	[ROLE_KERNEL] = { "k", "kernel" },
+	[ROLE_JIT] = { "j", "interpreted or JIT" },
+	[ROLE_WAIT] = { "w", "reason for waiting" },
+	[ROLE_JIT + 1] = {},
 };
 
 enum {
@@ -196,7 +174,8 @@ static void write_class(const struct diff *diff, const struct node *node, FILE *
 static void write_node(const struct graph *graph, const struct node *node, FILE *out)
 {
 	const struct diff *diff = graph->diff;
-	double scale = 100.0 / (double)graph->nodes.items[0].total;
+	double scale = 100.0 / (double)tree_total(&graph->tree);
+	char total[AMOUNT_TEXT_SIZE];
 
 	fputs("<svg class=\"", out);
 	write_class(diff, node, out);
@@ -206,89 +185,125 @@ static void write_node(const struct graph *graph, const struct node *node, FILE 
 		(double)node->start * scale, HEADER_HEIGHT + node->depth * ROW_HEIGHT,
 		(double)node->total * scale, ROW_HEIGHT - 1, node->start, node->total, node->self);
 	write_text(node->frame->name, SIZE_MAX, out);
-	if (diff)
+	if (diff) {
 		fprintf(out, " (from %.2f%% to %.2f%%)", diff_percent(diff, node->sides, BEFORE),
 			diff_percent(diff, node->sides, AFTER));
-	else
-		fprintf(out, " (%" PRIu64 " samples, %.2f%%)", node->total,
-			(double)node->total * scale);
+	} else {
+		fputs(" (", out);
+		write_text(profile_format_amount(graph->event, node->total, total), SIZE_MAX, out);
+		fprintf(out, ", total %.2f%%, self %.2f%%)", (double)node->total * scale,
+			(double)node->self * scale);
+	}
 	fputs("</title><rect width=\"100%\" height=\"16\"/><text x=\"3\" y=\"12\">", out);
 	write_text(node->frame->name, LABEL_LENGTH, out);
 	fputs("</text></svg>\n", out);
 }
 
-static void write_legend(const struct key *keys, FILE *out)
+/* For the script: the event, what was merged, and then a line for each frame. */
+static void write_inverted(struct graph *graph, FILE *out)
 {
-	for (size_t x = 10; keys->class; x += 30 + 6 * strlen(keys->legend), keys++)
-		fprintf(out,
-			"<circle class=\"%s\" cx=\"%zu\" cy=\"64\" r=\"5\"/><text class=\"note\" x=\"%zu\" y=\"68\">%s</text>\n",
-			keys->class, x + 5, x + 14, keys->legend);
+	scoped_free char *merged =
+		drop_narrow_nodes(&graph->inverted, data_size, MAX_DATA_BYTES, graph->event);
+	scoped_free char *head = mem_printf("%s\n%s", graph->event ?: "samples", merged ?: "");
+
+	fputs("<metadata id=\"inverted\">", out);
+	write_text(head, SIZE_MAX, out);
+	vec_for_each(node, &graph->inverted.nodes) {
+		fprintf(out, "\n%zu %" PRIu64 " %" PRIu64 " ", node->depth, node->start,
+			node->total);
+		write_class(NULL, node, out);
+		putc(' ', out);
+		write_text(node->frame->name, SIZE_MAX, out);
+	}
+	fputs("</metadata>\n", out);
 }
 
-static void write_header(const struct graph *graph, FILE *out)
+static void write_legend(const struct graph *graph, FILE *out)
 {
-	scoped_buffer title = {};
+	size_t x = 10;
 
-	text_add_printable(&title, graph->subject);
-	fputs("<text id=\"heading\" x=\"10\" y=\"24\">", out);
-	write_text(title.items, SIZE_MAX, out);
-	fprintf(out, "</text>\n<text class=\"note\" x=\"10\" y=\"46\">%s</text>\n",
-		graph->facts.items);
-	write_legend(graph->diff ? change_keys : role_keys, out);
-	fprintf(out, "<text id=\"details\" x=\"10\" y=\"93\">%s</text>\n",
-		graph->nodes.items[0].total ? "" : "No samples.");
+	for (const struct key *key = graph->diff ? change_keys : role_keys; key->class; key++) {
+		if (key == &role_keys[ROLE_WAIT] && strcmp(graph->event ?: "", EVENT_OFF_CPU) != 0)
+			continue;
+		fprintf(out,
+			"<circle class=\"%s\" cx=\"%zu\" cy=\"64\" r=\"5\"/><text class=\"note\" x=\"%zu\" y=\"68\">%s</text>\n",
+			key->class, x + 5, x + 14, key->legend);
+		x += 28 + 13 * strlen(key->legend) / 2;
+	}
+}
+
+static void write_line(const char *attributes, const char *text, FILE *out)
+{
+	scoped_buffer printable = {};
+
+	text_add_printable(&printable, text);
+	fprintf(out, "<text %s>", attributes);
+	write_text(printable.items ?: "", SIZE_MAX, out);
+	fputs("</text>\n", out);
 }
 
 static void write_graph(struct graph *graph, FILE *out)
 {
-	size_t built = graph->nodes.count, deepest = 0;
-	uint64_t widest = drop_narrow_nodes(&graph->nodes);
+	scoped_free char *merged =
+		drop_narrow_nodes(&graph->tree, markup_size, MAX_FRAME_BYTES, graph->event);
+	size_t deepest = 0;
 
-	if (widest)
-		buffer_printf(&graph->facts,
-			      " · %zu frames of at most %" PRIu64
-			      " samples are merged into their callers",
-			      built - graph->nodes.count, widest);
-	vec_for_each(node, &graph->nodes)
+	vec_for_each(node, &graph->tree.nodes)
 		deepest = MAX(deepest, node->depth);
 	fprintf(out,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" height=\"%zu\">\n"
 		"<style><![CDATA[\n%s]]></style>\n",
 		HEADER_HEIGHT + (deepest + 2) * ROW_HEIGHT, flame_style);
-	write_header(graph, out);
+	write_line("id=\"heading\" x=\"10\" y=\"24\"", graph->heading, out);
+	write_line("class=\"note\" x=\"10\" y=\"46\"", graph->facts.items, out);
+	write_legend(graph, out);
+	write_line("id=\"merged\" class=\"note\" x=\"100%\" dx=\"-10\" y=\"93\"", merged ?: "",
+		   out);
+	write_line("id=\"details\" x=\"10\" y=\"115\"",
+		   tree_total(&graph->tree) ? "" : "No samples.", out);
 	fprintf(out, "<g id=\"frames\"%s>\n", graph->diff ? " class=\"difference\"" : "");
-	vec_for_each(node, &graph->nodes)
+	vec_for_each(node, &graph->tree.nodes)
 		if (node->total)
 			write_node(graph, node, out);
-	fprintf(out, "</g>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_script);
+	fputs("</g>\n", out);
+	if (!graph->diff)
+		write_inverted(graph, out);
+	fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_script);
 }
 
 static void describe_profile(const struct profile *profile, struct buffer *facts)
 {
+	char when[CLOCK_TEXT_SIZE], amount[AMOUNT_TEXT_SIZE];
 	scoped_quality quality = {};
-	char when[CLOCK_TEXT_SIZE];
 
 	quality_add(&quality, profile);
 	if (profile->start_time)
 		buffer_printf(facts, "%s · ", clock_format(profile->start_time, when));
-	if (profile->period)
-		buffer_printf(facts, "%.1f s at %.0f Hz · ", clock_seconds(profile->duration),
-			      1 / clock_seconds(profile->period));
-	buffer_printf(facts, "%" PRIu64 " samples · %" PRIu64 " lost · %.1f%% truncated",
-		      quality.samples, quality.lost,
+	if (profile->duration)
+		buffer_printf(facts, "%.1f s ", clock_seconds(profile->duration));
+	if (profile->period && !profile->event)
+		buffer_printf(facts, "at %.0f Hz ", 1 / clock_seconds(profile->period));
+	buffer_printf(facts, "%s%s%s · %.1f%% lost · %.1f%% truncated",
+		      profile->duration ? "· " : "",
+		      profile_format_amount(profile->event, quality.samples, amount),
+		      profile_is_off_cpu(profile) ? " of threads' time" : "",
+		      100 - quality_percent(quality.samples, quality.samples + quality.lost),
 		      100 - quality_percent(quality.whole, quality.samples));
 }
 
 void flame_write(const struct profile *profile, const struct fold_style *style, const char *subject,
 		 FILE *out)
 {
-	scoped(graph_deinit) struct graph graph = graph_create(NULL, subject);
+	scoped_graph graph = {
+		.event = profile->event,
+		.heading = mem_printf("%s of %s", profile_event_title(profile->event), subject),
+	};
 	scoped_folded folded = {};
 
 	folded_init(&folded, profile, style);
-	vec_for_each(stack, &folded.stacks)
-		add_stack(&graph, *stack, (uint64_t[SIDES]){});
+	tree_add_all(&graph.tree, &folded);
+	tree_add_inverted(&graph.inverted, &folded);
 	describe_profile(profile, &graph.facts);
 	write_graph(&graph, out);
 }
@@ -296,21 +311,22 @@ void flame_write(const struct profile *profile, const struct fold_style *style, 
 /* A frame is as wide as both sides together, so code that is gone still shows. */
 void flame_write_diff(const struct diff *diff, const char *subject, FILE *out)
 {
-	scoped(graph_deinit) struct graph graph = graph_create(diff, subject);
+	scoped_graph graph = { .diff = diff, .event = diff->event, .heading = mem_strdup(subject) };
 	double unit = MIN(diff->weights[BEFORE], diff->weights[AFTER]);
+	char amounts[SIDES][AMOUNT_TEXT_SIZE];
 
 	vec_for_each(stack, &diff->stacks) {
 		double both = diff_percent(diff, stack->counts, BEFORE) +
 			      diff_percent(diff, stack->counts, AFTER);
 		uint64_t width = (uint64_t)MIN(2 * both / unit + 1, (double)(1UL << 53)) / 2;
 
-		add_stack(&graph, (struct folded_stack){ stack->frames, stack->depth, width },
-			  stack->counts);
+		tree_add(&graph.tree, (struct folded_stack){ stack->frames, stack->depth, width },
+			 stack->counts);
 	}
 	buffer_printf(&graph.facts,
-		      "%" PRIu64 " and %" PRIu64
-		      " samples · percentages are of %s · a width is both sides together",
-		      diff->samples[BEFORE], diff->samples[AFTER],
-		      diff->is_cpu ? "one CPU" : "each profile");
+		      "%s and %s · percentages are of %s · a width is both sides together",
+		      profile_format_amount(diff->event, diff->samples[BEFORE], amounts[BEFORE]),
+		      profile_format_amount(diff->event, diff->samples[AFTER], amounts[AFTER]),
+		      diff_basis(diff));
 	write_graph(&graph, out);
 }

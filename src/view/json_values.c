@@ -21,7 +21,7 @@ struct json_object *json_number_if(bool known, double value)
 
 struct json_object *json_frame_name(const struct folded_frame *frame)
 {
-	scoped_free char *name = mem_printf("%s%s", frame->name, folded_suffix(frame));
+	scoped_free char *name = folded_label(frame);
 
 	return json_text(name);
 }

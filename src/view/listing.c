@@ -111,7 +111,7 @@ static struct json_object *functions_of(const struct table_row *row)
 	struct json_object *list = json_object_new_array();
 
 	for (size_t i = 0; i < MIN(row->functions.count, MAX_JSON_FUNCTIONS); i++) {
-		const struct table_function *function = &row->functions.items[i];
+		const struct function_time *function = &row->functions.items[i];
 		struct json_object *object = json_object_new_object();
 
 		json_object_object_add(object, "name", json_frame_name(function->frame));
@@ -124,19 +124,45 @@ static struct json_object *functions_of(const struct table_row *row)
 	return list;
 }
 
-static void add_usage(struct json_object *object, const struct table_row *row)
+static struct json_object *waits_of(const struct table_row *row)
+{
+	struct json_object *object = json_object_new_object();
+
+	for (int wait = REASON_SLEEP; wait < REASONS; wait++) {
+		const char *mark = profile_wait_mark(wait);
+		scoped_free char *key = mem_strndup(mark + 1, strlen(mark) - 2);
+
+		json_object_object_add(
+			object, key,
+			json_number_if(true, clock_seconds(row->waits[wait] * MICROSECOND)));
+	}
+	return object;
+}
+
+static void add_usage(struct json_object *object, const struct table *table,
+		      const struct table_row *row)
 {
 	const struct profile_limit *limit = &row->limit;
 
-	json_object_object_add(object, "cpu_percent",
-			       json_number_if(row->has_cpu, row->cpu_percent));
+	json_object_object_add(object, "event", json_text(table->event ?: "cpu-clock"));
+	json_object_object_add(
+		object, "cpu_percent",
+		table->is_timed && !table->event
+			? json_number_if(true, table_time_percent(table, row->samples + row->lost))
+			: NULL);
 	json_object_object_add(object, "cpu_limit", json_number_if(limit->cpus > 0, limit->cpus));
 	json_object_object_add(object, "throttled_percent",
 			       json_number_if(limit->measured, table_throttled_percent(row)));
 	json_object_object_add(
 		object, "throttled_seconds",
 		json_number_if(limit->measured, clock_seconds(limit->throttled_time)));
-	json_object_object_add(object, "runqueue_seconds", NULL); /* on-CPU samples cannot tell */
+	json_object_object_add(
+		object, "runqueue_seconds",
+		json_number_if(row->queue_measured, clock_seconds(row->queued_time)));
+	json_object_object_add(object, "off_cpu_seconds", table->is_off_cpu ? waits_of(row) : NULL);
+	json_object_object_add(object, "kernel_percent",
+			       json_number_if(row->samples && !table->is_off_cpu,
+					      table_percent(row, row->kernel_samples)));
 	json_object_object_add(object, "samples", json_object_new_uint64(row->samples));
 	json_object_object_add(object, "lost", json_object_new_uint64(row->lost));
 	json_object_object_add(object, "taken", json_object_new_uint64(row->taken));
@@ -151,7 +177,7 @@ void listing_print_json(const struct table *table, bool with_usage, FILE *out)
 		struct json_object *object = identity_of(row);
 
 		if (with_usage)
-			add_usage(object, row);
+			add_usage(object, table, row);
 		json_object_array_add(list, object);
 	}
 	json_print_array(list, out);

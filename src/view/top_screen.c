@@ -1,236 +1,286 @@
 #include "view/top_screen.h"
 
 #include "base/clock.h"
-#include "base/log.h"
+#include "base/text.h"
 #include "view/columns.h"
-#include "view/top_text.h"
+#include "view/terminal.h"
+#include "view/top_flame.h"
+#include "view/top_state.h"
 
-/* Last, since they define macros with names such as `lines`. */
+/* Last, since it defines macros with common names. */
 #include <curses.h>
-#include <term.h>
 
-/* ncurses notes a resize in a signal handler, which wakes no poll. */
+/* ncurses notes a resize in a signal handler, which may wake no poll. */
 #define RESIZE_POLL (250 * MILLISECOND)
-#define ESCAPE 27
+#define PAGE_TOP 1
+/* The share of periods from which a container's row stands out. */
+#define NOTABLE_THROTTLING 10
 
-struct screen_state {
-	struct top_options options;
-	struct profile *profile;
-	struct table table;
-	char *selected_name; /* the selection follows a container, not a row */
-	size_t selected, first_shown, first_function;
-	bool paused;
-	struct buffer line;
+/* Colour pairs. Those of frames follow, by role. */
+enum {
+	PAIR_HEADING = 1,
+	PAIR_SELECTED,
+	PAIR_THROTTLED,
+	PAIR_MATCH,
+	PAIR_ROLES,
 };
 
-static void put_line(int y, const char *text, attr_t attributes)
+static void define_colours(void)
 {
+	static const short backgrounds[] = {
+		[ROLE_GROUP] = COLOR_WHITE,   [ROLE_TASK] = COLOR_WHITE,
+		[ROLE_MARK] = COLOR_RED,      [ROLE_WAIT] = COLOR_MAGENTA,
+		[ROLE_NATIVE] = COLOR_YELLOW, [ROLE_INLINED] = COLOR_YELLOW,
+		[ROLE_KERNEL] = COLOR_CYAN,   [ROLE_JIT] = COLOR_GREEN,
+	};
+
+	init_pair(PAIR_HEADING, COLOR_BLACK, COLOR_GREEN);
+	init_pair(PAIR_SELECTED, COLOR_BLACK, COLOR_CYAN);
+	init_pair(PAIR_THROTTLED, COLOR_RED, -1);
+	init_pair(PAIR_MATCH, COLOR_WHITE, COLOR_BLUE);
+	for (size_t role = 0; role < ARRAY_SIZE(backgrounds); role++)
+		init_pair((short)(PAIR_ROLES + role), COLOR_BLACK, backgrounds[role]);
+}
+
+static attr_t paint(size_t pair, attr_t without_colours)
+{
+	return terminal_has_colours() ? COLOR_PAIR(pair) : without_colours;
+}
+
+static void put_line(size_t y, const char *text, attr_t attributes)
+{
+	scoped_buffer printable = {};
 	scoped_buffer fitted = {};
 
-	columns_add(&fitted, text, COLS);
+	text_add_printable(&printable, text);
+	columns_add(&fitted, printable.items ?: "", COLS);
 	attrset(attributes);
-	mvaddstr(y, 0, fitted.items);
+	mvaddstr((int)y, 0, fitted.items);
 }
 
-static size_t table_height(const struct screen_state *state)
+static void describe_place(const struct top_state *state, struct buffer *text)
 {
-	return MAX(MIN(state->table.rows.count, (size_t)MAX(LINES - 4, 2) / 2), 1);
+	const struct place *place = top_state_place(state);
+	const char *const steps[] = { place->group, place->process, place->function };
+	const struct table *table = &state->page.table;
+	uint64_t all = 0;
+
+	vec_for_each(row, &table->rows)
+		all += row->samples + row->lost;
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
+		if (steps[i])
+			buffer_printf(text, "%s%s", i ? " > " : "", steps[i]);
+	if (!place->group)
+		buffer_add_string(text, "ctrprof");
+	if (table->is_timed && !table->event)
+		buffer_printf(text, "  %.1f%% CPU", table_time_percent(table, all));
 }
 
-static void draw_status(struct screen_state *state)
+static void draw_status(const struct top_state *state)
 {
-	double cpu = 0;
+	const struct place *place = top_state_place(state);
+	const struct profile *profile = state->page.profile;
+	char amount[AMOUNT_TEXT_SIZE];
 	uint64_t samples = 0, lost = 0;
+	scoped_buffer text = {};
 
-	vec_for_each(row, &state->table.rows) {
-		cpu += row->cpu_percent;
+	vec_for_each(row, &state->page.table.rows) {
 		samples += row->samples;
 		lost += row->lost;
 	}
-	buffer_clear(&state->line);
-	if (state->profile)
-		buffer_printf(&state->line,
-			      "ctrprof  %.1f%% CPU  %lu samples in %.1f s, %lu lost  by %s%s", cpu,
-			      samples, clock_seconds(state->profile->duration), lost,
-			      table_order_name(state->options.order),
-			      state->paused ? "  PAUSED" : "");
-	else
-		buffer_add_string(&state->line, "ctrprof  sampling...");
-	put_line(0, state->line.items, A_BOLD);
+	describe_place(state, &text);
+	if (!profile)
+		buffer_add_string(&text, "  sampling...");
+	else if (place->kind != PAGE_HELP)
+		buffer_printf(&text, "  %s",
+			      profile_format_amount(profile->event, samples, amount));
+	if (profile && profile->duration && place->kind != PAGE_HELP)
+		buffer_printf(&text, " in %.1f s", clock_seconds(profile->duration));
+	if (lost)
+		buffer_printf(&text, ", %.1f%% lost",
+			      100 - quality_percent(samples, samples + lost));
+	if (place->kind == PAGE_GROUPS)
+		buffer_printf(&text, "  %ss by %s", grouping_name(&state->style.fold.grouping),
+			      table_order_name(state->style.order));
+	if (place->kind == PAGE_FUNCTIONS)
+		buffer_printf(&text, "  by %s", state->style.by_total ? "total" : "self");
+	if (state->is_paused)
+		buffer_add_string(&text, "  PAUSED");
+	put_line(0, text.items, A_BOLD);
 }
 
-static void draw_rows(struct screen_state *state)
+static void draw_line(size_t y, const struct page_line *line, bool is_selected)
 {
-	struct top_layout layout = top_layout_for(&state->table, COLS);
-	size_t height = table_height(state), count = state->table.rows.count;
+	bool is_throttled = line->row && table_throttled_percent(line->row) >= NOTABLE_THROTTLING;
 
-	state->first_shown =
-		MIN(state->first_shown, MIN(state->selected, count - MIN(count, height)));
-	if (state->selected >= state->first_shown + height)
-		state->first_shown = state->selected - height + 1;
+	put_line(y, line->text,
+		 is_selected		      ? paint(PAIR_SELECTED, A_REVERSE)
+		 : line->kind == LINE_HEADING ? paint(PAIR_HEADING, A_UNDERLINE)
+		 : is_throttled		      ? paint(PAIR_THROTTLED, A_BOLD)
+					      : A_NORMAL);
+}
 
-	top_format_heading(&layout, &state->line);
-	put_line(1, state->line.items, A_UNDERLINE);
-	for (size_t i = state->first_shown; i < MIN(count, state->first_shown + height); i++) {
-		top_format_row(&layout, &state->table.rows.items[i], &state->line);
-		put_line((int)(2 + i - state->first_shown), state->line.items,
-			 i == state->selected ? A_REVERSE : A_NORMAL);
+/* The heading of the section that is scrolled into stays on the first row. */
+static void draw_list(const struct top_state *state, size_t height)
+{
+	struct place *place = top_state_place(state);
+	const line_vec *list = &state->page.lines;
+	const struct page_line *selection = top_state_selection(state);
+
+	place->first_shown = MIN(place->first_shown, list->count - MIN(list->count, height));
+	if (selection)
+		place->first_shown = MAX(MIN(place->first_shown, place->index - 1),
+					 place->index + 1 - MIN(height, place->index + 1));
+	for (size_t y = 0; y < height && place->first_shown + y < list->count; y++) {
+		const struct page_line *line = &list->items[place->first_shown + y];
+
+		while (!y && line > list->items && line != selection && line->kind != LINE_HEADING)
+			line--;
+		draw_line(PAGE_TOP + y, line, line == selection);
 	}
-	if (!count && state->profile)
-		put_line(2, "Nothing that is selected runs.", A_NORMAL);
 }
 
-static void draw_functions(struct screen_state *state)
+static void draw_groups(const struct top_state *state)
 {
-	const struct table_row *row = &state->table.rows.items[state->selected];
-	int y = (int)table_height(state) + 3;
+	const struct page_line *selection = top_state_selection(state);
+	size_t height = MIN(state->page.lines.count, MAX(state->height * 3 / 5, 2UL));
+	size_t rest = state->height - MIN(state->height, height + 1);
+	scoped(lines_free) line_vec hottest = {};
 
-	buffer_clear(&state->line);
-	buffer_printf(&state->line, "%sS OF %s", TOP_FUNCTION_HEADING, row->name);
-	put_line(y++, state->line.items, A_UNDERLINE);
-	state->first_function =
-		MIN(state->first_function, row->functions.count - !!row->functions.count);
-	for (size_t i = state->first_function; i < row->functions.count && y < LINES - 1; i++) {
-		top_format_function(row, &row->functions.items[i], &state->line);
-		put_line(y++, state->line.items, A_NORMAL);
+	draw_list(state, height);
+	if (selection && rest > 1)
+		page_write_hottest(selection->row, rest - 1, &hottest);
+	for (size_t i = 0; i < hottest.count; i++)
+		draw_line(PAGE_TOP + height + 1 + i, &hottest.items[i], false);
+}
+
+static void draw_cell(const struct top_state *state, const struct flame_cell *cell)
+{
+	const struct place *place = top_state_place(state);
+	const struct folded_frame *frame = state->page.tree.nodes.items[cell->node].frame;
+	bool matches = place->filter.count && filter_passes(place->filter.items, frame->name);
+	scoped_buffer text = {};
+
+	buffer_add_string(&text, "|");
+	columns_add_start(&text, frame->name, cell->width - 1);
+	attrset(cell->node == place->index ? A_REVERSE | A_BOLD
+		: matches		   ? paint(PAIR_MATCH, A_BOLD | A_UNDERLINE)
+					   : paint(PAIR_ROLES + frame->role, A_NORMAL));
+	mvaddstr((int)(PAGE_TOP + 1 + cell->y), (int)cell->x, text.items);
+}
+
+static void draw_flame(const struct top_state *state)
+{
+	const struct tree *tree = &state->page.tree;
+	const struct node *node = &tree->nodes.items[top_state_place(state)->index];
+	double scale = 100 / (double)tree_total(tree);
+	scoped_free char *label = folded_label(node->frame);
+	scoped_free char *details =
+		mem_printf("total %.1f%%  self %.1f%%  %s", scale * (double)node->total,
+			   scale * (double)node->self, label);
+	scoped_vec flame_cell_vec cells = {};
+
+	put_line(PAGE_TOP, details, A_NORMAL);
+	flame_lay_out(tree, top_state_place(state)->index, state->width, state->height - 1, &cells);
+	vec_for_each(cell, &cells)
+		draw_cell(state, cell);
+}
+
+/* Where room is short, keys are left out from the end; but never the way to help. */
+static void draw_keys(const struct top_state *state)
+{
+	static const char last[] = "? help  q quit";
+	static const char *const keys[] = {
+		[PAGE_GROUPS] = "Enter open  f flame  w save  / filter  s sort  g group  p pause  ",
+		[PAGE_FUNCTIONS] =
+			"Enter open  Esc back  f flame  w save  / filter  s sort  p pause  ",
+		[PAGE_CALLS] = "Enter open  Esc back  f flame  w save  / filter  p pause  ",
+		[PAGE_FLAME] = "Arrows zoom  Esc back  w save  / search  p pause  ",
+		[PAGE_HELP] = "Esc back  ",
+	};
+	const struct place *place = top_state_place(state);
+	const char *filter = place->filter.items ?: "";
+	scoped_buffer text = {};
+
+	if (state->message) {
+		buffer_add_string(&text, state->message);
+	} else if (state->is_typing) {
+		buffer_printf(&text, "Filter: %s_   Enter keep  Esc clear", filter);
+	} else {
+		buffer_printf(&text, *filter ? "[%s]  Esc clear  %s" : "%s%s", filter,
+			      keys[place->kind]);
+		while (text.count && columns_width(text.items) + strlen(last) > state->width) {
+			const char *gap = memrchr(text.items, ' ', text.count - 2);
+
+			while (gap && gap > text.items && gap[-1] != ' ')
+				gap = memrchr(text.items, ' ', gap - text.items);
+			text.count = gap && gap > text.items ? gap + 1 - text.items : 0;
+			buffer_add(&text, "", 0);
+		}
+		buffer_add_string(&text, last);
 	}
+	put_line(LINES - 1, text.items, paint(PAIR_SELECTED, A_REVERSE));
 }
 
-static void draw(struct screen_state *state)
+static void draw(struct top_state *state)
 {
+	enum page_kind kind = top_state_place(state)->kind;
+
+	top_state_resize(state, MAX(COLS, 1), MAX(LINES - PAGE_TOP - 1, 1));
 	erase();
 	draw_status(state);
-	draw_rows(state);
-	if (state->table.rows.count)
-		draw_functions(state);
-	put_line(LINES - 1, "Up/Down container  PgUp/PgDn functions  s sort  p pause  q quit",
-		 A_REVERSE);
+	if (kind == PAGE_GROUPS)
+		draw_groups(state);
+	else if (kind == PAGE_FLAME && tree_total(&state->page.tree))
+		draw_flame(state);
+	else
+		draw_list(state, state->height);
+	draw_keys(state);
 	refresh();
 }
 
-static void select_row(struct screen_state *state, size_t index)
-{
-	if (index >= state->table.rows.count)
-		return;
-	free(state->selected_name);
-	state->selected_name = mem_strdup(state->table.rows.items[index].name);
-	state->selected = index;
-	state->first_function = 0;
-}
-
-/* Until the user moves it, the selection is on the first row, whichever that is. */
-static void arrange(struct screen_state *state)
-{
-	table_sort(&state->table, state->options.order, state->options.max_rows);
-	state->selected = 0;
-	for (size_t i = 0; state->selected_name && i < state->table.rows.count; i++)
-		if (!strcmp(state->table.rows.items[i].name, state->selected_name))
-			state->selected = i;
-}
-
-static void show_profile(struct screen_state *state, struct profile *profile)
-{
-	table_deinit(&state->table);
-	profile_destroy(state->profile);
-	state->profile = profile;
-	table_init(&state->table, profile, &state->options.style, state->options.all);
-	arrange(state);
-}
-
-/* False to quit. */
-static bool handle_key(struct screen_state *state, int key)
-{
-	size_t page = MAX(LINES - 5 - (int)table_height(state), 1);
-
-	if (key == KEY_UP || key == 'k')
-		select_row(state, state->selected - 1);
-	else if (key == KEY_DOWN || key == 'j')
-		select_row(state, state->selected + 1);
-	else if (key == KEY_HOME || key == KEY_END)
-		select_row(state, key == KEY_HOME ? 0 : state->table.rows.count - 1);
-	else if (key == KEY_NPAGE)
-		state->first_function += page;
-	else if (key == KEY_PPAGE)
-		state->first_function -= MIN(state->first_function, page);
-	else if (key == 'p' || key == ' ')
-		state->paused = !state->paused;
-	if (key == 's') {
-		state->options.order = (state->options.order + 1) % TABLE_ORDERS;
-		arrange(state);
-	}
-	return key != 'q' && key != ESCAPE;
-}
-
-static void run(struct screen_state *state, const struct profile_source *source,
+static void run(struct top_state *state, const struct profile_source *source,
 		struct quality *quality)
 {
-	struct pollfd fds[] = { { STDIN_FILENO, POLLIN, 0 },
-				{ state->options.quit_fd, POLLIN, 0 } };
-	uint64_t due = clock_now() + MIN(state->options.first_interval, state->options.interval);
+	const struct top_options *options = state->options;
+	struct pollfd fds[] = { { STDIN_FILENO, POLLIN, 0 }, { options->quit_fd, POLLIN, 0 } };
+	uint64_t due = clock_now() + MIN(options->first_interval, options->interval);
 
-	for (;;) {
-		draw(state);
+	for (bool changed = true;;) {
+		if (changed)
+			draw(state);
 		source->wait(source->context, fds, ARRAY_SIZE(fds),
 			     MIN(due, clock_now() + RESIZE_POLL));
 		if (fds[1].revents || (fds[0].revents & (POLLHUP | POLLERR)))
 			return;
-		for (int key; (key = getch()) != ERR;)
-			if (!handle_key(state, key))
-				return;
-		if (clock_now() >= due) {
-			scoped_profile profile = source->take(source->context);
+		changed = clock_now() >= due;
+		if (changed) {
+			struct profile *profile = source->take(source->context);
 
-			due = clock_now() + state->options.interval;
-			if (profile)
+			due = clock_now() + options->interval;
+			if (profile) {
 				quality_add(quality, profile);
-			if (profile && !state->paused)
-				show_profile(state, take_ptr(profile));
+				top_state_add(state, profile);
+			}
 		}
+		for (int key; (key = getch()) != ERR; changed = true)
+			if (!top_state_press(state, key))
+				return;
 	}
-}
-
-bool top_screen_is_possible(void)
-{
-	int status;
-
-	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
-		return false;
-	/* A node rarely has the terminfo entry of its visitor's terminal. */
-	if (setupterm(NULL, STDOUT_FILENO, &status) != OK) {
-		setenv("TERM", "xterm", 1);
-		if (setupterm(NULL, STDOUT_FILENO, &status) != OK)
-			return false;
-	}
-
-	bool can_move = cursor_address;
-
-	del_curterm(cur_term);
-	return can_move;
 }
 
 int top_screen_run(const struct profile_source *source, const struct top_options *options,
 		   struct quality *quality, struct error *err)
 {
-	struct screen_state state = { .options = *options };
-	SCREEN *screen = newterm(NULL, stdout, stdin);
+	struct top_state state;
 
-	if (!screen)
-		return error_set(err, "cannot use this terminal; try --once");
-	log_hold();
-	cbreak();
-	noecho();
-	curs_set(0);
-	keypad(stdscr, true);
-	nodelay(stdscr, true);
-	set_escdelay(25);
+	if (terminal_enter(err))
+		return -1;
+	if (terminal_has_colours())
+		define_colours();
+	top_state_init(&state, options);
 	run(&state, source, quality);
-	endwin();
-	delscreen(screen);
-	log_release();
-
-	table_deinit(&state.table);
-	profile_destroy(state.profile);
-	free(state.selected_name);
-	free(state.line.items);
+	top_state_deinit(&state);
+	terminal_leave();
 	return 0;
 }

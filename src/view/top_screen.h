@@ -1,4 +1,4 @@
-/* The live table: containers above, the selected one's hottest functions below. */
+/* top on the full screen. */
 #pragma once
 
 #include "base/error.h"
@@ -12,11 +12,12 @@ struct top_options {
 	uint64_t interval, first_interval;
 	size_t max_rows; /* 0 for all */
 	bool all;
-	int quit_fd; /* readable when it is time to go */
+	int quit_fd;	     /* readable when it is time to go */
+	const char *subject; /* what is selected, in words */
+	/* Writes a flame graph to a new file, and returns its name, to be freed. */
+	char *(*save)(const struct profile *profile, const struct fold_style *style,
+		      const char *subject, struct error *err);
 };
-
-/* Whether stdout is a terminal that can show it. */
-bool top_screen_is_possible(void);
 
 /* Runs until the user quits. Every profile shown is added to `quality`. */
 int top_screen_run(const struct profile_source *source, const struct top_options *options,

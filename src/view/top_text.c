@@ -3,79 +3,187 @@
 #include "view/columns.h"
 
 #define NAME_HEADING "CONTAINER"
-#define FIGURES_HEADING "   CPU%  LIMIT  THROTTLED  KERNEL  "
-#define FUNCTION_HEADING "HOTTEST FUNCTION"
 #define SHARE_WIDTH 5 /* "100% " */
+#define ROOMY_WIDTH 100
+/* What names and functions get before a column is left out. */
+#define LEAST_TEXT_WIDTH 34
 
-struct top_layout top_layout_for(const struct table *table, size_t width)
+enum column {
+	CPU,
+	EVENTS,
+	SLEEP,
+	IO,
+	RUNQUEUE,
+	HELD_BACK,
+	HISTORY,
+	LIMIT,
+	THROTTLED,
+	WAIT,
+	SPLIT,
+	COLUMNS,
+};
+
+#define BIT(column) (1U << (column))
+#define OF_CPU (BIT(CPU) | BIT(LIMIT) | BIT(THROTTLED) | BIT(WAIT) | BIT(SPLIT))
+#define OF_EVENTS (BIT(EVENTS) | BIT(LIMIT) | BIT(THROTTLED) | BIT(SPLIT))
+#define OF_WAITS (BIT(SLEEP) | BIT(IO) | BIT(RUNQUEUE) | BIT(HELD_BACK) | BIT(LIMIT))
+
+/* A heading's length is its column's width. */
+static const char *const headings[COLUMNS][2] = {
+	[CPU] = { "  CPU%", "  CPU%" },		 [EVENTS] = { "      COUNT", "      COUNT" },
+	[SLEEP] = { "  SLEEP%", " SLEEP%" },	 [IO] = { "   IO%", "  IO%" },
+	[RUNQUEUE] = { " RUNQUEUE%", " RUNQ%" }, [HELD_BACK] = { " THROTTLED%", " THROT%" },
+	[HISTORY] = { "HISTORY ", "HISTORY " },	 [LIMIT] = { " LIMIT", "LIMIT" },
+	[THROTTLED] = { " THROTTLED", "THROT" }, [WAIT] = { " WAIT%", "WAIT%" },
+	[SPLIT] = { " USR/SYS", "USR/SYS" },
+};
+
+#define for_each_column(column, layout)                                                            \
+	for (int column = 0; column < COLUMNS; column++)                                           \
+		if ((layout)->columns & BIT(column))
+
+static size_t figures_width(const struct top_layout *layout)
 {
-	struct top_layout layout = { .name_width = strlen(NAME_HEADING) };
+	size_t width = 2;
 
+	for_each_column(column, layout) width += 1 + strlen(headings[column][layout->is_tight]);
+	return width;
+}
+
+struct top_layout top_layout_for(const struct table *table, size_t width, bool with_history)
+{
+	static const enum column expendable[] = { SPLIT, HISTORY, LIMIT };
+	struct top_layout layout = {
+		.table = table,
+		.columns = table->is_off_cpu ? OF_WAITS
+			   : table->event    ? OF_EVENTS
+					     : OF_CPU,
+		.is_tight = width && width < ROOMY_WIDTH,
+		.name_width = strlen(NAME_HEADING),
+	};
+
+	layout.columns |= with_history && !table->is_off_cpu ? BIT(HISTORY) : 0;
 	vec_for_each(row, &table->rows)
 		layout.name_width = MAX(layout.name_width, columns_width(row->name));
-	if (width) {
-		size_t spare = width - MIN(width, strlen(FIGURES_HEADING) + SHARE_WIDTH);
+	if (!width)
+		return layout;
+	for (size_t i = 0; i < ARRAY_SIZE(expendable); i++)
+		if (figures_width(&layout) + LEAST_TEXT_WIDTH > width)
+			layout.columns &= ~BIT(expendable[i]);
 
-		layout.name_width =
-			MAX(MIN(layout.name_width, spare * 3 / 5), strlen(NAME_HEADING));
-		layout.function_width = MAX(spare - MIN(spare, layout.name_width), 1);
-	}
+	size_t spare = width - MIN(width, figures_width(&layout));
+
+	layout.name_width = MAX(MIN(layout.name_width, spare * 11 / 20), strlen(NAME_HEADING));
+	layout.function_width = MAX(spare - MIN(spare, layout.name_width), 1);
 	return layout;
 }
 
 void top_format_heading(const struct top_layout *layout, struct buffer *line)
 {
+	const char *last = layout->table->is_off_cpu ? "WAITS MOST IN" : "HOTTEST FUNCTION";
+
 	buffer_clear(line);
 	columns_add(line, NAME_HEADING, layout->name_width);
-	buffer_add_string(line, FIGURES_HEADING FUNCTION_HEADING);
+	for_each_column(column, layout)
+		buffer_printf(line, " %s", headings[column][layout->is_tight]);
+	buffer_printf(line, "  %.*s", (int)(layout->function_width ?: strlen(last)), last);
+}
+
+/* Full height is the limit if there is one, else one CPU, or the peak if that is more. */
+static void add_history(const struct top_layout *layout, const struct table_row *row,
+			const struct history *history, struct buffer *cell)
+{
+	static const char *const bars[][9] = {
+		{ " ", "_", ".", ":", "-", "=", "+", "*", "#" },
+		{ " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" },
+	};
+	double top = layout->table->rate_of_one_cpu * (row->limit.cpus > 0 ? row->limit.cpus : 1);
+
+	for (size_t i = 0; history && i < history->length; i++)
+		top = MAX(top, history->rates[i]);
+	for (size_t i = 0; history && i < history->length; i++) {
+		double rate = history->rates[i];
+
+		buffer_add_string(
+			cell, bars[MB_CUR_MAX > 1][rate > 0 ? 1 + (int)(7.49 * rate / top) : 0]);
+	}
+}
+
+static void add_figure(const struct table *table, const struct table_row *row, enum column column,
+		       struct buffer *cell)
+{
+	uint64_t kernel = (200 * row->kernel_samples / MAX(row->samples, 1) + 1) / 2;
+
+	if (column == CPU && table->is_timed)
+		buffer_printf(cell, "%.1f", table_time_percent(table, row->samples + row->lost));
+	else if (column == EVENTS)
+		buffer_printf(cell, "%lu", row->samples + row->lost);
+	else if (column >= SLEEP && column <= HELD_BACK && table->is_timed)
+		buffer_printf(cell, "%.0f",
+			      table_time_percent(table, row->waits[REASON_SLEEP + column - SLEEP]));
+	else if (column >= SLEEP && column <= HELD_BACK)
+		buffer_printf(cell, "%.1fs",
+			      (double)row->waits[REASON_SLEEP + column - SLEEP] / 1e6);
+	else if (column == LIMIT && row->limit.cpus > 0)
+		buffer_printf(cell, "%.0f%%", 100 * row->limit.cpus);
+	else if (column == THROTTLED && row->limit.cpus > 0)
+		buffer_printf(cell, "%.0f%%", table_throttled_percent(row));
+	else if (column == WAIT && row->queue_measured && table->is_timed)
+		buffer_printf(cell, "%.0f",
+			      100 * (double)row->queued_time / (double)table->duration);
+	else if (column == SPLIT && row->samples)
+		buffer_printf(cell, "%lu/%lu", 100 - kernel, kernel);
+	else
+		buffer_add_string(cell, "-");
+}
+
+static void add_hottest(const struct top_layout *layout, const struct table_row *row,
+			struct buffer *line)
+{
+	const struct function_time *hottest = row->functions.items;
+	scoped_free char *name = folded_label(hottest->frame);
+	size_t room = layout->function_width ?: SIZE_MAX;
+
+	buffer_add_string(line, "  ");
+	if (!layout->is_tight) {
+		buffer_printf(line, "%3.0f%% ", table_percent(row, hottest->self));
+		room -= MIN(room, SHARE_WIDTH);
+	}
+	columns_add(line, name, MIN(columns_width(name), room));
 }
 
 void top_format_row(const struct top_layout *layout, const struct table_row *row,
-		    struct buffer *line)
+		    const struct history *history, struct buffer *line)
 {
+	scoped_buffer cell = {};
+
 	buffer_clear(line);
 	columns_add(line, row->name, layout->name_width);
-	if (row->has_cpu)
-		buffer_printf(line, " %6.1f", row->cpu_percent);
-	else
-		buffer_printf(line, " %6s", "-");
-	if (row->limit.cpus > 0)
-		buffer_printf(line, " %5.0f%% %9.0f%%", 100 * row->limit.cpus,
-			      table_throttled_percent(row));
-	else
-		buffer_printf(line, " %6s %10s", "-", "-");
-	if (!row->functions.count) {
-		buffer_printf(line, " %7s", "-");
-		return;
+	for_each_column(column, layout)
+	{
+		size_t width = strlen(headings[column][layout->is_tight]);
+
+		buffer_clear(&cell);
+		if (column == HISTORY)
+			add_history(layout, row, history, &cell);
+		else
+			add_figure(layout->table, row, column, &cell);
+		buffer_printf(line, " %*s%s", (int)(width - MIN(width, columns_width(cell.items))),
+			      "", cell.items);
 	}
-
-	const struct table_function *hottest = row->functions.items;
-	scoped_free char *name =
-		mem_printf("%s%s", hottest->frame->name, folded_suffix(hottest->frame));
-
-	buffer_printf(line, " %6.0f%%  %3.0f%% ", table_percent(row, row->kernel_samples),
-		      table_percent(row, hottest->self));
-	columns_add(line, name, MIN(columns_width(name), layout->function_width ?: SIZE_MAX));
-}
-
-void top_format_function(const struct table_row *row, const struct table_function *function,
-			 struct buffer *line)
-{
-	buffer_clear(line);
-	buffer_printf(line, "%6.1f  %6.1f  %s%s", table_percent(row, function->self),
-		      table_percent(row, function->total), function->frame->name,
-		      folded_suffix(function->frame));
+	if (row->functions.count)
+		add_hottest(layout, row, line);
 }
 
 void top_print(const struct table *table, size_t width, FILE *out)
 {
-	struct top_layout layout = top_layout_for(table, width);
+	struct top_layout layout = top_layout_for(table, width, false);
 	scoped_buffer line = {};
 
 	top_format_heading(&layout, &line);
 	fprintf(out, "%s\n", line.items);
 	vec_for_each(row, &table->rows) {
-		top_format_row(&layout, row, &line);
+		top_format_row(&layout, row, NULL, &line);
 		fprintf(out, "%s\n", line.items);
 	}
 }

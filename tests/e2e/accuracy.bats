@@ -24,10 +24,7 @@ setup_file() {
 
 	all=$(samples "^$(group_of split);")
 	for share in half:50 three_tenths:30 fifth:20; do
-		local tenths=$(($(samples "${MAIN}split;${share%:*}[; ]") * 1000 / all))
-
-		report "${share%:*}: $((tenths / 10)).$((tenths % 10))%"
-		((tenths >= ${share#*:} * 10 - 30 && tenths <= ${share#*:} * 10 + 30))
+		assert_percent "${share#*:}" 3 "$(samples "${MAIN}split;${share%:*}[; ]")" "$all"
 	done
 	report "$all samples of 1001 us for $used us of CPU time"
 	((all * 1001 >= used * 95 / 100 && all * 1001 <= used * 105 / 100))

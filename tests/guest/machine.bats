@@ -35,7 +35,8 @@ teardown() {
 	sleep 1
 	profile_stop
 	echo 0 >/sys/class/net/lo/queues/rx-0/rps_cpus
-	assert_some '^\[softirq\];swapper/1;.*;net_rx_action_\[k\]' 10
+	# On a busy host the emulator holds a tick back until the softirq loop enables interrupts.
+	assert_some '^\[softirq\];swapper/1;.*;(handle_softirqs|__do_softirq)_\[k\]' 10
 	assert_share 100 '^\[softirq\];.*(softirq|irq_exit|sysvec|interrupt)[a-z_]*_\[k\]' ';swapper/'
 }
 

@@ -95,6 +95,19 @@ assert_share() {
 		fail "$matching of $all samples, under $1%, match: $2" "the others:" "$(show_stacks "$3" "$2")"
 }
 
+# assert_percent EXPECTED POINTS PART ALL: the part is that percentage, give or take those points.
+assert_percent() {
+	local tenths=$(($3 * 1000 / ($4 ? $4 : 1)))
+
+	report "$((tenths / 10)).$((tenths % 10))%, where $1% is expected"
+	((tenths >= ($1 - $2) * 10 && tenths <= ($1 + $2) * 10)) || fail "$3 of $4 is not $1%" "$(show_stacks .)"
+}
+
+# How long the run was, by its summary, in microseconds.
+run_us() {
+	[[ $(<"$LOG") =~ \ in\ ([0-9]+)\.([0-9])\ s, ]] && echo $((BASH_REMATCH[1] * 1000000 + BASH_REMATCH[2] * 100000))
+}
+
 assert_some() {
 	(($(samples "$1") >= ${2:-1})) || fail "too few samples match: $1" "$(show_stacks .)"
 }
@@ -218,4 +231,9 @@ cpu_used() {
 	else
 		awk '$1 == "usage_usec" { print $2 }' "$directory/cpu.stat"
 	fi
+}
+
+# How long a cgroup's limit has throttled it, in microseconds.
+throttled_us() {
+	awk '$1 == "throttled_usec" { print $2 } $1 == "throttled_time" { printf "%.0f\n", $2 / 1000 }' "$(mount_of cpu)$1/cpu.stat"
 }

@@ -22,3 +22,20 @@ static NAMED long cpu_ms(void)
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
 	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
+
+struct mode {
+	const char *name;
+	void (*run)(void);
+};
+
+/* In main() itself, so that stacks show no frame between. Gives the exit status. */
+#define RUN_MODE(modes, wanted)                                                                    \
+	({                                                                                         \
+		const struct mode *mode_ = (modes);                                                \
+                                                                                                   \
+		while (mode_->name && strcmp(mode_->name, wanted) != 0)                            \
+			mode_++;                                                                   \
+		if (mode_->name)                                                                   \
+			mode_->run();                                                              \
+		mode_->name ? 0 : 2;                                                               \
+	})

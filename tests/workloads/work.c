@@ -180,22 +180,17 @@ static NAMED void datagrams(void)
 
 int main(int argc, char **argv)
 {
-	static const struct {
-		const char *name;
-		void (*run)(void);
-	} modes[] = {
-		{ "split", split },	  { "distinct", distinct }, { "forks", forks },
-		{ "load", load },	  { "replace", replace },   { "hostile", hostile },
-		{ "headless", headless }, { "bpf", in_bpf },	    { "datagrams", datagrams },
+	static const struct mode modes[] = {
+		{ "split", split },	    { "distinct", distinct },
+		{ "forks", forks },	    { "load", load },
+		{ "replace", replace },	    { "hostile", hostile },
+		{ "headless", headless },   { "bpf", in_bpf },
+		{ "datagrams", datagrams }, {},
 	};
 
-	for (size_t i = 0; argc >= 3 && i < sizeof(modes) / sizeof(*modes); i++) {
-		if (!strcmp(argv[1], modes[i].name)) {
-			ms = strtol(argv[2], NULL, 10);
-			arguments = argv + 3;
-			modes[i].run();
-			return 0;
-		}
-	}
-	return 2;
+	if (argc < 3)
+		return 2;
+	ms = strtol(argv[2], NULL, 10);
+	arguments = argv + 3;
+	return RUN_MODE(modes, argv[1]);
 }

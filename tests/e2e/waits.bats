@@ -1,0 +1,103 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016 # jq's variables
+# Time off the CPU, and the reasons for it. Counts here are microseconds.
+
+load ../lib/helpers.sh
+
+setup_file() {
+	containers_begin
+	cp "$W/waits" "$SCRATCH/base/bin/"
+}
+
+LIMITED='"cpu": {"quota": 20000, "period": 100000}'
+
+@test "sleeps of 30 and 10 ms split 75/25 within 3 points" {
+	profile_start sleeps folded --off-cpu
+	container_run sleeps waits sleeps 40
+	profile_stop
+	assert_percent 75 3 "$(samples ';long_nap;.*\[sleep\]')" "$(samples '_nap;.*\[sleep\]')"
+	assert_share 99 "${MAIN}sleeps;nap_in_turn;[a-z]*_nap;usleep;.*nanosleep.*_\[k\];\[sleep\]$END" '_nap;.*\[sleep\]' 1500000
+	assert_none 'bpf_|traceiter'
+	assert_accounted
+}
+
+@test "a deadlock that began before ctrprof shows, with both its stacks, for the whole run" {
+	container_start stuck waits deadlock 0
+	eventually grep -q stuck "$SCRATCH/stuck/log"
+	profile_start stuck record --off-cpu
+	sleep 1
+	profile_stop
+	container_remove stuck
+	"$CTRPROF" top -q --json -i "$OUT" >"$OUT.json"
+	"$CTRPROF" folded -q -i "$OUT" >"$OUT.folded"
+	OUT=$OUT.folded
+	assert_some "${MAIN}deadlock;right_then_left;take_both;.*futex.*\[sleep\]$END" 1000000
+	assert_some ";left_then_right;take_both;.*futex.*\[sleep\]$END" 1000000
+	assert_percent 50 1 "$(samples left_then_right)" "$(samples)"
+	assert_whole 100 .
+	OUT=${OUT%folded}json assert_json '.[0] | .event == "off-cpu" and .cpu_percent == null and .off_cpu_seconds.sleep > 2'
+}
+
+@test "a spinner that is limited to 20% is throttled for 80% of the time, as cpu.stat and top say too" {
+	local before after
+
+	RESOURCES=$LIMITED container_start limited waits spinners 1
+	profile_start limited record --off-cpu
+	before=$(throttled_us "$PARENT/$(id_of limited)")
+	sleep 3
+	after=$(throttled_us "$PARENT/$(id_of limited)")
+	profile_stop
+	container_remove limited
+	"$CTRPROF" top -q --json -i "$OUT" >"$OUT.json"
+	"$CTRPROF" folded -i "$OUT" >"$OUT.folded" 2>"$LOG"
+	OUT=$OUT.folded
+	assert_percent 80 6 "$(samples "${MAIN}spinners;spin;.*\[throttled\]$END")" "$(run_us)"
+	OUT=${OUT%folded}json assert_json '.[0] | .cpu_limit == 0.2 and .throttled_percent > 90 and
+		(.throttled_seconds / .off_cpu_seconds.throttled - 1 | fabs) < 0.06 and
+		.throttled_seconds >= $seen / 1e6 - 0.01 and .throttled_seconds < $seen / 1e6 + $wall / 1e6 - 2.8' \
+		--argjson seen $((after - before)) --argjson wall "$(run_us)"
+}
+
+@test "threads that are queued when their sibling uses up the limit are throttled too" {
+	RESOURCES=$LIMITED container_start siblings waits spinners 4
+	profile_start siblings folded --off-cpu
+	sleep 2
+	profile_stop
+	container_remove siblings
+	assert_share 70 '\[throttled\]' ';spin;' 6000000
+}
+
+# assert_queued FIRST SECOND: each is half the run, or more if others on this machine want that CPU.
+assert_queued() {
+	report "queued for $1 and $2 of $(run_us) us"
+	assert_percent 50 4 "$1" $(($1 + $2))
+	if [[ -n ${IN_GUEST:-} ]]; then
+		assert_percent 100 15 $(($1 + $2)) "$(run_us)"
+	else
+		(($1 + $2 >= $(run_us) * 9 / 10 && $1 + $2 <= $(run_us) * 3 / 2))
+	fi
+}
+
+@test "two containers on one CPU each wait for half the time, with --off-cpu and in top" {
+	local name waited=()
+
+	for name in one two; do
+		container_start "$name" busybox taskset 1 waits spinners 1
+	done
+	profile_start pair folded --off-cpu
+	sleep 2
+	profile_stop
+	for name in one two; do
+		waited+=("$(samples "^$(group_of "$name");.*;spinners;spin;.*\[runqueue\]$END")")
+	done
+	assert_queued "${waited[@]}"
+	assert_none '\[throttled\]'
+
+	profile_start pair top --json
+	sleep 2
+	profile_stop
+	container_remove one
+	container_remove two
+	mapfile -t waited < <(jq '.[].runqueue_seconds * 1e6 | round' "$OUT")
+	assert_queued "${waited[@]}"
+}

@@ -1,0 +1,148 @@
+/* waits MODE COUNT [FILE]: workloads whose time off the CPU is known. */
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "burn.h"
+
+static long count;
+static const char *file;
+
+static long wall_us(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+/* These have frames of one size, so only a walk of the stack tells their sleeps apart. */
+#define NAP(name)                                                                                  \
+	static long name##_slept;                                                                  \
+	static NAMED void name(long us)                                                            \
+	{                                                                                          \
+		long start = wall_us(), used = cpu_us();                                           \
+                                                                                                   \
+		usleep(us);                                                                        \
+		name##_slept += wall_us() - start - (cpu_us() - used);                             \
+	}
+
+static long cpu_us(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+NAP(long_nap)
+NAP(short_nap)
+
+/* Prints the microseconds that each was off the CPU. */
+static NAMED void nap_in_turn(long unit)
+{
+	for (long i = 0; i < count; i++) {
+		long_nap(3 * unit);
+		short_nap(unit);
+	}
+	printf("%ld %ld\n", long_nap_slept, short_nap_slept);
+}
+
+static NAMED void sleeps(void)
+{
+	nap_in_turn(10000);
+}
+
+static NAMED void blinks(void)
+{
+	prctl(PR_SET_TIMERSLACK, 1);
+	nap_in_turn(20);
+}
+
+static pthread_mutex_t left = PTHREAD_MUTEX_INITIALIZER, right = PTHREAD_MUTEX_INITIALIZER;
+static pthread_barrier_t both_hold_one;
+
+static NAMED void take_both(pthread_mutex_t *first, pthread_mutex_t *second)
+{
+	pthread_mutex_lock(first);
+	pthread_barrier_wait(&both_hold_one);
+	if (write(STDOUT_FILENO, "stuck\n", 6) > 0)
+		pthread_mutex_lock(second);
+}
+
+static NAMED void *left_then_right(void *unused)
+{
+	take_both(&left, &right);
+	return NULL;
+}
+
+static NAMED void right_then_left(void)
+{
+	take_both(&right, &left);
+}
+
+static NAMED void deadlock(void)
+{
+	pthread_t thread;
+
+	pthread_barrier_init(&both_hold_one, NULL, 2);
+	pthread_create(&thread, NULL, left_then_right, NULL);
+	right_then_left();
+}
+
+static NAMED void *spin(void *unused)
+{
+	SPIN(LONG_MAX);
+	return NULL;
+}
+
+static NAMED void spinners(void)
+{
+	pthread_t thread;
+
+	while (--count)
+		pthread_create(&thread, NULL, spin, NULL);
+	spin(NULL);
+}
+
+static NAMED void write_through(void)
+{
+	static char block[65536] __attribute__((aligned(4096)));
+	int fd = open(file, O_WRONLY | O_CREAT | O_DIRECT | O_DSYNC, 0600);
+
+	while (count--)
+		if (pwrite(fd, block, sizeof(block), 0) < 0)
+			exit(1);
+}
+
+static NAMED void touch_pages(void)
+{
+	char *pages = mmap(NULL, count * 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	madvise(pages, count * 4096, MADV_NOHUGEPAGE);
+	for (long i = 0; i < count; i++)
+		pages[i * 4096] = 1;
+}
+
+int main(int argc, char **argv)
+{
+	static const struct mode modes[] = {
+		{ "sleeps", sleeps },
+		{ "blinks", blinks },
+		{ "deadlock", deadlock },
+		{ "spinners", spinners },
+		{ "io", write_through },
+		{ "faults", touch_pages },
+		{},
+	};
+
+	count = argc >= 3 ? strtol(argv[2], NULL, 10) : 0;
+	file = argc >= 4 ? argv[3] : "";
+	return RUN_MODE(modes, argc >= 3 ? argv[1] : "");
+}
