@@ -9,7 +9,8 @@ setup_file() {
 	cp "$W/waits" "$SCRATCH/base/bin/"
 }
 
-LIMITED='"cpu": {"quota": 20000, "period": 100000}'
+# With the most weight, so that it does not queue behind the test itself.
+LIMITED='"cpu": {"quota": 20000, "period": 100000, "shares": 262144}'
 
 @test "sleeps of 30 and 10 ms split 75/25 within 3 points" {
 	profile_start sleeps folded --off-cpu
@@ -51,7 +52,7 @@ LIMITED='"cpu": {"quota": 20000, "period": 100000}'
 	"$CTRPROF" top -q --json -i "$OUT" >"$OUT.json"
 	"$CTRPROF" folded -i "$OUT" >"$OUT.folded" 2>"$LOG"
 	OUT=$OUT.folded
-	assert_percent 80 6 "$(samples "${MAIN}spinners;spin;.*\[throttled\]$END")" "$(run_us)"
+	assert_percent 80 5 "$(samples "${MAIN}spinners;spin;.*\[throttled\]$END")" "$(run_us)"
 	OUT=${OUT%folded}json assert_json '.[0] | .cpu_limit == 0.2 and .throttled_percent > 90 and
 		(.throttled_seconds / .off_cpu_seconds.throttled - 1 | fabs) < 0.06 and
 		.throttled_seconds >= $seen / 1e6 - 0.01 and .throttled_seconds < $seen / 1e6 + $wall / 1e6 - 2.8' \

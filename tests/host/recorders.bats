@@ -3,6 +3,7 @@
 # Reading, draining, bounding and guarding recorders.
 
 load ../lib/helpers.sh
+load ../lib/terminal.sh
 
 setup_file() {
 	containers_begin
@@ -226,10 +227,6 @@ status_of() {
 	run -1 as_nobody "$SCRATCH/ctrprof" folded --attach r
 }
 
-shows_in_tmux() {
-	tmux -S "$SCRATCH/tmux" capture-pane -p | grep -q "$1"
-}
-
 @test "with --foreground the caller is the keeper, and top follows it live" {
 	local keeper
 
@@ -237,12 +234,12 @@ shows_in_tmux() {
 	keeper=$!
 	eventually grep -q "recording r" "$LOG"
 	(($(keeper_of r) == keeper))
-	tmux -S "$SCRATCH/tmux" -f /dev/null new-session -d -x 80 -y 24 "$CTRPROF top --attach r -d 300ms" 3>&-
-	PATIENCE=20 eventually shows_in_tmux leaf_101
+	terminal new-session -d -x 80 -y 24 "$CTRPROF top --attach r -d 300ms"
+	expect_screen leaf_101
 	image newcomer "$W/job-104"
 	container_start newcomer job-104 600000
-	PATIENCE=20 eventually shows_in_tmux leaf_104
-	tmux -S "$SCRATCH/tmux" send-keys q
+	expect_screen leaf_104
+	terminal send-keys q
 	container_remove newcomer
 	"$CTRPROF" stop r
 	wait "$keeper"

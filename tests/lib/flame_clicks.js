@@ -31,6 +31,30 @@
 	seen.highlighted = document.querySelectorAll(".match").length;
 	seen.matched = parseFloat(document.getElementById("matched").textContent.replace("Matched: ", ""));
 
+	const nameOf = (frame) => frame.querySelector("text").textContent;
+	const topOf = (frame) => Number(frame.getAttribute("y"));
+
+	seen.tooltip = half.firstChild.textContent;
+	seen.self = parseFloat(/self ([0-9.]+)/.exec(seen.tooltip)[1]);
+	seen.widthOfWindow = pixels(frames[0]) / innerWidth;
+	seen.paper = getComputedStyle(document.documentElement).backgroundColor;
+	seen.rootTop = topOf(frames[0]);
+
+	document.getElementById("invert").click();
+
+	const inverted = [...document.querySelectorAll("#frames > svg")];
+	const at = inverted.findIndex((frame) => nameOf(frame) === "half" && topOf(frame) === seen.rootTop + 17);
+
+	seen.invertedFrames = inverted.length;
+	seen.inverted = at > 0 && {
+		top: topOf(inverted[at]),
+		caller: nameOf(inverted[at + 1]),
+		percent: (100 * pixels(inverted[at])) / pixels(inverted[0]),
+	};
+	document.getElementById("invert").click();
+	document.getElementById("flip").click();
+	seen.flippedRootTop = topOf(frames[0]);
+
 	const result = document.documentElement.appendChild(document.createElementNS(half.namespaceURI, "desc"));
 
 	result.id = "seen";

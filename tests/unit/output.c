@@ -242,7 +242,7 @@ TEST(a_flame_graph_of_100000_stacks_is_under_2_mb)
 		written_by(flame_write(profile, &(struct fold_style){}, "a test", out));
 
 	assert_in_range(strlen(svg), 500000, 2000000);
-	assert_non_null(strstr(svg, "<title>half (50000 samples, 50.00%)"));
+	assert_non_null(strstr(svg, "<title>half (50000 samples, total 50.00%, self 0.00%)"));
 	assert_non_null(strstr(svg, "frames of at most 1 samples are merged"));
 	/* The browser test opens this one. */
 	if (getenv("FLAME_COPY")) {

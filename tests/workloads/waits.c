@@ -27,24 +27,16 @@ static long wall_us(void)
 	static long name##_slept;                                                                  \
 	static NAMED void name(long us)                                                            \
 	{                                                                                          \
-		long start = wall_us(), used = cpu_us();                                           \
+		long start = wall_us();                                                            \
                                                                                                    \
 		usleep(us);                                                                        \
-		name##_slept += wall_us() - start - (cpu_us() - used);                             \
+		name##_slept += wall_us() - start;                                                 \
 	}
-
-static long cpu_us(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
 
 NAP(long_nap)
 NAP(short_nap)
 
-/* Prints the microseconds that each was off the CPU. */
+/* Prints the microseconds that each took. */
 static NAMED void nap_in_turn(long unit)
 {
 	for (long i = 0; i < count; i++) {
@@ -62,7 +54,7 @@ static NAMED void sleeps(void)
 static NAMED void blinks(void)
 {
 	prctl(PR_SET_TIMERSLACK, 1);
-	nap_in_turn(20);
+	nap_in_turn(150);
 }
 
 static pthread_mutex_t left = PTHREAD_MUTEX_INITIALIZER, right = PTHREAD_MUTEX_INITIALIZER;
