@@ -30,7 +30,10 @@ static __always_inline void mark_sent(__u64 mark)
 
 static __always_inline __u64 frames_size(const struct sample *s)
 {
-	return (s->head.stack.frame_count & (FRAME_SLOTS - 1)) * sizeof(struct frame);
+	__u64 count = s->head.stack.frame_count;
+
+	asm volatile("" : "+r"(count)); /* or the compiler would test one copy and use another */
+	return (count < FRAME_SLOTS ? count : FRAME_SLOTS) * sizeof(struct frame);
 }
 
 /* The entry for `key`, made from `zero` if it is new. NULL if the map is full. */

@@ -116,6 +116,7 @@ static __always_inline void stamp_unfinished(struct sample *s, __u64 task)
 	head->type = RECORD_UNFINISHED;
 	head->generation = s->phase.generation;
 	head->tid = visible_pid(task);
+	read_birth((void *)task, &head->birth);
 	head->headers[0].page = head->headers[1].page = 0;
 	head->cpu = bpf_get_smp_processor_id();
 	head->time = bpf_ktime_get_ns();

@@ -207,3 +207,19 @@ static __always_inline __u64 time_throttled(struct cfs_rq *queue, __u64 clock)
 	}
 	return total + (since && (__s64)(clock - since) > 0 ? clock - since : 0);
 }
+
+static __always_inline __u64 thread_pointer_of(struct task_struct *task)
+{
+	return task->thread.fsbase;
+}
+
+/* Of the task's process. */
+static __always_inline void read_birth(struct task_struct *task, struct birth *birth)
+{
+	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+	struct pid *pid = BPF_CORE_READ(leader, thread_pid);
+	struct upid *own = pid_at_level(pid, BPF_CORE_READ(pid, level));
+
+	birth->time = BPF_CORE_READ(leader, start_boottime);
+	birth->own_pid = BPF_CORE_READ(own, nr);
+}

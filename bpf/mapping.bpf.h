@@ -16,8 +16,8 @@
 #define maple_type_of(entry) ((entry) >> 3 & 15)
 #define maple_is(entry, type) (maple_type_of(entry) == bpf_core_enum_value(enum maple_type, type))
 
-/* The entry of a node's slot that covers `address`. */
-__noinline __u64 maple_child(__u64 entry, __u64 address)
+/* The entry of a node's slot that covers `address`. `first`, if given, is raised to its start. */
+__noinline __u64 maple_child(__u64 entry, __u64 address, __u64 *first)
 {
 	__u64 pivots[MAPLE_MAX_PIVOTS], count, slot;
 	void *first_pivot, *first_slot;
@@ -39,25 +39,33 @@ __noinline __u64 maple_child(__u64 entry, __u64 address)
 		return 0;
 
 	/* A pivot is the last address of its slot. Past the first, 0 ends the node. */
-	for (slot = 0; slot < MAPLE_MAX_PIVOTS && slot < count; slot++)
+	for (slot = 0; slot < MAPLE_MAX_PIVOTS && slot < count; slot++) {
 		if (pivots[slot] >= address || (slot && !pivots[slot]))
 			break;
+		if (first)
+			*first = pivots[slot] + 1;
+	}
 	return kernel_word(first_slot + slot * sizeof(__u64));
 }
 
-static __always_inline struct vm_area_struct *find_vma(struct mm_struct *mm, __u64 address)
+/* 0 in a gap. */
+static __always_inline __u64 find_entry(struct mm_struct *mm, __u64 address, __u64 *first)
 {
 	__u64 entry = (__u64)BPF_CORE_READ(mm, mm_mt.ma_root);
 
 	for (int height = 0; entry && height < MAPLE_MAX_HEIGHT; height++) {
 		__u64 node = entry;
 
-		entry = maple_child(node, address);
+		entry = maple_child(node, address, first);
 		if (maple_is(node, maple_leaf_64))
 			break;
 	}
+	return entry;
+}
 
-	struct vm_area_struct *vma = (void *)entry;
+static __always_inline struct vm_area_struct *find_vma(struct mm_struct *mm, __u64 address)
+{
+	struct vm_area_struct *vma = (void *)find_entry(mm, address, NULL);
 
 	if (BPF_CORE_READ(vma, vm_mm) != mm || address < BPF_CORE_READ(vma, vm_start) ||
 	    address >= BPF_CORE_READ(vma, vm_end))
@@ -113,6 +121,10 @@ __noinline int read_code_vma(__u64 mm_address, __u64 address, struct vma *out)
 		out->file = out->start >> 32 ? FILE_VDSO : FILE_VDSO32;
 	else
 		out->file = 0;
+
+	__u64 key = out->file;
+
+	out->is_interpreter = has_interpreters && bpf_map_lookup_elem(&interpreters, &key);
 	return true;
 }
 

@@ -1,8 +1,8 @@
 /*
  * The sampler's maps and globals. Userspace sets the sizes left at 1.
  *
- * There is no LRU map: its lock is not safe in an NMI. Userspace empties `sent` and `verdicts` at
- * each epoch instead, and either being full only costs time.
+ * There is no LRU map: its lock is not safe in an NMI. Userspace empties `sent`, `hints` and
+ * `verdicts` at each epoch instead, and one being full only costs time.
  */
 #pragma once
 
@@ -19,6 +19,7 @@ volatile __u64 table_version; /* changes when userspace forgets a file */
 __u64 interval, untallied_stored;
 volatile __u32 stopped; /* waits are no longer counted */
 __u64 untimed_waits;	/* for want of room in `waits` */
+volatile __u32 has_interpreters;
 __u32 knows_run_queues;
 struct file_probe file_probe;
 char kernel_name[KERNEL_NAME_SIZE];
@@ -32,6 +33,10 @@ struct sample {
 	struct vma recent[RECENT_VMAS];
 	struct rule rule;
 	struct wait wait;
+	struct interpreted_walk interpreted;
+	struct vma interpreter_vma;
+	__u64 interpreter_at; /* an address in an interpreter's code, if the walk met one */
+	__u32 step, met_jit;
 	union phase phase;
 	__u64 mm;
 	__u32 recent_count;
@@ -67,12 +72,15 @@ struct pool_page {
 DEFINE_MAP(samples, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct sample, 1, 0);
 DEFINE_MAP(rule_cache, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cached_rule, CACHED_RULES, 0);
 DEFINE_MAP(cgroup_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cgroup_record, 1, 0);
+DEFINE_MAP(code_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct code_record, 1, 0);
 DEFINE_MAP(cpus, BPF_MAP_TYPE_ARRAY, __u32, struct cpu_state, 1, BPF_F_MMAPABLE);
 
 DEFINE_MAP(wanted, BPF_MAP_TYPE_HASH, struct wanted, __u32, 4096, 0);
 DEFINE_MAP(verdicts, BPF_MAP_TYPE_HASH, __u64, __u32, 4096, 0); /* by place */
 
 DEFINE_MAP(chunks, BPF_MAP_TYPE_HASH, struct chunk_key, struct chunk, 1, 0);
+DEFINE_MAP(interpreters, BPF_MAP_TYPE_HASH, __u64, struct interpreter, 256, 0); /* by file */
+DEFINE_MAP(hints, BPF_MAP_TYPE_HASH, __u64, __u64, 4096, 0);
 DEFINE_MAP(pool, BPF_MAP_TYPE_ARRAY, __u32, struct pool_page, 1, BPF_F_MMAPABLE);
 
 DEFINE_MAP(counts_even, BPF_MAP_TYPE_HASH, struct count_key, __u64, 1, 0);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "first_sight.bpf.h"
+#include "interpreted.bpf.h"
 
 enum sent {
 	SENT_NOTHING, /* the ring is full */
@@ -23,6 +24,10 @@ __noinline int walk_and_send(struct sample *s)
 	struct vma *vma = &s->head.vma;
 	bool leaf_only = walk_user(s, task);
 
+	if (s->met_jit)
+		announce_jit(s);
+	if (has_interpreters && !leaf_only && !walk_interpreted(s))
+		return SENT_NOTHING;
 	if (stack->status == WALK_NO_TABLE) {
 		if (send_unfinished(s, leaf_only))
 			return SENT_UNFINISHED;

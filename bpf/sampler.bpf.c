@@ -95,6 +95,21 @@ int on_wakeup(__u64 *context)
 	return 0;
 }
 
+/* Interrupts are off here, so no switch can use the sample meanwhile. */
+SEC("tp_btf/sched_wakeup_new")
+int on_new_task(__u64 *context)
+{
+	struct sample *s = array_at(&samples, SCRATCH_CURRENT);
+	struct task_struct *task = (void *)context[0];
+	struct wait *wait = s && !(task->flags & PF_KTHREAD) ? add_wait(s, address_of(task)) : NULL;
+
+	if (wait) {
+		begin_wait(wait, task, true, now_us());
+		wait->odds = ODDS_OF_A_NEW_TASK;
+	}
+	return 0;
+}
+
 SEC("iter/task")
 int sweep_waits(struct bpf_iter__task *context)
 {

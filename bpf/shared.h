@@ -65,31 +65,55 @@ enum verdict {
 
 #define MAX_KERNEL_FRAMES 127
 #define MAX_USER_FRAMES 896
-#define FRAME_SLOTS 1024 /* a power of two that holds both */
+#define MAX_INTERPRETED_FRAMES 512
+#define FRAME_SLOTS (MAX_KERNEL_FRAMES + MAX_USER_FRAMES + MAX_INTERPRETED_FRAMES)
 
 /* Files that are not on any file system. */
 #define FILE_VDSO 1
 #define FILE_VDSO32 2
 
 enum frame_kind {
-	FRAME_FILE,   /* a file id, or the vDSO's, and an offset in it */
-	FRAME_JIT,    /* one incarnation of a process, and an address in it */
-	FRAME_KERNEL, /* an address */
+	FRAME_FILE,	   /* a file id, or the vDSO's, and an offset in it */
+	FRAME_JIT,	   /* one incarnation of a process, and an address in it */
+	FRAME_KERNEL,	   /* an address */
+	FRAME_INTERPRETED, /* the id of a code record, and a position in that code */
 };
+
+/* Interpreted frames that are none. An anchor's position is a frame_place(). */
+#define OBJECT_ANCHOR 1
+#define OBJECT_CUT 2
 
 /* A caller's position is one byte before its return address, and so inside its call. */
 struct frame {
 	__u64 object;
-	__u64 position; /* a user frame's bit 63 marks JIT code */
+	__u64 position;
 };
 
+/* The parts of a user frame's position. Only a frame in an interpreter's file has a place. */
 #define FRAME_JIT_BIT (1ULL << 63)
+#define FRAME_INTERPRETED_BIT (1ULL << 62)
+#define FRAME_PLACE_SHIFT 36
+#define FRAME_OFFSET_MASK ((1ULL << FRAME_PLACE_SHIFT) - 1)
+#define FRAME_PLACE_MASK (FRAME_INTERPRETED_BIT - 1 - FRAME_OFFSET_MASK)
 
 static inline __attribute__((always_inline)) enum frame_kind frame_kind(const struct frame *frame)
 {
 	if (!frame->object)
 		return FRAME_KERNEL;
-	return frame->position & FRAME_JIT_BIT ? FRAME_JIT : FRAME_FILE;
+	if (frame->position & FRAME_JIT_BIT)
+		return FRAME_JIT;
+	return frame->position & FRAME_INTERPRETED_BIT ? FRAME_INTERPRETED : FRAME_FILE;
+}
+
+/* An address on the stack, cut down to what orders it among its neighbours. */
+static inline __attribute__((always_inline)) __u64 frame_place(__u64 address)
+{
+	return address >> 3 << FRAME_PLACE_SHIFT & FRAME_PLACE_MASK;
+}
+
+static inline __attribute__((always_inline)) bool frame_place_is_below(__u64 place, __u64 other)
+{
+	return (__s64)((place - other) << 2) < 0;
 }
 
 /* A stack's id starts at 0, takes in each frame, and then how the walk ended. */
@@ -223,6 +247,84 @@ struct unwind_state {
 	__u32 interrupted; /* the frame stopped at pc, perhaps in a prologue */
 };
 
+/* ---- Interpreters ---- */
+
+enum interpreter_kind {
+	INTERPRETER_NONE,
+	INTERPRETER_PYTHON,
+	INTERPRETER_UNKNOWN_PYTHON,
+	INTERPRETER_HOTSPOT, /* its frames are not walked: only its settings are read */
+};
+
+/* How to tell the frames that one call of the evaluator runs. */
+enum python_entries {
+	ENTRIES_EACH,	    /* each call runs one */
+	ENTRIES_FLAGGED,    /* the first is flagged, and the call has a C frame */
+	ENTRIES_OWN_FRAMES, /* the call puts a frame of its own, on its stack, before them */
+};
+
+/* Offsets in CPython's structures. */
+struct python_layout {
+	__u16 interpreters, interpreter_next, threads;
+	__u16 thread_next, thread_id, thread_frame;
+	__u16 code_instructions; /* 0 where a frame's position is a number, of position_unit bytes
+				  */
+	__u8 position_unit;
+	__u8 has_c_frames, c_frame_current, c_frame_previous;
+	__u8 entries;
+	__u8 frame_size, frame_previous, frame_code, frame_position, frame_mark;
+	__u8 code_size, code_name, code_file, code_lines, code_first_line;
+	__u8 object_type, type_name;
+	__u8 string_length, string_state, kind_shift, ascii_size, compact_size;
+	__u8 bytes_length, bytes_data;
+};
+
+#define MAX_CODE_SEGMENTS 4
+
+struct code_segment {
+	__u64 start, end; /* in the file */
+	__u64 to_globals; /* from where the file's start would be if all of it were mapped as this
+			     is */
+};
+
+/* What a file's bytes say of the runtime in it. */
+struct interpreter {
+	__u32 kind, version;
+	struct code_segment segments[MAX_CODE_SEGMENTS];
+	union {
+		struct python_layout python;
+		struct {
+			__u64 types; /* from the table of structs, which is its globals */
+		} hotspot;
+	};
+};
+
+enum step_result {
+	STEP_FRAME,
+	STEP_MARK,
+	STEP_SKIP,
+	STEP_END, /* from here on, the walk is over */
+	STEP_BROKEN,
+	STEP_UNSENT,
+};
+
+struct remote_text {
+	__u64 address, size;
+	__u64 width; /* of a character */
+};
+
+struct interpreted_walk {
+	struct interpreter interpreter;
+	__u64 globals, process, thread_pointer;
+	__u64 next_interpreter, thread_state;
+	__u64 frame, c_frame, anchor, code_type;
+	struct frame next; /* what the last step gave, and its code: */
+	struct remote_text name, file, lines;
+	__u32 first_line;
+	__u64 tail[8];
+	__u8 block[256 + 8];
+};
+
 /* ---- Files ---- */
 
 struct inode_key {
@@ -334,6 +436,8 @@ enum record_type {
 	RECORD_EXEC,
 	RECORD_MKDIR,
 	RECORD_RMDIR,
+	RECORD_CODE,
+	RECORD_JIT,
 };
 
 /* Followed by its frames, innermost first. */
@@ -362,12 +466,19 @@ struct vma {
 	__u64 start, end;
 	__u64 offset; /* of `start` in the file */
 	__u64 file;   /* 0 if anonymous */
+	__u64 is_interpreter;
 };
 
 /* A mapping whose file's first page, with its build id, was sent along with the stack's pages. */
 struct file_header {
 	struct vma vma;
 	__u64 page; /* its address; 0 if it was not found */
+};
+
+struct birth {
+	__u64 time;    /* since boot */
+	__u32 own_pid; /* in its own PID namespace */
+	__u32 unused;
 };
 
 /*
@@ -380,6 +491,8 @@ struct unfinished_record {
 	__u64 time;
 	__u64 process; /* the object of its JIT frames */
 	__u64 code;    /* the bytes at state.pc, or 0 */
+	__u64 thread_pointer;
+	struct birth birth;
 	__u64 weight;
 	struct waiter_id waiter; /* zero unless it is a wait */
 	__u32 generation;
@@ -396,6 +509,28 @@ struct exec_record {
 	__u32 type;
 	__u32 pid;
 	struct identity identity;
+};
+
+#define MAX_CODE_NAME 1024
+#define MAX_CODE_LINES 16384
+
+/* An interpreted function. It is cut after its name, its file's and its table of lines. */
+struct code_record {
+	__u32 type;
+	__u32 pid;
+	__u64 id, place;
+	__u32 first_line;
+	__u16 name_size, file_size, lines_size;
+	__u8 name_width, file_width, kind, version;
+	__u8 bytes[2 * MAX_CODE_NAME + MAX_CODE_LINES];
+};
+
+/* A process was seen in generated code. */
+struct jit_record {
+	__u32 type;
+	__u32 pid;
+	__u64 process, identity;
+	struct birth birth;
 };
 
 /* Cut after the path's NUL. */
@@ -415,5 +550,5 @@ struct config {
 	__u32 sight_pages; /* for each CPU and second */
 	__u32 measure;
 	__u32 pace; /* how many of a thread's waits, or of a CPU's events, are walked in a second */
-	bool has_v2, by_cgroup, by_pid, by_ns, threads, idle, queues;
+	bool has_v2, by_cgroup, by_pid, by_ns, threads, idle, queues, lines;
 };

@@ -181,6 +181,9 @@ unwind_inline enum walk_status unwind_go_cgo(struct unwind_state *s, const void 
 #define CODE_MOV_SP_BP 0xe58948
 #define CODE_MOV_SP_BP_2 0xec8b48
 #define CODE_ENDBR 0xfa1e0ff3
+/* HotSpot touches the stack before it pushes bp, and polls for a safepoint after it pops it. */
+#define CODE_STACK_BANG 0x248489
+#define CODE_SAFEPOINT_POLL 0xa73b49
 
 /* glibc ends clone's unwind data before these: syscall; test %rax,%rax; jl; jz; ret. */
 unwind_inline bool is_end_of_clone(__u64 code)
@@ -219,7 +222,8 @@ unwind_inline enum walk_status unwind_by_guess(struct unwind_state *s, const voi
 	/* In a prologue, bp still belongs to the caller. */
 	if ((__u32)code == CODE_ENDBR)
 		code >>= 32;
-	if ((__u8)code == CODE_PUSH_BP)
+	if ((__u8)code == CODE_PUSH_BP || (code & 0xffffff) == CODE_SAFEPOINT_POLL ||
+	    ((code & 0xffffff) == CODE_STACK_BANG && code >> 56 == CODE_PUSH_BP))
 		return unwind_return(s, source, sp + 8);
 	if ((code & 0xffffff) == CODE_MOV_SP_BP || (code & 0xffffff) == CODE_MOV_SP_BP_2)
 		return unwind_return(s, source, sp + 16);

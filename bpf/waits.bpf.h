@@ -19,6 +19,8 @@
 #define THREADS_AT_FULL_PACE 4
 
 #define STACK_LOST 1
+/* Its first wait counts as itself, and has no user frames: it has not run yet. */
+#define ODDS_OF_A_NEW_TASK 0
 
 /* The id of a stack that userspace will walk. */
 static __always_inline __u64 ticket_for(__u64 task, const struct wait *wait)
@@ -116,7 +118,8 @@ static __always_inline void apply_claim(struct wait *copy, __u64 task)
 	if (copy->claimed != copy->began)
 		return;
 	copy->odds = 1;
-	copy->stack = copy->stack ?: ticket_for(task, copy);
+	if (copy->stack <= STACK_LOST)
+		copy->stack = ticket_for(task, copy);
 }
 
 static __always_inline void walk_waiting_kernel(struct sample *s, __u32 scratch,
@@ -137,20 +140,21 @@ static __always_inline void switch_in(struct sample *s, struct task_struct *task
 
 	/* Whoever takes `since` counts the time after it: a sweep may be at work on another CPU. */
 	__u64 since = __sync_lock_test_and_set(&wait->since, 0);
-	bool is_long = (now - since) * wait->odds > MAX_WEIGHED_WAIT;
+	bool is_new = wait->odds == ODDS_OF_A_NEW_TASK;
+	bool as_itself = is_new || (now - since) * wait->odds > MAX_WEIGHED_WAIT;
 
-	if (!since || stopped || (!wait->stack && !is_long && wait->claimed != wait->began) ||
+	if (!since || stopped || (!wait->stack && !as_itself && wait->claimed != wait->began) ||
 	    !describe(key, s))
 		return;
 	*copy = *wait;
 	copy->since = since;
 	apply_claim(copy, key);
 	advance_sequence(s);
-	if (is_long)
+	if (as_itself)
 		copy->odds = 1;
 	if (!copy->stack) {
 		walk_waiting_kernel(s, SCRATCH_CURRENT, task);
-		s->head.stack.status = CUT_UNPICKED;
+		s->head.stack.status = is_new ? WALK_WHOLE : CUT_UNPICKED;
 		copy->stack = send_stack(s) ? s->head.key.stack : STACK_LOST;
 	}
 	s->head.key.stack = copy->stack;
@@ -249,7 +253,7 @@ static __always_inline void sweep(struct sample *s, struct seq_file *out, struct
 	s->phase.word = phase.word; /* it cannot change: userspace is in this call */
 	if (copy->claimed != copy->began && now - copy->began >= OLD_WAIT) {
 		s->head.key.stack = ticket_for(key, copy);
-		if (!copy->stack && !report_blocked(s, out, task, copy->began))
+		if (copy->stack <= STACK_LOST && !report_blocked(s, out, task, copy->began))
 			return;
 		wait->claimed = copy->claimed = copy->began;
 	}

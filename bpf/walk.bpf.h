@@ -8,6 +8,12 @@ static __always_inline bool unwind_read(const void *source, __u64 address, __u64
 	return !bpf_probe_read_user(word, sizeof(*word), (void *)address);
 }
 
+static __always_inline bool unwind_read_bytes(const void *source, __u64 address, void *bytes,
+					      __u64 size)
+{
+	return !bpf_probe_read_user(bytes, size, (void *)address);
+}
+
 __noinline __u64 pool_word(__u32 index)
 {
 	struct pool_page *page = array_at(&pool, index >> POOL_PAGE_SHIFT);
@@ -65,8 +71,13 @@ __noinline int find_rule(struct sample *s, __u64 file, __u64 offset)
 static __always_inline void add_frame(struct sample *s, __u64 object, __u64 position)
 {
 	struct stack_record *stack = &s->head.stack;
+	__u64 index = stack->frame_count;
 
-	s->frames[stack->frame_count++ & (FRAME_SLOTS - 1)] = (struct frame){ object, position };
+	asm volatile("" : "+r"(index));
+	if (index >= FRAME_SLOTS)
+		return;
+	s->frames[index] = (struct frame){ object, position };
+	stack->frame_count++;
 	stack->id = stack_id_add(stack->id, object, position);
 }
 
@@ -88,6 +99,9 @@ __noinline int walk_frame(struct sample *s)
 	if (!locate(s, address))
 		return CUT_ADDRESS;
 
+	if (vma->is_interpreter)
+		s->interpreter_at = address;
+
 	__u64 offset = address - vma->start + vma->offset;
 	int kind = vma->file ? find_rule(s, vma->file, offset) : CHUNK_JIT;
 
@@ -99,11 +113,17 @@ __noinline int walk_frame(struct sample *s)
 	}
 	if (kind == CHUNK_JIT) {
 		s->rule.kind = RULE_FRAME_POINTER;
+		s->met_jit = true;
 		add_frame(s, s->head.process, address | FRAME_JIT_BIT);
-	} else {
-		add_frame(s, vma->file, offset + unwind_name_shift(state, &s->rule));
+		return step(s);
 	}
-	return step(s);
+	offset += unwind_name_shift(state, &s->rule);
+
+	int status = step(s);
+
+	add_frame(s, vma->file,
+		  offset | (vma->is_interpreter ? frame_place(state->regs[REG_SP]) : 0));
+	return status;
 }
 
 static long walk_user_frame(__u32 index, void *unused)
@@ -170,7 +190,8 @@ static __always_inline bool begin_user_walk(struct sample *s, struct task_struct
 
 	s->head.state.first_sp = task->mm->start_stack;
 	s->mm = (__u64)BPF_CORE_READ(task, mm);
-	s->recent_count = 0;
+	s->recent_count = s->met_jit = s->interpreter_at = 0;
+	s->head.thread_pointer = thread_pointer_of(task);
 	s->head.process =
 		id_mix(id_mix(s->head.key.pid, task->group_leader->start_time), task->self_exec_id);
 	return leaf_only;

@@ -2,9 +2,9 @@
 
 # ---- Unit tests: everything but capture's BPF half and the command line, under sanitizers ----
 
-UNIT_SOURCES := $(wildcard src/base/*.c src/profile/*.c src/object/*.c src/container/*.c) \
+UNIT_SOURCES := $(wildcard src/base/*.c src/profile/*.c src/object/*.c src/container/*.c src/runtime/*.c) \
 	$(addprefix src/,view/flame.c view/tree.c view/top_flame.c view/columns.c view/listing.c view/json_values.c view/top_text.c cli/options.c cli/values.c recorder/archive.c recorder/intervals.c \
-	capture/tuning.c capture/event.c capture/perf.c capture/privilege.c capture/spaces.c capture/sideband_record.c)
+	capture/weave.c capture/tuning.c capture/event.c capture/perf.c capture/privilege.c capture/spaces.c capture/sideband_record.c)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(O)/tests/unit/%,$(wildcard tests/unit/*.c))
 
 $(O)/asan/%.o: %.c

@@ -165,6 +165,7 @@ typedef struct {
 
 struct mm_struct {
 	struct maple_tree mm_mt;
+	unsigned long exec_vm;
 	unsigned long start_code;
 	unsigned long start_stack;
 	mm_context_t context;
@@ -207,6 +208,10 @@ struct sched_entity {
 	struct cfs_rq *cfs_rq;
 };
 
+struct thread_struct {
+	unsigned long fsbase;
+};
+
 struct task_struct {
 	unsigned int __state;
 	int on_cpu;
@@ -222,12 +227,14 @@ struct task_struct {
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	__u64 start_time;
+	__u64 start_boottime;
 	const struct cred *real_cred;
 	char comm[16];
 	struct files_struct *files;
 	struct nsproxy *nsproxy;
 	__u64 self_exec_id;
 	struct css_set *cgroups;
+	struct thread_struct thread;
 };
 
 struct bpf_iter_meta {

@@ -61,6 +61,20 @@ void text_add_name(struct buffer *out, const char *text)
 		*at = ':';
 }
 
+void text_add_character(struct buffer *out, uint32_t character)
+{
+	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+
+	if (!character || character > 0x10ffff || (character >= 0xd800 && character < 0xe000))
+		character = '?';
+
+	size_t more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+
+	buffer_add(out, &(uint8_t){ leads[more] | character >> 6 * more }, 1);
+	while (more--)
+		buffer_add(out, &(uint8_t){ 0x80 | (character >> 6 * more & 0x3f) }, 1);
+}
+
 const char *text_after(const char *text, const char *prefix)
 {
 	size_t length = strlen(prefix);

@@ -11,6 +11,9 @@ void text_add_printable(struct buffer *out, const char *text);
 /* Appends a frame or group name: printable, and with `:` for `;`. */
 void text_add_name(struct buffer *out, const char *text);
 
+/* Appends a Unicode character in UTF-8, or `?` if it is none or is NUL. */
+void text_add_character(struct buffer *out, uint32_t character);
+
 /* What follows `prefix` in `text`, or NULL if it does not start with it. */
 const char *text_after(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);

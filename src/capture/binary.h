@@ -23,6 +23,7 @@ struct file {
 	unsigned int misses;
 	uint64_t given_up_at; /* when the kernel was told to stop asking about it; else 0 */
 	u64_vec linked;	      /* the chunks that the kernel has under this id */
+	bool is_walked;	      /* the kernel walks the frames of the interpreter in it */
 	uint64_t last_used;
 	bool is_retired; /* the kernel no longer knows it, but counts may still refer to it */
 	uint64_t retired_at;
@@ -71,4 +72,13 @@ static inline bool file_is_absent(const struct file *file)
 {
 	return file->binary ? file->binary->contents[OBJECT_MAIN].fd < 0
 			    : file->state == FILE_MISSING;
+}
+
+/* NULL unless a runtime was recognised in it. */
+static inline const struct interpreter *file_interpreter(const struct file *file)
+{
+	const struct interpreter *interpreter =
+		file->binary ? &file->binary->contents[OBJECT_MAIN].info.interpreter : NULL;
+
+	return interpreter && interpreter->kind ? interpreter : NULL;
 }

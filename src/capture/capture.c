@@ -48,7 +48,8 @@ struct capture {
 	uint64_t profile_start;
 	uint32_t published; /* the first generation that is not */
 	uint32_t swept_epoch;
-	uint64_t sightings;
+	uint64_t sightings, runs;
+	bool warned_of_threads;
 };
 
 enum level {
@@ -60,8 +61,7 @@ enum level {
 static void finish_one(struct capture *capture)
 {
 	struct intake *intake = &capture->intake;
-	const struct sighting *sighting = intake->sightings.first;
-	const struct unfinished_record *record = &sighting->record;
+	const struct unfinished_record *record = &intake->sightings.first->record;
 	struct entry entry = {
 		.resident = residents_meet(&intake->residents, &record->identity, 0),
 		.key = record->key,
@@ -70,8 +70,7 @@ static void finish_one(struct capture *capture)
 		.time = clock_now(),
 	};
 
-	entry.key.stack = finish_sighting(&capture->library, &intake->spaces, entry.resident,
-					  sighting, &intake->stacks);
+	entry.key.stack = finish_sighting(&capture->library, intake, entry.resident);
 	if (entry.count)
 		vec_push(&intake->entries, entry);
 	sightings_drop_first(&intake->sightings);
@@ -142,14 +141,16 @@ static bool is_ready(struct capture *capture, struct entry *entry, bool patient)
 	entry->resident->last_seen = clock_now();
 	if (!stack) /* one that was sent to a dead keeper comes again if it recurs */
 		return entry->kind != ENTRY_STACK || !patient;
-	if (entry->key.wait) /* it may go on, and be counted again */
-		stack->epoch = sampler_phase(capture->intake.sampler).epoch;
-	if (!naming_touch(&capture->naming, stack, entry->resident->place, (pid_t)entry->key.pid,
-			  !patient || waited > PATIENCE) ||
-	    !patient || waited > PATIENCE + capture->library.fetcher.time_limit)
-		return true;
-	stack->epoch = sampler_phase(capture->intake.sampler).epoch;
-	return false;
+
+	struct naming_use use = { entry->resident->place, (pid_t)entry->key.pid, entry->time,
+				  sampler_phase(capture->intake.sampler).epoch,
+				  !patient || waited > PATIENCE };
+	bool waits = naming_touch(&capture->naming, stack, &use) && patient &&
+		     waited <= PATIENCE + capture->library.fetcher.time_limit;
+
+	if (waits || entry->key.wait) /* a wait may go on, and be counted again */
+		stack->epoch = use.epoch;
+	return !waits;
 }
 
 static void sweep(struct capture *capture, union phase phase, uint64_t drained_at)
@@ -160,6 +161,7 @@ static void sweep(struct capture *capture, union phase phase, uint64_t drained_a
 	if (phase.epoch != capture->swept_epoch) {
 		/* A wait's stack is sent as it begins, and may be first counted an epoch later. */
 		stacks_sweep(&intake->stacks, phase.epoch - capture->naming.is_off_cpu);
+		codes_sweep(&intake->codes, phase.epoch - 1);
 		capture->swept_epoch = phase.epoch;
 	}
 	spaces_sweep(&intake->spaces,
@@ -182,6 +184,7 @@ static void publish(struct capture *capture, bool patient)
 
 	finish_all_queued(capture);
 	library_collect(&capture->library);
+	jits_refresh(&intake->jits);
 
 	/* More entries arrive during any wait. */
 	scoped_vec entry_vec entries = intake->entries;
@@ -278,14 +281,31 @@ static void begin_profile(struct capture *capture, uint64_t start)
 	naming_reset(&capture->naming, &capture->intake.stacks);
 }
 
+static void note_sampling(struct capture *capture, struct profile *profile)
+{
+	const struct sampler *sampler = capture->intake.sampler;
+	uint64_t runs = sampler_runs(sampler) - capture->runs, taken = 0;
+
+	vec_for_each(origin, &profile->origins) {
+		(*origin)->queue_measured = sampler_counts_queues(sampler);
+		taken += (*origin)->taken;
+	}
+	capture->runs += runs;
+	if (!profile->period && runs)
+		profile->coarsest_period = taken / runs;
+	if (sampler_untimed_waits(sampler) && !capture->warned_of_threads)
+		log_warning(
+			"some waits were not timed, since there are too many threads: raise --tune threads");
+	capture->warned_of_threads |= sampler_untimed_waits(sampler) > 0;
+}
+
 static struct profile *end_profile(struct capture *capture, uint64_t end)
 {
 	struct profile *profile = capture->profile;
 
 	profile->duration = end - capture->profile_start;
 	residents_end_profile(&capture->intake.residents, profile, capture->options.for_table);
-	vec_for_each(origin, &profile->origins)
-		(*origin)->queue_measured = sampler_counts_queues(capture->intake.sampler);
+	note_sampling(capture, profile);
 	filter_by_names(profile, capture->options.selector);
 	begin_profile(capture, end);
 	return profile;
@@ -314,19 +334,24 @@ struct profile_source capture_source(struct capture *capture)
 	return (struct profile_source){ source_wait, source_take, capture };
 }
 
-static void await_downloads(struct capture *capture)
+static void await_names(struct capture *capture, uint64_t end)
 {
 	const entry_vec *entries = &capture->intake.entries;
 
-	/* This starts the downloads for files that are gone. */
-	for (size_t i = 0; i < entries->count; i++) {
-		struct entry entry = entries->items[i];
+	for (bool waits = true; waits;) {
+		/* This starts the downloads for files that are gone, and finds the names that JVMs
+		 * owe. */
+		for (size_t i = 0; i < entries->count; i++) {
+			struct entry entry = entries->items[i];
 
-		is_ready(capture, &entry, false);
-	}
-	while (library_collect(&capture->library)) {
-		log_progress("waiting for debuginfod");
-		work_until(capture, INTAKE, NULL, 0, clock_now() + FETCH_POLL);
+			entry.time = MIN(entry.time, end);
+			is_ready(capture, &entry, false);
+		}
+		waits = jits_hurry(&capture->intake.jits, end);
+		if (waits || (waits = library_collect(&capture->library))) {
+			log_progress("waiting for names from debuginfod or a JVM");
+			work_until(capture, INTAKE, NULL, 0, clock_now() + FETCH_POLL);
+		}
 	}
 	log_progress_end();
 }
@@ -341,8 +366,9 @@ struct profile *capture_finish(struct capture *capture)
 	intake_drain(intake, true);
 	measure_limits(capture);
 	finish_all_queued(capture);
-	await_downloads(capture);
+	await_names(capture, end);
 	publish(capture, false);
+	jits_print_advice(&intake->jits);
 
 	log_detail(
 		"%lu first sights; %zu files of %zu contents kept; %lu chunks of rows loaded, %lu evicted",
@@ -354,10 +380,6 @@ struct profile *capture_finish(struct capture *capture)
 	if (intake->spaces.losses)
 		log_detail("sideband records were lost %lu times, and /proc was read instead",
 			   intake->spaces.losses);
-	if (sampler_untimed_waits(intake->sampler))
-		log_warning(
-			"%lu waits were not timed, since there are too many threads: raise --tune threads",
-			sampler_untimed_waits(intake->sampler));
 	if (intake->saw_foreign_pid)
 		log_warning(
 			"some processes are outside ctrprof's PID namespace, and their code cannot be named: it needs the host's PID namespace (hostPID, --pid=host)");
@@ -397,6 +419,7 @@ static struct config config_for(const struct capture_options *options)
 		.by_ns = selector->namespaces.count,
 		.threads = options->threads,
 		.idle = selector_is_empty(selector),
+		.lines = options->lines,
 		.measure = options->event->measure,
 		.pace = WALKS_FOR_EACH_HZ * options->frequency,
 		.queues = options->for_table && options->event->measure == MEASURE_TIMER,
@@ -432,9 +455,15 @@ static void connect_parts(struct capture *capture)
 		.reader = &capture->reader,
 		.namer = &capture->namer,
 		.debug_directories = options->debug_directories,
+		.walks_interpreters = !options->tuning.native_only,
 		.fetcher.time_limit = options->tuning.fetch_seconds * SECOND,
 	};
 	capture->naming.is_off_cpu = options->event->measure == MEASURE_WAITS;
+	intake->jits = (struct jits){ .library = &capture->library,
+				      .residents = &intake->residents,
+				      .may_attach = options->jvm_attach };
+	capture->naming.codes = &intake->codes;
+	capture->naming.jits = &intake->jits;
 	capture->naming.library = &capture->library;
 }
 

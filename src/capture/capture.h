@@ -15,7 +15,8 @@ struct capture_options {
 	const struct event *event;
 	unsigned int frequency;
 	struct pinning pinning;
-	bool threads, pids;
+	bool threads, pids, lines;
+	bool jvm_attach;
 	bool for_table; /* profiles list idle containers too, and have CPU limits and run queues */
 	bool list_all;
 };

@@ -216,14 +216,21 @@ int finder_open(struct finder *finder, const struct file_query *query, struct fi
 	return -1;
 }
 
+int finder_open_held_root(struct finder *finder, uint64_t place, pid_t pid)
+{
+	int root = open_root_of(pid);
+
+	for (size_t i = finder->holds.count; root < 0 && i--;)
+		if (finder->holds.items[i].place == place)
+			root = fcntl(finder->holds.items[i].root, F_DUPFD_CLOEXEC, 0);
+	return root;
+}
+
 int finder_open_root(struct finder *finder, const struct file_query *query)
 {
 	scoped_vec u64_vec pids = {};
-	int root = open_root_of(query->moment.tid);
+	int root = finder_open_held_root(finder, query->resident->place, (pid_t)query->moment.tid);
 
-	for (size_t i = finder->holds.count; root < 0 && i--;)
-		if (finder->holds.items[i].place == query->resident->place)
-			root = fcntl(finder->holds.items[i].root, F_DUPFD_CLOEXEC, 0);
 	if (root < 0)
 		list_neighbours(finder, query->resident, &pids);
 	return pids.count ? open_root_of(pids.items[0]) : root;

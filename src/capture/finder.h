@@ -39,5 +39,6 @@ struct file_query {
 /* A readable descriptor and its probe, or -1. */
 int finder_open(struct finder *finder, const struct file_query *query, struct file_probe *probe);
 
-/* The container's root directory, or -1. */
+/* The container's root directory, or -1. The second tries only the process and the holds. */
 int finder_open_root(struct finder *finder, const struct file_query *query);
+int finder_open_held_root(struct finder *finder, uint64_t place, pid_t pid);

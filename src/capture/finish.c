@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "capture/remote.h"
 #include "capture/stacks.h"
+#include "runtime/remote.h"
 
 /* After this many first sights of a file that cannot be found, the kernel stops for a while. */
 #define MAX_MISSES 16
@@ -17,34 +17,39 @@ struct memory {
 	struct remote *remote;
 };
 
-/* A word may straddle two pages. */
-static bool unwind_read(const void *source, __u64 address, __u64 *word)
+/* A read may straddle pages. */
+static bool unwind_read_bytes(const void *source, __u64 address, void *bytes, __u64 size)
 {
 	const struct memory *memory = source;
-	const struct sighting *sighting = memory->sighting;
 
-	if (address == sighting->record.state.pc && sighting->record.code) {
-		*word = sighting->record.code;
-		return true;
-	}
-	for (size_t done = 0, part; done < sizeof(*word); done += part) {
+	for (size_t done = 0, part; done < size; done += part) {
 		size_t into = (address + done) % COPIED_PAGE_SIZE;
-		const uint8_t *page = sighting_page(sighting, address + done - into)
-					      ?: remote_page(memory->remote, address + done - into);
+		const uint8_t *page = sighting_page(memory->sighting, address + done - into);
 
-		if (!page)
+		part = MIN(size - done, COPIED_PAGE_SIZE - into);
+		if (page)
+			memcpy((char *)bytes + done, page + into, part);
+		else if (!remote_read(memory->remote, address + done, (char *)bytes + done, part))
 			return false;
-		part = MIN(sizeof(*word) - done, COPIED_PAGE_SIZE - into);
-		memcpy((char *)word + done, page + into, part);
 	}
 	return true;
 }
 
-#include "unwind_step.h"
+static bool unwind_read(const void *source, __u64 address, __u64 *word)
+{
+	const struct unfinished_record *record = &((const struct memory *)source)->sighting->record;
+
+	if (address != record->state.pc || !record->code)
+		return unwind_read_bytes(source, address, word, sizeof(*word));
+	*word = record->code;
+	return true;
+}
+
+#include "interpreted_step.h"
 
 struct walk {
 	struct library *library;
-	struct spaces *spaces;
+	struct intake *intake;
 	const struct resident *resident;
 	const struct sighting *sighting;
 	struct memory memory;
@@ -52,6 +57,8 @@ struct walk {
 	struct unwind_state state;
 	struct vma vma;	   /* of the last frame */
 	struct file *file; /* behind it; NULL for JIT code */
+	struct vma interpreter_vma;
+	const struct file *interpreter; /* the file of one that the walk has met */
 	VEC(struct frame) frames;
 };
 
@@ -87,7 +94,7 @@ static bool apply_kernel_view(const struct walk *walk, uint64_t address, struct 
 static bool describe_mapping(struct walk *walk, uint64_t address, struct file_query *query,
 			     char *path)
 {
-	const struct mapping *pictured = spaces_find(walk->spaces, &walk->moment, address);
+	const struct mapping *pictured = spaces_find(&walk->intake->spaces, &walk->moment, address);
 	struct mapping *mapping = &query->mapping;
 
 	*query = (struct file_query){ .moment = walk->moment, .resident = walk->resident };
@@ -113,7 +120,7 @@ static enum walk_status locate(struct walk *walk, uint64_t address)
 		return WALK_MORE;
 	if (!describe_mapping(walk, address, &query, path))
 		return CUT_ADDRESS;
-	walk->vma = (struct vma){ mapping->start, mapping->end, mapping->offset, 0 };
+	walk->vma = (struct vma){ mapping->start, mapping->end, mapping->offset, 0, 0 };
 	walk->file = NULL;
 	if (!mapping->file && !mapping->inode.ino && !mapping->build_id.size)
 		return WALK_MORE;
@@ -122,10 +129,14 @@ static enum walk_status locate(struct walk *walk, uint64_t address)
 	if (!walk->file)
 		return CUT_NO_FILE;
 
-	struct mapping *pictured = spaces_find(walk->spaces, &walk->moment, address);
+	struct mapping *pictured = spaces_find(&walk->intake->spaces, &walk->moment, address);
 
 	if (pictured && pictured->start - pictured->offset == mapping->start - mapping->offset)
 		pictured->file = walk->file->id;
+	if (walk->file->is_walked) {
+		walk->interpreter = walk->file;
+		walk->interpreter_vma = walk->vma;
+	}
 	return WALK_MORE;
 }
 
@@ -170,6 +181,18 @@ static bool find_rule(struct walk *walk, uint64_t offset, struct rule *rule)
 	return false;
 }
 
+static void add_jit_frame(struct walk *walk, uint64_t address, uint64_t offset)
+{
+	const struct unfinished_record *record = &walk->sighting->record;
+
+	if (walk->file)
+		tables_link_without_rows(walk->library->tables, walk->file, offset, CHUNK_JIT);
+	jits_announce(&walk->intake->jits,
+		      &(struct jit_record){ RECORD_JIT, record->key.pid, record->process,
+					    record->identity.id, record->birth });
+	vec_push(&walk->frames, (struct frame){ record->process, address | FRAME_JIT_BIT });
+}
+
 /* The counterpart of the kernel's walk_frame(). */
 static enum walk_status walk_frame(struct walk *walk)
 {
@@ -183,11 +206,7 @@ static enum walk_status walk_frame(struct walk *walk)
 	uint64_t offset = address - walk->vma.start + walk->vma.offset;
 
 	if (!walk->file || walk->file->state == FILE_NOT_ELF) {
-		if (walk->file)
-			tables_link_without_rows(walk->library->tables, walk->file, offset,
-						 CHUNK_JIT);
-		vec_push(&walk->frames,
-			 (struct frame){ walk->sighting->record.process, address | FRAME_JIT_BIT });
+		add_jit_frame(walk, address, offset);
 	} else if (find_rule(walk, offset, &rule)) {
 		vec_push(&walk->frames,
 			 (struct frame){ walk->file->id,
@@ -197,13 +216,68 @@ static enum walk_status walk_frame(struct walk *walk)
 		return CUT_NO_FILE;
 	}
 	status = unwind_step(&walk->state, &walk->memory, &rule);
+	if (walk->file && walk->file->is_walked)
+		vec_last(&walk->frames).position |= frame_place(walk->state.regs[REG_SP]);
 	if (status != CUT_READ || walk->memory.remote->task)
 		return status;
 	return walk->sighting->pages.count ? CUT_SIGHT_COPY : CUT_WOKE;
 }
 
+static void add_interpreted_frame(struct walk *walk, struct interpreted_walk *w)
+{
+	const struct sampler *sampler = walk->intake->sampler;
+	scoped_free struct code_record *code = mem_new(struct code_record);
+
+	interpreted_describe(w, &walk->memory, code, sampler_keeps_lines(sampler));
+	code->place = walk->resident->place;
+	code->pid = walk->moment.pid;
+	codes_add(&walk->intake->codes, &walk->intake->finder, code, sampler_phase(sampler).epoch);
+	vec_push(&walk->frames, w->next);
+}
+
+/* The counterpart of the kernel's. Only a thread that waits still has its frames. */
+static void walk_interpreted(struct walk *walk)
+{
+	const struct unfinished_record *record = &walk->sighting->record;
+	struct interpreted_walk w = { .interpreter = *file_interpreter(walk->interpreter),
+				      .process = record->process,
+				      .thread_pointer = record->thread_pointer };
+	enum step_result step = STEP_SKIP;
+	const void *memory = &walk->memory;
+
+	if (!interpreted_locate(&w, &walk->interpreter_vma))
+		return;
+	interpreted_begin_search(&w, memory);
+	for (int i = 0; i < MAX_THREAD_STATES && step == STEP_SKIP; i++)
+		step = interpreted_search(&w, memory);
+	if (step != STEP_FRAME)
+		return;
+	for (int i = 0; i < MAX_INTERPRETED_FRAMES - 1 && step < STEP_END; i++) {
+		step = interpreted_step(&w, memory);
+		if (step == STEP_FRAME && (!interpreted_string(&w, memory, &w.name) ||
+					   !interpreted_string(&w, memory, &w.file)))
+			step = STEP_BROKEN;
+		if (step == STEP_FRAME)
+			add_interpreted_frame(walk, &w);
+		else if (step == STEP_MARK)
+			vec_push(&walk->frames, w.next);
+	}
+	if (step != STEP_END)
+		vec_push(&walk->frames, (struct frame){ OBJECT_CUT, FRAME_INTERPRETED_BIT });
+}
+
+/* A stack may be cut before it meets the interpreter, which would then never be read. */
+static void look_for_interpreter(struct walk *walk)
+{
+	static const char *const names[] = { "libpython3", "python", NULL };
+	uint64_t address = spaces_find_named(&walk->intake->spaces, &walk->moment, names);
+
+	if (address)
+		locate(walk, address);
+}
+
 /* Returns how the stack ends. */
-static enum walk_status walk_stack(struct walk *walk)
+static enum walk_status walk_native(struct walk *walk)
 {
 	const struct unfinished_record *record = &walk->sighting->record;
 	/* Past its budget the kernel sends no stack, but a waiting thread's is still there. */
@@ -218,24 +292,38 @@ static enum walk_status walk_stack(struct walk *walk)
 	if (record->stack.status == WALK_WHOLE)
 		return WALK_WHOLE;
 	vec_for_each(frame, &walk->frames)
-		user_frames += frame_kind(frame) != FRAME_KERNEL;
+		user_frames += frame_kind(frame) == FRAME_FILE || frame_kind(frame) == FRAME_JIT;
 	do
 		status = walk_frame(walk);
 	while (status == WALK_MORE && goes_on && ++user_frames < MAX_USER_FRAMES);
 	return !goes_on ? record->stack.status : status == WALK_MORE ? CUT_DEPTH : status;
 }
 
-uint64_t finish_sighting(struct library *library, struct spaces *spaces,
-			 const struct resident *resident, const struct sighting *sighting,
-			 struct map *stacks)
+static enum walk_status walk_stack(struct walk *walk)
 {
+	enum walk_status status = walk_native(walk);
+	bool has_interpreted = false;
+
+	if (status == CUT_NO_ROW && !walk->interpreter)
+		look_for_interpreter(walk);
+	vec_for_each(frame, &walk->frames)
+		has_interpreted |= frame_kind(frame) == FRAME_INTERPRETED;
+	if (walk->interpreter && walk->memory.remote->task && !has_interpreted)
+		walk_interpreted(walk);
+	return status;
+}
+
+uint64_t finish_sighting(struct library *library, struct intake *intake,
+			 const struct resident *resident)
+{
+	const struct sighting *sighting = intake->sightings.first;
 	const struct unfinished_record *record = &sighting->record;
-	const struct sampler *sampler = library->tables->sampler;
+	const struct sampler *sampler = intake->sampler;
 	bool waits = record->waiter.task && sampler_still_waits(sampler, record->waiter);
 	scoped_remote remote = { .task = waits ? (pid_t)record->tid : 0 };
 	struct walk walk = {
 		.library = library,
-		.spaces = spaces,
+		.intake = intake,
 		.resident = resident,
 		.sighting = sighting,
 		.memory = { sighting, &remote },
@@ -257,7 +345,7 @@ uint64_t finish_sighting(struct library *library, struct spaces *spaces,
 	}
 	stack.id = record->waiter.task ? record->key.stack : stack_id_end(stack.id, stack.status);
 	stack.epoch = sampler_phase(sampler).epoch;
-	stacks_add(stacks, &stack, walk.frames.items);
+	stacks_add(&intake->stacks, &stack, walk.frames.items);
 	free(walk.frames.items);
 	return stack.id;
 }

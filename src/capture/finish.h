@@ -1,10 +1,8 @@
 /* Finishes a first-sight sample with the kernel's own step code, loading tables on the way. */
 #pragma once
 
-#include "capture/library.h"
-#include "capture/sighting.h"
+#include "capture/intake.h"
 
-/* Adds the whole stack to `stacks`, and returns its id. It may wait for the worker. */
-uint64_t finish_sighting(struct library *library, struct spaces *spaces,
-			 const struct resident *resident, const struct sighting *sighting,
-			 struct map *stacks);
+/* Adds the oldest sighting's whole stack to the stacks, and returns its id. It may wait. */
+uint64_t finish_sighting(struct library *library, struct intake *intake,
+			 const struct resident *resident);

@@ -19,6 +19,8 @@ void intake_deinit(struct intake *intake)
 	sampler_destroy(intake->sampler);
 	sideband_destroy(intake->sideband);
 	sightings_deinit(&intake->sightings);
+	codes_deinit(&intake->codes);
+	jits_deinit(&intake->jits);
 	finder_deinit(&intake->finder);
 	spaces_deinit(&intake->spaces);
 	residents_deinit(&intake->residents);
@@ -154,6 +156,15 @@ void intake_record(void *context, const void *record, size_t size)
 	case RECORD_EXEC:
 		finder_hold(&intake->finder, exec->identity.place, (pid_t)exec->pid);
 		meet(intake, &exec->identity, (pid_t)exec->pid);
+		intake->epoch_marks++;
+		break;
+	case RECORD_CODE:
+		codes_add(&intake->codes, &intake->finder, record,
+			  sampler_phase(intake->sampler).epoch);
+		intake->epoch_marks++;
+		break;
+	case RECORD_JIT:
+		jits_announce(&intake->jits, record);
 		intake->epoch_marks++;
 		break;
 	default:

@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "capture/finder.h"
+#include "capture/codes.h"
+#include "capture/jits.h"
 #include "capture/kernel_symbols.h"
 #include "capture/sideband.h"
 #include "capture/sighting.h"
@@ -37,6 +38,8 @@ struct intake {
 	struct kernel_symbols *kernel_symbols;
 	struct sightings sightings;
 	struct map stacks;
+	struct codes codes;
+	struct jits jits;
 	entry_vec entries;
 	count_vec counts;
 	tally_vec tallies;

@@ -102,6 +102,20 @@ static void unbind_file(struct file *file)
 			vec_remove_unordered(&file->binary->files, i);
 }
 
+static void link_interpreter(struct library *library, struct file *file)
+{
+	const struct interpreter *interpreter = file_interpreter(file);
+
+	if (!library->walks_interpreters || !interpreter)
+		return;
+	tables_link_interpreter(library->tables, file);
+	if (interpreter->kind == INTERPRETER_UNKNOWN_PYTHON &&
+	    !map_set(&library->warned, hash_u64(1, hash_string(file->path)), library))
+		log_note(
+			"%s is no Python that ctrprof knows (CPython 3.8 to 3.14), so its stacks are native",
+			file->path);
+}
+
 static void bind_file(struct library *library, struct file *file, struct binary *binary)
 {
 	tables_unlink(library->tables, file);
@@ -110,6 +124,7 @@ static void bind_file(struct library *library, struct file *file, struct binary 
 	file->state = FILE_READ;
 	file->given_up_at = 0;
 	vec_push(&binary->files, file);
+	link_interpreter(library, file);
 }
 
 /* Each container that has the binary may be the one that has its debug file. */
@@ -203,6 +218,7 @@ static struct file *file_for(struct library *library, uint64_t id, const struct 
 	if (!file->build_id.size)
 		file->build_id = query->mapping.build_id;
 	file->is_retired = false;
+	link_interpreter(library, file);
 	library_use(file, query->resident->place, (pid_t)query->moment.pid);
 	return file;
 }

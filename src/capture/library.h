@@ -14,6 +14,7 @@ struct library {
 	struct map files; /* by id */
 	VEC(struct binary *) binaries;
 	u64_vec obsolete; /* ids that the workers are yet to forget */
+	bool walks_interpreters;
 	struct map warned;
 	uint64_t last_id;
 };

@@ -2,6 +2,8 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "capture/weave.h"
+#include "runtime/jit_names.h"
 
 /* What the worker said of one offset. */
 struct binary_name {
@@ -60,20 +62,46 @@ static struct file *file_of(const struct naming *naming, const struct frame *fra
 					       : NULL;
 }
 
-bool naming_touch(struct naming *naming, const struct raw_stack *stack, uint64_t place, pid_t pid,
-		  bool last_chance)
+static uint64_t offset_of(const struct frame *frame)
+{
+	return frame->position & FRAME_OFFSET_MASK;
+}
+
+static struct jit *jit_of(const struct naming *naming, const struct frame *frame)
+{
+	return frame_kind(frame) == FRAME_JIT ? map_get(&naming->jits->by_process, frame->object)
+					      : NULL;
+}
+
+static struct code *code_of(const struct naming *naming, const struct frame *frame)
+{
+	return frame_kind(frame) == FRAME_INTERPRETED
+		       ? map_get(&naming->codes->by_id, frame->object)
+		       : NULL;
+}
+
+bool naming_touch(struct naming *naming, const struct raw_stack *stack,
+		  const struct naming_use *use)
 {
 	bool awaited = false, urgent = false;
 
 	for (uint32_t i = 0; i < stack->frame_count; i++) {
 		bool repeated = i && stack->frames[i].object == stack->frames[i - 1].object;
 		struct file *file = repeated ? NULL : file_of(naming, &stack->frames[i]);
+		struct jit *jit = jit_of(naming, &stack->frames[i]);
+		struct code *code = code_of(naming, &stack->frames[i]);
 
+		if (jit)
+			awaited |= jit_awaits(jit, stack->frames[i].position & ~FRAME_JIT_BIT,
+					      use->time) &&
+				   !use->last_chance;
+		if (code)
+			code->epoch = use->epoch;
 		/* After a keeper's death, files are yet to be seen again. */
 		awaited |= !repeated && !file && frame_kind(&stack->frames[i]) == FRAME_FILE;
 		if (file) {
-			library_use(file, place, pid);
-			library_rescue(naming->library, file, last_chance);
+			library_use(file, use->place, use->pid);
+			library_rescue(naming->library, file, use->last_chance);
 			awaited |= library_awaits(file);
 			urgent |= file->binary &&
 				  file->binary->lender.place; /* it may have to be let go */
@@ -89,7 +117,7 @@ void naming_want(struct naming *naming, const struct raw_stack *stack)
 		struct file *file = file_of(naming, frame);
 
 		if (!file || !file->binary || file->binary->names_failed ||
-		    map_get(&file->binary->names, frame->position))
+		    map_get(&file->binary->names, offset_of(frame)))
 			continue;
 
 		struct question *question = map_get(&naming->wanted, map_key(file->binary));
@@ -99,7 +127,7 @@ void naming_want(struct naming *naming, const struct raw_stack *stack)
 			*question = (struct question){ .file = file, .binary = file->binary };
 			map_set(&naming->wanted, map_key(file->binary), question);
 		}
-		vec_push(&question->offsets, frame->position);
+		vec_push(&question->offsets, offset_of(frame));
 	}
 }
 
@@ -195,7 +223,7 @@ static const struct profile_location *locate_in_file(struct naming *naming, stru
 {
 	const struct file *file = file_of(naming, frame);
 	const struct binary_name *name =
-		file && file->binary ? map_get(&file->binary->names, frame->position) : NULL;
+		file && file->binary ? map_get(&file->binary->names, offset_of(frame)) : NULL;
 	char build_id[2 * MAX_BUILD_ID + 1] = "";
 
 	if (file)
@@ -206,8 +234,8 @@ static const struct profile_location *locate_in_file(struct naming *naming, stru
 			profile,
 			(struct profile_mapping){ file ? file->path : NULL, build_id,
 						  problem_of(file), file ? file->code_offset : 0 }),
-		.offset = frame->position,
-		.function_offset = name ? name->function_offset : frame->position,
+		.offset = offset_of(frame),
+		.function_offset = name ? name->function_offset : offset_of(frame),
 		.code = CODE_NATIVE,
 		.line_count = name ? name->line_count : 0,
 	};
@@ -231,48 +259,87 @@ static const struct profile_location *locate_in_kernel(struct naming *naming,
 	return profile_location(profile, &location, &line);
 }
 
-static const struct profile_location *locate_in_jit(struct profile *profile)
+/* `line` has no function if it is unnamed. */
+static const struct profile_location *locate_generated(struct profile *profile, const char *path,
+						       struct profile_line line)
 {
-	struct profile_location location = {
-		.mapping = profile_mapping(
-			profile,
-			(struct profile_mapping){
-				.path = "[jit]",
-				.problem = "is generated code, which has no symbols" }),
-		.code = CODE_JIT,
+	struct profile_mapping mapping = {
+		.path = path,
+		.problem = "is generated code that no perf map or jitdump names",
 	};
+	struct profile_location location = { .mapping = profile_mapping(profile, mapping),
+					     .code = CODE_JIT,
+					     .line_count = line.function != NULL };
 
-	return profile_location(profile, &location, NULL);
+	return profile_location(profile, &location, &line);
+}
+
+static const struct profile_location *locate_in_jit(struct profile *profile, const char *symbol)
+{
+	scoped(jit_name_deinit) struct jit_name name = {};
+
+	if (symbol)
+		jit_name_parse(&name, symbol);
+	return locate_generated(
+		profile, "[jit]",
+		(struct profile_line){ name.function.items, symbol, name.file.items, name.line });
+}
+
+static const struct profile_location *locate_in_code(struct profile *profile,
+						     const struct code *code, uint64_t position)
+{
+	if (!code)
+		return locate_in_jit(profile, NULL);
+
+	uint64_t line =
+		code->runtime->line_at(code->version, cursor_over(code->lines, code->lines_size),
+				       code->first_line, position);
+
+	return locate_generated(profile, code->runtime->path,
+				(struct profile_line){ code->name, NULL, code->file, line });
 }
 
 static const struct profile_location *locate(struct naming *naming, struct profile *profile,
-					     const struct frame *frame)
+					     struct frame frame)
 {
-	const struct file *file = file_of(naming, frame);
+	enum frame_kind kind = frame_kind(&frame);
+	const struct file *file = file_of(naming, &frame);
+	const struct jit *jit = jit_of(naming, &frame);
+	const char *symbol =
+		jit ? jit_symbols_find(&jit->symbols, frame.position & ~FRAME_JIT_BIT) : NULL;
+
+	if (kind == FRAME_FILE)
+		frame.position = offset_of(&frame);
+
 	/* A file that is found late, or gains a debug file, is named afresh. */
-	uint64_t version = file && file->binary ? file->binary->id : 0;
-	uint64_t key =
-		frame_kind(frame) == FRAME_JIT ? 0 : hash_bytes(version, frame, sizeof(*frame));
+	uint64_t key = kind == FRAME_JIT ? hash_string(symbol ?: "")
+					 : hash_bytes(file && file->binary ? file->binary->id : 0,
+						      &frame, sizeof(frame));
 	const struct profile_location *location = map_get(&naming->locations, key);
 
 	if (location)
 		return location;
-	if (frame_kind(frame) == FRAME_FILE)
-		location = locate_in_file(naming, profile, frame);
-	else if (frame_kind(frame) == FRAME_KERNEL)
-		location = locate_in_kernel(naming, profile, frame->position);
+	if (kind == FRAME_FILE)
+		location = locate_in_file(naming, profile, &frame);
+	else if (kind == FRAME_KERNEL)
+		location = locate_in_kernel(naming, profile, frame.position);
+	else if (kind == FRAME_JIT)
+		location = locate_in_jit(profile, symbol);
 	else
-		location = locate_in_jit(profile);
+		location = locate_in_code(profile, code_of(naming, &frame), offset_of(&frame));
 	map_set(&naming->locations, key, (void *)location);
 	return location;
 }
 
 /* Where the C library has no unwind data, a walk gets one frame past main and no further. */
-static bool ends_above_main(const struct profile_location *const *locations, size_t depth)
+static bool ends_above_main(const strand_vec *native)
 {
-	const char *function = depth >= 2 ? profile_function_at(locations[depth - 2]) : NULL;
+	const char *function =
+		native->count >= 2 ? profile_function_at(native->items[native->count - 2].location)
+				   : NULL;
 
-	return function && !strcmp(function, "main");
+	/* Python's main() jumps to the second. */
+	return function && (!strcmp(function, "main") || !strcmp(function, "Py_BytesMain"));
 }
 
 /* A wait's kernel stack is taken from inside the tracepoint, whose own frames say nothing. */
@@ -284,24 +351,85 @@ static size_t count_tracing_frames(const struct profile_location *const *locatio
 	return 0;
 }
 
+/* A stack's two walks, named. */
+struct walks {
+	strand_vec native, interpreted;
+	const struct runtime *runtime;
+	const char *native_cut, *interpreted_cut;
+	bool has_jit;
+};
+
+static void walks_deinit(struct walks *walks)
+{
+	vec_free(&walks->native);
+	vec_free(&walks->interpreted);
+}
+
+/* False if the frames beyond this one are not to be trusted. */
+static bool add_strand(struct naming *naming, struct profile *profile, const struct frame *frame,
+		       struct walks *walks)
+{
+	bool is_interpreted = frame_kind(frame) == FRAME_INTERPRETED;
+	struct strand strand = { .place = frame->position & FRAME_PLACE_MASK };
+	const struct file *file = file_of(naming, frame);
+	const struct code *code = code_of(naming, frame);
+	const struct jit *jit = jit_of(naming, frame);
+
+	if (is_interpreted && frame->object == OBJECT_CUT) {
+		walks->interpreted_cut = "the interpreter's frames were too many, or changing";
+		return true;
+	}
+	if (!is_interpreted || frame->object != OBJECT_ANCHOR)
+		strand.location = locate(naming, profile, *frame);
+	strand.is_interpreters =
+		file && file_interpreter(file) && runtime_of(file_interpreter(file)->kind);
+	walks->runtime = code ? code->runtime : walks->runtime;
+	walks->has_jit |= frame_kind(frame) == FRAME_JIT;
+	vec_push(is_interpreted ? &walks->interpreted : &walks->native, strand);
+
+	/* Its compiled code leaves the frame pointer as it found it, so a walk would skip callers.
+	 */
+	if (jit && jit->kind == JIT_HOTSPOT && !jit->jvm.flags.keeps_frame_pointers) {
+		walks->native_cut = "the JVM runs without -XX:+PreserveFramePointer";
+		return false;
+	}
+	return true;
+}
+
 const struct profile_stack *naming_stack(struct naming *naming, struct profile *profile,
 					 struct raw_stack *stack)
 {
-	const struct profile_location *locations[FRAME_SLOTS];
-	const char *cut = cut_reasons[stack->status % WALK_STATUSES];
-	size_t depth = MIN(stack->frame_count, FRAME_SLOTS);
+	scoped(walks_deinit) struct walks walks = {
+		.native_cut = cut_reasons[stack->status % WALK_STATUSES]
+	};
+	scoped_vec location_vec locations = {};
 
 	if (stack->named)
 		return stack->named;
-	for (size_t i = 0; i < depth; i++)
-		locations[i] = locate(naming, profile, &stack->frames[i]);
-	if (stack->status == CUT_NO_ROW && ends_above_main(locations, depth)) {
-		cut = NULL;
-		depth--;
+	for (size_t i = 0;
+	     i < stack->frame_count && add_strand(naming, profile, &stack->frames[i], &walks);)
+		i++;
+	if (stack->status == CUT_NO_ROW && ends_above_main(&walks.native)) {
+		walks.native_cut = NULL;
+		walks.native.count--;
 	}
+	if (walks.runtime)
+		weave(walks.runtime, &walks.native, &walks.interpreted, !walks.native_cut,
+		      &locations);
+	else
+		vec_for_each(strand, &walks.native)
+			vec_push(&locations, strand->location);
 
-	size_t first = naming->is_off_cpu ? count_tracing_frames(locations, depth) : 0;
+	size_t first =
+		naming->is_off_cpu ? count_tracing_frames(locations.items, locations.count) : 0;
+	const struct profile_stack *named = profile_stack(
+		profile,
+		walks.native_cut
+			?: walks.runtime ? walks.interpreted_cut
+					 : NULL,
+		first ? locations.items + first : locations.items, locations.count - first);
 
-	stack->named = profile_stack(profile, cut, locations + first, depth - first);
-	return stack->named;
+	/* The same address may have another name by the next time. */
+	stack->named = walks.has_jit ? NULL : named;
+	return named;
 }

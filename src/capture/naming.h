@@ -1,13 +1,16 @@
 /* From raw stacks to a profile's named ones. */
 #pragma once
 
+#include "capture/codes.h"
+#include "capture/jits.h"
 #include "capture/kernel_symbols.h"
-#include "capture/library.h"
 #include "capture/stacks.h"
 #include "profile/profile.h"
 
 struct naming {
 	struct library *library;
+	struct codes *codes;
+	struct jits *jits;
 	bool is_off_cpu;
 	struct kernel_symbols kernel;
 	struct map locations; /* in the profile being built, by the hash of a frame */
@@ -19,12 +22,18 @@ void naming_deinit(struct naming *naming);
 /* Call when a new profile begins. */
 void naming_reset(struct naming *naming, struct map *stacks);
 
-/*
- * Keeps the stack's files from being swept, and returns whether any is worth waiting for. With
- * `last_chance`, those that are gone make do with a debug file.
- */
-bool naming_touch(struct naming *naming, const struct raw_stack *stack, uint64_t place, pid_t pid,
-		  bool last_chance);
+/* Where and when a stack was counted. */
+struct naming_use {
+	uint64_t place;
+	pid_t pid;
+	uint64_t time;
+	uint32_t epoch;	  /* the current one */
+	bool last_chance; /* files that are gone must make do with a debug file */
+};
+
+/* Keeps what names the stack from being swept, and returns whether any is worth waiting for. */
+bool naming_touch(struct naming *naming, const struct raw_stack *stack,
+		  const struct naming_use *use);
 
 /*
  * Stacks are named in three steps, so that the worker is asked about each binary once. Files may

@@ -285,6 +285,15 @@ struct profile_origin *resident_origin(struct resident *resident, struct profile
 	return resident->origin;
 }
 
+void resident_name(struct residents *residents, const struct resident *resident,
+		   struct buffer *name)
+{
+	struct profile_origin labels;
+
+	read_labels(residents, resident, &labels);
+	group_name(&(struct grouping){}, &labels, name);
+}
+
 static void label_origin(struct residents *residents, struct resident *resident,
 			 struct profile *profile)
 {

@@ -54,6 +54,10 @@ void residents_take_census(struct residents *residents);
  */
 struct profile_origin *resident_origin(struct resident *resident, struct profile *profile);
 
+/* Replaces `name` with its container's. */
+void resident_name(struct residents *residents, const struct resident *resident,
+		   struct buffer *name);
+
 /* Labels every origin, adds the listed residents if asked, and lets go of the profile. */
 void residents_end_profile(struct residents *residents, struct profile *profile, bool with_listed);
 

@@ -70,6 +70,9 @@ static void size_maps(struct sampler *sampler, const struct tuning *tuning)
 	bpf_map__set_max_entries(maps->tallies_odd, MIN(tuning->counts, MAX_TALLIES));
 	bpf_map__set_max_entries(maps->sent, 4 * tuning->counts);
 	if (measures_waits(sampler)) {
+		/* A sweep counts every blocked thread under a key of its own. */
+		bpf_map__set_max_entries(maps->counts_even, tuning->counts + tuning->threads);
+		bpf_map__set_max_entries(maps->counts_odd, tuning->counts + tuning->threads);
 		bpf_map__set_max_entries(maps->waits, tuning->threads);
 		bpf_map__set_max_entries(maps->samples, 2);
 	}
@@ -83,6 +86,7 @@ static void choose_programs(struct sampler *sampler)
 	bpf_program__set_autoload(programs->on_sample, !waits);
 	bpf_program__set_autoload(programs->on_switch, waits);
 	bpf_program__set_autoload(programs->on_wakeup, waits);
+	bpf_program__set_autoload(programs->on_new_task, waits);
 	bpf_program__set_autoload(programs->sweep_waits, waits);
 }
 
@@ -177,7 +181,7 @@ static void read_sweep(struct sampler *sampler, record_handler *on_record)
 	if (in)
 		take_fd(&fd);
 	while (in && fread(record, sizeof(*record), 1, in)) {
-		size_t frames = record->stack.frame_count % FRAME_SLOTS;
+		size_t frames = MIN(record->stack.frame_count, FRAME_SLOTS);
 
 		if (fread(record + 1, sizeof(struct frame), frames, in) == frames && on_record)
 			on_record(sampler->context, record,
@@ -219,6 +223,7 @@ static void take_over(struct sampler *sampler)
 	sampler->untallied = bss->untallied_stored;
 	batch_empty(counts_map(sampler, bss->phase.generation + 1));
 	batch_empty(sampler->bpf->maps.chunks);
+	batch_empty(sampler->bpf->maps.interpreters);
 	batch_empty(sampler->bpf->maps.sent);
 	if (sampler->sweep) {
 		/* The waits in progress have stacks that died with it. They begin afresh. */
@@ -306,7 +311,7 @@ int sampler_start(struct sampler *sampler, const struct event *sampled, unsigned
 	batch_empty(sampler->bpf->maps.verdicts); /* of execs before the selection was complete */
 	if (measures_waits(sampler))
 		return attach(sampler, sampler->bpf->progs.on_wakeup, err)
-			       ?: attach(sampler, sampler->bpf->progs.on_switch, err);
+			       ?: attach(sampler, sampler->bpf->progs.on_switch, err) ?: attach(sampler, sampler->bpf->progs.on_new_task, err);
 	if (event_open_all(sampled, frequency, &events, err))
 		return -1;
 	vec_for_each(event, &events) {
@@ -413,6 +418,7 @@ void sampler_flip(struct sampler *sampler, bool new_epoch, bool new_interval, co
 	batch_read(ended, true, add_count, counts);
 	if (new_epoch) {
 		batch_empty(sampler->bpf->maps.sent);
+		batch_empty(sampler->bpf->maps.hints);
 		batch_empty(sampler->bpf->maps.verdicts);
 	}
 
@@ -444,6 +450,15 @@ void sampler_commit(struct sampler *sampler)
 {
 	batch_empty(tallies_map(sampler, true));
 	sampler->bpf->bss->untallied_stored = sampler->untallied;
+}
+
+uint64_t sampler_runs(const struct sampler *sampler)
+{
+	uint64_t steps = 0;
+
+	for (size_t cpu = 0; cpu < sampler->cpu_count; cpu++)
+		steps += __atomic_load_n(&sampler->cpus[cpu].sequence, __ATOMIC_RELAXED);
+	return steps / 2;
 }
 
 uint64_t sampler_take_untallied(struct sampler *sampler)
@@ -510,6 +525,25 @@ void sampler_unlink_chunk(struct sampler *sampler, struct chunk_key key)
 void sampler_forget_rules(struct sampler *sampler)
 {
 	__atomic_fetch_add(&sampler->bpf->bss->table_version, 1, __ATOMIC_SEQ_CST);
+}
+
+bool sampler_set_interpreter(struct sampler *sampler, uint64_t file,
+			     const struct interpreter *interpreter)
+{
+	int fd = bpf_map__fd(sampler->bpf->maps.interpreters);
+
+	if (!interpreter)
+		return !bpf_map_delete_elem(fd, &file);
+	if (bpf_map_update_elem(fd, &file, interpreter, BPF_ANY))
+		return false;
+	batch_empty(sampler->bpf->maps.hints); /* some say that a process has none */
+	sampler->bpf->bss->has_interpreters = true;
+	return true;
+}
+
+bool sampler_keeps_lines(const struct sampler *sampler)
+{
+	return sampler->bpf->rodata->config.lines;
 }
 
 int sampler_pool_fd(const struct sampler *sampler)

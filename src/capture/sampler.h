@@ -76,6 +76,9 @@ uint64_t sampler_interval(const struct sampler *sampler);
 void sampler_read_tallies(struct sampler *sampler, bool ended, tally_vec *tallies);
 void sampler_commit(struct sampler *sampler);
 
+/* How often a program has counted something, whatever its weight. */
+uint64_t sampler_runs(const struct sampler *sampler);
+
 /* The samples that found the tallies full since the last call. */
 uint64_t sampler_take_untallied(struct sampler *sampler);
 
@@ -98,6 +101,11 @@ void sampler_unlink_chunk(struct sampler *sampler, struct chunk_key key);
 void sampler_wait_for_samples(struct sampler *sampler);
 void sampler_forget_rules(struct sampler *sampler);
 int sampler_pool_fd(const struct sampler *sampler);
+
+/* Has the frames of the interpreter in a file walked; or with NULL, no longer. */
+bool sampler_set_interpreter(struct sampler *sampler, uint64_t file,
+			     const struct interpreter *interpreter);
+bool sampler_keeps_lines(const struct sampler *sampler);
 
 /* How many instructions the verifier went through for the largest program. */
 unsigned int sampler_verified_instructions(const struct sampler *sampler);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/text.h"
 
 /* No record reports an unmapping, so a JIT's pile up. Past this many, /proc is read afresh. */
 #define MAX_RECORDED_MAPPINGS 8192
@@ -159,13 +160,39 @@ static bool read_proc(struct space *space, uint32_t task)
 	return true;
 }
 
-struct mapping *spaces_find(struct spaces *spaces, const struct moment *moment, uint64_t address)
+static struct space *space_at(struct spaces *spaces, const struct moment *moment)
 {
 	struct space *space = moment->pid ? current(spaces, moment->pid) : NULL;
 
 	while (space && space->start > moment->time)
 		space = space->earlier;
+	return space;
+}
 
+static uint64_t search_names(const mapping_vec *mappings, const char *const *prefixes)
+{
+	vec_for_each(mapping, mappings)
+		for (const char *const *prefix = prefixes; *prefix; prefix++)
+			if (text_after(text_basename(mapping->path), *prefix))
+				return mapping->start;
+	return 0;
+}
+
+uint64_t spaces_find_named(struct spaces *spaces, const struct moment *moment,
+			   const char *const *prefixes)
+{
+	struct space *space = space_at(spaces, moment);
+
+	if (space && !space->proc_read)
+		read_proc(space, moment->tid);
+	return space ? search_names(&space->from_proc, prefixes)
+			       ?: search_names(&space->recorded, prefixes)
+		     : 0;
+}
+
+struct mapping *spaces_find(struct spaces *spaces, const struct moment *moment, uint64_t address)
+{
+	struct space *space = space_at(spaces, moment);
 	struct mapping *mapping = search(space, moment->time, address);
 
 	if (mapping || !space)

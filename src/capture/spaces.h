@@ -26,5 +26,9 @@ struct moment {
 /* Borrowed until the next call of any of these. NULL if nothing executable was known there. */
 struct mapping *spaces_find(struct spaces *spaces, const struct moment *moment, uint64_t address);
 
+/* An address in the process's mapping of a file whose name begins with one of these; or 0. */
+uint64_t spaces_find_named(struct spaces *spaces, const struct moment *moment,
+			   const char *const *prefixes);
+
 /* Forgets the address spaces that ended before `time`. */
 void spaces_sweep(struct spaces *spaces, uint64_t time);

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "object/rows.h"
+#include "runtime/runtime.h"
 
 struct table_chunk {
 	struct binary *binary; /* NULL once that is gone */
@@ -92,10 +93,21 @@ void tables_link_without_rows(struct tables *tables, struct file *file, uint64_t
 	link_chunk(tables, file, offset >> CHUNK_SHIFT, &(struct chunk){ .kind = kind });
 }
 
+void tables_link_interpreter(struct tables *tables, struct file *file)
+{
+	const struct interpreter *interpreter = file_interpreter(file);
+
+	if (!file->is_walked && interpreter && runtime_of(interpreter->kind))
+		file->is_walked = sampler_set_interpreter(tables->sampler, file->id, interpreter);
+}
+
 void tables_unlink(struct tables *tables, struct file *file)
 {
 	vec_for_each(index, &file->linked)
 		sampler_unlink_chunk(tables->sampler, (struct chunk_key){ file->id, *index });
+	if (file->is_walked)
+		sampler_set_interpreter(tables->sampler, file->id, NULL);
+	file->is_walked = false;
 	/* Cached rules outlive their chunk's eviction. */
 	if (file->binary)
 		sampler_forget_rules(tables->sampler);

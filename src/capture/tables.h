@@ -26,6 +26,9 @@ int tables_find_rule(struct tables *tables, struct file *file, uint64_t offset, 
 void tables_link_without_rows(struct tables *tables, struct file *file, uint64_t offset,
 			      enum chunk_kind kind);
 
+/* If the file holds an interpreter, has the kernel walk its frames. */
+void tables_link_interpreter(struct tables *tables, struct file *file);
+
 /* The kernel's next sample in the file will be a first sight. */
 void tables_unlink(struct tables *tables, struct file *file);
 

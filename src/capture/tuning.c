@@ -16,6 +16,7 @@ static const struct {
 	{ "parse-seconds", offsetof(struct tuning, parse_seconds), 1, 3600 },
 	{ "fetch-seconds", offsetof(struct tuning, fetch_seconds), 1, 3600 },
 	{ "mmap-build-ids", offsetof(struct tuning, mmap_build_ids), 0, 1 },
+	{ "native-only", offsetof(struct tuning, native_only), 0, 1 },
 };
 
 int tuning_parse(struct tuning *tuning, const char *text, struct error *err)

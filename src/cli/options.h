@@ -46,6 +46,7 @@ struct options {
 	uint64_t frequency, max_rows;
 	enum table_order order;
 	bool has_duration, wait, once, json, all, quiet, verbose, help, drain, foreground;
+	bool jvm_attach, no_jvm_attach;
 };
 
 struct command {

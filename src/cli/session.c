@@ -69,7 +69,11 @@ int session_start(struct session *session, struct options *options, enum purpose
 		.event = options->event ?: &event_cpu_clock,
 		.pinning = pinning ? *pinning : (struct pinning){},
 		.pids = purpose != FOR_STACKS,
-		.threads = options->style.threads || purpose == FOR_RECORDING,
+		.threads = options->style.threads || purpose >= FOR_RECORDING,
+		.lines = options->style.lines || purpose >= FOR_RECORDING,
+		.jvm_attach = !options->no_jvm_attach &&
+			      (options->jvm_attach ||
+			       (purpose != FOR_SERVICE && !selector_is_empty(&options->selector))),
 		.for_table = purpose != FOR_STACKS,
 		.list_all = options->all,
 	};

@@ -23,7 +23,8 @@ struct session {
 enum purpose {
 	FOR_STACKS,
 	FOR_TABLE,     /* pids, idle containers, CPU limits and run queues */
-	FOR_RECORDING, /* those, and threads */
+	FOR_RECORDING, /* those, threads and lines */
+	FOR_SERVICE,   /* the same, for a long time */
 };
 
 /* A descriptor that is readable after SIGINT, SIGTERM or SIGHUP; or -1. */

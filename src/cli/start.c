@@ -159,7 +159,7 @@ static int begin(struct startup *startup, struct session *session, struct keeper
 	options->frequency = options->frequency ?: RECORDER_FREQUENCY;
 	startup->has_pins = !startup->adopts;
 	if ((startup->has_pins && pin_directory_create(name, err)) ||
-	    session_start(session, options, FOR_RECORDING,
+	    session_start(session, options, FOR_SERVICE,
 			  &(struct pinning){ pins, startup->adopts, newest.number + 1 }, err) ||
 	    save_settings(startup, err))
 		return -1;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "shared.h"
 
 #define MAX_BUILD_ID 64
 #define MAX_SNAPSHOT (8 * MIB)	   /* a file that needs more is read in place */
@@ -37,6 +38,7 @@ enum {
 struct object_info {
 	uint64_t digest; /* equal for identical files */
 	struct go_location go;
+	struct interpreter interpreter;
 	uint32_t flags;
 	uint32_t crc;		/* of the whole file, if asked for */
 	uint32_t debuglink_crc; /* that the debug file should have */

@@ -8,6 +8,7 @@
 #include "object/gaps.h"
 #include "object/go_locate.h"
 #include "object/go_table.h"
+#include "object/interpreter.h"
 #include "object/plt.h"
 
 #define COPY_PAGE 4096UL
@@ -216,6 +217,7 @@ void inspect_file(int fd, int snapshot, bool with_crc, struct object_info *info)
 	go_table_init(&go, &file, &info->go);
 	elf_file_build_id(&file, &info->build_id);
 	read_links(&file, info);
+	interpreter_detect(&file, info);
 	if (elf_file_section_of_type(&file, SHT_SYMTAB))
 		info->flags |= OBJECT_SYMTAB;
 	if (elf_file_has_dwarf(&file))

@@ -132,9 +132,10 @@ void diff_init(struct diff *diff, const struct profile *const profiles[SIDES], b
 	for (int side = 0; side < SIDES; side++) {
 		add_side(diff, profiles[side], side, full_names);
 		diff->is_cpu &= profiles[side]->period && profiles[side]->duration;
-		if (profiles[side]->period)
-			diff->grain = MAX(diff->grain, (double)profiles[side]->coarsest_period /
-							       (double)profiles[side]->period);
+		if (profiles[side]->period || profiles[side]->event)
+			diff->grain =
+				MAX(diff->grain, (double)profiles[side]->coarsest_period /
+							 (double)MAX(profiles[side]->period, 1UL));
 	}
 	diff->event = profiles[BEFORE]->event;
 	if (profile_is_off_cpu(profiles[BEFORE]))

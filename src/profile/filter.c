@@ -38,7 +38,7 @@ static void keep_pids(struct profile *profile, const struct selector *selector)
 	size_t kept = 0;
 
 	vec_for_each(origin, &profile->origins) {
-		(*origin)->taken = 0;
+		(*origin)->taken = (*origin)->queued_time = 0;
 		(*origin)->is_listed = (*origin)->queue_measured = false;
 	}
 	vec_for_each(sample, &profile->samples) {

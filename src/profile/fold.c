@@ -45,9 +45,13 @@ static void describe(struct folder *folder, const struct profile_location *locat
 		buffer_add_string(&folder->raw, name);
 	else
 		profile_add_stand_in(&folder->raw, location);
-	if (folder->style->lines && line->file)
+	if (!line->file || (name == line->full_function && location->code == CODE_JIT))
+		return;
+	if (folder->style->lines && (line->line || location->code != CODE_JIT))
 		buffer_printf(&folder->raw, " (%s:%" PRIu64 ")", text_basename(line->file),
 			      line->line);
+	else if (location->code == CODE_JIT) /* a script's functions are known by their file too */
+		buffer_printf(&folder->raw, " (%s)", text_basename(line->file));
 }
 
 static const struct expansion *expand(struct folder *folder,
@@ -141,11 +145,6 @@ static int compare_stacks(const void *left, const void *right)
 	return folded_compare(a->frames, a->depth, b->frames, b->depth);
 }
 
-void folded_sort(struct folded *folded)
-{
-	vec_sort(&folded->stacks, compare_stacks);
-}
-
 static void merge_equal_stacks(struct folded *folded)
 {
 	size_t kept = 0;
@@ -174,7 +173,7 @@ void folded_init(struct folded *folded, const struct profile *profile,
 
 		vec_push(&folded->stacks, (struct folded_stack){ frames, depth, (*sample)->count });
 	}
-	folded_sort(folded);
+	vec_sort(&folded->stacks, compare_stacks);
 	merge_equal_stacks(folded);
 
 	map_deinit(&folder.expansions);

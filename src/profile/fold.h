@@ -54,7 +54,6 @@ const struct folded_frame *folded_leaf(const struct folded_frame *const *frames,
 /* The order of stacks. */
 int folded_compare(const struct folded_frame *const *a, size_t a_depth,
 		   const struct folded_frame *const *b, size_t b_depth);
-void folded_sort(struct folded *folded);
 
 /* "_[k]", "_[i]", "_[j]" or "". */
 const char *folded_suffix(const struct folded_frame *frame);

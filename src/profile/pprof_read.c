@@ -213,7 +213,7 @@ static void read_location(struct reader *reader, struct wire_field *message)
 
 	if (text_after(mapping->path ?: "", "[kernel"))
 		head.code = CODE_KERNEL;
-	else if (!strcmp(mapping->path ?: "", "[jit]"))
+	else if (!strcmp(mapping->path ?: "", "[jit]") || !strcmp(mapping->path ?: "", "[python]"))
 		head.code = CODE_JIT;
 	while (next_field(reader, &message->bytes, &field)) {
 		struct flat line = field.number == LOCATION_LINE ? read_flat(reader, field.bytes)

@@ -107,8 +107,8 @@ struct profile {
 	 */
 	const char *event;
 	uint64_t period; /* the time that a count of 1 stands for; 0 if that is not known */
-	uint64_t coarsest_period; /* if counts were scaled in a merge, the longest that they really
-				     had */
+	/* What one real sample stands for, if that is more: after a merge, or in events. */
+	uint64_t coarsest_period;
 };
 
 struct profile *profile_create(void);

@@ -99,8 +99,11 @@ static char *drop_narrow_nodes(struct tree *tree, size_t (*size_of)(const struct
 	while (kept < MIN(tree->nodes.count, MAX_FRAMES) &&
 	       (bytes += size_of(&tree->nodes.items[kept])) <= room)
 		kept++;
-	if ((dropped = tree->nodes.count - kept))
-		profile_format_amount(event, tree->nodes.items[kept].total, widest);
+	dropped = tree->nodes.count - kept + tree->dropped;
+	profile_format_amount(event,
+			      MAX(kept < tree->nodes.count ? tree->nodes.items[kept].total : 0,
+				  tree->least - !!tree->least),
+			      widest);
 	tree->nodes.count = kept;
 	vec_sort(&tree->nodes, by_position);
 	return dropped ? mem_printf("%zu frames of at most %s are merged into their %s", dropped,

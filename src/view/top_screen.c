@@ -184,6 +184,10 @@ static void draw_flame(const struct top_state *state)
 	flame_lay_out(tree, top_state_place(state)->index, state->width, state->height - 1, &cells);
 	vec_for_each(cell, &cells)
 		draw_cell(state, cell);
+	/* If it was widened to be seen, its neighbour has covered it. */
+	vec_for_each(cell, &cells)
+		if (cell->node == top_state_place(state)->index)
+			draw_cell(state, cell);
 }
 
 /* Where room is short, keys are left out from the end; but never the way to help. */

@@ -1,5 +1,7 @@
 #include "view/tree.h"
 
+#define NARROWEST_INVERTED 20000 /* one part in this many */
+
 static const struct folded_frame root_frame = { "all", ROLE_GROUP };
 
 void tree_deinit(struct tree *tree)
@@ -20,7 +22,12 @@ void tree_add(struct tree *tree, struct folded_stack stack, const uint64_t *side
 	while (shared < tree->path.count && shared <= stack.depth &&
 	       tree->nodes.items[tree->path.items[shared]].frame == stack.frames[shared - 1])
 		shared++;
-	tree->path.count = shared;
+	for (; tree->path.count > shared; tree->path.count--) {
+		if (tree->nodes.items[vec_last(&tree->path)].total < tree->least) {
+			tree->dropped++;
+			tree->nodes.count--; /* its callees went before it, so it is the last */
+		}
+	}
 	for (size_t depth = shared; depth <= stack.depth; depth++) {
 		vec_push(&tree->path, tree->nodes.count);
 		vec_push(&tree->nodes, (struct node){ .frame = stack.frames[depth - 1],
@@ -43,19 +50,32 @@ void tree_add_all(struct tree *tree, const struct folded *folded)
 		tree_add(tree, *stack, NULL);
 }
 
+static int compare_from_leaf(const void *left, const void *right)
+{
+	const struct folded_stack *a = left, *b = right;
+	int order = 0;
+
+	for (size_t i = 1; !order && i <= MIN(a->depth, b->depth); i++)
+		order = folded_compare(&a->frames[a->depth - i], 1, &b->frames[b->depth - i], 1);
+	return order ?: COMPARE(a->depth, b->depth);
+}
+
 void tree_add_inverted(struct tree *tree, const struct folded *folded)
 {
-	scoped_folded inverted = {};
+	scoped_vec VEC(struct folded_stack) stacks = {};
+	scoped_vec VEC(const struct folded_frame *) frames = {};
+	uint64_t total = 0;
 
-	vec_for_each(stack, &folded->stacks) {
-		const struct folded_frame **frames =
-			interner_alloc(&inverted.pool, stack->depth * sizeof(void *));
-
-		for (size_t i = 0; i < stack->depth; i++)
-			frames[i] = stack->frames[stack->depth - 1 - i];
-		vec_push(&inverted.stacks,
-			 (struct folded_stack){ frames, stack->depth, stack->count });
+	vec_append(&stacks, folded->stacks.items, folded->stacks.count);
+	vec_sort(&stacks, compare_from_leaf);
+	vec_for_each(stack, &stacks)
+		total += stack->count;
+	tree->least = total / NARROWEST_INVERTED;
+	vec_for_each(stack, &stacks) {
+		frames.count = 0;
+		for (size_t i = stack->depth; i--;)
+			vec_push(&frames, stack->frames[i]);
+		tree_add(tree, (struct folded_stack){ frames.items, frames.count, stack->count },
+			 NULL);
 	}
-	folded_sort(&inverted);
-	tree_add_all(tree, &inverted);
 }

@@ -16,5 +16,4 @@ struct remote {
 
 void remote_deinit(struct remote *remote);
 
-/* COPIED_PAGE_SIZE bytes from a multiple of that, or NULL. */
-const uint8_t *remote_page(struct remote *remote, uint64_t address);
+bool remote_read(struct remote *remote, uint64_t address, void *bytes, size_t size);

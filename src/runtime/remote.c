@@ -1,5 +1,6 @@
-#include "capture/remote.h"
+#include "runtime/remote.h"
 
+#include <string.h>
 #include <sys/uio.h>
 
 #include "base/mem.h"
@@ -12,7 +13,7 @@ void remote_deinit(struct remote *remote)
 	map_deinit_with(&remote->pages, free);
 }
 
-const uint8_t *remote_page(struct remote *remote, uint64_t address)
+static const uint8_t *remote_page(struct remote *remote, uint64_t address)
 {
 	const uint8_t *known = map_get(&remote->pages, address);
 
@@ -27,4 +28,18 @@ const uint8_t *remote_page(struct remote *remote, uint64_t address)
 		return NULL;
 	map_set(&remote->pages, address, page);
 	return take_ptr(page);
+}
+
+bool remote_read(struct remote *remote, uint64_t address, void *bytes, size_t size)
+{
+	for (size_t done = 0, part; done < size; done += part) {
+		size_t into = (address + done) % COPIED_PAGE_SIZE;
+		const uint8_t *page = remote_page(remote, address + done - into);
+
+		if (!page)
+			return false;
+		part = MIN(size - done, COPIED_PAGE_SIZE - into);
+		memcpy((char *)bytes + done, page + into, part);
+	}
+	return true;
 }
