@@ -51,7 +51,7 @@ CART_gcc5 := g++ -gdwarf-5
 CART_clang4 := clang++ -gdwarf-4
 CART_clang5 := clang++ -gdwarf-5
 
-WORKLOADS := $(addprefix $(W)/,work waits hostile library.so library-stripped.so \
+WORKLOADS := $(addprefix $(W)/,work waits jit python-shared Chains.class hostile library.so library-stripped.so \
 	$(addprefix job-,$(JOB_VARIANTS) $(shell seq 101 150)) \
 	$(addprefix stacks-,plain fp lld mold) $(addprefix cart-,gcc4 gcc5 clang4 clang5) \
 	crab-legacy crab-v0 gopher gopher-pie gopher-cgo gopher-cgopie gopher-debug)
@@ -59,7 +59,7 @@ WORKLOADS := $(addprefix $(W)/,work waits hostile library.so library-stripped.so
 $(W):
 	$(Q)mkdir -p $@
 
-$(W)/work $(W)/waits: $(W)/%: tests/workloads/%.c $(WORK_DEPS) | $(W)
+$(W)/work $(W)/waits $(W)/jit: $(W)/%: tests/workloads/%.c $(WORK_DEPS) | $(W)
 	$(call say,CC,$@) $(CC) $(WORK_CFLAGS) -o $@ $<
 
 # The same number of bytes, ending in a space and digits.
@@ -92,6 +92,12 @@ $(W)/cart-%: tests/workloads/cart.cc $(WORK_DEPS) | $(W)
 $(W)/crab-%: tests/workloads/crab.rs | $(W)
 	$(call say,RUSTC,$@) MAKEFLAGS= rustc -O $(if $(filter v0,$*),-C symbol-mangling-version=v0) -o $@ $<
 
+$(W)/python-shared: tests/workloads/python-shared.c | $(W)
+	$(call say,CC,$@) $(CC) -O2 -o $@ $< -lpython3.11
+
+$(W)/Chains.class: tests/workloads/scripts/Chains.java | $(W)
+	$(call say,JAVAC,$@) javac -Xlint:all -Werror --release 17 -d $(W) $<
+
 GO ?= go
 $(W)/gophe%: $(wildcard tests/workloads/gopher/*) | $(W)
 	$(call say,GO,$@) cd tests/workloads/gopher && GOCACHE=$(abspath $(O))/go-cache GOPATH=$(abspath $(O))/go-path \
@@ -111,7 +117,7 @@ TIDIED := $(patsubst %,$(O)/tidy/%,$(filter %.c %.cc,$(C_FILES)))
 $(O)/tidy/%: % $(filter %.h,$(C_FILES)) $(wildcard .clang-tidy */.clang-tidy) $(SKELETON)
 	$(Q)mkdir -p $(@D)
 	$(call say,TIDY,$<) clang-tidy --quiet $< -- -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=50000 \
-		$(if $(filter bpf/%,$<),$(BPF_CFLAGS),$(if $(filter tests/workloads/%,$<),-D_GNU_SOURCE,$(OUR_CFLAGS)))
+		$(if $(filter bpf/%,$<),$(BPF_CFLAGS),$(if $(filter tests/workloads/%,$<),-D_GNU_SOURCE,$(OUR_CFLAGS) -isystem /usr/include/python3.11))
 	$(Q)touch $@
 
 lint: $(TIDIED)

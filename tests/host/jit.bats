@@ -1,0 +1,137 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016 # the containers' shells expand these
+# Generated code: perf maps and jitdump files, Node, and a HotSpot JVM.
+
+load ../lib/helpers.sh
+
+JAVA=(/usr/lib/jvm/java-17-openjdk-amd64/bin/java -Xshare:auto -XX:+UseSerialGC -XX:CompileCommand=quiet
+	'-XX:CompileCommand=dontinline,Chains::*' -cp "$W")
+NODE=(/usr/bin/node --max-inlined-bytecode-size=0)
+
+setup_file() {
+	containers_begin
+	cp "$W/jit" "$SCRATCH/base/bin/"
+}
+
+teardown() {
+	[[ ! -e $SCRATCH/app ]] || container_remove app
+}
+
+# start_app COMMAND...: returns once it says that it runs.
+start_app() {
+	BASE=/ container_start app "$@"
+	eventually grep -q running "$SCRATCH/app/log"
+}
+
+# sample_app COMMAND SECONDS [OPTION...]
+sample_app() {
+	profile_start app "$1" "${@:3}"
+	sleep "$2"
+	profile_stop
+}
+
+unfold() {
+	"$CTRPROF" folded -q -i "$OUT" -o "$OUT.folded"
+	OUT=$OUT.folded
+}
+
+@test "a perf map and a jitdump are read as they grow, under the container's own pid, and the newest name wins" {
+	local mode
+
+	profile_start grow folded
+	container_start map jit map 200
+	container_run dump jit dump 200
+	eventually is_gone "$(pid_of map)"
+	container_remove map
+	container_remove dump
+	profile_stop
+	for mode in map dump; do
+		assert_share 99 "$MAIN$mode;run;first:<name> 1_\[j\];in_c[; ]" "^$(group_of $mode);.*\[j\];in_c[; ]" 150
+		assert_share 99 "$MAIN$mode;run;second name_\[j\];in_c_again;in_c" "^$(group_of $mode);.*;in_c_again" 150
+	done
+}
+
+@test "a perf map that is a FIFO, a link out of the root, or older than the process, names nothing" {
+	local name
+
+	echo "0 7fffffffffff outside" >"$SCRATCH/outside.map"
+	image old "$SCRATCH/outside.map:/tmp/perf-1.map"
+	touch -d '1 hour ago' "$SCRATCH/old/layer/tmp/perf-1.map"
+	profile_start odd folded
+	container_start fifo sh -c 'busybox mkfifo /tmp/perf-1.map; exec jit silent 50'
+	container_start link sh -c "busybox ln -s ../../../..$SCRATCH/outside.map /tmp/perf-1.map; exec jit silent 50"
+	container_run old jit silent 50
+	profile_stop
+	for name in fifo link old; do
+		assert_some "^$(group_of $name);.*;run;\[jit\]_\[j\];in_c" 40
+	done
+	assert_none outside
+}
+
+JS='[^;]*chains\.js\)_\[j\]'
+
+@test "Node with --perf-basic-prof: 95% of chains are right, through C++, in a recording and in waits" {
+	start_app "${NODE[@]}" --perf-basic-prof --interpreted-frames-native-stack "$ROOT/tests/workloads/scripts/chains.js" 600
+	sample_app record 2
+	unfold
+	report "$(samples ";outer $JS;.*;middle $JS;leaf ") of $(samples) samples have the chain"
+	assert_share 95 ";node::Start;.*;outer $JS;.*::ContextifyScript::RunInContext;.*;middle $JS;leaf $JS" . 500
+	assert_whole 95 .
+	sample_app folded 1 --off-cpu
+	assert_share 95 ";node::Start;.*;outer $JS;nap $JS;.*\[sleep\]" 'FutexEmulation.*\[sleep\]' 50000
+}
+
+@test "for Node without the flag, the summary names the container and the flag" {
+	start_app "${NODE[@]}" "$ROOT/tests/workloads/scripts/chains.js" 600
+	sample_app folded 0.5
+	assert_some '\[jit\]_\[j\]' 100
+	assert_logged "$(group_of app): start Node with --perf-basic-prof"
+}
+
+left_in_tmp() {
+	find "$SCRATCH/app/upper/tmp" -maxdepth 1 \( -name '.attach*' -o -name 'perf-*' \)
+}
+
+@test "a JVM of another user is asked for its map: 95% of chains are right, in a recording and in waits" {
+	start_app setpriv --reuid 1234 --regid 1234 --clear-groups "${JAVA[@]}" -XX:+PreserveFramePointer Chains 600
+	sample_app record 2
+	unfold
+	report "$(samples ';Chains.outer.*;Chains.middle.*;Chains.leaf') of $(samples) samples have the chain"
+	assert_share 95 ';JavaCalls::call_helper;.*;Chains.outer_\[j\];Chains.middle_\[j\];Chains.leaf_\[j\]' . 500
+	assert_whole 95 .
+	sample_app folded 1 --off-cpu
+	assert_share 95 ';Chains.outer_\[j\];Chains.nap_\[j\];.*;JVM_Sleep;.*\[sleep\]' 'JVM_Sleep.*\[sleep\]' 50000
+	[[ -z $(left_in_tmp) && $(<"$SCRATCH/app/log") == running ]]
+}
+
+was_asked() {
+	[[ -e $SCRATCH/app/upper/tmp/.java_pid1 ]]
+}
+
+@test "a JVM is not asked with --no-jvm-attach, nor by a recorder without --jvm-attach, and a missing flag is named" {
+	start_app "${JAVA[@]}" Chains 600
+	sample_app folded 0.7 --jvm-attach --no-jvm-attach
+	assert_logged "$(group_of app): pass --jvm-attach"
+	assert_logged "$(group_of app): start its JVM with -XX:+PreserveFramePointer"
+	assert_share 100 '^[^;]*;java;\[truncated\];\[jit\]_\[j\]' '\[j\]'
+
+	private_recorders
+	start_recorder r --cgroup "$PARENT" -F 99
+	sleep 1
+	"$CTRPROF" folded -q --attach r >"$OUT"
+	run -1 was_asked
+	start_recorder s --cgroup "$PARENT" -F 99 --jvm-attach
+	eventually was_asked
+	end_recorders
+}
+
+@test "a JVM that has attaching disabled, and a program that only calls itself java, get no signal" {
+	image fake "$W/jit:/bin/java" "$W/library.so:/lib/libjvm.so"
+	start_app env JAVA_TOOL_OPTIONS=-XX:+DisableAttachMechanism "${JAVA[@]}" -XX:+PreserveFramePointer Chains 600
+	profile_start quiet folded
+	container_run fake sh -c 'LD_PRELOAD=/lib/libjvm.so java silent 200; exit $?'
+	profile_stop
+	assert_logged "it runs with -XX:+DisableAttachMechanism"
+	run -1 grep 'Full thread dump' "$SCRATCH/app/log"
+	run -1 was_asked
+}

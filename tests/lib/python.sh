@@ -1,0 +1,88 @@
+# shellcheck shell=bash
+# The checks that every Python must pass. It runs in a container whose lowest layer is this machine's root.
+
+SCRIPT=$ROOT/tests/workloads/scripts/chains.py
+
+# frames NAME...: the pattern of those functions of the script, each calling the next.
+frames() {
+	printf '%s \\(chains\\.py\\)_\\[j\\];' "$@"
+}
+
+# The pattern of a stack's start, up to the first Python frame.
+FROM_ENTRY='^[^;]*;[^;]*;([^;(]*;)+'
+SPIN="spin \\(chains\\.py\\)_\\[j\\]((;[^;]*_\\[k\\])*|;[^;]*(gil|tls|alloc|free)[^(]*)$END"
+
+# python_run NAME INTERPRETER MODES SECONDS [OPTION...]
+python_run() {
+	profile_start "$1" folded "${@:5}"
+	BASE=/ container_run "$1" "$2" "$SCRIPT" "$3" "$4" >/dev/null
+	profile_stop
+	container_remove "$1"
+}
+
+# check_chains INTERPRETER: it is running already when sampling starts.
+check_chains() {
+	local name=py$RANDOM known
+
+	known="$(frames größe_計算 Cart.price 'Cart.price.<locals>.discount')$SPIN"
+	known+="|$(frames generators 'generators.<locals>.<genexpr>' numbers)$SPIN"
+	known+="|$(frames coroutines)run \\(runners.*;Handle._run \\(events.py\\)_\\[j\\];([^;(]*;)*$(frames serve fetch)$SPIN"
+	known+="|($(frames recurse)){151}$SPIN"
+	known+="|$(frames through_c)([^;(]*;)*ffi_call;([^;(]*;)*qsort(_r)?;([^;(]*;)+$(frames compare)$SPIN"
+
+	BASE=/ container_start "$name" "$1" "$SCRIPT" chains 600
+	eventually grep -q running "$SCRATCH/$name/log"
+	profile_start "$name" record
+	sleep 3
+	profile_stop
+	container_remove "$name"
+	"$CTRPROF" folded -q -i "$OUT" -o "$OUT.folded"
+	"$CTRPROF" folded -q --lines -i "$OUT" -o "$OUT.lines"
+
+	# A sample with no Python frames is a miss too; one that is rightly outside spin() is neither.
+	OUT=$OUT.folded
+	report "${1##*/}: $(samples "$known") of $(samples ';spin \(|^[^(]*$') chains right"
+	assert_share 99 "$FROM_ENTRY$(frames '<module>' chains until_done all_in_turn)($known)" ';spin \(|^[^(]*$' 1000
+	assert_share 99.5 "$FROM_ENTRY$(frames '<module>')" '\[j\]'
+	assert_none '_PyEval|_PyObject|python[0-9.]*\+0x' '\[j\]'
+
+	OUT=${OUT%folded}lines
+	assert_share 99 ";spin \\(chains.py:($(lines_marked hot))\\)" ';spin \('
+	assert_share 100 "discount \\(chains.py:$(lines_marked 'calls spin')\\)" 'discount .*;spin \('
+}
+
+lines_marked() {
+	grep -n "# $1$" "$SCRIPT" | cut -d : -f 1 | paste -sd '|'
+}
+
+check_threads_and_forks() {
+	python_run "py$RANDOM" "$1" in_thread,forks,reuse 1
+	assert_share 99 "${FROM_ENTRY}Thread._bootstrap .*;Thread.run [^;]*;$(frames until_done squeeze)([^;(]*;)*deflate" ';deflate' 100
+	assert_share 99 "$FROM_ENTRY$(frames '<module>' forks)$SPIN" ';forks .*;spin ' 100
+	assert_share 100 ";$(frames reuse)made_([0-9]+) \\(made_\\1.py\\)_\\[j\\];spin" ';made_.*;spin' 100
+	(($(grep -ao ';made_[0-9]* ' "$OUT" | sort -u | wc -l) == 20))
+}
+
+# check_waits INTERPRETER: one of its threads is stuck before sampling starts.
+check_waits() {
+	local name=py$RANDOM
+
+	BASE=/ container_start "$name" "$1" "$SCRIPT" waits 600
+	eventually grep -q waiting "$SCRATCH/$name/log"
+	profile_start "$name" folded --off-cpu
+	sleep 2
+	profile_stop
+	container_remove "$name"
+	assert_percent 75 3 "$(samples ";$(frames '<module>' waits long_nap).*\[sleep\]")" "$(samples '_nap .*\[sleep\]')"
+	assert_percent 50 2 "$(samples ";Thread.run [^;]*;$(frames stuck).*\[sleep\]")" "$(samples)"
+	assert_share 97 ";$(frames '(stuck|[a-z]*_nap)')" .
+}
+
+# check_layout FILE HEADERS
+check_layout() {
+	gcc -std=gnu11 -D_GNU_SOURCE -w -fsanitize=address,undefined -I"$2"{,/internal,/internal/mimalloc} -I"$ROOT"/{src,bpf} \
+		-o "$SCRATCH/layout" "$ROOT/tests/oracles/python/layout.c" "$ROOT/build/asan/libctrprof.a" -lelf -ldw -llzma -lz
+	run -0 "$SCRATCH/layout" "$1"
+	# shellcheck disable=SC2154 # `run` sets it
+	report "$output"
+}
