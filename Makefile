@@ -2,6 +2,7 @@
 # make check                                      runs the unit tests; needs no privilege
 # make lint, make format                          checks, or rewrites, the code's style
 # make install [PREFIX=/usr/local] [DESTDIR=]
+# make deb, make image [IMAGE=NAME]               a Debian package; a container image
 
 VERSION := 0.1.0
 O ?= build
@@ -15,14 +16,19 @@ BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 PKG_CONFIG ?= $(CROSS_COMPILE)pkg-config
 CFLAGS ?= -O2 -g
 
-PACKAGES := libbpf libdw libelf zlib liblzma json-c ncursesw libseccomp
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+DEB_ARCH := $(if $(filter aarch64,$(MACHINE)),arm64,amd64)
+# The kernel's headers for the BPF programs: the target's if they are there, else this machine's.
+KERNEL_HEADERS := $(dir $(firstword $(wildcard /usr/include/$(MACHINE)-linux-gnu/asm /usr/include/*-linux-gnu/asm) /usr/include/asm))
+
+PACKAGES := libbpf libdw libelf zlib liblzma json-c ncursesw libseccomp libevent_core libevent_extra
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wundef -Wformat-security $(if $(WERROR),-Werror)
 OUR_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Isrc -Ibpf -isystem $(O)/gen \
 	$(patsubst -I%,-isystem %,$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))) \
-	$(if $(STATIC),-DSTATIC) $(WARNINGS) -Wmissing-prototypes -fstack-protector-strong
+	-DTARGET_$(MACHINE) $(if $(STATIC),-DSTATIC) $(WARNINGS) -Wmissing-prototypes -fstack-protector-strong
 OUR_LIBS := $(shell $(PKG_CONFIG) $(if $(STATIC),--static) --libs $(PACKAGES)) -liberty
 BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Ibpf -Ivmlinux $(WARNINGS) \
-	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
+	-DTARGET_$(MACHINE) -idirafter $(KERNEL_HEADERS)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 ifeq ($(V),1)
@@ -42,7 +48,7 @@ SKELETON := $(O)/gen/sampler.skel.h
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all install clean check test-programs lint format
+.PHONY: FORCE all clean check test-programs lint format
 
 all: $(O)/ctrprof
 
@@ -68,12 +74,22 @@ $(SKELETON): $(O)/bpf/sampler.bpf.o
 # The flame graph's script and style are included as bytes.
 $(O)/src/view/flame.o $(O)/asan/src/view/flame.o: src/view/flame.js src/view/flame.css
 
-install: $(O)/ctrprof
-	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/ctrprof
+# For a node with no terminfo. ncurses takes a compiled entry from the environment.
+$(O)/src/view/terminal.o: $(O)/gen/terminfo.h
+$(O)/gen/terminfo.h:
+	$(Q)mkdir -p $(@D)
+	$(call say,TERM,$@) entry=$$(infocmp -0 -Q2 -q xterm) && echo "#define XTERM_TERMINFO \"$$entry\"" >$@
+
+# Rewritten only when they change, so that `make STATIC=1` after `make` builds afresh.
+FLAGS := $(CC) $(CLANG) $(STATIC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)
+$(OBJECTS) $(O)/bpf/sampler.bpf.o: $(O)/flags
+$(O)/flags: FORCE
+	$(Q)mkdir -p $(@D)
+	$(Q)echo '$(subst ',,$(FLAGS))' | cmp -s - $@ || echo '$(subst ',,$(FLAGS))' >$@
 
 clean:
 	rm -rf $(O)
 
-include tests/tests.mk
+include deploy/install.mk tests/tests.mk
 
 -include $(wildcard $(O)/bpf/*.d $(O)/src/*/*.d $(O)/asan/*/*/*.d)

@@ -17,6 +17,7 @@ unwind_inline bool interpreted_locate(struct interpreted_walk *w, const struct v
 
 		if (vma->offset < segment->end &&
 		    vma->offset + (vma->end - vma->start) > segment->start) {
+			w->interpreter_file = vma->file;
 			w->globals = vma->start - vma->offset + segment->to_globals;
 			return w->interpreter.kind == INTERPRETER_PYTHON;
 		}
@@ -48,6 +49,7 @@ unwind_inline __u64 interpreted_describe(struct interpreted_walk *w, const void 
 {
 	record->type = RECORD_CODE;
 	record->id = w->next.object;
+	record->interpreter = w->interpreter_file;
 	record->kind = w->interpreter.kind;
 	record->version = w->interpreter.version;
 	record->first_line = w->first_line;

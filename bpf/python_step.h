@@ -42,7 +42,8 @@ unwind_inline bool python_enter(struct interpreted_walk *w, const void *source, 
 	w->c_frame = w->frame;
 	if (layout->has_c_frames)
 		w->frame = python_word(source, w->c_frame + layout->c_frame_current);
-	w->anchor = w->code_type = 0;
+	w->anchor = 0;
+	w->code_type = w->globals + layout->code_type;
 	return w->frame;
 }
 
@@ -107,6 +108,7 @@ unwind_inline bool python_code(struct interpreted_walk *w, const void *source, _
 	if (!unwind_read_bytes(source, code, w->block, layout->code_size))
 		return false;
 
+	/* A program that embeds the library may have a copy of the type, known only by its name. */
 	__u64 type = python_field(w, layout->object_type);
 
 	if (!type ||
@@ -159,7 +161,10 @@ unwind_inline enum step_result python_step(struct interpreted_walk *w, const voi
 	/* In bytes, from 1; and 0 before the first instruction. */
 	position = layout->code_instructions ? position - code - layout->code_instructions + 1
 					     : (__u64)(__s32)position * layout->position_unit + 1;
-	w->next.position = FRAME_INTERPRETED_BIT | (position > FRAME_OFFSET_MASK ? 0 : position);
+	if (position >
+	    FRAME_OFFSET_MASK) /* or else in a thread's own copy of the code: no line is known */
+		position = position >= -2ULL ? 0 : FRAME_OFFSET_MASK;
+	w->next.position = FRAME_INTERPRETED_BIT | position;
 	return w->first_line ? STEP_FRAME : STEP_SKIP; /* with no line, it is a trampoline */
 }
 

@@ -265,6 +265,7 @@ enum python_entries {
 
 /* Offsets in CPython's structures. */
 struct python_layout {
+	__s32 code_type; /* where PyCode_Type is, from _PyRuntime */
 	__u16 interpreters, interpreter_next, threads;
 	__u16 thread_next, thread_id, thread_frame;
 	__u16 code_instructions; /* 0 where a frame's position is a number, of position_unit bytes
@@ -315,7 +316,7 @@ struct remote_text {
 
 struct interpreted_walk {
 	struct interpreter interpreter;
-	__u64 globals, process, thread_pointer;
+	__u64 interpreter_file, globals, process, thread_pointer;
 	__u64 next_interpreter, thread_state;
 	__u64 frame, c_frame, anchor, code_type;
 	struct frame next; /* what the last step gave, and its code: */
@@ -519,6 +520,7 @@ struct code_record {
 	__u32 type;
 	__u32 pid;
 	__u64 id, place;
+	__u64 interpreter; /* its file */
 	__u32 first_line;
 	__u16 name_size, file_size, lines_size;
 	__u8 name_width, file_width, kind, version;

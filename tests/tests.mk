@@ -106,7 +106,10 @@ $(W)/gophe%: $(wildcard tests/workloads/gopher/*) | $(W)
 
 ORACLES := $(patsubst tests/oracles/%.c,$(O)/tests/oracles/%,$(wildcard tests/oracles/*.c))
 
-test-programs: $(O)/ctrprof $(UNIT_TESTS) $(ORACLES) $(WORKLOADS)
+$(O)/static/ctrprof: FORCE
+	$(Q)$(MAKE) --no-print-directory STATIC=1 O=$(O)/static
+
+test-programs: $(O)/ctrprof $(O)/static/ctrprof $(UNIT_TESTS) $(ORACLES) $(WORKLOADS)
 
 # ---- Style ----
 
@@ -114,7 +117,7 @@ C_FILES := $(wildcard bpf/*.[ch] vmlinux/*.h src/*/*.[ch] tests/*/*.[ch] tests/*
 SHELL_FILES := .ci/run tools/test tools/demo tools/guest $(wildcard tools/lib/* tests/*/*.bats tests/*/*.sh)
 TIDIED := $(patsubst %,$(O)/tidy/%,$(filter %.c %.cc,$(C_FILES)))
 
-$(O)/tidy/%: % $(filter %.h,$(C_FILES)) $(wildcard .clang-tidy */.clang-tidy) $(SKELETON)
+$(O)/tidy/%: % $(filter %.h,$(C_FILES)) $(wildcard .clang-tidy */.clang-tidy) $(SKELETON) $(O)/gen/terminfo.h
 	$(Q)mkdir -p $(@D)
 	$(call say,TIDY,$<) clang-tidy --quiet $< -- -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=50000 \
 		$(if $(filter bpf/%,$<),$(BPF_CFLAGS),$(if $(filter tests/workloads/%,$<),-D_GNU_SOURCE,$(OUR_CFLAGS) -isystem /usr/include/python3.11))

@@ -20,6 +20,9 @@
 /* -1, 0 or 1, for qsort. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+#define STRINGIFY(macro) STRINGIFY_TEXT(macro)
+#define STRINGIFY_TEXT(text) #text
+
 #define KIB 1024UL
 #define MIB (1024 * KIB)
 #define GIB (1024 * MIB)

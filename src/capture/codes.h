@@ -7,7 +7,8 @@
 struct code {
 	const struct runtime *runtime;
 	char *name, *file;
-	uint32_t epoch; /* the last that it is needed in */
+	uint64_t interpreter; /* the id of its file */
+	uint32_t epoch;	      /* the last that it is needed in */
 	uint32_t version, first_line, lines_size;
 	uint8_t lines[];
 };
@@ -15,7 +16,8 @@ struct code {
 /* Zeroed is empty. */
 struct codes {
 	struct map by_id;
-	struct map qualified; /* the names that sources gave, so that each is read once */
+	struct map qualified;	     /* the names that sources gave, so that each is read once */
+	uint64_t second, bytes_read; /* of sources, in that second */
 };
 
 void codes_deinit(struct codes *codes);

@@ -1,6 +1,7 @@
 #include "capture/debug_files.h"
 
 #include "base/fs.h"
+#include "base/host.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -104,7 +105,7 @@ static bool find(const struct debug_search *search, struct binary *binary, enum 
 		mem_strndup(search->path, name - search->path - (name != search->path));
 	struct quest quest = { search, binary, role, build_id, "", link, directory };
 	scoped_fd own_root = fs_open(O_PATH | O_DIRECTORY, "/");
-	scoped_fd host_root = fs_open(O_PATH | O_DIRECTORY, "/proc/1/root");
+	scoped_fd host_root = host_open_root();
 
 	if (!build_id->size && !link[0])
 		return false;

@@ -133,9 +133,10 @@ static enum walk_status locate(struct walk *walk, uint64_t address)
 
 	if (pictured && pictured->start - pictured->offset == mapping->start - mapping->offset)
 		pictured->file = walk->file->id;
-	if (walk->file->is_walked) {
+	if (walk->file->is_walked && file_interpreter(walk->file)) {
 		walk->interpreter = walk->file;
 		walk->interpreter_vma = walk->vma;
+		walk->interpreter_vma.file = walk->file->id;
 	}
 	return WALK_MORE;
 }

@@ -19,6 +19,8 @@
 #define LATEST_ASKING (10 * SECOND)
 #define ASKING_SHARE 20 /* and it spends at most one part in this of its time answering */
 #define MAX_REFUSALS 20
+#define LONGEST_CATCHING_UP (10 * SECOND)
+#define MAX_MEMORY (128 * MIB) /* for all processes' names; past it, each loses its older half */
 #define MAX_ADVICE 20
 
 static char *map_name(const struct jit *jit)
@@ -34,29 +36,37 @@ static void let_go(struct jit *jit)
 	fd_close(&jit->dump.fd);
 }
 
-/* A file from before the process began is another's, which had its pid. */
-static int open_own(const struct jit *jit, const char *directory, const char *name)
+/*
+ * Keeps its place if the path still leads to the same file. One from before the process began is
+ * another's, which had its pid. A JVM writes its whole map afresh each time.
+ */
+static void reopen(const struct jit *jit, struct jit_file *file, const char *directory,
+		   const char *name)
 {
 	scoped_fd fd = fs_open_in_root(jit->root, "%s/%s", directory, name);
 	uint64_t began =
 		clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) + jit->announced.birth.time;
 	struct stat st;
 
-	return fd >= 0 && !fstat(fd, &st) && (uint64_t)st.st_mtime + 1 >= began / SECOND
-		       ? take_fd(&fd)
-		       : -1;
+	if (fd < 0 || fstat(fd, &st) || (uint64_t)st.st_mtime + 1 < began / SECOND)
+		return;
+	if (file->fd >= 0 && st.st_ino == file->stamp.st_ino &&
+	    (jit->kind != JIT_HOTSPOT ||
+	     !memcmp(&st.st_mtim, &file->stamp.st_mtim, sizeof(st.st_mtim))))
+		return;
+	fd_close(&file->fd);
+	*file = (struct jit_file){ take_fd(&fd), 0, st };
 }
 
 static void read_files(struct jit *jit)
 {
 	scoped_free char *name = map_name(jit);
 
-	if (jit->map.fd < 0)
-		jit->map = (struct jit_file){ open_own(jit, "/tmp", name), 0 };
-	if (jit->map.fd >= 0)
-		perf_map_read(jit->map.fd, &jit->map.position, &jit->symbols);
-	if (jit->dump.fd >= 0)
-		jitdump_read(jit->dump.fd, &jit->dump.position, &jit->symbols);
+	reopen(jit, &jit->map, "/tmp", name);
+	jit->is_behind =
+		jit->map.fd >= 0 && perf_map_read(jit->map.fd, &jit->map.position, &jit->symbols);
+	jit->is_behind |=
+		jit->dump.fd >= 0 && jitdump_read(jit->dump.fd, &jit->dump.position, &jit->symbols);
 	jit->has_names |= jit->map.fd >= 0 || jit->dump.fd >= 0;
 }
 
@@ -72,14 +82,13 @@ static bool collect_dump(struct jit *jit, int flags)
 	if (!waitpid(jit->jvm.asker, &status, flags))
 		return false;
 	jit->jvm.asker = 0;
-	jit->jvm.result = WIFEXITED(status) ? WEXITSTATUS(status) : DUMP_DENIED;
+	jit->jvm.result = WIFEXITED(status) ? WEXITSTATUS(status) : DUMP_NOT_YET;
 	jit->jvm.refusals = jit->jvm.result == DUMP_DONE      ? 0
 			    : jit->jvm.result == DUMP_NOT_YET ? jit->jvm.refusals + 1
 							      : MAX_REFUSALS;
 	if (jit->jvm.result != DUMP_DONE)
 		return true;
 	jit->jvm.dumped_at = jit->jvm.asked_at;
-	fd_close(&jit->map.fd);
 	read_files(jit);
 	jit->jvm.next_asking = MAX(jit->jvm.next_asking, now + ASKING_SHARE * (clock_now() - now));
 
@@ -111,6 +120,8 @@ void jits_announce(struct jits *jits, const struct jit_record *record)
 	const struct resident *resident = residents_find(jits->residents, record->identity);
 	struct jit *jit = map_get(&jits->by_process, record->process);
 
+	if (jit)
+		jit->last_used = clock_now();
 	if (jit || !record->pid || (resident && resident->is_rejected))
 		return;
 	jit = mem_new(struct jit);
@@ -168,7 +179,7 @@ static void look_at(struct jits *jits, struct jit *jit, const struct resident *r
 			mapping_parse_line(line, &mapping) ? text_basename(mapping.path) : "";
 
 		if (text_after(name, "jit-") && text_ends_with(name, ".dump") && jit->dump.fd < 0)
-			jit->dump = (struct jit_file){ open_own(jit, "", mapping.path), 0 };
+			reopen(jit, &jit->dump, "", mapping.path);
 		else if (text_after(name, "libjvm.so") && jit->kind != JIT_HOTSPOT)
 			read_jvm(jits, jit, resident, &mapping);
 		else if (!strcmp(name, "node") || text_after(name, "libnode.so"))
@@ -180,6 +191,14 @@ static bool can_ask(const struct jit *jit)
 {
 	return jit->kind == JIT_HOTSPOT && jit->jvm.flags.allows_attach && jit->pidfd >= 0 &&
 	       jit->jvm.refusals < MAX_REFUSALS;
+}
+
+static bool is_due(const struct jits *jits, const struct jit *jit, uint64_t now)
+{
+	if (jits->hurry_since)
+		return jit->is_missing && jit->jvm.asked_at < jits->hurry_since;
+	return now >= jit->jvm.next_asking &&
+	       (jit->is_missing || now - jit->jvm.dumped_at >= LATEST_ASKING);
 }
 
 static void ask_jvm(struct jit *jit)
@@ -237,12 +256,11 @@ static void refresh(struct jits *jits, struct jit *jit)
 		look_at(jits, jit, resident);
 	if (!collect_dump(jit, WNOHANG))
 		return;
-	if (is_in_use)
-		read_files(jit);
+	read_files(jit);
 	if (!jits->may_attach)
 		jit->jvm.refusals = MAX_REFUSALS;
-	if (is_in_use && was_alive && can_ask(jit) && now >= jit->jvm.next_asking &&
-	    (jit->is_missing || now - jit->jvm.dumped_at >= LATEST_ASKING))
+	if (is_in_use && was_alive && resident->is_accepted && can_ask(jit) &&
+	    is_due(jits, jit, now))
 		ask_jvm(jit);
 	if (is_in_use && jit->kind == JIT_HOTSPOT && !jit->jvm.flags.keeps_frame_pointers)
 		advise(jits, resident,
@@ -250,7 +268,7 @@ static void refresh(struct jits *jits, struct jit *jit)
 	if (is_in_use && !jit->has_names)
 		advise(jits, resident, lack_of_names(jits, jit));
 	jit->is_missing = false;
-	if (!was_alive && (resident || now - jit->first_seen > SECOND))
+	if (!was_alive && !jit->is_behind && (resident || now - jit->first_seen > SECOND))
 		let_go(jit);
 }
 
@@ -268,22 +286,28 @@ static bool drop_if_idle(void *value, void *unused)
 void jits_refresh(struct jits *jits)
 {
 	scoped_vec VEC(struct jit *) all = {};
+	size_t memory = 0;
 	struct jit *jit;
 
 	map_remove_if(&jits->by_process, drop_if_idle, NULL);
 	/* More are announced during any wait. */
 	map_for_each(jit, &jits->by_process)
 		vec_push(&all, jit);
-	vec_for_each(entry, &all)
+	vec_for_each(entry, &all) {
 		if ((*entry)->root >= 0 || (*entry)->jvm.asker)
 			refresh(jits, *entry);
+		memory += (*entry)->symbols.memory;
+	}
+	vec_for_each(entry, &all)
+		if (memory > MAX_MEMORY)
+			jit_symbols_trim(&(*entry)->symbols, (*entry)->symbols.memory / 2);
 }
 
 bool jit_awaits(struct jit *jit, uint64_t address, uint64_t time)
 {
 	jit->last_used = clock_now();
-	if (jit_symbols_find(&jit->symbols, address))
-		return false;
+	if (jit->is_behind || jit_symbols_find(&jit->symbols, address))
+		return jit->is_behind;
 	if (jit->kind == JIT_HOTSPOT && jit->jvm.dumped_at > time)
 		return false;
 	jit->is_missing = true;
@@ -295,15 +319,11 @@ bool jits_hurry(struct jits *jits, uint64_t time)
 	bool is_asking = false;
 	struct jit *jit;
 
-	map_for_each(jit, &jits->by_process) {
-		if (jit->jvm.asked_at < time)
-			jit->jvm.next_asking = 0;
-		else
-			jit->jvm.next_asking = UINT64_MAX;
-	}
+	jits->hurry_since = time;
 	jits_refresh(jits);
 	map_for_each(jit, &jits->by_process)
-		is_asking |= jit->jvm.asker != 0;
+		is_asking |= jit->jvm.asker ||
+			     (jit->is_behind && clock_now() - time < LONGEST_CATCHING_UP);
 	return is_asking;
 }
 

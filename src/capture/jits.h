@@ -8,6 +8,7 @@
 struct jit_file {
 	int fd;
 	uint64_t position;
+	struct stat stamp;
 };
 
 struct jit {
@@ -22,6 +23,7 @@ struct jit {
 		JIT_HOTSPOT,
 	} kind;
 	bool has_names;	 /* some file was found */
+	bool is_behind;	 /* its files have more than was read */
 	bool is_missing; /* a name, since the last refresh */
 	uint64_t first_seen, last_used, next_look;
 	struct {
@@ -39,6 +41,7 @@ struct jits {
 	struct library *library;
 	struct residents *residents;
 	bool may_attach;
+	uint64_t hurry_since; /* when sampling ended; else 0 */
 	struct map by_process;
 	struct map advice; /* for the closing summary, by its hash */
 };
@@ -55,7 +58,7 @@ void jits_refresh(struct jits *jits);
 /* Keeps it in use. Returns whether a name for the address, as of `time`, may be yet to come. */
 bool jit_awaits(struct jit *jit, uint64_t address, uint64_t time);
 
-/* Has each JVM that lacks a name asked at once. Returns whether any is still being asked. */
+/* Has each JVM that lacks a name asked at once. Returns whether more names may come. */
 bool jits_hurry(struct jits *jits, uint64_t time);
 
 void jits_print_advice(const struct jits *jits);

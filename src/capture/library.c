@@ -7,6 +7,7 @@
 #include "base/fs.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "capture/debug_files.h"
 
 #define MAX_VDSO_SIZE (64 * KIB)
@@ -108,7 +109,7 @@ static void link_interpreter(struct library *library, struct file *file)
 
 	if (!library->walks_interpreters || !interpreter)
 		return;
-	tables_link_interpreter(library->tables, file);
+	tables_link_interpreter(library->tables, file, interpreter);
 	if (interpreter->kind == INTERPRETER_UNKNOWN_PYTHON &&
 	    !map_set(&library->warned, hash_u64(1, hash_string(file->path)), library))
 		log_note(
@@ -154,6 +155,17 @@ static struct binary *find_twin(const struct library *library, const struct cont
 	return NULL;
 }
 
+/* Reading all of it takes some 20 ms, whose samples would have none of the interpreter's frames. */
+static void link_interpreter_early(struct library *library, struct file *file, int fd)
+{
+	struct object_info info;
+	struct error ignored;
+
+	if (library->walks_interpreters && strstr(text_basename(file->path), "python") &&
+	    !worker_detect(library->reader, fd, &info, &ignored))
+		tables_link_interpreter(library->tables, file, &info.interpreter);
+}
+
 static void read_file(struct library *library, struct file *file, int fd,
 		      const struct file_query *query)
 {
@@ -161,6 +173,7 @@ static void read_file(struct library *library, struct file *file, int fd,
 	struct content content;
 	struct error err;
 
+	link_interpreter_early(library, file, fd);
 	if (content_load(&content, library->reader, fd, CONTENT_COPY, &err)) {
 		if (err.code != ESTALE) {
 			file->state = FILE_BROKEN;

@@ -80,6 +80,16 @@ static struct code *code_of(const struct naming *naming, const struct frame *fra
 		       : NULL;
 }
 
+/* A stack that is cut may have no native frame in its interpreter's file. */
+static void touch_code(struct naming *naming, struct code *code, const struct naming_use *use)
+{
+	struct file *interpreter = map_get(&naming->library->files, code->interpreter);
+
+	code->epoch = use->epoch;
+	if (interpreter)
+		library_use(interpreter, use->place, use->pid);
+}
+
 bool naming_touch(struct naming *naming, const struct raw_stack *stack,
 		  const struct naming_use *use)
 {
@@ -96,7 +106,7 @@ bool naming_touch(struct naming *naming, const struct raw_stack *stack,
 					      use->time) &&
 				   !use->last_chance;
 		if (code)
-			code->epoch = use->epoch;
+			touch_code(naming, code, use);
 		/* After a keeper's death, files are yet to be seen again. */
 		awaited |= !repeated && !file && frame_kind(&stack->frames[i]) == FRAME_FILE;
 		if (file) {
@@ -376,7 +386,8 @@ static bool add_strand(struct naming *naming, struct profile *profile, const str
 	const struct jit *jit = jit_of(naming, frame);
 
 	if (is_interpreted && frame->object == OBJECT_CUT) {
-		walks->interpreted_cut = "the interpreter's frames were too many, or changing";
+		walks->interpreted_cut =
+			"the interpreter's frames are too many, or not laid out as expected";
 		return true;
 	}
 	if (!is_interpreted || frame->object != OBJECT_ANCHOR)
@@ -423,10 +434,7 @@ const struct profile_stack *naming_stack(struct naming *naming, struct profile *
 	size_t first =
 		naming->is_off_cpu ? count_tracing_frames(locations.items, locations.count) : 0;
 	const struct profile_stack *named = profile_stack(
-		profile,
-		walks.native_cut
-			?: walks.runtime ? walks.interpreted_cut
-					 : NULL,
+		profile, walks.native_cut ?: walks.interpreted_cut,
 		first ? locations.items + first : locations.items, locations.count - first);
 
 	/* The same address may have another name by the next time. */

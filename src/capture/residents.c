@@ -182,8 +182,10 @@ static void judge(struct residents *residents, struct resident *resident)
 {
 	struct profile_origin labels;
 	bool settled = read_labels(residents, resident, &labels);
+	bool accepts = selector_accepts_names(residents->selector, &labels);
 
-	resident->is_rejected = settled && !selector_accepts_names(residents->selector, &labels);
+	resident->is_rejected = settled && !accepts;
+	resident->is_accepted = accepts && (settled || !residents->selector->excludes.count);
 	if (resident->slot < 0)
 		return;
 	if (!resident->container_cgroup_id)

@@ -18,7 +18,8 @@ struct resident {
 	pid_t pid; /* a process that was seen in it */
 	uint64_t last_seen;
 	bool is_listed; /* it stands for its container in tables, and is kept while that lives */
-	bool is_rejected, is_removed;
+	bool is_rejected, is_accepted; /* neither, while its names are not known */
+	bool is_removed;
 	struct profile_limit limit;    /* as last measured */
 	struct profile_origin *origin; /* in the profile being built */
 };

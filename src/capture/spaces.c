@@ -171,8 +171,8 @@ static struct space *space_at(struct spaces *spaces, const struct moment *moment
 
 static uint64_t search_names(const mapping_vec *mappings, const char *const *prefixes)
 {
-	vec_for_each(mapping, mappings)
-		for (const char *const *prefix = prefixes; *prefix; prefix++)
+	for (const char *const *prefix = prefixes; *prefix; prefix++)
+		vec_for_each(mapping, mappings)
 			if (text_after(text_basename(mapping->path), *prefix))
 				return mapping->start;
 	return 0;

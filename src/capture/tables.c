@@ -93,11 +93,10 @@ void tables_link_without_rows(struct tables *tables, struct file *file, uint64_t
 	link_chunk(tables, file, offset >> CHUNK_SHIFT, &(struct chunk){ .kind = kind });
 }
 
-void tables_link_interpreter(struct tables *tables, struct file *file)
+void tables_link_interpreter(struct tables *tables, struct file *file,
+			     const struct interpreter *interpreter)
 {
-	const struct interpreter *interpreter = file_interpreter(file);
-
-	if (!file->is_walked && interpreter && runtime_of(interpreter->kind))
+	if (!file->is_walked && runtime_of(interpreter->kind))
 		file->is_walked = sampler_set_interpreter(tables->sampler, file->id, interpreter);
 }
 

@@ -27,7 +27,8 @@ void tables_link_without_rows(struct tables *tables, struct file *file, uint64_t
 			      enum chunk_kind kind);
 
 /* If the file holds an interpreter, has the kernel walk its frames. */
-void tables_link_interpreter(struct tables *tables, struct file *file);
+void tables_link_interpreter(struct tables *tables, struct file *file,
+			     const struct interpreter *interpreter);
 
 /* The kernel's next sample in the file will be a first sight. */
 void tables_unlink(struct tables *tables, struct file *file);

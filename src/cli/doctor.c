@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/host.h"
 #include "base/text.h"
 #include "capture/privilege.h"
 #include "capture/sampler.h"
@@ -178,6 +179,7 @@ static int run(struct options *options, struct error *err)
 {
 	struct checkup checkup = {};
 
+	host_set_root(options->host_root);
 	check_kernel(&checkup);
 	check_capabilities(&checkup);
 	check_namespaces(&checkup);
@@ -198,6 +200,6 @@ const struct command doctor_command = {
 	.name = "doctor",
 	.summary = "check what this machine allows, and say how to fix what is missing",
 	.examples = "  sudo ctrprof doctor\n",
-	.option_sets = OPTIONS_GENERAL,
+	.option_sets = OPTIONS_GENERAL | OPTIONS_HOST,
 	.run = run,
 };

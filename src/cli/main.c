@@ -9,18 +9,20 @@
 #include "object/protocol.h"
 #include "object/worker.h"
 
-static const struct command *const commands[] = {
-	&top_command, &flame_command, &folded_command, &record_command, &diff_command,
-	&ps_command,  &start_command, &status_command, &stop_command,	&doctor_command,
+const struct command *const commands[] = {
+	&top_command,	     &flame_command, &folded_command, &record_command,
+	&diff_command,	     &ps_command,    &start_command,  &status_command,
+	&stop_command,	     &serve_command, &doctor_command, &manual_command,
+	&completion_command, NULL,
 };
 
 static void print_overview(FILE *out)
 {
 	fputs("Usage: ctrprof COMMAND [OPTIONS]\n\n"
-	      "Shows which container, and which code in it, uses the CPU.\n\nCommands:\n",
+	      "Shows which container, and which code in it, uses the CPU or waits.\n\nCommands:\n",
 	      out);
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		fprintf(out, "  %-8s%s\n", commands[i]->name, commands[i]->summary);
+	for (size_t i = 0; commands[i]; i++)
+		fprintf(out, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
 	fputs("\nExamples:\n"
 	      "  sudo ctrprof top\n"
 	      "  sudo ctrprof flame --pod shop/web-7d9f -o web.svg\n\n"
@@ -32,7 +34,7 @@ static const struct command *find_command(const char *name, struct error *err)
 {
 	scoped_near near = { .wanted = name };
 
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+	for (size_t i = 0; commands[i]; i++) {
 		if (!strcmp(commands[i]->name, name))
 			return commands[i];
 		if (text_distance(commands[i]->name, name) <= 2)

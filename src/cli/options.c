@@ -9,12 +9,10 @@
 #include "base/text.h"
 #include "cli/values.h"
 #include "recorder/archive.h"
+#include "server/listener.h"
 
 #define MAX_FREQUENCY 100000 /* the kernel's timer goes no faster */
 #define HELP_COLUMN 28
-
-/* `field` is the member of struct options that the table gives. */
-typedef int option_parser(void *field, const char *text, struct error *err);
 
 static int parse_flag(void *field, const char *text, struct error *err)
 {
@@ -96,8 +94,6 @@ static int parse_pid(void *field, const char *text, struct error *err)
 	return 0;
 }
 
-#define NAMESPACE_TYPE_LIST "cgroup, ipc, mnt, net, pid, time, user or uts"
-
 static int parse_ns(void *field, const char *text, struct error *err)
 {
 	struct selector *selector = field;
@@ -113,11 +109,7 @@ static int parse_ns(void *field, const char *text, struct error *err)
 
 static int parse_by(void *field, const char *text, struct error *err)
 {
-	if (grouping_parse(field, text))
-		return 0;
-	return error_set(
-		err,
-		"expected container, pod, namespace, image, cgroup, host or ns:TYPE, where TYPE is " NAMESPACE_TYPE_LIST);
+	return grouping_parse(field, text) ? 0 : error_set(err, "expected " GROUPING_CHOICES);
 }
 
 static int parse_sort(void *field, const char *text, struct error *err)
@@ -137,6 +129,17 @@ static int parse_directory(void *field, const char *text, struct error *err)
 	if (!S_ISDIR(st.st_mode))
 		return error_set(err, "it is not a directory");
 	vec_push((string_vec *)field, take_ptr(path));
+	return 0;
+}
+
+static int parse_host_root(void *field, const char *text, struct error *err)
+{
+	scoped_vec string_vec paths = {};
+
+	if (parse_directory(&paths, text, err))
+		return -1;
+	free(*(char **)field);
+	*(const char **)field = paths.items[0];
 	return 0;
 }
 
@@ -167,15 +170,7 @@ static int parse_off_cpu(void *field, const char *text, struct error *err)
 #define FIELD(member) offsetof(struct options, member)
 #define ALL_OPTIONS 0 /* the offset of the whole struct */
 
-static const struct option_spec {
-	const char *name;
-	char letter;
-	const char *argument;
-	enum option_set set;
-	option_parser *parse;
-	size_t field;
-	const char *help;
-} specs[] = {
+const struct option_spec option_specs[] = {
 	{ "cgroup", 0, "PATH", OPTIONS_SELECTION, parse_strings, FIELD(cgroup_arguments),
 	  "this cgroup and all below it" },
 	{ "container", 0, "NAME|ID", OPTIONS_SELECTION, parse_strings,
@@ -207,7 +202,7 @@ static const struct option_spec {
 	  "never do that" },
 	{ "input", 'i', "FILE", OPTIONS_SOURCE, parse_strings, FIELD(inputs),
 	  "read pprof or folded text; repeat to merge" },
-	{ "attach", 0, "NAME", OPTIONS_SOURCE, parse_string, FIELD(attach),
+	{ "attach", 0, "NAME", OPTIONS_ATTACH, parse_string, FIELD(attach),
 	  "read what a recorder holds" },
 	{ "since", 0, "TIME", OPTIONS_SOURCE, parse_time, FIELD(since),
 	  "with --attach: from 10m ago, 14:05, or RFC 3339" },
@@ -223,6 +218,12 @@ static const struct option_spec {
 	  "let this Unix group attach, read-only" },
 	{ "foreground", 0, NULL, OPTIONS_RECORDER, parse_flag, FIELD(foreground),
 	  "be the keeper, for systemd or Kubernetes" },
+	{ "listen", 0, "ADDRESS", OPTIONS_SERVER, parse_string, FIELD(listen),
+	  "ADDRESS:PORT (" DEFAULT_LISTEN "), or a socket's path" },
+	{ "token-file", 0, "FILE", OPTIONS_SERVER, parse_string, FIELD(token_file),
+	  "requests must give the token in this file" },
+	{ "no-auth", 0, NULL, OPTIONS_SERVER, parse_flag, FIELD(no_auth),
+	  "let anyone who can reach the address ask" },
 	{ "dir", 0, "DIR", OPTIONS_DIRECTORY, parse_string, FIELD(directory),
 	  "where recorders are (" DEFAULT_ARCHIVES ")" },
 	{ "lines", 0, NULL, OPTIONS_STYLE, parse_flag, FIELD(style.lines),
@@ -245,24 +246,27 @@ static const struct option_spec {
 	  "list idle pause containers and plain cgroups too" },
 	{ "output", 'o', "FILE", OPTIONS_OUTPUT, parse_string, FIELD(output),
 	  "write to FILE; - is stdout" },
+	{ "host-root", 0, "DIR", OPTIONS_SELECTION | OPTIONS_HOST, parse_host_root,
+	  FIELD(host_root), "in a container, where the node's files are" },
 	{ "quiet", 'q', NULL, OPTIONS_GENERAL, parse_flag, FIELD(quiet),
 	  "no progress and no summary" },
 	{ "verbose", 'v', NULL, OPTIONS_GENERAL, parse_flag, FIELD(verbose),
 	  "say why samples were lost, cut or unnamed" },
 	{ "help", 'h', NULL, OPTIONS_GENERAL, parse_flag, FIELD(help), "print this help" },
+	{},
 };
 
 /* What getopt returns for an option. */
 static int code_of(const struct option_spec *spec)
 {
-	return spec->letter ?: 256 + (int)(spec - specs);
+	return spec->letter ?: 256 + (int)(spec - option_specs);
 }
 
 static const struct option_spec *spec_for(int code)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(specs); i++)
-		if (code_of(&specs[i]) == code)
-			return &specs[i];
+	for (size_t i = 0; option_specs[i].name; i++)
+		if (code_of(&option_specs[i]) == code)
+			return &option_specs[i];
 	return NULL;
 }
 
@@ -272,10 +276,10 @@ static int unknown_option(const struct command *command, const char *word, struc
 							 : mem_printf("-%c", optopt);
 	scoped_near near = { .wanted = typed };
 
-	for (size_t i = 0; typed[1] == '-' && i < ARRAY_SIZE(specs); i++) {
-		scoped_free char *name = mem_printf("--%s", specs[i].name);
+	for (size_t i = 0; typed[1] == '-' && option_specs[i].name; i++) {
+		scoped_free char *name = mem_printf("--%s", option_specs[i].name);
 
-		if ((specs[i].set & command->option_sets) && text_distance(typed, name) <= 2)
+		if ((option_specs[i].set & command->option_sets) && text_distance(typed, name) <= 2)
 			near_offer(&near, name);
 	}
 	error_format(err, 0, "%s has no option %s", command->name, typed);
@@ -298,6 +302,8 @@ static int apply(struct options *options, const struct option_spec *spec, const 
 	/* A keeper that takes over may start in another directory. */
 	if (spec->parse == parse_directory)
 		text = vec_last(&options->debug_directories);
+	if (spec->parse == parse_host_root)
+		text = options->host_root;
 	if (!(spec->set & (OPTIONS_GENERAL | OPTIONS_DIRECTORY)) &&
 	    spec->field != FIELD(foreground))
 		buffer_printf(&options->settings, "--%s%s%s%c", spec->name, text ? "=" : "",
@@ -372,13 +378,13 @@ static int check_source(const struct options *options, struct error *err)
 int options_parse(struct options *options, const struct command *command, int argc, char **argv,
 		  struct error *err)
 {
-	struct option longs[ARRAY_SIZE(specs) + 1] = {}, *next = longs;
+	struct option longs[ARRAY_SIZE(option_specs)] = {}, *next = longs;
 	scoped_buffer letters = {};
 	int code, word;
 
 	*options = (struct options){};
 	buffer_add_string(&letters, "-:");
-	for (const struct option_spec *spec = specs; spec < specs + ARRAY_SIZE(specs); spec++) {
+	for (const struct option_spec *spec = option_specs; spec->name; spec++) {
 		if (!(spec->set & command->option_sets))
 			continue;
 		*next++ =
@@ -416,6 +422,7 @@ void options_deinit(struct options *options)
 {
 	vec_for_each(path, &options->debug_directories)
 		free((char *)*path);
+	free(options->host_root);
 	vec_free(&options->debug_directories);
 	vec_free(&options->cgroup_arguments);
 	vec_free(&options->arguments);
@@ -427,9 +434,8 @@ void options_deinit(struct options *options)
 void options_print_help(const struct command *command, FILE *out)
 {
 	fprintf(out, "Usage: ctrprof %s [OPTIONS] %s\n\n%c%s.\n\nOptions:\n", command->name,
-		command->option_sets & OPTIONS_SOURCE ? "[-- COMMAND...]" : command->arguments ?: "",
-		toupper(command->summary[0]), command->summary + 1);
-	for (const struct option_spec *spec = specs; spec < specs + ARRAY_SIZE(specs); spec++) {
+		command_usage(command), toupper(command->summary[0]), command->summary + 1);
+	for (const struct option_spec *spec = option_specs; spec->name; spec++) {
 		scoped_buffer usage = {};
 
 		if (!(spec->set & command->option_sets))
@@ -439,8 +445,6 @@ void options_print_help(const struct command *command, FILE *out)
 		fprintf(out, "  %-*s%s\n", HELP_COLUMN, usage.items, spec->help);
 	}
 	if (command->option_sets & OPTIONS_SELECTION)
-		fputs("\nNames take globs. Repeating a selector widens the selection, and different ones\n"
-		      "narrow it. With none, the whole machine is selected.\n",
-		      out);
+		fputs("\n" SELECTION_HELP, out);
 	fprintf(out, "\nExamples:\n%s", command->examples);
 }

@@ -24,11 +24,14 @@ enum option_set {
 	OPTIONS_OUTPUT = 1 << 11,
 	OPTIONS_RECORDER = 1 << 12,
 	OPTIONS_DIRECTORY = 1 << 13,
+	OPTIONS_ATTACH = 1 << 14,
+	OPTIONS_SERVER = 1 << 15,
+	OPTIONS_HOST = 1 << 16,
 };
 
 #define OPTIONS_OF_A_VIEW                                                                          \
 	(OPTIONS_GENERAL | OPTIONS_SELECTION | OPTIONS_SAMPLING | OPTIONS_NAMES | OPTIONS_SOURCE | \
-	 OPTIONS_STYLE | OPTIONS_FULL_NAMES | OPTIONS_OUTPUT | OPTIONS_DIRECTORY)
+	 OPTIONS_STYLE | OPTIONS_FULL_NAMES | OPTIONS_OUTPUT | OPTIONS_DIRECTORY | OPTIONS_ATTACH)
 
 struct options {
 	struct selector selector; /* its cgroups are filled in from `cgroup_arguments` later */
@@ -38,7 +41,8 @@ struct options {
 	struct tuning tuning;
 	struct fold_style style;
 	string_vec arguments, inputs;
-	const char *output, *attach, *directory, *group;
+	const char *output, *attach, *directory, *group, *listen, *token_file;
+	char *host_root;	/* absolute */
 	struct buffer settings; /* the options that define a recorder, each ending in a NUL */
 	uint64_t since, until, keep, max_size; /* 0 if not given, as `frequency` is */
 	char **command;			       /* after --; NULL for none */
@@ -46,7 +50,7 @@ struct options {
 	uint64_t frequency, max_rows;
 	enum table_order order;
 	bool has_duration, wait, once, json, all, quiet, verbose, help, drain, foreground;
-	bool jvm_attach, no_jvm_attach;
+	bool jvm_attach, no_jvm_attach, no_auth;
 };
 
 struct command {
@@ -60,7 +64,31 @@ struct command {
 };
 
 extern const struct command top_command, flame_command, folded_command, ps_command, doctor_command,
-	record_command, diff_command, start_command, status_command, stop_command;
+	record_command, diff_command, start_command, status_command, stop_command, serve_command,
+	manual_command, completion_command;
+
+/* Both tables end with a NULL. */
+extern const struct command *const commands[];
+
+extern const struct option_spec {
+	const char *name;
+	char letter;
+	const char *argument;
+	unsigned int set;
+	int (*parse)(void *field, const char *text, struct error *err);
+	size_t field; /* its offset in struct options */
+	const char *help;
+} option_specs[];
+
+#define SELECTION_HELP                                                                             \
+	"Names take globs. Repeating a selector widens the selection, and different ones\n"        \
+	"narrow it. With none, the whole machine is selected.\n"
+
+/* What follows the options. */
+static inline const char *command_usage(const struct command *command)
+{
+	return command->option_sets & OPTIONS_SOURCE ? "[-- COMMAND...]" : command->arguments ?: "";
+}
 
 /* `argv` starts with the command's name, and must outlive `options`. */
 int options_parse(struct options *options, const struct command *command, int argc, char **argv,

@@ -1,5 +1,6 @@
 #include "cli/selection.h"
 
+#include "base/host.h"
 #include "capture/census.h"
 #include "container/cgroup_option.h"
 #include "container/process.h"
@@ -9,6 +10,7 @@ int selection_init(struct selection *selection, struct options *options, struct 
 	struct selector *selector = &options->selector;
 
 	selection->paths = (struct interner){};
+	host_set_root(options->host_root);
 	if (hierarchies_init(&selection->hierarchies, err))
 		return -1;
 	vec_for_each(argument, &options->cgroup_arguments) {
@@ -41,22 +43,16 @@ void selection_deinit(struct selection *selection)
 
 char *selection_describe(const struct options *options)
 {
-	const struct selector *selector = &options->selector;
+	struct selector selector = options->selector;
 	struct buffer text = {};
 	char host[256] = "";
 
 	buffer_clear(&text);
 	for (char **word = options->command; word && *word; word++)
 		buffer_printf(&text, "%s ", *word);
-	vec_for_each(path, &options->cgroup_arguments)
-		buffer_printf(&text, "cgroup %s ", *path);
-	for (int option = 0; option < NAME_OPTIONS; option++)
-		vec_for_each(name, &selector->names[option])
-			buffer_printf(&text, "%s %s ", selector_option_name(option), *name);
-	vec_for_each(ns, &selector->namespaces)
-		buffer_printf(&text, "%s:[%u] ", namespace_type_name(ns->type), ns->ino);
-	vec_for_each(pid, &selector->pids)
-		buffer_printf(&text, "process %lu ", *pid);
+	selector.cgroups = options->cgroup_arguments;
+	selector_describe(&selector, &text);
+
 	bool is_all = !text.count;
 
 	vec_for_each(path, &options->inputs)

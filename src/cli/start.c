@@ -120,10 +120,25 @@ static int settle_settings(struct startup *startup, const char *name, struct err
 			     startup->stored_words.items, err);
 }
 
+static const struct group *find_group(const char *name)
+{
+#ifdef STATIC
+	/* getgrnam() would load the node's own libraries, which may be of another C library. */
+	scoped_file groups = fopen("/etc/group", "re");
+	const struct group *entry;
+
+	while ((entry = groups ? fgetgrent(groups) : NULL) && strcmp(entry->gr_name, name) != 0)
+		;
+	return entry;
+#else
+	return getgrnam(name);
+#endif
+}
+
 static int save_settings(struct startup *startup, struct error *err)
 {
 	const struct options *options = startup->options;
-	const struct group *entry = options->group ? getgrnam(options->group) : NULL;
+	const struct group *entry = options->group ? find_group(options->group) : NULL;
 	uint64_t group = entry ? entry->gr_gid : NO_GROUP;
 
 	if (options->group && !entry && (!text_to_u64(options->group, &group) || group >= NO_GROUP))

@@ -32,18 +32,11 @@ struct profile *stored_read_file(const char *path, struct error *err)
 int stored_select(struct profile **profile, const struct options *options, bool must_match,
 		  struct error *err)
 {
-	scoped_vec string_vec known = {};
 	scoped_vec string_vec cgroups = {};
 	scoped_interner paths = {};
 	struct selector selector = options->selector;
 
-	vec_for_each(origin, &(*profile)->origins)
-		vec_push(&known, (*origin)->cgroup ?: "/");
-	vec_for_each(argument, &options->cgroup_arguments) {
-		scoped_free char *path = cgroup_option_among(&known, *argument);
-
-		vec_push(&cgroups, intern_string(&paths, path));
-	}
+	cgroup_options_among(*profile, &options->cgroup_arguments, &paths, &cgroups);
 	selector.cgroups = cgroups;
 	if (must_match && filter_check_all(*profile, &selector, err))
 		return -1;

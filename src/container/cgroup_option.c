@@ -162,3 +162,17 @@ char *cgroup_option_among(const string_vec *known, const char *argument)
 			match_container(*other, -1, &search);
 	return search.id ? search.path ?: mem_strdup(path) : take_ptr(twin);
 }
+
+void cgroup_options_among(const struct profile *profile, const string_vec *arguments,
+			  struct interner *memory, string_vec *paths)
+{
+	scoped_vec string_vec known = {};
+
+	vec_for_each(origin, &profile->origins)
+		vec_push(&known, (*origin)->cgroup ?: "/");
+	vec_for_each(argument, arguments) {
+		scoped_free char *path = cgroup_option_among(&known, *argument);
+
+		vec_push(paths, intern_string(memory, path));
+	}
+}

@@ -53,10 +53,10 @@ static void release(struct hierarchy *hierarchy)
 }
 
 /* Of several mounts of a hierarchy, the first that shows all of it is kept. */
-static void consider_mount(struct hierarchy *hierarchy, const char *root, const char *mount_point,
-			   dev_t device)
+static void consider_mount(struct hierarchy *hierarchy, const char *viewer, const char *root,
+			   const char *mount_point, dev_t device)
 {
-	scoped_fd fd = open(mount_point, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	scoped_fd fd = fs_open(O_RDONLY | O_DIRECTORY, "%s%s", viewer, mount_point);
 	struct stat st;
 
 	if (fd < 0 || fstat(fd, &st) || st.st_dev != device)
@@ -66,7 +66,8 @@ static void consider_mount(struct hierarchy *hierarchy, const char *root, const 
 	/* mountinfo's root is relative to our cgroup namespace. */
 	bool root_known = !whole && strcmp(root, "/") != 0 && !strstr(root, "/..");
 
-	if (hierarchy->mount_point && (!whole || hierarchy_id_of(hierarchy, "/") == ROOT_CGROUP_ID))
+	if ((*viewer && !whole) || (hierarchy->mount_point &&
+				    (!whole || hierarchy_id_of(hierarchy, "/") == ROOT_CGROUP_ID)))
 		return;
 	release(hierarchy);
 	hierarchy->fd = take_fd(&fd);
@@ -76,7 +77,7 @@ static void consider_mount(struct hierarchy *hierarchy, const char *root, const 
 }
 
 /* ID PARENT MAJOR:MINOR ROOT MOUNT-POINT OPTIONS [TAGS...] - TYPE SOURCE OPTIONS */
-static void read_mount(struct hierarchies *hierarchies, char *line)
+static void read_mount(struct hierarchies *hierarchies, const char *viewer, char *line)
 {
 	char *tail = strstr(line, " - cgroup"), *fields[5], *minor;
 
@@ -91,8 +92,27 @@ static void read_mount(struct hierarchies *hierarchies, char *line)
 	unsigned long major = strtoul(fields[2], &minor, 10);
 
 	if (slot >= 0 && *minor == ':')
-		consider_mount(&hierarchies->slots[slot], unescape(fields[3]), unescape(fields[4]),
-			       makedev(major, strtoul(minor + 1, NULL, 10)));
+		consider_mount(&hierarchies->slots[slot], viewer, unescape(fields[3]),
+			       unescape(fields[4]), makedev(major, strtoul(minor + 1, NULL, 10)));
+}
+
+static void read_own_mount(struct hierarchies *hierarchies, char *line)
+{
+	read_mount(hierarchies, "", line);
+}
+
+/* A container's own mounts show only its own cgroup. With the host's pids, the host's can be
+ * reached. */
+static void read_host_mount(struct hierarchies *hierarchies, char *line)
+{
+	read_mount(hierarchies, "/proc/1/root", line);
+}
+
+static bool has_any(const struct hierarchies *hierarchies)
+{
+	for_each_slot(slot, hierarchies)
+		return true;
+	return false;
 }
 
 /* NUMBER:CONTROLLERS:PATH */
@@ -120,10 +140,12 @@ static int read_lines(struct hierarchies *hierarchies, const char *path,
 int hierarchies_init(struct hierarchies *hierarchies, struct error *err)
 {
 	*hierarchies = (struct hierarchies){};
-	if (read_lines(hierarchies, "/proc/self/mountinfo", read_mount, err) ||
+	if (read_lines(hierarchies, "/proc/self/mountinfo", read_own_mount, err) ||
 	    read_lines(hierarchies, "/proc/self/cgroup", read_number, err))
 		return -1;
-	for_each_slot(slot, hierarchies)
+	if (!has_any(hierarchies) || hierarchies_are_partial(hierarchies))
+		read_lines(hierarchies, "/proc/1/mountinfo", read_host_mount, err);
+	if (has_any(hierarchies))
 		return 0;
 	error_format(err, 0, "no cgroup file system is mounted");
 	error_hint(

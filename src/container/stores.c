@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "base/fs.h"
+#include "base/host.h"
 #include "base/text.h"
 #include "container/process.h"
 
@@ -22,9 +23,6 @@ static const struct store usual[] = {
 	{ STORE_CONTAINERS, "/var/lib/containers/storage/overlay-containers" },
 	{ STORE_KUBELET, "/var/log/containers" },
 };
-
-/* The second is the host's, when ctrprof runs in a container that shares the host's pids. */
-static const char *const roots[] = { "/", "/proc/1/root" };
 
 /* A shim or conmon, and the store that it works in. */
 struct monitor {
@@ -159,8 +157,8 @@ bool stores_read(struct stores *stores, const char *cgroup, const char *id, pid_
 
 	if (read_from_monitor(stores, cgroup, id, pid, metadata))
 		return true;
-	for (size_t r = 0; r < ARRAY_SIZE(roots); r++) {
-		scoped_fd root = fs_open(O_PATH | O_DIRECTORY, "%s", roots[r]);
+	for (int of_host = 0; of_host <= 1; of_host++) {
+		scoped_fd root = of_host ? host_open_root() : fs_open(O_PATH | O_DIRECTORY, "/");
 
 		for (size_t i = 0; root >= 0 && (store = known_store(stores, i)); i++)
 			if (metadata_read(store->kind, root, store->directory, id, metadata))
@@ -185,10 +183,13 @@ char *stores_find_task(struct stores *stores, const char *cgroup, pid_t pid, siz
 
 	/* ctr's own layout is /NAMESPACE/ID. */
 	scoped_fd root = fs_open(O_PATH | O_DIRECTORY, "/");
+	scoped_fd host = host_open_root();
 
 	for (size_t i = 0; *guess && (store = known_store(stores, i)); i++)
 		if (store->kind == STORE_CONTAINERD &&
-		    (*length = metadata_task_cgroup(root, store->directory, guess, cgroup)))
+		    (*length = metadata_task_cgroup(root, store->directory, guess, cgroup)
+				       ?: metadata_task_cgroup(host, store->directory, guess,
+							       cgroup)))
 			return mem_strdup(guess);
 	return NULL;
 }

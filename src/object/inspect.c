@@ -238,6 +238,15 @@ void inspect_file(int fd, int snapshot, bool with_crc, struct object_info *info)
 	free(plan.parts.items);
 }
 
+void inspect_interpreter(int fd, struct object_info *info)
+{
+	scoped_elf_file file = {};
+
+	memset(info, 0, sizeof(*info));
+	if (elf_file_open(&file, fd))
+		interpreter_detect(&file, info);
+}
+
 void inspect_sanitise(struct object_info *info)
 {
 	info->build_id.size = MIN(info->build_id.size, MAX_BUILD_ID);

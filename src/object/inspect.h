@@ -12,5 +12,8 @@
 /* `snapshot` is an empty file of the same size, or -1 to make no copy. */
 void inspect_file(int fd, int snapshot, bool with_crc, struct object_info *info);
 
+/* Only info->interpreter, which takes a moment however large the file is. */
+void inspect_interpreter(int fd, struct object_info *info);
+
 /* Makes an answer from the worker safe to use. */
 void inspect_sanitise(struct object_info *info);

@@ -7,7 +7,16 @@ static void search_table(const struct elf_file *file, uint32_t type, struct want
 	Elf_Data *data = elf_section_bytes(table).size ? elf_getdata(table->scn, NULL) : NULL;
 	GElf_Sym sym;
 
-	for (int i = 0; data && gelf_getsym(data, i, &sym); i++) {
+	if (!data || table->header.sh_link >= file->sections.count)
+		return;
+
+	/* Far quicker than the search, for the many files that have no such name. */
+	struct cursor names = elf_section_bytes(&file->sections.items[table->header.sh_link]);
+
+	if (!names.size || !memmem(names.base, names.size, wanted->name, strlen(wanted->name)))
+		return;
+
+	for (int i = 0; gelf_getsym(data, i, &sym); i++) {
 		const char *name =
 			sym.st_shndx == SHN_UNDEF
 				? NULL

@@ -12,6 +12,7 @@ struct wanted_symbol {
 	uint64_t address; /* 0 if the file does not define it */
 };
 
+/* Without the first, it looks for none. */
 void interpreter_find_symbols(const struct elf_file *file, struct wanted_symbol *wanted,
 			      size_t count);
 

@@ -17,6 +17,7 @@
 
 enum request_type {
 	REQUEST_INSPECT, /* a file and its snapshot; answers with a struct object_info */
+	REQUEST_DETECT,	 /* a file; the same, with only its interpreter filled in */
 	REQUEST_ROWS,	 /* answers with packed rows */
 	REQUEST_NAMES,	 /* answers with names for each offset */
 	REQUEST_FORGET,	 /* has no answer */

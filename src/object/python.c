@@ -98,9 +98,10 @@ static void size_blocks(struct python_layout *layout)
 }
 
 enum {
-	RUNTIME,
-	VERSION_NUMBER,
 	ANY_VERSION,
+	RUNTIME,
+	CODE_TYPE,
+	VERSION_NUMBER,
 	NEW_IN_3_8,
 	NEW_IN_3_9,
 	NEW_IN_3_10,
@@ -110,6 +111,7 @@ uint64_t python_detect(const struct elf_file *file, struct interpreter *interpre
 {
 	struct wanted_symbol symbols[] = {
 		[RUNTIME] = { "_PyRuntime", 0 },
+		[CODE_TYPE] = { "PyCode_Type", 0 },
 		[VERSION_NUMBER] = { "Py_Version", 0 }, /* from 3.11 */
 		[ANY_VERSION] = { "PyEval_EvalCode", 0 },
 		[NEW_IN_3_8] = { "PyCode_NewWithPosOnlyArgs", 0 },
@@ -140,6 +142,7 @@ uint64_t python_detect(const struct elf_file *file, struct interpreter *interpre
 	else if (!read_published(elf_file_at(file, runtime), minor, &interpreter->python))
 		return 0;
 	size_blocks(&interpreter->python);
+	interpreter->python.code_type = (int32_t)(symbols[CODE_TYPE].address - runtime);
 	interpreter->kind = INTERPRETER_PYTHON;
 	return runtime;
 }

@@ -15,7 +15,7 @@
 
 #define NOBODY 65534
 
-static int drop_privileges(struct error *err)
+int sandbox_drop_privileges(struct error *err)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
@@ -23,12 +23,12 @@ static int drop_privileges(struct error *err)
 	/* Without CAP_SETUID the ids stay, and the filter alone keeps them from being used. */
 	if (!setgroups(0, NULL) && !setresgid(NOBODY, NOBODY, NOBODY) &&
 	    setresuid(NOBODY, NOBODY, NOBODY) && errno != EPERM)
-		return error_errno(err, "change the worker's user");
+		return error_errno(err, "become the user nobody");
 	if (syscall(SYS_capset, &header, none))
-		return error_errno(err, "drop the worker's capabilities");
+		return error_errno(err, "drop capabilities");
 	/* It holds other users' files: nobody may trace it or read its core. */
 	if (prctl(PR_SET_DUMPABLE, 0))
-		return error_errno(err, "make the worker private");
+		return error_errno(err, "make the process private");
 	return 0;
 }
 
@@ -80,7 +80,7 @@ static int load_filter(struct error *err)
 
 int sandbox_enter(struct error *err)
 {
-	if (limit_memory(err) || drop_privileges(err))
+	if (limit_memory(err) || sandbox_drop_privileges(err))
 		return -1;
 	/* After the change of user, which clears it. A hung worker must not outlive ctrprof. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);

@@ -7,3 +7,6 @@
  * no user id of value, no capability, no way to open, connect, signal or execute, bounded memory.
  */
 int sandbox_enter(struct error *err);
+
+/* Its first part: no user and no capability. */
+int sandbox_drop_privileges(struct error *err);

@@ -185,10 +185,9 @@ static int malformed(struct worker *worker, struct error *err)
 	return error_set(err, "the worker's answer about it was malformed");
 }
 
-int worker_inspect(struct worker *worker, int fd, int snapshot, bool with_crc,
-		   struct object_info *info, struct error *err)
+static int ask_for_info(struct worker *worker, struct request request, int fd, int snapshot,
+			struct object_info *info, struct error *err)
 {
-	struct request request = { .type = REQUEST_INSPECT, .argument = with_crc };
 	struct cursor answer;
 
 	if (call(worker, request, (int[OBJECT_FILES]){ fd, snapshot, -1 }, NULL, &answer, err))
@@ -197,6 +196,19 @@ int worker_inspect(struct worker *worker, int fd, int snapshot, bool with_crc,
 		return malformed(worker, err);
 	inspect_sanitise(info);
 	return 0;
+}
+
+int worker_inspect(struct worker *worker, int fd, int snapshot, bool with_crc,
+		   struct object_info *info, struct error *err)
+{
+	struct request request = { .type = REQUEST_INSPECT, .argument = with_crc };
+
+	return ask_for_info(worker, request, fd, snapshot, info, err);
+}
+
+int worker_detect(struct worker *worker, int fd, struct object_info *info, struct error *err)
+{
+	return ask_for_info(worker, (struct request){ .type = REQUEST_DETECT }, fd, -1, info, err);
 }
 
 int worker_rows(struct worker *worker, const struct worker_object *object, uint64_t chunk,

@@ -41,6 +41,7 @@ int worker_start(struct worker *worker, struct error *err);
  */
 int worker_inspect(struct worker *worker, int fd, int snapshot, bool with_crc,
 		   struct object_info *info, struct error *err);
+int worker_detect(struct worker *worker, int fd, struct object_info *info, struct error *err);
 int worker_rows(struct worker *worker, const struct worker_object *object, uint64_t chunk,
 		struct cursor *packed, struct error *err);
 /* At most MAX_NAMES_IN_BATCH offsets. `answers` holds one for each, sound, for names_read(). */

@@ -60,10 +60,13 @@ static struct object *object_for(struct map *objects, const struct request *requ
 static void answer(struct map *objects, const struct request *request, int fds[OBJECT_FILES],
 		   const uint64_t *offsets, struct buffer *out)
 {
-	if (request->type == REQUEST_INSPECT) {
+	if (request->type == REQUEST_INSPECT || request->type == REQUEST_DETECT) {
 		struct object_info info;
 
-		inspect_file(fds[0], fds[1], request->argument, &info);
+		if (request->type == REQUEST_DETECT)
+			inspect_interpreter(fds[0], &info);
+		else
+			inspect_file(fds[0], fds[1], request->argument, &info);
 		buffer_add(out, &info, sizeof(info));
 		return;
 	}

@@ -17,6 +17,10 @@ struct grouping {
 	enum namespace_type ns_type;
 };
 
+#define NAMESPACE_TYPE_LIST "cgroup, ipc, mnt, net, pid, time, user or uts"
+#define GROUPING_CHOICES                                                                           \
+	"container, pod, namespace, image, cgroup, host or ns:TYPE, where TYPE is " NAMESPACE_TYPE_LIST
+
 #define SHORT_ID_LENGTH 12
 
 /* Parses the argument of --by. */

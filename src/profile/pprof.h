@@ -7,8 +7,9 @@
 
 #define PPROF_FORMAT_VERSION 1
 
-/* Appends it gzipped. */
+/* These append it, gzipped or not. */
 void pprof_write(const struct profile *profile, struct buffer *out);
+void pprof_write_plain(const struct profile *profile, struct buffer *out);
 
 /* From bytes that are no longer gzipped. Samples with no labels go to a container called `name`. */
 struct profile *pprof_read(const void *bytes, size_t size, const char *name, struct error *err);

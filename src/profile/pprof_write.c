@@ -259,9 +259,9 @@ static void write_header(struct writer *writer, const struct profile *profile)
 		add_string(writer, &writer->out, PROFILE_COMMENT, coarsest);
 }
 
-void pprof_write(const struct profile *profile, struct buffer *out)
+void pprof_write_plain(const struct profile *profile, struct buffer *out)
 {
-	struct writer writer = {};
+	struct writer writer = { .out = *out };
 
 	write_header(&writer, profile);
 	vec_for_each(sample, &profile->samples)
@@ -270,12 +270,19 @@ void pprof_write(const struct profile *profile, struct buffer *out)
 	vec_for_each(origin, &profile->origins)
 		write_sample(&writer, &(struct profile_sample){ .origin = *origin },
 			     cpu_period(profile));
-	gzip_compress(writer.out.items, writer.out.count, out);
+	*out = writer.out;
 
-	free(writer.out.items);
 	interner_deinit(&writer.memory);
 	map_deinit(&writer.strings);
 	map_deinit(&writer.mappings);
 	map_deinit(&writer.functions);
 	map_deinit(&writer.locations);
+}
+
+void pprof_write(const struct profile *profile, struct buffer *out)
+{
+	scoped_buffer plain = {};
+
+	pprof_write_plain(profile, &plain);
+	gzip_compress(plain.items, plain.count, out);
 }

@@ -45,6 +45,19 @@ const char *selector_option_name(enum name_option option)
 	return names[option];
 }
 
+void selector_describe(const struct selector *selector, struct buffer *text)
+{
+	vec_for_each(path, &selector->cgroups)
+		buffer_printf(text, "cgroup %s ", *path);
+	for (int option = 0; option < NAME_OPTIONS; option++)
+		vec_for_each(name, &selector->names[option])
+			buffer_printf(text, "%s %s ", selector_option_name(option), *name);
+	vec_for_each(ns, &selector->namespaces)
+		buffer_printf(text, "%s:[%u] ", namespace_type_name(ns->type), ns->ino);
+	vec_for_each(pid, &selector->pids)
+		buffer_printf(text, "process %lu ", *pid);
+}
+
 bool selector_has_names(const struct selector *selector)
 {
 	for (int option = 0; option < NAME_OPTIONS; option++)

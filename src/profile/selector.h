@@ -34,6 +34,9 @@ bool ns_selector_parse(struct ns_selector *ns, const char *text);
 /* As on the command line, without the dashes. */
 const char *selector_option_name(enum name_option option);
 
+/* Appends it in words, each followed by a space. */
+void selector_describe(const struct selector *selector, struct buffer *text);
+
 bool selector_has_names(const struct selector *selector);
 bool selector_is_empty(const struct selector *selector);
 

@@ -36,6 +36,20 @@ static uint64_t status_number(const char *status, const char *key, int skip, int
 	return value;
 }
 
+static bool has_sigquit(const char *status, const char *key)
+{
+	uint64_t signals = status_number(status, key, 0, 16);
+
+	return signals != UINT64_MAX && (signals & 1U << (SIGQUIT - 1));
+}
+
+static bool is_signal_pending(pid_t pid)
+{
+	scoped_buffer status = {};
+
+	return !fs_read(&status, "/proc/%d/status", pid) && has_sigquit(status.items, "\nShdPnd:");
+}
+
 static bool dispatches_signals(pid_t pid)
 {
 	scoped_free char *path = mem_printf("/proc/%d/task", pid);
@@ -81,8 +95,10 @@ static enum dump_result open_socket(const struct jvm *jvm, int *fd)
 
 	for (int i = 0; sent && i < SOCKET_POLLS && (*fd = connect_to(jvm)) < 0; i++)
 		usleep(10000);
-	unlinkat(jvm->tmp, name, 0);
-	return *fd >= 0 ? DUMP_DONE : DUMP_DENIED;
+	/* One that is frozen gets the signal later, and must find the file then. */
+	if (*fd >= 0 || !sent || !is_signal_pending(jvm->pid))
+		unlinkat(jvm->tmp, name, 0);
+	return *fd >= 0 ? DUMP_DONE : sent ? DUMP_NOT_YET : DUMP_DENIED;
 }
 
 static enum dump_result ask(int fd)
@@ -115,9 +131,7 @@ static enum dump_result dump(struct jvm *jvm)
 	if (fs_read(&status, "/proc/%d/status", jvm->pid))
 		return DUMP_DENIED;
 
-	uint64_t caught = status_number(status.items, "\nSigCgt:", 0, 16);
-	bool can_signal = caught != UINT64_MAX && (caught & 1U << (SIGQUIT - 1)) &&
-			  dispatches_signals(jvm->pid);
+	bool can_signal = has_sigquit(status.items, "\nSigCgt:") && dispatches_signals(jvm->pid);
 
 	jvm->uid = status_number(status.items, "\nUid:", 1, 10);
 	if (jvm->tmp < 0)

@@ -9,7 +9,7 @@
 
 #define BLOCK (64 * KIB)
 #define JITDUMP_MAGIC 0x4a695444
-#define MAX_JITDUMP_RECORDS 1000000 /* in one call */
+#define MAX_JITDUMP_RECORDS 20000 /* in one call */
 
 /* A file that has shrunk was begun afresh. */
 static uint64_t size_of(int fd, uint64_t *position)
@@ -39,13 +39,17 @@ static void read_line(char *line, struct jit_symbols *symbols)
 	jit_symbols_add(symbols, numbers[0], numbers[1], line, strcspn(line, "\r"));
 }
 
-void perf_map_read(int fd, uint64_t *position, struct jit_symbols *symbols)
+bool perf_map_read(int fd, uint64_t *position, struct jit_symbols *symbols)
 {
 	uint64_t size = size_of(fd, position);
 	bool in_line = size - MIN(size, *position) > MAX_JIT_BACKLOG;
 	scoped_free char *block = mem_resize(NULL, 1, BLOCK + 1);
+	uint64_t start = in_line ? size - MAX_JIT_BACKLOG : *position;
 
-	for (uint64_t at = in_line ? size - MAX_JIT_BACKLOG : *position; at < size;) {
+	for (uint64_t at = start; at < size;) {
+		if (at - start >= MAX_JIT_READ)
+			return true;
+
 		ssize_t got = pread(fd, block, MIN(BLOCK, size - at), (off_t)at);
 		char *line = block, *end;
 
@@ -64,10 +68,11 @@ void perf_map_read(int fd, uint64_t *position, struct jit_symbols *symbols)
 			in_line = true;
 			at += BLOCK;
 		} else {
-			return;
+			break;
 		}
 		*position = at;
 	}
+	return false;
 }
 
 enum {
@@ -100,12 +105,15 @@ static void read_record(uint32_t type, struct cursor c, struct jit_symbols *symb
 	}
 }
 
-void jitdump_read(int fd, uint64_t *position, struct jit_symbols *symbols)
+bool jitdump_read(int fd, uint64_t *position, struct jit_symbols *symbols)
 {
 	uint64_t size = size_of(fd, position);
 	uint8_t bytes[64 + MAX_JIT_NAME];
 
-	for (int i = 0; i < MAX_JITDUMP_RECORDS && *position < size; i++) {
+	for (int i = 0; *position < size; i++) {
+		if (i == MAX_JITDUMP_RECORDS)
+			return true;
+
 		ssize_t got = pread(fd, bytes, sizeof(bytes), (off_t)*position);
 		struct cursor c = cursor_over(bytes, MAX(got, 0));
 		uint32_t type = cursor_u32(&c), length = cursor_u32(&c);
@@ -116,10 +124,11 @@ void jitdump_read(int fd, uint64_t *position, struct jit_symbols *symbols)
 		else
 			cursor_u64(&c); /* the time */
 		if (c.failed || length < 16 || length > size - *position)
-			return;
+			break;
 		if (*position)
 			read_record(type, cursor_take(&c, MIN(cursor_left(&c), length - 16UL)),
 				    symbols);
 		*position += length;
 	}
+	return false;
 }

@@ -66,7 +66,12 @@ void jit_symbols_add(struct jit_symbols *symbols, uint64_t start, uint64_t size,
 	*(symbols->newest ? &symbols->newest->newer : &symbols->oldest) = symbol;
 	symbols->newest = symbol;
 	symbols->memory += OVERHEAD + length;
-	while (symbols->memory > MAX_JIT_MEMORY)
+	jit_symbols_trim(symbols, MAX_JIT_MEMORY);
+}
+
+void jit_symbols_trim(struct jit_symbols *symbols, size_t memory)
+{
+	while (symbols->memory > memory)
 		forget(symbols, symbols->oldest);
 }
 

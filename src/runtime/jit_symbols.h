@@ -20,5 +20,7 @@ void jit_symbols_deinit(struct jit_symbols *symbols);
 void jit_symbols_add(struct jit_symbols *symbols, uint64_t start, uint64_t size, const char *name,
 		     size_t length);
 
+void jit_symbols_trim(struct jit_symbols *symbols, size_t memory);
+
 /* Borrowed until the next change; or NULL. */
 const char *jit_symbols_find(const struct jit_symbols *symbols, uint64_t address);

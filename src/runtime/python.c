@@ -87,8 +87,8 @@ static bool is_plumbing(const char *file, const char *function)
 	for (size_t i = 0; function && i < ARRAY_SIZE(telling); i++)
 		if (!strncmp(function, telling[i], MAX(strcspn(function, "."), strlen(telling[i]))))
 			return false;
-	return strstr(text_basename(file), "python") ||
-	       (function && (text_after(function, "Py") || text_after(function, "_Py")));
+	return strstr(text_basename(file), "python") || !function || text_after(function, "Py") ||
+	       text_after(function, "_Py");
 }
 
 const struct runtime python_runtime = {

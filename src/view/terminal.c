@@ -5,6 +5,7 @@
 
 #include "base/fs.h"
 #include "base/log.h"
+#include "terminfo.h"
 
 /* Last, since they define macros with names such as `lines`. */
 #include <curses.h>
@@ -24,9 +25,11 @@ bool terminal_is_usable(void)
 
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return false;
-	/* A node rarely has the terminfo entry of its visitor's terminal. */
+	/* A node rarely has the terminfo entry of its visitor's terminal, and may have none at all.
+	 */
 	if (setupterm(NULL, STDOUT_FILENO, &status) != OK) {
 		setenv("TERM", "xterm", 1);
+		setenv("TERMINFO", XTERM_TERMINFO, 1);
 		if (setupterm(NULL, STDOUT_FILENO, &status) != OK)
 			return false;
 	}

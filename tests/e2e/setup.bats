@@ -71,16 +71,20 @@ assert_working() {
 	assert_some "${MAIN}outer;leaf_101[; ]" 150
 }
 
-@test "in its own cgroup namespace it works through the host's mount, and otherwise says what it needs" {
-	local mount type
+@test "in its own cgroup namespace it finds the host's cgroups by itself, and otherwise says what it needs" {
+	local mount type own
 
 	mount=$(mount_of cpu)
-	under join_cgroup "$mount$PARENT-self" unshare --cgroup
+	run under join_cgroup "$mount$PARENT-self" unshare --cgroup
 	rmdir "$mount$PARENT-self"
 	assert_working
 
 	type=$(if [[ -e $mount/cgroup.controllers ]]; then echo cgroup2; else echo cgroup -o "$(findmnt -no FS-OPTIONS "$mount")"; fi)
-	run -1 under join_cgroup "$mount$PARENT/inside" unshare --cgroup --mount \
-		sh -ec "umount -R /sys/fs/cgroup; mount -t $type none /sys/fs/cgroup"'; exec "$@"' -
+	own="umount -R /sys/fs/cgroup; mount -t $type none /sys/fs/cgroup"'; exec "$@"'
+	run under join_cgroup "$mount$PARENT-self" unshare --cgroup --mount sh -ec "$own" -
+	rmdir "$mount$PARENT-self"
+	assert_working
+
+	run -1 under join_cgroup "$mount$PARENT/inside" unshare --cgroup --pid --fork --mount-proc sh -ec "$own" -
 	assert_logged "needs the host's cgroup namespace"
 }

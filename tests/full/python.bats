@@ -57,6 +57,15 @@ check_version() {
 	check_chains "$prefix/bin/stripped"
 }
 
+@test "a shared and stripped 3.11 on musl, also where the sample is inside musl, which has no unwind data" {
+	local python=$ROOT/build/full/python-musl/bin/python3.11
+
+	check_chains "$python"
+	check_waits "$python"
+	python_run musl "$python" in_libc 1
+	assert_share 99 ";$(frames '<module>' in_libc until_done copy)" ';(memcpy|memset|mmap|munmap|asm_exc_page_fault_\[k\])[; ].*' 500
+}
+
 # Each function's own share, by its bare name, which is all that py-spy gives.
 own_shares() {
 	awk '{ n = $NF; sub(/ [0-9]+$/, ""); count = split($0, frame, ";"); leaf = "none"

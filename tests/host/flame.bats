@@ -28,10 +28,7 @@ teardown() {
 browse() {
 	OUT=$SCRATCH/seen.json LOG=$SCRATCH/chromium.log
 	{ head -n -1 "$1" && echo "<script><![CDATA[$(<"$ROOT/tests/lib/flame_clicks.js")]]></script></svg>"; } >"$SCRATCH/page.svg"
-	# Root, which these tests are, cannot have Chromium's sandbox.
-	HOME=$SCRATCH unshare --net chromium --headless --no-sandbox --disable-gpu --no-first-run --disable-background-networking \
-		--disable-component-update --disable-sync --user-data-dir="$SCRATCH/chromium" --window-size=1200,800 "${@:2}" \
-		--dump-dom "file://$SCRATCH/page.svg" 2>"$LOG" 3>&- | sed -n 's/.*<desc id="seen">\(.*\)<\/desc>.*/\1/p' >"$OUT"
+	browser --window-size=1200,800 "${@:2}" --dump-dom "file://$SCRATCH/page.svg" | sed -n 's/.*<desc id="seen">\(.*\)<\/desc>.*/\1/p' >"$OUT"
 }
 
 @test "the flame graph zooms on a click, goes back, searches with the matched share, inverts, and follows the theme" {

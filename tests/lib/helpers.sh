@@ -237,3 +237,9 @@ cpu_used() {
 throttled_us() {
 	awk '$1 == "throttled_usec" { print $2 } $1 == "throttled_time" { printf "%.0f\n", $2 / 1000 }' "$(mount_of cpu)$1/cpu.stat"
 }
+
+# browser ARGUMENT...: root, which these tests are, cannot have Chromium's sandbox.
+browser() {
+	HOME=$SCRATCH chromium --headless --no-sandbox --disable-gpu --no-first-run --disable-background-networking --no-proxy-server \
+		--disable-component-update --disable-sync --user-data-dir="$SCRATCH/chromium" "$@" 2>"$SCRATCH/chromium.log" 3>&-
+}

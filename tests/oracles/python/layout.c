@@ -16,6 +16,7 @@
 #endif
 
 #include <fcntl.h>
+#include <stddef.h>
 
 #include "object/inspect.h"
 

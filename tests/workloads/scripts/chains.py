@@ -1,12 +1,16 @@
 """chains.py MODE SECONDS: call chains that are known. Lines that end in a mark are looked for."""
 
 import asyncio
-import ctypes
 import os
 import sys
 import threading
 import time
-import zlib
+
+try:
+    import ctypes
+    import zlib
+except ImportError:
+    ctypes = zlib = None  # the build on musl has neither
 
 SECONDS = float(sys.argv[2])
 
@@ -80,8 +84,17 @@ def all_in_turn():
     größe_計算()
     generators()
     coroutines()
-    through_c()
+    if ctypes:
+        through_c()
     recurse()
+
+
+def copy(data=bytes(4000000)):
+    bytearray(data)
+
+
+def in_libc():
+    until_done(copy)
 
 
 def squeeze(data=os.urandom(200000)):

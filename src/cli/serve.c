@@ -1,0 +1,88 @@
+#include <ctype.h>
+
+#include "base/fs.h"
+#include "base/log.h"
+#include "cli/stored.h"
+#include "server/server.h"
+
+#define MAX_TOKEN 4096
+
+static int read_token(const char *path, struct buffer *token, struct error *err)
+{
+	scoped_fd fd = fs_open(O_RDONLY, "%s", path);
+
+	if (fd < 0 || fs_read_fd(fd, MAX_TOKEN, token))
+		return error_errno(err, "read the token in %s", path);
+	while (token->count && isspace((unsigned char)token->items[token->count - 1]))
+		token->items[--token->count] = '\0';
+	if (!token->count || strcspn(token->items, " \t\r\n") != token->count)
+		return error_set(err, "%s must hold the token as one word", path);
+	return 0;
+}
+
+static int check_access(const struct options *options, const struct listener *listener,
+			struct error *err)
+{
+	if (options->token_file && options->no_auth)
+		return error_set(err, "give --token-file or --no-auth, not both");
+	if (listener->is_unix || listener->is_loopback || options->token_file || options->no_auth)
+		return 0;
+	error_format(err, 0, "others can reach %s, and profiles show what every container runs",
+		     listener->name);
+	error_hint(err, "give --token-file FILE, or --no-auth if the network keeps them out");
+	return -1;
+}
+
+static int feed(struct options *options, const struct server_link *link, const char *name,
+		struct error *err)
+{
+	scoped_stored stored = { .drain_turn = -1 };
+	scoped_session session = {};
+	struct profile_source source;
+
+	if (options->attach) {
+		if (stored_open(&stored, options, true, err) ||
+		    (session.signals = session_catch_signals(err)) < 0)
+			return -1;
+		source = stored_source(&stored);
+	} else {
+		if (session_start(&session, options, FOR_SERVICE, NULL, err))
+			return -1;
+		source = capture_source(session.capture);
+	}
+	log_note("listening on %s", name);
+	return server_feed(link, &source, session.signals, err);
+}
+
+static int run(struct options *options, struct error *err)
+{
+	scoped_listener listener;
+	scoped_buffer token = {};
+	scoped_free char *subject = selection_describe(options);
+	scoped_server_link link = {};
+
+	if (listener_parse(&listener, options->listen ?: DEFAULT_LISTEN, err) ||
+	    check_access(options, &listener, err))
+		return -EXIT_USAGE;
+	if ((options->token_file && read_token(options->token_file, &token, err)) ||
+	    listener_open(&listener, err) ||
+	    server_start(
+		    &link,
+		    &(struct server_options){ &listener, token.items, subject, options->style },
+		    err))
+		return -1;
+	return feed(options, &link, listener.name, err);
+}
+
+const struct command serve_command = {
+	.name = "serve",
+	.summary = "answer HTTP requests for pprof profiles, flame graphs and Prometheus metrics",
+	.examples =
+		"  sudo ctrprof serve\n"
+		"  go tool pprof 'http://127.0.0.1:6464/debug/pprof/profile?seconds=10&pod=shop/web-*'\n"
+		"  sudo ctrprof serve --listen :6464 --token-file /etc/ctrprof/token -F 19\n",
+	.option_sets = OPTIONS_GENERAL | OPTIONS_SELECTION | OPTIONS_SAMPLING | OPTIONS_NAMES |
+		       OPTIONS_STYLE | OPTIONS_FULL_NAMES | OPTIONS_ATTACH | OPTIONS_DIRECTORY |
+		       OPTIONS_SERVER,
+	.run = run,
+};

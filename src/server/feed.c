@@ -1,0 +1,88 @@
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "object/sandbox.h"
+#include "profile/pprof.h"
+#include "server/server.h"
+
+int server_start(struct server_link *link, const struct server_options *options, struct error *err)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends))
+		return error_errno(err, "make a socket for the server");
+
+	scoped_fd theirs = ends[1];
+
+	*link = (struct server_link){ fork(), ends[0] };
+	if (link->pid)
+		return link->pid < 0 ? error_errno(err, "start the server") : 0;
+
+	/* It ends when the link does. */
+	close(ends[0]);
+	prctl(PR_SET_NAME, "ctrprof-http");
+	signal(SIGINT, SIG_IGN);
+	signal(SIGTERM, SIG_IGN);
+	signal(SIGHUP, SIG_IGN);
+	signal(SIGPIPE, SIG_IGN);
+	if (sandbox_drop_privileges(err)) {
+		log_error("%s", err->text);
+		_exit(1);
+	}
+	_exit(server_main(theirs, options));
+}
+
+/* Sampling is looked after meanwhile. It gives up on quitting, or if the server is gone. */
+static void hand_over(const struct server_link *link, const struct profile_source *source,
+		      int quit_fd)
+{
+	struct pollfd fds[] = { { quit_fd, POLLIN, 0 }, { link->fd, POLLOUT, 0 } };
+	scoped_profile profile = source->take(source->context);
+	scoped_buffer message = {};
+	uint64_t size = 0;
+
+	buffer_add(&message, &size, sizeof(size));
+	pprof_write_plain(profile, &message);
+	size = message.count - sizeof(size);
+	memcpy(message.items, &size, sizeof(size));
+	for (size_t done = 0; done < message.count && !fds[0].revents;) {
+		ssize_t sent =
+			send(link->fd, message.items + done, message.count - done, MSG_NOSIGNAL);
+
+		if (sent >= 0)
+			done += sent;
+		else if (errno == EAGAIN)
+			source->wait(source->context, fds, ARRAY_SIZE(fds), clock_now() + SECOND);
+		else
+			return;
+	}
+}
+
+int server_feed(const struct server_link *link, const struct profile_source *source, int quit_fd,
+		struct error *err)
+{
+	struct pollfd fds[] = { { quit_fd, POLLIN, 0 }, { link->fd, POLLIN, 0 } };
+
+	for (char byte;;) {
+		source->wait(source->context, fds, ARRAY_SIZE(fds), clock_now() + 60 * SECOND);
+		if (fds[0].revents)
+			return 0;
+		if (fds[1].revents && read(link->fd, &byte, 1) != 1)
+			return error_set(err, "the HTTP server's process has died");
+		if (fds[1].revents)
+			hand_over(link, source, quit_fd);
+	}
+}
+
+void server_stop(struct server_link *link)
+{
+	if (!link->pid)
+		return;
+	fd_close(&link->fd);
+	if (link->pid > 0)
+		waitpid(link->pid, NULL, 0);
+}

@@ -1,0 +1,71 @@
+#include "server/index_page.h"
+
+#include <event2/http.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+static const char head[] =
+	"<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><title>ctrprof</title>\n"
+	"<meta name=\"viewport\" content=\"width=device-width\">\n"
+	"<style>:root { color-scheme: light dark; font: 15px system-ui, sans-serif; }\n"
+	"td, th { padding: 3px 12px 3px 0; text-align: left; } .n { text-align: right; }</style>\n";
+
+static void write_text(const char *text, FILE *out)
+{
+	scoped_buffer printable = {};
+
+	text_add_printable(&printable, text);
+
+	scoped_free char *escaped = evhttp_htmlescape(printable.items ?: "");
+
+	fputs(escaped ?: "", out);
+}
+
+/* By its cgroup if it has only one: a name is a pattern, and may fit others too. */
+static char *query_for(const struct table_row *row)
+{
+	const char *cgroup = row->labels.cgroup;
+	scoped_free char *value = evhttp_uriencode(cgroup ?: row->name, -1, false);
+
+	return mem_printf("%s=%s", cgroup ? "cgroup" : "container", value ?: "");
+}
+
+static void write_row(const struct table *table, const struct table_row *row, FILE *out)
+{
+	scoped_free char *query = query_for(row);
+	char amount[AMOUNT_TEXT_SIZE];
+
+	fprintf(out, "<tr><td><a href=\"flame?%s\">", query);
+	write_text(row->name, out);
+	fputs("</a><td class=\"n\">", out);
+	if (table->is_timed && !table->event)
+		fprintf(out, "%.1f%%", table_time_percent(table, row->samples + row->lost));
+	else
+		write_text(profile_format_amount(table->event, row->samples + row->lost, amount),
+			   out);
+	fputs("<td class=\"n\">", out);
+	if (row->limit.cpus > 0)
+		fprintf(out, "%.0f%%", table_throttled_percent(row));
+	fputs("<td>", out);
+	write_text(row->functions.count ? row->functions.items[0].frame->name : "", out);
+	fprintf(out,
+		"<td><a href=\"folded?%s\">folded</a> <a href=\"debug/pprof/profile?%s\">pprof</a>\n",
+		query, query);
+}
+
+void index_page_write(const struct table *table, const char *subject, FILE *out)
+{
+	fprintf(out, "%s<h1>", head);
+	write_text(profile_event_title(table->event), out);
+	fputs(" of ", out);
+	write_text(subject, out);
+	fprintf(out,
+		"</h1>\n<p>The last %.0f s. A name leads to a flame graph of the next 10 s, and so does "
+		"<a href=\"flame\">everything</a>. <a href=\"metrics\">Metrics</a>.\n"
+		"<table><tr><th>Container<th class=\"n\">%s<th class=\"n\">Throttled<th>Hottest function<th>\n",
+		clock_seconds(table->duration), table->event ? "Total" : "CPU");
+	vec_for_each(row, &table->rows)
+		write_row(table, row, out);
+	fputs("</table></html>\n", out);
+}

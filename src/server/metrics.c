@@ -1,0 +1,261 @@
+#include "server/metrics.h"
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "profile/group.h"
+
+/* How long a cgroup that is no container, and so is not listed, outlives its last sample. */
+#define UNLISTED_TIME (300 * SECOND)
+
+enum figure {
+	CPU,
+	EVENTS,
+	QUEUED,
+	LIMIT,
+	PERIODS,
+	THROTTLED_PERIODS,
+	THROTTLED,
+	SAMPLES,
+	LOST,
+	TRUNCATED,
+	FRAMES,
+	UNNAMED,
+	WAITS, /* one for each reason */
+	FIGURES = WAITS + REASONS,
+};
+
+static const struct {
+	const char *name, *help;
+} families[] = {
+	[CPU] = { "cpu_seconds_total", "CPU time, from samples." },
+	[EVENTS] = { "events_total", "The events that -e chose." },
+	[QUEUED] = { "runqueue_seconds_total",
+		     "Time that threads waited for a CPU, throttling apart." },
+	[LIMIT] = { "cpu_limit", "The tightest CPU limit over it, in CPUs." },
+	[PERIODS] = { "cpu_periods_total", "That limit's enforcement periods." },
+	[THROTTLED_PERIODS] = { "throttled_periods_total",
+				"The periods in which it was throttled." },
+	[THROTTLED] = { "throttled_seconds_total", "Time throttled, summed over CPUs." },
+	[SAMPLES] = { "samples_total", "Samples with a stack." },
+	[LOST] = { "lost_samples_total", "Samples that could not be kept." },
+	[TRUNCATED] = { "truncated_samples_total", "Samples whose stack is cut." },
+	[FRAMES] = { "frames_total", "Frames in all samples." },
+	[UNNAMED] = { "unnamed_frames_total", "Frames with no name." },
+	[WAITS] = { "off_cpu_seconds_total", "Time that threads were off the CPU." },
+};
+
+struct series {
+	struct buffer labels;
+	double figures[FIGURES];
+	struct profile_limit
+		limit; /* in this profile: it stands on each of the container's origins */
+	uint64_t last_seen;
+	bool is_listed, is_present;
+};
+
+static void destroy_series(void *series)
+{
+	free(((struct series *)series)->labels.items);
+	free(series);
+}
+
+void metrics_deinit(struct metrics *metrics)
+{
+	map_deinit_with(&metrics->series, destroy_series);
+	free(metrics->event);
+}
+
+static void add_label(struct buffer *labels, const char *key, const char *value)
+{
+	scoped_buffer printable = {};
+
+	if (!value)
+		return;
+	text_add_printable(&printable, value);
+	buffer_printf(labels, "%s%s=\"", labels->count ? "," : "", key);
+	for (const char *at = printable.items; at && *at; at++)
+		buffer_printf(labels, "%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
+	buffer_add_string(labels, "\"");
+}
+
+static struct series *series_for(struct metrics *metrics, const struct profile_origin *origin)
+{
+	scoped_buffer name = {};
+	uint64_t key = hash_string(group_printable_name(&(struct grouping){}, origin, &name));
+	struct series *series = map_get(&metrics->series, key);
+
+	if (!series) {
+		series = mem_new(struct series);
+		add_label(&series->labels, "name", name.items);
+		add_label(&series->labels, "namespace", origin->kube_namespace);
+		add_label(&series->labels, "pod", origin->pod);
+		add_label(&series->labels, "container", origin->name);
+		map_set(&metrics->series, key, series);
+	}
+	return series;
+}
+
+static void add_sample(struct series *series, const struct profile_sample *sample)
+{
+	const struct profile_stack *stack = sample->stack;
+	double count = (double)sample->count;
+
+	series->figures[stack ? SAMPLES : LOST] += count;
+	series->figures[WAITS + sample->wait] += count * clock_seconds(MICROSECOND);
+	if (stack && stack->cut)
+		series->figures[TRUNCATED] += count;
+	for (size_t i = 0; stack && i < stack->depth; i++) {
+		series->figures[FRAMES] += count;
+		series->figures[UNNAMED] += profile_function_at(stack->locations[i]) ? 0 : count;
+	}
+}
+
+/* Returns whether it has ended. */
+static bool settle_series(void *value, void *unused)
+{
+	struct series *series = value;
+
+	if (!series->is_present &&
+	    (series->is_listed || clock_now() - series->last_seen > UNLISTED_TIME)) {
+		destroy_series(series);
+		return true;
+	}
+	if (series->limit.measured)
+		series->figures[LIMIT] = series->limit.cpus;
+	series->figures[PERIODS] += (double)series->limit.periods;
+	series->figures[THROTTLED_PERIODS] += (double)series->limit.throttled_periods;
+	series->figures[THROTTLED] += clock_seconds(series->limit.throttled_time);
+	series->limit = (struct profile_limit){};
+	series->is_present = false;
+	return false;
+}
+
+void metrics_add(struct metrics *metrics, const struct profile *profile)
+{
+	scoped_map by_origin = {};
+
+	if (!profile->duration)
+		return; /* a recorder whose keeper is away says nothing of what has ended */
+	free(metrics->event);
+	metrics->event = mem_strdup(profile->event);
+	vec_for_each(entry, &profile->origins) {
+		const struct profile_origin *origin = *entry;
+
+		if (origin->is_pause && !origin->taken)
+			continue;
+
+		struct series *series = series_for(metrics, origin);
+
+		map_set(&by_origin, map_key(origin), series);
+		metrics->taken += origin->taken;
+		series->figures[CPU] += (double)origin->taken * clock_seconds(profile->period);
+		series->figures[EVENTS] += (double)origin->taken;
+		series->figures[QUEUED] += clock_seconds(origin->queued_time);
+		if (origin->limit.measured && origin->limit.periods >= series->limit.periods)
+			series->limit = origin->limit;
+		series->is_listed |= origin->is_listed && !origin->is_pause;
+		series->is_present = true;
+		series->last_seen = clock_now();
+	}
+	vec_for_each(sample, &profile->samples) {
+		struct series *series = map_get(&by_origin, map_key((*sample)->origin));
+
+		if (series)
+			add_sample(series, *sample);
+		metrics->lost += (*sample)->stack ? 0 : (*sample)->count;
+	}
+	map_remove_if(&metrics->series, settle_series, NULL);
+}
+
+static void write_family(const char *name, const char *help, FILE *out)
+{
+	fprintf(out, "# HELP ctrprof_%s %s\n# TYPE ctrprof_%s %s\n", name, help, name,
+		text_ends_with(name, "_total") ? "counter" : "gauge");
+}
+
+static bool is_measured(const struct metrics *metrics, enum figure figure)
+{
+	bool is_off_cpu = metrics->event && !strcmp(metrics->event, EVENT_OFF_CPU);
+
+	return figure == CPU || figure == QUEUED ? !metrics->event
+	       : figure == EVENTS		 ? metrics->event && !is_off_cpu
+						 : figure != WAITS || is_off_cpu;
+}
+
+static void write_series(const char *name, const struct series *series, enum figure figure,
+			 FILE *out)
+{
+	for (int wait = REASON_SLEEP; figure == WAITS && wait < REASONS; wait++) {
+		const char *mark = profile_wait_mark(wait);
+
+		fprintf(out, "ctrprof_%s{%s,reason=\"%.*s\"} %.15g\n", name, series->labels.items,
+			(int)strlen(mark) - 2, mark + 1, series->figures[WAITS + wait]);
+	}
+	if (figure != WAITS && (figure < LIMIT || figure > THROTTLED || series->figures[LIMIT] > 0))
+		fprintf(out, "ctrprof_%s{%s} %.15g\n", name, series->labels.items,
+			series->figures[figure]);
+}
+
+/* Adds a process's CPU time, with that of the children it has waited for, and its memory. */
+static void add_usage(uint64_t pid, uint64_t *ticks, uint64_t *pages)
+{
+	enum {
+		FIRST_FIELD = 2,
+		USER_TIME = 14,
+		CHILDREN_SYSTEM_TIME = 17,
+		RESIDENT = 24
+	};
+	scoped_buffer stat = {};
+	char *rest = fs_read(&stat, "/proc/%lu/stat", pid) ? NULL : strrchr(stat.items, ')');
+
+	for (int number = FIRST_FIELD; rest && number <= RESIDENT; number++) {
+		uint64_t value = strtoull(strsep(&rest, " "), NULL, 10);
+
+		*ticks += number >= USER_TIME && number <= CHILDREN_SYSTEM_TIME ? value : 0;
+		*pages += number == RESIDENT ? value : 0;
+	}
+}
+
+static void write_own(const char *name, const char *help, double value, FILE *out)
+{
+	write_family(name, help, out);
+	fprintf(out, "ctrprof_%s %.15g\n", name, value);
+}
+
+/* The server and the workers are children of the process that samples. */
+static void write_usage(FILE *out)
+{
+	uint64_t ticks = 0, pages = 0;
+	scoped_buffer children = {};
+
+	add_usage(getppid(), &ticks, &pages);
+	if (fs_read(&children, "/proc/%d/task/%d/children", getppid(), getppid()))
+		add_usage(getpid(), &ticks, &pages);
+	for (char *rest = children.items, *pid; (pid = strsep(&rest, " ")) && *pid;)
+		add_usage(strtoull(pid, NULL, 10), &ticks, &pages);
+	write_own("cpu_seconds_total", "The CPU time of ctrprof's own processes.",
+		  (double)ticks / (double)sysconf(_SC_CLK_TCK), out);
+	write_own("resident_memory_bytes", "Their resident memory, summed.",
+		  (double)pages * getpagesize(), out);
+}
+
+void metrics_write(const struct metrics *metrics, FILE *out)
+{
+	const struct series *series;
+
+	for (size_t figure = 0; figure < ARRAY_SIZE(families); figure++) {
+		scoped_free char *name = mem_printf("container_%s", families[figure].name);
+
+		if (!is_measured(metrics, figure))
+			continue;
+		write_family(name, families[figure].help, out);
+		map_for_each(series, &metrics->series)
+			write_series(name, series, figure, out);
+	}
+	write_own("samples_total", "All samples taken.", (double)metrics->taken, out);
+	write_own("lost_samples_total", "Those that could not be kept.", (double)metrics->lost,
+		  out);
+	write_usage(out);
+}

@@ -1,0 +1,18 @@
+/* Running totals for each container, in Prometheus' text format. */
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/profile.h"
+
+/* Zeroed is empty. */
+struct metrics {
+	struct map series; /* by the hash of the container's name */
+	uint64_t taken, lost;
+	char *event;
+};
+
+/* A container that was listed and no longer is has ended, and its series end with it. */
+void metrics_add(struct metrics *metrics, const struct profile *profile);
+void metrics_write(const struct metrics *metrics, FILE *out);
+void metrics_deinit(struct metrics *metrics);

@@ -1,0 +1,103 @@
+#include "server/query.h"
+
+#include <event2/http.h>
+
+#include "base/text.h"
+#include "container/cgroup_option.h"
+#include "profile/filter.h"
+
+static string_vec *list_for(struct selector *selector, const char *key)
+{
+	for (int option = 0; option < NAME_OPTIONS; option++)
+		if (!strcmp(key, selector_option_name(option)))
+			return &selector->names[option];
+	return !strcmp(key, "cgroup")	 ? &selector->cgroups
+	       : !strcmp(key, "exclude") ? &selector->excludes
+					 : NULL;
+}
+
+static bool *flag_for(struct query *query, const char *key)
+{
+	return !strcmp(key, "lines")	    ? &query->style.lines
+	       : !strcmp(key, "threads")    ? &query->style.threads
+	       : !strcmp(key, "full-names") ? &query->style.full_names
+	       : !strcmp(key, "wait")	    ? &query->wait
+					    : NULL;
+}
+
+/* Returns what was expected of the value, or NULL if it was taken. */
+static const char *apply(struct query *query, const char *key, const char *value)
+{
+	string_vec *list = list_for(&query->selector, key);
+	bool *flag = flag_for(query, key);
+	struct ns_selector ns;
+	uint64_t pid;
+
+	if (list && *value)
+		vec_push(list, value);
+	else if (flag)
+		*flag = strcmp(value, "0") != 0 && strcmp(value, "false") != 0;
+	else if (!strcmp(key, "ns") && ns_selector_parse(&ns, value))
+		vec_push(&query->selector.namespaces, ns);
+	else if (!strcmp(key, "pid") && text_to_u64(value, &pid) && pid)
+		vec_push(&query->selector.pids, pid);
+	else if (!strcmp(key, "by"))
+		return grouping_parse(&query->style.grouping, value) ? NULL : GROUPING_CHOICES;
+	else if (!strcmp(key, "seconds"))
+		return text_to_u64(value, &query->seconds) && query->seconds &&
+				       query->seconds <= MAX_SECONDS
+			       ? NULL
+			       : "a whole number from 1 to " STRINGIFY(MAX_SECONDS);
+	else if (list || !strcmp(key, "ns") || !strcmp(key, "pid"))
+		return "a value as on the command line";
+	else if (strcmp(key, "debug") != 0 &&
+		 strcmp(key, "gc") != 0) /* Go's, which scrapers may send */
+		return "seconds, cgroup, container, pod, namespace, ns, pid, exclude, by, lines, threads, full-names or wait";
+	return NULL;
+}
+
+/* NULL if it has a NUL, at which it would be cut. */
+static const char *decode(struct query *query, const char *text)
+{
+	size_t size;
+	scoped_free char *decoded = evhttp_uridecode(text, true, &size);
+
+	return decoded && strlen(decoded) == size ? intern_string(&query->strings, decoded) : NULL;
+}
+
+/* An unknown key is refused: a mistyped selector would otherwise select everything. */
+int query_parse(struct query *query, const char *text, struct error *err)
+{
+	scoped_free char *copy = mem_strdup(text);
+
+	for (char *rest = copy, *pair; (pair = strsep(&rest, "&"));) {
+		const char *key = decode(query, strsep(&pair, "=")),
+			   *value = decode(query, pair ?: "");
+		const char *expected = !key || !value ? "no NUL"
+				       : *key	      ? apply(query, key, value)
+						      : NULL;
+
+		if (expected)
+			return error_set(err, "%.100s=%.100s: expected %s", key ?: "", value ?: "",
+					 expected);
+	}
+	query->selector.grouping = query->style.grouping;
+	return 0;
+}
+
+void query_deinit(struct query *query)
+{
+	selector_deinit(&query->selector);
+	interner_deinit(&query->strings);
+}
+
+void query_filter(const struct query *query, struct profile *profile)
+{
+	struct selector selector = query->selector;
+	scoped_vec string_vec cgroups = {};
+	scoped_interner paths = {};
+
+	cgroup_options_among(profile, &query->selector.cgroups, &paths, &cgroups);
+	selector.cgroups = cgroups;
+	filter_by_all(profile, &selector);
+}

@@ -1,0 +1,23 @@
+/* What a request for a profile asks for. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/fold.h"
+#include "profile/selector.h"
+
+#define MAX_SECONDS 300
+
+struct query {
+	struct selector selector; /* its cgroups are as they were typed */
+	struct fold_style style;
+	uint64_t seconds;
+	bool wait;
+	struct interner strings;
+};
+
+/* From a URL's query, which may be NULL. `query` has its defaults, and is otherwise zeroed. */
+int query_parse(struct query *query, const char *text, struct error *err);
+void query_deinit(struct query *query);
+
+/* Leaves in `profile` what the query selects. */
+void query_filter(const struct query *query, struct profile *profile);

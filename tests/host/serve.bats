@@ -1,0 +1,236 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2154 # jq's variables, and those that `run` sets
+# The HTTP server, with its real clients. tools/test runs this where loopback is all the network there is.
+
+load ../lib/helpers.sh
+
+setup_file() {
+	containers_begin
+	image alpha "$W/work"
+	image beta "$W/job-102"
+	image outsider "$W/job-103"
+	CGROUP=$PARENT/in/alpha RESOURCES='"cpu": {"quota": 30000, "period": 100000}' container_start alpha work split 6000000
+	CGROUP=$PARENT/in/$(id_of beta) RESOURCES='"cpu": {"quota": 20000, "period": 100000}' container_start beta job-102 6000000
+	CGROUP=$PARENT/out RESOURCES='"cpu": {"quota": 10000, "period": 100000}' container_start outsider job-103 6000000
+	export OUT=$SCRATCH/out LOG=$SCRATCH/log
+}
+
+teardown() {
+	[[ -z ${SCRAPER:-} ]] || kill -KILL "$SCRAPER"
+	[[ -z ${SERVER:-} ]] || stop_server
+}
+
+is_listening() {
+	URL=$(sed -n 's/^ctrprof: listening on //p' "$LOG")
+	[[ -n $URL || -e /proc/$SERVER ]] || { cat "$LOG" >&2 && exit 1; }
+	[[ -n $URL ]]
+}
+
+# start_server [OPTION...]: sets SERVER and URL.
+start_server() {
+	: >"$LOG"
+	"$CTRPROF" serve --listen 127.0.0.1:0 --cgroup "$PARENT/in" -F 499 "$@" 2>"$LOG" 3>&- &
+	SERVER=$!
+	eventually is_listening
+}
+
+stop_server() {
+	kill -TERM "$SERVER"
+	wait "$SERVER"
+	SERVER=
+}
+
+# get STATUS PATH [CURL OPTION...]: leaves the body in $OUT.
+get() {
+	local status
+
+	status=$(curl --silent --globoff --noproxy '*' --output "$OUT" --write-out '%{http_code}' "${@:3}" "$URL$2")
+	[[ $status == "$1" ]] || fail "$2 gave $status, and not $1:" "$(head -c 600 "$OUT")"
+}
+
+says() {
+	assert_has "$(<"$OUT")" "$1"
+}
+
+@test "go tool pprof reads a profile, and the server's errors" {
+	start_server
+	PPROF_TMPDIR=$SCRATCH run -0 go tool pprof -top -seconds 1 "$URL/debug/pprof/profile?container=$(group_of beta)"
+	[[ $output == *"Type: cpu"*"Duration: "*leaf_102* && $output != *half* ]]
+	PPROF_TMPDIR=$SCRATCH run ! go tool pprof -top "$URL/debug/pprof/profile?seconds=301"
+	assert_has "$output" "from 1 to 300"
+}
+
+@test "clients at once share one sampler, each gets its own selection and time, and none can widen it" {
+	local name programs
+
+	start_server
+	programs=$(find "/proc/$SERVER/fd" -lname '*perf_event*' | wc -l)
+	OUT=$SCRATCH/short get 200 "/debug/pprof/profile?seconds=1&cgroup=$PARENT/in/alpha" 3>&- &
+	OUT=$SCRATCH/wide get 200 "/folded?seconds=1&cgroup=/&lines&by=cgroup" 3>&- &
+	OUT=$SCRATCH/outside get 200 "/folded?seconds=1&cgroup=$PARENT/out" 3>&- &
+	OUT=$SCRATCH/svg get 200 "/flame?seconds=1&exclude=*alpha" 3>&- &
+	get 200 "/debug/pprof/profile?seconds=2"
+	(($(find "/proc/$SERVER/fd" -lname '*perf_event*' | wc -l) == programs))
+	for name in short wide outside svg; do
+		eventually test -e "$SCRATCH/$name"
+	done
+
+	"$CTRPROF" top -q --json -i "$OUT" -o "$OUT.json"
+	OUT=$OUT.json assert_json 'length == 2 and .[0].cpu_limit == 0.3 and (.[0].samples / 499 / .[0].cpu_percent * 100) >= 1.9'
+	"$CTRPROF" top -q --json -i "$SCRATCH/short" -o "$OUT.json"
+	OUT=$OUT.json assert_json 'length == 1 and .[0].functions[0].name == "half"'
+	OUT=$SCRATCH/wide assert_share 100 "^$PARENT/in/" .
+	[[ ! -s $SCRATCH/outside ]]
+	xmllint --noout "$SCRATCH/svg"
+	grep -q '<title>leaf_102 ' "$SCRATCH/svg"
+	run -1 grep '<title>half ' "$SCRATCH/svg"
+}
+
+@test "the process that reads requests has no privilege and no BPF" {
+	local http
+
+	start_server
+	get 200 /healthz
+	http=$(pgrep --parent "$SERVER" --exact ctrprof-http)
+	grep -qE '^Uid:\s+65534\s' "/proc/$http/status"
+	grep -qE '^CapPrm:\s+0+$' "/proc/$http/status"
+	[[ -z $(find "/proc/$http/fd" -lname '*bpf*') ]]
+	kill -KILL "$http"
+	wait "$SERVER" || [[ $? == 1 ]]
+	SERVER=
+	assert_logged "has died"
+}
+
+@test "bad requests get a 4xx that says why" {
+	start_server
+	for query in seconds={0,301,-1,1.5,x,} pid=x ns=x by=x container= container=a%00b; do
+		get 400 "/folded?$query"
+		says expected
+	done
+	get 400 "/flame?contaner=web"
+	says "expected seconds, cgroup, container"
+	get 404 "/flame?container=$(group_of beta)x"
+	says "near match: $(group_of beta)"
+	get 404 /nothing
+	get 405 /metrics --request POST
+	get 400 /metrics --header "Long: $(printf %20000s x | tr ' ' x)"
+	get 413 /metrics --request GET --data "$(printf %20000s x)"
+	get 403 /metrics --header "Host: rebound.example"
+	get 403 /metrics --header "Host: 127.0.0.1.example:80"
+	get 200 /healthz --header "Host: localhost:1234"
+	get 200 /flame --head
+}
+
+# hold COUNT TEXT: opens that many connections, sends the text on each, and lists them in HELD.
+hold() {
+	local fd n
+
+	for ((n = 0; n < $1; n++)); do
+		exec {fd}<>"/dev/tcp/127.0.0.1/${URL##*:}"
+		printf %b "$2" >&"$fd"
+		HELD+=("$fd")
+	done
+}
+
+release() {
+	local fd
+
+	for fd in "${HELD[@]}"; do
+		exec {fd}>&-
+	done
+	HELD=()
+}
+
+@test "slow clients delay nobody, and too many get a 503 until they go" {
+	start_server
+	hold 20 'GET /metr'
+	hold 31 'GET /folded?seconds=300 HTTP/1.0\r\n\r\n'
+	get 200 "/folded?seconds=1"
+	assert_some leaf_102
+	hold 1 'GET /folded?seconds=300 HTTP/1.0\r\n\r\n'
+	get 200 /metrics
+	get 503 "/folded?seconds=1"
+	says "too many profiles"
+	hold 210 ''
+	get 503 /healthz
+	says "too many connections"
+	release
+	eventually get 200 /metrics
+	get 200 "/folded?seconds=1"
+}
+
+@test "another address needs a token or --no-auth, and a Unix socket is its owner's" {
+	[[ $(readlink /proc/self/ns/net) != "$(readlink /proc/1/ns/net)" ]] || fail "run this through tools/test"
+	run -2 "$CTRPROF" serve --listen :0 --cgroup "$PARENT"
+	assert_has "$output" "--token-file"
+	run -2 "$CTRPROF" serve --listen example.test:80
+	run -1 "$CTRPROF" serve --token-file /dev/null
+
+	echo s3cret >"$SCRATCH/token"
+	start_server --listen :0 --token-file "$SCRATCH/token"
+	URL=${URL/0.0.0.0/127.0.0.1}
+	run -1 "$CTRPROF" serve --listen "${URL#*//}" --cgroup "$PARENT"
+	assert_has "$output" "in use"
+	get 401 /metrics
+	get 401 /metrics --oauth2-bearer s3cre
+	get 401 /metrics --oauth2-bearer s3crets3cret
+	get 200 /metrics --oauth2-bearer s3cret --header "Host: node.example"
+	get 200 / --user anyone:s3cret
+	get 200 /healthz
+	stop_server
+
+	start_server --listen "$SCRATCH/http.sock"
+	URL=http://socket get 200 /healthz --unix-socket "$SCRATCH/http.sock"
+	[[ $(stat -c %a "$SCRATCH/http.sock") == 600 ]]
+	stop_server
+	[[ ! -e $SCRATCH/http.sock ]]
+}
+
+ask_prometheus() {
+	[[ $(curl --silent --fail --get --noproxy '*' --data-urlencode "query=$1" http://127.0.0.1:9099/api/v1/query | jq ".data.result | $2") == true ]]
+}
+
+@test "Prometheus scrapes it, whatever a container is called, and a container's series end with it" {
+	local odd=$PARENT/in/'a"b\c<i>日本'
+
+	start_server
+	image odd "$W/job-104"
+	CGROUP=${odd//[\"\\]/\\&} container_start odd job-104 6000000
+	eventually get 200 /metrics
+	promtool check metrics <"$OUT"
+	echo "scrape_configs: [{job_name: ctrprof, scrape_interval: 300ms, static_configs: [{targets: ['${URL#*//}']}]}]" >"$SCRATCH/prometheus.yml"
+	prometheus --config.file "$SCRATCH/prometheus.yml" --storage.tsdb.path "$SCRATCH/tsdb" --web.listen-address 127.0.0.1:9099 &>/dev/null 3>&- &
+	SCRAPER=$!
+	disown
+	eventually ask_prometheus "rate(ctrprof_container_cpu_seconds_total{name=\"$(group_of beta)\"}[3s])" 'any(.value[1] | tonumber | . > 0.15 and . < 0.25)'
+	ask_prometheus 'ctrprof_container_throttled_periods_total > 5 and ctrprof_container_cpu_limit == 0.2' 'length == 1'
+	ask_prometheus 'ctrprof_cpu_seconds_total > 0 and ctrprof_resident_memory_bytes > 1e6 and ctrprof_lost_samples_total == 0' 'length == 1'
+	ask_prometheus ctrprof_container_frames_total "map(.metric.name) | index($(jq -n --arg odd "$odd" '$odd')) != null"
+	container_remove odd
+	eventually ask_prometheus ctrprof_container_frames_total 'length == 2'
+}
+
+@test "in a browser, the page lists containers as text, and a link leads to a flame graph that works" {
+	local link
+
+	start_server
+	image markup "$W/job-104"
+	CGROUP="$PARENT/in/<img src=x>&" container_start markup job-104 6000000
+	run -0 browser --dump-dom "$URL/"
+	assert_has "$output" '/in/&lt;img src=x&gt;&amp;</a>'
+	link=$(grep -o 'flame?[^"]*img[^"]*' <<<"$output")
+	run -0 browser --dump-dom "$URL/$link&seconds=1"
+	container_remove markup
+	[[ $output == *"<title>leaf_104 "*'id="search"'* && $output != *leaf_102* ]]
+}
+
+@test "with --attach it serves a recorder" {
+	private_recorders
+	start_recorder r --cgroup "$PARENT" -F 199
+	start_server --attach r
+	get 200 "/folded?seconds=1"
+	stop_server
+	end_recorders
+	assert_some leaf_102 20
+	assert_none leaf_103
+}
