@@ -16,19 +16,19 @@ BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 PKG_CONFIG ?= $(CROSS_COMPILE)pkg-config
 CFLAGS ?= -O2 -g
 
-MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
-DEB_ARCH := $(if $(filter aarch64,$(MACHINE)),arm64,amd64)
-# The kernel's headers for the BPF programs: the target's if they are there, else this machine's.
-KERNEL_HEADERS := $(dir $(firstword $(wildcard /usr/include/$(MACHINE)-linux-gnu/asm /usr/include/*-linux-gnu/asm) /usr/include/asm))
+ARCH := $(if $(filter aarch64-%,$(shell $(CC) -dumpmachine)),arm64,x86)
+DEB_ARCH := $(ARCH:x86=amd64)
+# The BPF programs take only integer types from <asm/>, so any machine's will do.
+KERNEL_HEADERS := $(dir $(firstword $(wildcard /usr/include/*-linux-gnu/asm) /usr/include/asm))
 
 PACKAGES := libbpf libdw libelf zlib liblzma json-c ncursesw libseccomp libevent_core libevent_extra
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wundef -Wformat-security $(if $(WERROR),-Werror)
-OUR_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Isrc -Ibpf -isystem $(O)/gen \
+OUR_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Isrc -Ibpf -Ibpf/$(ARCH) -isystem $(O)/gen \
 	$(patsubst -I%,-isystem %,$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))) \
-	-DTARGET_$(MACHINE) $(if $(STATIC),-DSTATIC) $(WARNINGS) -Wmissing-prototypes -fstack-protector-strong
+	$(if $(STATIC),-DSTATIC) $(WARNINGS) -Wmissing-prototypes -fstack-protector-strong
 OUR_LIBS := $(shell $(PKG_CONFIG) $(if $(STATIC),--static) --libs $(PACKAGES)) -liberty
-BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Ibpf -Ivmlinux $(WARNINGS) \
-	-DTARGET_$(MACHINE) -idirafter $(KERNEL_HEADERS)
+BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Ibpf -Ibpf/$(ARCH) -Ivmlinux -Ivmlinux/$(ARCH) $(WARNINGS) \
+	-idirafter $(KERNEL_HEADERS)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 ifeq ($(V),1)
@@ -42,13 +42,13 @@ say = @printf '  %-7s %s\n' $(1) $(2);
 Q = @
 endif
 
-SOURCES := $(wildcard src/*/*.c)
+SOURCES := $(wildcard src/*/*.c src/*/$(ARCH)/*.c)
 OBJECTS := $(SOURCES:%.c=$(O)/%.o)
 SKELETON := $(O)/gen/sampler.skel.h
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: FORCE all clean check test-programs lint format
+.PHONY: FORCE all clean check test-programs arm64-programs lint format
 
 all: $(O)/ctrprof
 
@@ -92,4 +92,4 @@ clean:
 
 include deploy/install.mk tests/tests.mk
 
--include $(wildcard $(O)/bpf/*.d $(O)/src/*/*.d $(O)/asan/*/*/*.d)
+-include $(wildcard $(O)/bpf/*.d $(O)/src/*/*.d $(O)/src/*/*/*.d $(O)/asan/*/*/*.d $(O)/asan/*/*/*/*.d)

@@ -10,8 +10,7 @@
 
 #define RED_ZONE 128
 #define NS_PER_SEC 1000000000ULL
-/* lld and mold move each segment a page further from its offset in the file. */
-#define MAX_SEGMENT_SHIFT 4
+#define MAX_SEGMENT_STEPS 4
 
 /* Page by page, since one absent page would fail a larger read. */
 __noinline int send_page(__u64 address, __u64 time)
@@ -48,7 +47,7 @@ __noinline int send_file_header(struct file_header *header, __u64 mm, __u64 time
 
 	__u64 page = header->vma.start - header->vma.offset;
 
-	for (int i = 0; i < MAX_SEGMENT_SHIFT; i++, page -= COPIED_PAGE_SIZE) {
+	for (int i = 0; i < MAX_SEGMENT_STEPS; i++, page -= SEGMENT_STEP) {
 		if (is_start_of_file(mm, page, header->vma.file)) {
 			header->page = page;
 			return send_page(page, time);

@@ -18,6 +18,8 @@ static __always_inline __u64 kernel_word(const void *address)
 	return word;
 }
 
+#include "arch.bpf.h"
+
 /* The verifier lets no typed pointer be hashed or passed as a number, but it lets one be copied. */
 static __always_inline __u64 address_of(const void *pointer)
 {
@@ -144,12 +146,6 @@ static __always_inline bool on_interrupt_stack(struct task_struct *task, __u64 s
 	return sp < (__u64)BPF_CORE_READ(task, stack) || sp > top;
 }
 
-/* The system call that a task is in, or a negative number. */
-static __always_inline __s64 regs_system_call(const struct pt_regs *regs)
-{
-	return (__s64)kernel_word(&regs->orig_ax);
-}
-
 /* The field's size differs, and a kernel for one CPU has none. */
 static __always_inline bool is_on_cpu(struct task_struct *task)
 {
@@ -206,11 +202,6 @@ static __always_inline __u64 time_throttled(struct cfs_rq *queue, __u64 clock)
 		since = is_throttled(queue) ? BPF_CORE_READ(queue, throttled_clock_pelt) : 0;
 	}
 	return total + (since && (__s64)(clock - since) > 0 ? clock - since : 0);
-}
-
-static __always_inline __u64 thread_pointer_of(struct task_struct *task)
-{
-	return task->thread.fsbase;
 }
 
 /* Of the task's process. */

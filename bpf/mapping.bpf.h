@@ -114,7 +114,7 @@ __noinline int read_code_vma(__u64 mm_address, __u64 address, struct vma *out)
 
 	out->start = BPF_CORE_READ(vma, vm_start);
 	out->end = BPF_CORE_READ(vma, vm_end);
-	out->offset = file ? BPF_CORE_READ(vma, vm_pgoff) << PAGE_SHIFT : 0;
+	out->offset = file ? BPF_CORE_READ(vma, vm_pgoff) << config.page_shift : 0;
 	if (file)
 		out->file = file_id(file);
 	else if (out->start == (__u64)BPF_CORE_READ(mm, context.vdso))

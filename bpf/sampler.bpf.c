@@ -10,7 +10,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 /* How a perf_event program's context begins. */
 struct sample_context {
-	struct pt_regs regs;
+	struct sample_regs regs;
 	__u64 period;
 };
 
@@ -58,7 +58,7 @@ int on_sample(struct sample_context *context)
 
 	if (tally) {
 		begin_stack(s);
-		if (!(context->regs.cs & 3))
+		if (!regs_are_of_user(&context->regs))
 			walk_kernel(s, context);
 
 		enum sent outcome = walk_and_send(s);

@@ -4,6 +4,8 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
+#include "arch.h"
+
 /* One step of the hash behind every id below. Ids are never 0. */
 static inline __attribute__((always_inline)) __u64 id_mix(__u64 id, __u64 value)
 {
@@ -157,28 +159,6 @@ enum walk_status {
 #define POOL_PAGE_SHIFT 10
 #define POOL_PAGE_WORDS (1U << POOL_PAGE_SHIFT)
 
-/* DWARF's numbers for x86-64. */
-enum reg {
-	REG_AX,
-	REG_DX,
-	REG_CX,
-	REG_BX,
-	REG_SI,
-	REG_DI,
-	REG_BP,
-	REG_SP,
-	REG_8,
-	REG_9,
-	REG_10,
-	REG_11,
-	REG_12,
-	REG_13,
-	REG_14,
-	REG_15,
-	REGS,
-	REG_RETURN = REGS,
-};
-
 enum rule_kind {
 	RULE_NONE,	    /* no unwind data, and no sign of frame pointers */
 	RULE_UNSUPPORTED,   /* unwind data that no other kind expresses */
@@ -188,6 +168,7 @@ enum rule_kind {
 	RULE_PLT,	    /* as RULE_CFA, and 8 more from byte `operand` of each 16 */
 	RULE_SIGNAL,	    /* a ucontext lies at the stack pointer */
 	RULE_FRAME_POINTER, /* no unwind data, but the code seems to keep frame pointers */
+	RULE_GENERATED,	    /* JIT code: the same, with the record at the top of its frame */
 	RULE_GO_SYSTEM,	    /* runtime.systemstack before Go 1.21 */
 	RULE_GO_CGO,	    /* runtime.asmcgocall before Go 1.21 */
 };
@@ -195,23 +176,11 @@ enum rule_kind {
 #define RULE_RETURN_IN_REG (1 << 0) /* the return address is in register `operand` */
 #define RULE_RETURN_EXACT (1 << 1)  /* the caller was interrupted, and made no call */
 
-/* The callee-saved registers: bx, bp and r12 to r15. */
-#define SAVED_REGS 6
-#define SAVED_SAME 0
-#define SAVED_LOST (-128)
-
-static inline __attribute__((always_inline)) enum reg saved_reg(unsigned int i)
-{
-	return i == 0 ? REG_BX : i == 1 ? REG_BP : (enum reg)(REG_12 + i - 2);
-}
-
-/* How to get from a frame to its caller's. The return address is at CFA - 8 unless flagged. */
+/* How to get from a frame to its caller's. */
 struct rule {
 	__s32 cfa_offset;
 	__u8 kind, cfa_reg, operand, flags;
-	__s8 saved[SAVED_REGS]; /* in words from the CFA, or SAVED_* */
-	__u8 saved_from_bp;	/* bit i: saved[i] counts from bp instead, and may be 0 */
-	__u8 unused;
+	struct saved_regs saved;
 };
 
 #define RULE_WORDS 4
@@ -550,6 +519,7 @@ struct config {
 	__u32 hierarchy_ids[HIERARCHY_SLOTS]; /* for the v1 slots; 0 where there is none */
 	__u32 ring_size;
 	__u32 sight_pages; /* for each CPU and second */
+	__u32 page_shift;
 	__u32 measure;
 	__u32 pace; /* how many of a thread's waits, or of a CPU's events, are walked in a second */
 	bool has_v2, by_cgroup, by_pid, by_ns, threads, idle, queues, lines;

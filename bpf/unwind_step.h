@@ -1,5 +1,5 @@
 /*
- * One step of a stack walk on x86-64. This compiles both as BPF and as plain C: the kernel walks
+ * One step of a stack walk. This compiles both as BPF and as plain C: the kernel walks
  * live stacks with it, and userspace finishes first-sight samples from a copy.
  *
  * The includer first defines unwind_read(source, address, &word), true if it could read.
@@ -14,10 +14,7 @@
 #define unwind_inline static inline __attribute__((always_inline))
 
 #define REG_BIT(r) (1U << (r))
-#define ALL_REGS (REG_BIT(REGS) - 1)
-#define PRESERVED_REGS                                                                             \
-	(REG_BIT(REG_SP) | REG_BIT(REG_BX) | REG_BIT(REG_BP) | REG_BIT(REG_12) | REG_BIT(REG_13) | \
-	 REG_BIT(REG_14) | REG_BIT(REG_15))
+#define ALL_REGS (__u32)((1ULL << REGS) - 1)
 
 /* A larger frame under an unchecked frame pointer is more likely a register used for data. */
 #define MAX_GUESSED_FRAME (1 << 20)
@@ -47,194 +44,27 @@ unwind_inline void unwind_spill(struct unwind_state *s, enum reg r, __u64 addres
 	s->spilled |= REG_BIT(r);
 }
 
-/* Moves to the caller whose call left its return address just below `cfa`. */
-unwind_inline enum walk_status unwind_return(struct unwind_state *s, const void *source, __u64 cfa)
+/* The entry points of ld.so and musl. Nothing else runs this close to the first sp. */
+unwind_inline bool unwind_is_at_first_sp(const struct unwind_state *s)
 {
-	if (!unwind_read(source, cfa - 8, &s->pc))
-		return CUT_READ;
-	s->regs[REG_SP] = cfa;
-	s->known &= PRESERVED_REGS;
-	s->after_call = 1;
-	s->interrupted = 0;
-	return WALK_MORE;
+	return s->regs[REG_SP] - (s->first_sp - 16) <= 32;
 }
 
-unwind_inline enum walk_status unwind_saved(struct unwind_state *s, const void *source,
-					    const struct rule *rule, __u64 cfa)
+/* From g0 to g0->m->curg->sched.sp. These offsets hold from Go 1.17 to 1.20. */
+unwind_inline enum walk_status unwind_goroutine_sp(struct unwind_state *s, const void *source,
+						   enum reg holder, __u64 *sp)
 {
-	__u64 bp = 0;
+	__u64 g0, m, g, owner;
 
-	if (rule->saved_from_bp && unwind_reg(s, source, REG_BP, &bp) != WALK_MORE)
-		return CUT_REGISTER;
-#pragma GCC unroll 6
-	for (unsigned int i = 0; i < SAVED_REGS; i++) {
-		__s64 words = (int)rule->saved[i];
-
-		if (words == SAVED_LOST)
-			s->known &= ~REG_BIT(saved_reg(i));
-		else if (rule->saved_from_bp & 1U << i)
-			unwind_spill(s, saved_reg(i), bp + 8 * words);
-		else if (words != SAVED_SAME)
-			unwind_spill(s, saved_reg(i), cfa + 8 * words);
-	}
-	return WALK_MORE;
-}
-
-unwind_inline enum walk_status unwind_by_cfa(struct unwind_state *s, const void *source,
-					     const struct rule *rule)
-{
-	__u64 cfa, pc = 0;
-	enum walk_status status = unwind_reg(s, source, rule->cfa_reg, &cfa);
-
-	if (status != WALK_MORE)
-		return status;
-	cfa += rule->cfa_offset;
-	if (rule->kind == RULE_PLT && (s->pc & 15) >= rule->operand)
-		cfa += 8;
-	if (rule->kind == RULE_CFA_LOADED) {
-		if (!unwind_read(source, cfa, &cfa))
-			return CUT_READ;
-		cfa += rule->operand;
-	}
-
-	if (rule->flags & RULE_RETURN_IN_REG) {
-		status = unwind_reg(s, source, rule->operand, &pc);
-		if (status != WALK_MORE)
-			return status;
-	} else if (rule->cfa_reg == REG_SP && rule->kind == RULE_CFA && cfa <= s->regs[REG_SP]) {
-		/* Any other base may lead to another stack, as Go's switches do. */
-		return CUT_FRAME;
-	}
-
-	status = unwind_saved(s, source, rule, cfa);
-	if (status == WALK_MORE)
-		status = unwind_return(s, source, cfa);
-	if (rule->flags & RULE_RETURN_IN_REG)
-		s->pc = pc;
-	if (rule->flags & RULE_RETURN_EXACT)
-		s->after_call = 0;
-	return status;
-}
-
-/* The kernel's signal frame: the offsets are those of uc_mcontext in a ucontext. */
-unwind_inline enum walk_status unwind_signal(struct unwind_state *s, const void *source)
-{
-	__u64 context = s->regs[REG_SP] + 40;
-
-	if (!unwind_read(source, context + 120, &s->regs[REG_SP]) ||
-	    !unwind_read(source, context + 128, &s->pc))
-		return CUT_READ;
-#pragma GCC unroll 8
-	for (__u64 i = 0; i < 8; i++)
-		s->regs[REG_8 + i] = context + 8 * i;
-	s->regs[REG_DI] = context + 64;
-	s->regs[REG_SI] = context + 72;
-	s->regs[REG_BP] = context + 80;
-	s->regs[REG_BX] = context + 88;
-	s->regs[REG_DX] = context + 96;
-	s->regs[REG_AX] = context + 104;
-	s->regs[REG_CX] = context + 112;
-	s->known = ALL_REGS;
-	s->spilled = ALL_REGS & ~REG_BIT(REG_SP);
-	s->after_call = 0;
-	s->interrupted = 1;
-	return WALK_MORE;
-}
-
-/*
- * Go before 1.21 switches to a thread's system stack without a frame. The goroutine's stack
- * pointer is at g0->m->curg->sched.sp; r14 holds g0, and these offsets hold from 1.17 to 1.20.
- */
-unwind_inline enum walk_status unwind_go_system(struct unwind_state *s, const void *source)
-{
-	__u64 g0, m, g, owner, sp;
-
-	if (s->interrupted || unwind_reg(s, source, REG_14, &g0) != WALK_MORE)
+	if (s->interrupted || unwind_reg(s, source, holder, &g0) != WALK_MORE)
 		return CUT_REGISTER;
 	if (!unwind_read(source, g0 + 48, &m) || !unwind_read(source, m + 192, &g) ||
-	    !unwind_read(source, g + 48, &owner) || !unwind_read(source, g + 56, &sp))
+	    !unwind_read(source, g + 48, &owner) || !unwind_read(source, g + 56, sp))
 		return CUT_READ;
-	return owner == m ? unwind_return(s, source, sp + 8) : CUT_FRAME;
+	return owner == m ? WALK_MORE : CUT_FRAME;
 }
 
-/* asmcgocall leaves the goroutine and its depth below g->stack.hi; or no g and its own sp. */
-unwind_inline enum walk_status unwind_go_cgo(struct unwind_state *s, const void *source)
-{
-	__u64 g, sp, top;
-
-	if (s->interrupted)
-		return CUT_REGISTER;
-	if (!unwind_read(source, s->regs[REG_SP] + 48, &g) ||
-	    !unwind_read(source, s->regs[REG_SP] + 40, &sp))
-		return CUT_READ;
-	if (g) {
-		if (!unwind_read(source, g + 8, &top))
-			return CUT_READ;
-		sp = top - sp;
-	}
-	return unwind_return(s, source, sp + 8);
-}
-
-/* Instructions, as the little-endian words that they read as. */
-#define CODE_PUSH_BP 0x55
-#define CODE_RET 0xc3
-#define CODE_MOV_SP_BP 0xe58948
-#define CODE_MOV_SP_BP_2 0xec8b48
-#define CODE_ENDBR 0xfa1e0ff3
-/* HotSpot touches the stack before it pushes bp, and polls for a safepoint after it pops it. */
-#define CODE_STACK_BANG 0x248489
-#define CODE_SAFEPOINT_POLL 0xa73b49
-
-/* glibc ends clone's unwind data before these: syscall; test %rax,%rax; jl; jz; ret. */
-unwind_inline bool is_end_of_clone(__u64 code)
-{
-	if ((code & 0xffffffffffff) == 0x7cc08548050f)
-		return code >> 56 == 0x74;
-	if ((code & 0xffffff) == 0xc08548)
-		code >>= 24;
-	if ((__u8)code == 0x7c)
-		code >>= 16;
-	return (code & 0xffffff) == 0xc30174;
-}
-
-/* For code with no unwind data. */
-unwind_inline enum walk_status unwind_by_guess(struct unwind_state *s, const void *source,
-					       bool frame_pointers)
-{
-	__u64 sp = s->regs[REG_SP], code = 0, bp, ax;
-
-	/* The entry points of ld.so and musl. Nothing else runs this close to the first sp. */
-	if (sp - (s->first_sp - 16) <= 32)
-		return WALK_WHOLE;
-
-	if (s->interrupted && unwind_read(source, s->pc, &code)) {
-		if (is_end_of_clone(code)) {
-			if (unwind_reg(s, source, REG_AX, &ax) == WALK_MORE && !ax)
-				return WALK_WHOLE; /* the new thread */
-			return unwind_return(s, source, sp + 8);
-		}
-		if ((__u8)code == CODE_RET)
-			return unwind_return(s, source, sp + 8);
-	}
-	if (!frame_pointers)
-		return CUT_NO_ROW;
-
-	/* In a prologue, bp still belongs to the caller. */
-	if ((__u32)code == CODE_ENDBR)
-		code >>= 32;
-	if ((__u8)code == CODE_PUSH_BP || (code & 0xffffff) == CODE_SAFEPOINT_POLL ||
-	    ((code & 0xffffff) == CODE_STACK_BANG && code >> 56 == CODE_PUSH_BP))
-		return unwind_return(s, source, sp + 8);
-	if ((code & 0xffffff) == CODE_MOV_SP_BP || (code & 0xffffff) == CODE_MOV_SP_BP_2)
-		return unwind_return(s, source, sp + 16);
-
-	if (unwind_reg(s, source, REG_BP, &bp) != WALK_MORE || bp - sp > MAX_GUESSED_FRAME ||
-	    bp & 7)
-		return CUT_NO_ROW;
-	s->known = REG_BIT(REG_SP);
-	unwind_spill(s, REG_BP, bp);
-	return unwind_return(s, source, bp + 16);
-}
+#include "arch_step.h"
 
 /* Turns `s` into the caller's state and returns WALK_MORE, or says how the walk ends. */
 unwind_inline enum walk_status unwind_step(struct unwind_state *s, const void *source,
@@ -255,7 +85,8 @@ unwind_inline enum walk_status unwind_step(struct unwind_state *s, const void *s
 		return unwind_go_cgo(s, source);
 	case RULE_NONE:
 	case RULE_FRAME_POINTER:
-		return unwind_by_guess(s, source, rule->kind == RULE_FRAME_POINTER);
+	case RULE_GENERATED:
+		return unwind_by_guess(s, source, rule->kind);
 	default:
 		return CUT_RULE;
 	}

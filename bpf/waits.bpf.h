@@ -31,7 +31,7 @@ static __always_inline __u64 ticket_for(__u64 task, const struct wait *wait)
 /* A thread that sleeps all the time in one call must not thin out its rare waits in another. */
 static __always_inline struct pace *pace_of(struct wait *wait, struct task_struct *task)
 {
-	struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+	struct sample_regs *regs = (void *)bpf_task_pt_regs(task);
 	__u64 call = wait->woken ? 0 : 1 + id_mix(0, regs_system_call(regs)) % (WAIT_PACES - 1);
 
 	asm volatile("" : "+r"(call));

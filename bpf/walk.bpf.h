@@ -112,7 +112,7 @@ __noinline int walk_frame(struct sample *s)
 		return CUT_NO_FILE;
 	}
 	if (kind == CHUNK_JIT) {
-		s->rule.kind = RULE_FRAME_POINTER;
+		s->rule.kind = RULE_GENERATED;
 		s->met_jit = true;
 		add_frame(s, s->head.process, address | FRAME_JIT_BIT);
 		return step(s);
@@ -166,21 +166,7 @@ static __always_inline void walk_kernel(struct sample *s, void *context)
 /* From the registers that a task last entered the kernel with. Returns whether it is 32-bit. */
 __noinline int read_user_regs(struct unwind_state *state, __u64 address)
 {
-	struct pt_regs regs;
-
-	if (!state)
-		return false;
-	bpf_probe_read_kernel(&regs, sizeof(regs), (void *)address);
-	*state = (struct unwind_state){
-		.pc = regs.ip,
-		.regs = { regs.ax, regs.dx, regs.cx, regs.bx, regs.si, regs.di, regs.bp, regs.sp,
-			  regs.r8, regs.r9, regs.r10, regs.r11, regs.r12, regs.r13, regs.r14,
-			  regs.r15 },
-		.known = ALL_REGS,
-		.after_call = (__s64)regs.orig_ax >= 0, /* a system call's number */
-		.interrupted = 1,
-	};
-	return (__u16)regs.cs == USER32_CS;
+	return state && read_regs((void *)address, state);
 }
 
 /* These two return whether only a leaf is wanted. */

@@ -2,7 +2,7 @@
 
 # ---- Unit tests: everything but capture's BPF half and the command line, under sanitizers ----
 
-UNIT_SOURCES := $(wildcard src/base/*.c src/profile/*.c src/object/*.c src/container/*.c src/runtime/*.c) \
+UNIT_SOURCES := $(wildcard src/base/*.c src/profile/*.c src/object/*.c src/object/$(ARCH)/*.c src/container/*.c src/runtime/*.c) \
 	$(addprefix src/,view/flame.c view/tree.c view/top_flame.c view/columns.c view/listing.c view/json_values.c view/top_text.c cli/options.c cli/values.c recorder/archive.c recorder/intervals.c \
 	capture/weave.c capture/tuning.c capture/event.c capture/perf.c capture/privilege.c capture/spaces.c capture/sideband_record.c)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(O)/tests/unit/%,$(wildcard tests/unit/*.c))
@@ -40,6 +40,7 @@ JOB_noid := -Wl,--build-id=none -DLEAF=leaf_noid
 JOB_debugframe := -g -fno-asynchronous-unwind-tables
 JOB_fp := -fno-asynchronous-unwind-tables -fno-omit-frame-pointer -O0
 JOB_32 := -m32
+STACKS_signed := -mbranch-protection=standard
 JOB_debug := -g
 JOB_zdebug := -g -gz
 JOB_VARIANTS := bfd gold lld mold nopie static staticpie noid debugframe fp 32 debug zdebug musl muslstatic
@@ -101,7 +102,7 @@ $(W)/Chains.class: tests/workloads/scripts/Chains.java | $(W)
 GO ?= go
 $(W)/gophe%: $(wildcard tests/workloads/gopher/*) | $(W)
 	$(call say,GO,$@) cd tests/workloads/gopher && GOCACHE=$(abspath $(O))/go-cache GOPATH=$(abspath $(O))/go-path \
-		CGO_ENABLED=$(if $(findstring cgo,$*),1,0) CC=$(CC) $(GO) build -buildvcs=false \
+		GOARCH=$(DEB_ARCH) CGO_ENABLED=$(if $(findstring cgo,$*),1,0) CC=$(CC) $(GO) build -buildvcs=false \
 		$(if $(findstring pie,$*),-buildmode=pie) $(if $(findstring debug,$*),,-ldflags='-s -w') -o $(abspath $@)
 
 ORACLES := $(patsubst tests/oracles/%.c,$(O)/tests/oracles/%,$(wildcard tests/oracles/*.c))
@@ -109,17 +110,23 @@ ORACLES := $(patsubst tests/oracles/%.c,$(O)/tests/oracles/%,$(wildcard tests/or
 $(O)/static/ctrprof: FORCE
 	$(Q)$(MAKE) --no-print-directory STATIC=1 O=$(O)/static
 
+# What the arm64 guest runs, from a cross build.
+ARM64_PROGRAMS := $(O)/ctrprof $(addprefix $(W)/,work waits $(addprefix job-,$(shell seq 101 111) bfd lld noid) \
+	$(addprefix stacks-,plain fp lld mold signed) library.so gopher)
+arm64-programs: $(ARM64_PROGRAMS)
+
 test-programs: $(O)/ctrprof $(O)/static/ctrprof $(UNIT_TESTS) $(ORACLES) $(WORKLOADS)
 
 # ---- Style ----
 
-C_FILES := $(wildcard bpf/*.[ch] vmlinux/*.h src/*/*.[ch] tests/*/*.[ch] tests/*/*.cc tests/*/*/*.c)
+C_FILES := $(wildcard bpf/*.[ch] bpf/*/*.h vmlinux/*.h vmlinux/*/*.h src/*/*.[ch] src/*/*/*.[ch] tests/*/*.[ch] tests/*/*.cc tests/*/*/*.c)
 SHELL_FILES := .ci/run tools/test tools/demo tools/guest $(wildcard tools/lib/* tests/*/*.bats tests/*/*.sh)
 TIDIED := $(patsubst %,$(O)/tidy/%,$(filter %.c %.cc,$(C_FILES)))
 
 $(O)/tidy/%: % $(filter %.h,$(C_FILES)) $(wildcard .clang-tidy */.clang-tidy) $(SKELETON) $(O)/gen/terminfo.h
 	$(Q)mkdir -p $(@D)
 	$(call say,TIDY,$<) clang-tidy --quiet $< -- -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=50000 \
+		$(if $(findstring /arm64/,$<),-Ibpf/arm64) \
 		$(if $(filter bpf/%,$<),$(BPF_CFLAGS),$(if $(filter tests/workloads/%,$<),-D_GNU_SOURCE,$(OUR_CFLAGS) -isystem /usr/include/python3.11))
 	$(Q)touch $@
 

@@ -9,6 +9,8 @@
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+#include "thread.h"
+
 struct kernfs_node {
 	__u64 id;
 };
@@ -208,10 +210,6 @@ struct sched_entity {
 	struct cfs_rq *cfs_rq;
 };
 
-struct thread_struct {
-	unsigned long fsbase;
-};
-
 struct task_struct {
 	unsigned int __state;
 	int on_cpu;
@@ -262,12 +260,6 @@ enum maple_type {
 	maple_arange_64,
 };
 
-/* The layout is ABI. */
-struct pt_regs {
-	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
-	__u64 orig_ax, ip, cs, flags, sp, ss;
-};
-
 #define PF_EXITING 0x00000004
 #define PF_IO_WORKER 0x00000010
 #define PF_USER_WORKER 0x00004000 /* unused before 6.4 */
@@ -276,8 +268,5 @@ struct pt_regs {
 #define TASK_DEAD 0x80
 
 #define VM_EXEC 0x4
-#define PAGE_SHIFT 12
 
 #define MAX_PID_NS_LEVEL 32
-
-#define USER32_CS 0x23

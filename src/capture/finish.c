@@ -199,7 +199,7 @@ static enum walk_status walk_frame(struct walk *walk)
 {
 	uint64_t address = unwind_position(&walk->state);
 	enum walk_status status = locate(walk, address);
-	struct rule rule = { .kind = RULE_FRAME_POINTER };
+	struct rule rule = { .kind = RULE_GENERATED };
 
 	if (status != WALK_MORE)
 		return status;

@@ -102,6 +102,7 @@ static int load(struct sampler *sampler, const struct sampler_options *options, 
 	config = &sampler->bpf->rodata->config;
 	*config = options->config;
 	config->ring_size = options->tuning.ring_kib * KIB;
+	config->page_shift = __builtin_ctz(getpagesize());
 	config->sight_pages = options->tuning.sight_pages;
 	size_maps(sampler, &options->tuning);
 	choose_programs(sampler);

@@ -9,12 +9,12 @@ struct table_chunk {
 	struct binary *binary; /* NULL once that is gone */
 	uint64_t index;
 	struct chunk place;
-	uint32_t *mapped; /* from the start of the pool's page that holds its first word */
+	uint32_t *mapped; /* from the start of the page that holds its first word */
 };
 
 static size_t first_mapped_word(const struct table_chunk *chunk)
 {
-	return chunk->place.rules & -(size_t)POOL_PAGE_WORDS;
+	return chunk->place.rules & -(getpagesize() / sizeof(uint32_t));
 }
 
 static size_t end_word(const struct table_chunk *chunk)

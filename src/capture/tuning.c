@@ -55,6 +55,9 @@ void tuning_complete(struct tuning *tuning, unsigned int cpus, unsigned int freq
 	tuning->threads = tuning->threads ?: MAX(1024 * cpus, 16384U);
 	tuning->pool_kib = roundup(tuning->pool_kib ?: 8192, 4);
 	tuning->sideband_kib = power_of_two_above(tuning->sideband_kib ?: cpus <= 16 ? 256 : 64);
+	/* Both rings are whole pages, which on arm64 may be of 64 KiB. */
+	tuning->ring_kib = MAX(tuning->ring_kib, getpagesize() / KIB);
+	tuning->sideband_kib = MAX(tuning->sideband_kib, getpagesize() / KIB);
 	tuning->sight_pages = tuning->sight_pages ?: 4096;
 	tuning->parse_seconds = tuning->parse_seconds ?: 10;
 	tuning->fetch_seconds = tuning->fetch_seconds ?: 10;

@@ -6,27 +6,16 @@
 
 #include <dwarf.h>
 
+#include "object/arch.h"
+
 #define MAX_REMEMBERED 32
 #define OPERAND_MASK 0x3f
-
-/* Where a register's value in the caller is. */
-struct column {
-	enum {
-		SAME,
-		UNDEFINED,
-		AT_CFA,
-		AT_BP,
-		IN_REGISTER,
-		ELSEWHERE
-	} where;
-	int64_t value; /* an offset or a register */
-};
 
 struct frame_state {
 	enum rule_kind cfa_kind;
 	uint64_t cfa_reg, cfa_operand;
 	int64_t cfa_offset;
-	struct column columns[REG_RETURN + 1];
+	struct column columns[COLUMNS];
 };
 
 struct machine {
@@ -38,26 +27,9 @@ struct machine {
 	size_t depth;
 };
 
-static bool fits_in_words(int64_t offset)
+static struct rule rule_for(const struct machine *m)
 {
-	return offset % 8 == 0 && offset / 8 > SAVED_LOST && offset / 8 <= INT8_MAX;
-}
-
-static void set_saved(struct rule *rule, unsigned int i, const struct column *column)
-{
-	if (column->where == SAME)
-		return;
-	rule->saved[i] = SAVED_LOST;
-	if (column->where == AT_BP && fits_in_words(column->value))
-		rule->saved_from_bp |= 1U << i;
-	else if (column->where != AT_CFA || !column->value || !fits_in_words(column->value))
-		return;
-	rule->saved[i] = (int8_t)(column->value / 8);
-}
-
-static struct rule rule_for(const struct frame_state *state, bool is_signal)
-{
-	const struct column *ret = &state->columns[REG_RETURN];
+	const struct frame_state *state = &m->state;
 	struct rule rule = {
 		.kind = state->cfa_kind,
 		.cfa_reg = state->cfa_reg,
@@ -65,23 +37,15 @@ static struct rule rule_for(const struct frame_state *state, bool is_signal)
 		.operand = state->cfa_operand,
 	};
 
-	if (is_signal)
+	if (m->entry.is_signal)
 		return rule_of_kind(RULE_SIGNAL);
-	if (ret->where == UNDEFINED)
+	if (state->columns[m->entry.return_column].where == UNDEFINED)
 		return rule_of_kind(RULE_ENTRY);
 	if (rule.kind == RULE_UNSUPPORTED || state->cfa_reg >= REGS ||
 	    state->cfa_offset != rule.cfa_offset || state->cfa_operand != rule.operand ||
-	    state->columns[REG_SP].where > UNDEFINED)
+	    state->columns[REG_SP].where > UNDEFINED ||
+	    !arch_set_saved(&rule, state->columns, m->entry.return_column))
 		return rule_of_kind(RULE_UNSUPPORTED);
-
-	if (ret->where == IN_REGISTER && (uint64_t)ret->value < REGS && rule.kind == RULE_CFA) {
-		rule.flags = RULE_RETURN_IN_REG;
-		rule.operand = ret->value;
-	} else if (ret->where != AT_CFA || ret->value != -8) {
-		return rule_of_kind(RULE_UNSUPPORTED);
-	}
-	for (unsigned int i = 0; i < SAVED_REGS; i++)
-		set_saved(&rule, i, &state->columns[saved_reg(i)]);
 	return rule;
 }
 
@@ -90,7 +54,7 @@ static void advance_to(struct machine *m, uint64_t address)
 	if (address <= m->address)
 		return;
 	if (m->address < m->end)
-		rows_add(m->rows, m->address, rule_for(&m->state, m->entry.is_signal));
+		rows_add(m->rows, m->address, rule_for(m));
 	m->address = address;
 }
 
@@ -106,13 +70,13 @@ static int64_t scaled(const struct machine *m, uint64_t offset)
 
 static void set_column(struct machine *m, uint64_t reg, struct column column)
 {
-	if (reg <= REG_RETURN)
+	if (reg < COLUMNS)
 		m->state.columns[reg] = column;
 }
 
 static void restore_column(struct machine *m, uint64_t reg)
 {
-	if (reg <= REG_RETURN)
+	if (reg < COLUMNS)
 		m->state.columns[reg] = m->initial.columns[reg];
 }
 
@@ -156,7 +120,7 @@ static void set_cfa_expression(struct frame_state *state, struct cursor c)
 /* gcc saves registers relative to bp in a frame that it has realigned. */
 static struct column column_for_expression(struct cursor c)
 {
-	bool from_bp = cursor_u8(&c) == DW_OP_breg0 + REG_BP;
+	bool from_bp = cursor_u8(&c) == DW_OP_breg0 + REG_FP;
 	int64_t offset = cursor_sleb(&c);
 
 	return (struct column){ from_bp && !c.failed && !cursor_left(&c) ? AT_BP : ELSEWHERE,
@@ -246,6 +210,7 @@ static bool run_op(struct machine *m, uint8_t op, struct cursor *c)
 {
 	switch (op > OPERAND_MASK ? op & ~OPERAND_MASK : op) {
 	case DW_CFA_nop:
+	case DW_CFA_AARCH64_negate_ra_state: /* every return address is stripped of its signature */
 		return true;
 	case DW_CFA_advance_loc:
 		advance_by(m, op & OPERAND_MASK);
@@ -304,7 +269,7 @@ void cfi_add_rows(const struct cfi *cfi, const struct cfi_function *function, st
 	m.state = m.initial = (struct frame_state){ .cfa_kind = RULE_UNSUPPORTED };
 
 	bool understood = cfi_read_entry(m.section, function->position, &m.entry) &&
-			  m.entry.return_column == REG_RETURN && run(&m, m.entry.initial);
+			  m.entry.return_column < COLUMNS && run(&m, m.entry.initial);
 
 	m.initial = m.state;
 	if (understood && run(&m, m.entry.program))

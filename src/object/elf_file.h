@@ -48,12 +48,6 @@ const GElf_Phdr *elf_file_code_at_offset(const struct elf_file *file, uint64_t o
 void elf_file_build_id(const struct elf_file *file, struct build_id *id);
 bool elf_file_has_dwarf(const struct elf_file *file);
 
-/* Whether rows and stubs can be decoded: both are particular to the machine. */
-static inline bool elf_file_is_x86_64(const struct elf_file *file)
-{
-	return file->header.e_machine == EM_X86_64 && file->header.e_ident[EI_CLASS] == ELFCLASS64;
-}
-
 static inline bool elf_segment_is_code(const GElf_Phdr *segment)
 {
 	return segment->p_type == PT_LOAD && (segment->p_flags & PF_X);

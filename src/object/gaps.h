@@ -1,4 +1,4 @@
-/* Rows for x86-64 code that no unwind data covers, from the few shapes that can be recognised. */
+/* Rows for code that no unwind data covers, from the few shapes that can be recognised. */
 #pragma once
 
 #include "object/elf_file.h"
@@ -11,3 +11,6 @@ void gaps_add_rows(const struct elf_file *file, uint64_t start, uint64_t end, st
 
 /* .plt and its relatives. */
 bool elf_section_is_plt(const struct elf_section *section);
+
+/* Code that keeps frame pointers has a prologue at least this often. */
+#define BYTES_PER_PROLOGUE 2048

@@ -6,30 +6,7 @@
 #include "object/go_rows.h"
 
 #include "base/text.h"
-
-/* The calling convention saves nothing but r14, which holds the goroutine, and bp. */
-static struct rule rule_for_depth(int32_t depth)
-{
-	if (depth < 0 || depth > INT32_MAX - 8)
-		return rule_of_kind(RULE_UNSUPPORTED);
-
-	struct rule rule = rule_above_sp(depth);
-
-	for (unsigned int i = 0; i < SAVED_REGS; i++)
-		if (saved_reg(i) != REG_14)
-			rule.saved[i] = SAVED_LOST;
-	rule.saved[SAVED_BP] = depth ? -2 : SAVED_SAME;
-	return rule;
-}
-
-/* Once sp has moved to another stack, bp still points into the function's own frame. */
-static struct rule rule_across_stacks(void)
-{
-	struct rule rule = rule_for_depth(8);
-
-	rule.cfa_reg = REG_BP;
-	return rule;
-}
+#include "object/arch.h"
 
 static bool is_named(const struct go_function *function, const char *name)
 {
@@ -66,7 +43,7 @@ static enum rule_kind special_kind(const struct go_table *table, const struct go
 	/* These two start the scheduler's stack afresh, and never return. */
 	if (is_named(function, "mcall") || is_named(function, "morestack"))
 		return RULE_ENTRY;
-	if (has_frame(table, function))
+	if (arch_go_keeps_frame(has_frame(table, function), table->since_1_20))
 		return RULE_NONE;
 	if (is_named(function, "systemstack"))
 		return RULE_GO_SYSTEM;
@@ -90,7 +67,9 @@ static void add_function(const struct go_table *table, const struct go_function 
 	}
 	while (go_values_next(&depths) && depths.start < function->end) {
 		bool switched = (function->flags & GO_WRITES_SP) && depths.value > 0;
-		struct rule rule = switched ? rule_across_stacks() : rule_for_depth(depths.value);
+		struct rule rule = depths.value < 0 || depths.value > INT32_MAX - 16
+					   ? rule_of_kind(RULE_UNSUPPORTED)
+					   : arch_go_rule(depths.value, switched);
 
 		if (injected)
 			rule.flags |= RULE_RETURN_EXACT;

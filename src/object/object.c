@@ -1,5 +1,6 @@
 #include "object/object.h"
 
+#include "object/arch.h"
 #include "object/cfi_rows.h"
 #include "object/debug_info.h"
 #include "object/gaps.h"
@@ -83,7 +84,7 @@ void object_rows(struct object *object, uint64_t chunk, struct buffer *out)
 		uint64_t start = MAX(first, segment->p_offset);
 		uint64_t end = MIN(limit, segment->p_offset + segment->p_filesz);
 
-		if (!elf_file_is_x86_64(file) || !elf_segment_is_code(segment) || start >= end ||
+		if (!arch_owns(file) || !elf_segment_is_code(segment) || start >= end ||
 		    segment->p_filesz > segment->p_memsz)
 			continue;
 		rows.start = segment->p_vaddr + (start - segment->p_offset);

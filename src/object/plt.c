@@ -1,9 +1,8 @@
 #include "object/plt.h"
 
 #include "base/map.h"
+#include "object/arch.h"
 #include "object/gaps.h"
-
-#define JUMP_SIZE 6 /* ff 25 and a displacement */
 
 static uint64_t relative_count(const struct elf_file *file)
 {
@@ -32,12 +31,12 @@ static const char *target_of(const struct symtab *symtab, const struct elf_file 
 	uint32_t type = ELF64_R_TYPE(rela->r_info);
 	GElf_Sym sym;
 
-	if (type == R_X86_64_IRELATIVE) {
+	if (type == arch_relocations.indirect) {
 		const struct symbol *resolver = symtab_find(symtab, rela->r_addend);
 
 		return resolver ? resolver->name : NULL;
 	}
-	if ((type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) || !dynsym ||
+	if ((type != arch_relocations.jump_slot && type != arch_relocations.global) || !dynsym ||
 	    !gelf_getsym(elf_getdata(dynsym->scn, NULL), (int)ELF64_R_SYM(rela->r_info), &sym))
 		return NULL;
 	return elf_strptr(file->elf, dynsym->header.sh_link, sym.st_name);
@@ -63,14 +62,9 @@ static void read_slots(const struct symtab *symtab, const struct elf_file *file,
 static const char *stub_target(struct cursor stub, uint64_t section_address,
 			       const struct map *slots)
 {
-	for (; cursor_left(&stub) >= JUMP_SIZE; cursor_u8(&stub)) {
-		struct cursor jump = stub;
-
-		if (cursor_u16(&jump) != 0x25ff)
-			continue;
-
-		int32_t displacement = (int32_t)cursor_u32(&jump);
-		const char *name = map_get(slots, section_address + jump.at + displacement);
+	for (; cursor_left(&stub); cursor_u8(&stub)) {
+		uint64_t slot = arch_stub_slot(stub, section_address);
+		const char *name = slot ? map_get(slots, slot) : NULL;
 
 		if (name)
 			return name;
@@ -81,11 +75,11 @@ static const char *stub_target(struct cursor stub, uint64_t section_address,
 static void add_stubs(struct symtab *symtab, const struct elf_section *section,
 		      const struct map *slots)
 {
-	struct cursor code = elf_section_bytes(section), second = cursor_at(&code, 8);
+	struct cursor code = elf_section_bytes(section);
 	uint64_t address = section->header.sh_addr;
-	/* Stubs that are never bound lazily may be a bare jump. Not every linker says so. */
-	size_t size = section->header.sh_entsize == 8 || cursor_u16(&second) == 0x25ff ? 8 : 16;
+	size_t first, size = arch_stub_size(section, &first);
 
+	cursor_bytes(&code, first);
 	while (cursor_left(&code)) {
 		uint64_t start = address + code.at;
 		const char *name = stub_target(cursor_take(&code, MIN(size, cursor_left(&code))),
@@ -104,7 +98,7 @@ void plt_add_symbols(struct symtab *symtab, const struct elf_file *file)
 {
 	scoped_map slots = {};
 
-	if (!elf_file_is_x86_64(file))
+	if (!arch_owns(file))
 		return;
 	read_slots(symtab, file, &slots);
 	vec_for_each(section, &file->sections)

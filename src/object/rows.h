@@ -35,11 +35,3 @@ static inline struct rule rule_of_kind(enum rule_kind kind)
 {
 	return (struct rule){ .kind = kind };
 }
-
-/* A frame that has put `size` bytes below its return address. */
-static inline struct rule rule_above_sp(int32_t size)
-{
-	return (struct rule){ .kind = RULE_CFA, .cfa_reg = REG_SP, .cfa_offset = size + 8 };
-}
-
-#define SAVED_BP 1 /* bp's index in rule.saved */

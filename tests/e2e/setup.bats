@@ -81,9 +81,11 @@ assert_working() {
 
 	type=$(if [[ -e $mount/cgroup.controllers ]]; then echo cgroup2; else echo cgroup -o "$(findmnt -no FS-OPTIONS "$mount")"; fi)
 	own="umount -R /sys/fs/cgroup; mount -t $type none /sys/fs/cgroup"'; exec "$@"'
-	run under join_cgroup "$mount$PARENT-self" unshare --cgroup --mount sh -ec "$own" -
-	rmdir "$mount$PARENT-self"
-	assert_working
+	if [[ -d /proc/1/root/sys ]]; then # a sandbox may keep even root out of its first process
+		run under join_cgroup "$mount$PARENT-self" unshare --cgroup --mount sh -ec "$own" -
+		rmdir "$mount$PARENT-self"
+		assert_working
+	fi
 
 	run -1 under join_cgroup "$mount$PARENT/inside" unshare --cgroup --pid --fork --mount-proc sh -ec "$own" -
 	assert_logged "needs the host's cgroup namespace"

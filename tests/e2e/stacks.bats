@@ -5,12 +5,13 @@ load ../lib/helpers.sh
 
 setup_file() {
 	containers_begin
-	image shapes "$W"/stacks-{plain,fp,lld,mold} "$W/job-32" "$W/work" /lib32/libc.so.6:/lib32/libc.so.6 /lib/ld-linux.so.2:/lib/ld-linux.so.2
+	image shapes "$W"/stacks-{plain,fp,lld,mold} "$W/work"
+	[[ $HOSTTYPE != x86_64 ]] || image shapes "$W/job-32" /lib32/libc.so.6:/lib32/libc.so.6 /lib/ld-linux.so.2:/lib/ld-linux.so.2
 	profile_start shapes folded --threads
 	# shellcheck disable=SC2016 # the container's shell expands it
 	container_run shapes sh -ec 'stacks-plain 250 in_prologue in_plt in_vdso in_kernel depth_300 depth_800 depth_5000 realigned
 		large_frame in_signal on_altstack in_thread in_clone jit_anonymous jit_memfd no_unwind_data;
-		stacks-fp 250 in_qsort; job-32 250; work headless 250; for i in $(busybox seq 60); do work forks 0; done'
+		stacks-fp 250 in_qsort; [ ! -e /bin/job-32 ] || job-32 250; work headless 250; for i in $(busybox seq 60); do work forks 0; done'
 	container_remove shapes
 	image lazy "$W/stacks-plain"
 	container_run lazy sh -c 'LD_BIND_NOT=1 stacks-plain 400 in_plt'
@@ -60,13 +61,13 @@ assert_shape() {
 }
 
 @test "a sample in the vDSO is named and has its direct caller" {
-	assert_share 100 "${FROM_MAIN}in_vdso;(cpu_ms;)?clock_gettime;(clock_gettime|\[vdso\])" ';in_vdso;.*;clock_gettime;(clock_gettime|\[vdso\])' 20
-	assert_some ';in_vdso;clock_gettime;clock_gettime[; ]'
+	assert_share 100 "${FROM_MAIN}in_vdso;(cpu_ms;)?clock_gettime;((__kernel_)?clock_gettime|\[vdso\])" ';in_vdso;.*;clock_gettime;((__kernel_)?clock_gettime|\[vdso\])' 20
+	assert_some ';in_vdso;clock_gettime;(__kernel_)?clock_gettime[; ]'
 	assert_none truncated ';in_vdso;'
 }
 
 @test "a sample in the kernel has its user stack and then named kernel frames" {
-	assert_share 100 "${FROM_MAIN}in_kernel;syscall;entry_SYSCALL_64[a-z_]*_\[k\];do_syscall_64_\[k\]" ';in_kernel;syscall;.*do_syscall_64' 20
+	assert_share 100 "${FROM_MAIN}in_kernel;syscall;(entry_SYSCALL_64[a-z_]*_\[k\];do_syscall_64|el0t_64_sync_\[k\];el0t_64_sync_handler_\[k\];el0_svc)_\[k\]" ';in_kernel;syscall;.*(do_syscall_64|el0_svc)' 20
 }
 
 @test "recursion 300 and 800 deep is whole" {
@@ -108,6 +109,7 @@ assert_shape() {
 	assert_logged "no unwind data or frame pointer"
 }
 
+# bats test_tags=x86
 @test "a 32-bit process has a named leaf" {
 	assert_share 80 ';job-32;\[truncated\];leaf[; ]' ';job-32;\[truncated\]' 100
 	assert_none '\[unknown\]' ';job-32;'

@@ -58,7 +58,7 @@ is_running() {
 
 @test "flame --pod NAMESPACE/NAME draws that pod alone" {
 	"$CTRPROF" flame --pod shop/web-node -F 499 -d 3s -o "$OUT"
-	grep -qE '<title>shop/web-node/app \([0-9]+ samples, 100.00%\)' "$OUT"
+	grep -qE '<title>shop/web-node/app \([0-9]+ samples, total 100.00%' "$OUT"
 	grep -q '<title>leaf_101 ' "$OUT"
 }
 
@@ -75,4 +75,44 @@ is_running() {
 	profile_stop
 	assert_share 100 '^bank/ledger-node/(app|pause);' .
 	assert_some "^bank/ledger-node/app;job-102;_start;.*;leaf_102[; ]" 50
+}
+
+fetch() {
+	curl --silent --fail --oauth2-bearer s3cret --output "$OUT" "http://127.0.0.1:6464$1" || ! sleep 3
+}
+
+pod_logs() {
+	cat /var/log/pods/"$1"_*/*/*.log
+}
+
+@test "the DaemonSet's pod serves another pod's named profile" {
+	echo 2 >/proc/sys/kernel/perf_event_paranoid # as on all but Debian's and Ubuntu's kernels
+	ctr --namespace k8s.io images import "$ROOT/build/full/image.tar"
+	mkdir "$SCRATCH/secret"
+	echo s3cret >"$SCRATCH/secret/token"
+	/usr/bin/python3 "$ROOT/tests/lib/static_pod.py" "$ROOT/deploy/daemonset.yaml" "$SCRATCH/secret" >"$SCRATCH/ctrprof.json"
+	mv "$SCRATCH/ctrprof.json" "$SCRATCH/pods/"
+	PATIENCE=200 eventually fetch /healthz || fail "$(pod_logs ctrprof)" "$(tail "$SCRATCH/kubelet.log")"
+	fetch '/debug/pprof/profile?seconds=15&pod=shop/web-node'
+	"$CTRPROF" folded -i "$OUT" -o "$OUT.folded" 2>"$LOG"
+	OUT=$OUT.folded assert_share 70 '^shop/web-node/app;job-101;_start;.*;main;outer;leaf_101[; ]' .
+	fetch /metrics
+	grep -q '^ctrprof_container_cpu_limit{name="shop/web-node/app",namespace="shop",pod="web-node",container="app"} 0.3$' "$OUT"
+	[[ $(pod_logs ctrprof) != *warning* ]] || fail "$(pod_logs ctrprof)"
+	rm "$SCRATCH/pods/ctrprof.json"
+}
+
+has_printed() {
+	pod_logs debug 2>/dev/null | grep -q ' samples in ' || ! sleep 3
+}
+
+@test "so does top, in a pod like the one that kubectl debug makes for a node" {
+	cat >"$SCRATCH/pods/debug.json" <<-EOF
+		{"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "debug", "name": "debug"}, "spec": {"restartPolicy": "Never",
+		"hostPID": true, "hostNetwork": true, "hostIPC": true, "volumes": [{"name": "host", "hostPath": {"path": "/"}}],
+		"containers": [{"name": "debugger", "image": "localhost/ctrprof:latest", "imagePullPolicy": "Never", "command": ["/ctrprof", "top"],
+		"securityContext": {"privileged": true}, "volumeMounts": [{"name": "host", "mountPath": "/host"}]}]}}
+	EOF
+	PATIENCE=200 eventually has_printed || fail "$(pod_logs debug)"
+	pod_logs debug | grep -qE 'shop/web-node/app +[0-9.]+ +30% .* leaf_101'
 }

@@ -72,7 +72,7 @@ complete_in_bash() {
 	container_start busy job-102 600000
 
 	mount -t proc proc "$root/proc"
-	mount -t sysfs sysfs "$root/sys"
+	mount --rbind /sys "$root/sys"
 	chroot "$root" /ctrprof folded --cgroup "$PARENT" -F 999 -d 300ms >"$OUT" 2>"$LOG"
 	assert_some "^$(group_of busy);job-102;_start;.*;main;outer;leaf_102" 100
 	terminal new-session -d -x 80 -y 24 "TERM=unheard-of chroot $root /ctrprof top --cgroup $PARENT"

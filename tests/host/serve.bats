@@ -160,7 +160,7 @@ release() {
 }
 
 @test "another address needs a token or --no-auth, and a Unix socket is its owner's" {
-	[[ $(readlink /proc/self/ns/net) != "$(readlink /proc/1/ns/net)" ]] || fail "run this through tools/test"
+	[[ $(busybox ip route) == "" ]] || fail "run this through tools/test"
 	run -2 "$CTRPROF" serve --listen :0 --cgroup "$PARENT"
 	assert_has "$output" "--token-file"
 	run -2 "$CTRPROF" serve --listen example.test:80

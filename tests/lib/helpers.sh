@@ -2,8 +2,8 @@
 # What every bats file loads. Profiles are of the test's own cgroup, $PARENT, and of nothing else.
 
 ROOT=$(cd "${BASH_SOURCE[0]%/*}/../.." && pwd)
-CTRPROF=${CTRPROF:-$ROOT/build/ctrprof}
-W=$ROOT/build/workloads
+CTRPROF=${CTRPROF:-$ROOT/${BUILD:-build}/ctrprof}
+W=$ROOT/${BUILD:-build}/workloads
 export ROOT CTRPROF W
 unset DEBUGINFOD_URLS
 

@@ -72,10 +72,11 @@ static bool agrees(Dwarf_Frame *frame, bool is_signal, const struct rule *rule)
 		int64_t words = saved_words(frame, (int)saved_reg(i), &from_bp);
 
 		/* libdw 0.188 leaves rbx out of the registers that are preserved by default. */
-		if (saved_reg(i) == REG_BX && words == SAVED_LOST && rule->saved[i] == SAVED_SAME)
+		if (saved_reg(i) == REG_BX && words == SAVED_LOST &&
+		    rule->saved.words[i] == SAVED_SAME)
 			continue;
-		if (words != rule->saved[i] ||
-		    (words != SAVED_LOST && from_bp != (rule->saved_from_bp >> i & 1)))
+		if (words != rule->saved.words[i] ||
+		    (words != SAVED_LOST && from_bp != (rule->saved.from_bp >> i & 1)))
 			return false;
 	}
 	return true;

@@ -16,6 +16,18 @@
 
 #include "burn.h"
 
+#ifdef __aarch64__
+#define CALLEE_SAVED "x19", "x20", "x21", "x22", "x23", "x24", "x30"
+/* stp x29, x30, [sp, #-16]!; mov x29, sp; blr x0; ldp x29, x30, [sp], #16; ret */
+#define GENERATED "\xfd\x7b\xbf\xa9\xfd\x03\x00\x91\x00\x00\x3f\xd6\xfd\x7b\xc1\xa8\xc0\x03\x5f\xd6"
+#define MISLEADING                                                                                 \
+	"stp x29, x30, [sp, #-16]!; mov x29, x1; mov x2, sp; mov sp, x2; blr x0; ldp x29, x30, [sp], #16; ret"
+#else
+#define CALLEE_SAVED "rbx", "r12", "r13", "r14", "r15"
+#define GENERATED "\x55\x48\x89\xe5\xff\xd7\x5d\xc3"
+#define MISLEADING "push %rbp; mov %rsi, %rbp; call *%rdi; pop %rbp; ret"
+#endif
+
 #define KEEP(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
 
 static long ms;
@@ -50,7 +62,7 @@ static NAMED void in_qsort(void)
 /* Nearly all of this one is prologue and epilogue. */
 static NAMED void tiny(void)
 {
-	__asm__ volatile("" : : : "rbx", "r12", "r13", "r14", "r15");
+	__asm__ volatile("" : : : CALLEE_SAVED);
 }
 
 static NAMED void in_prologue(void)
@@ -180,11 +192,12 @@ static NAMED void in_clone(void)
 /* Generated code that keeps a frame pointer and calls its argument. */
 static NAMED void call_generated(int fd)
 {
-	static const char code[] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
+	static const char code[] = GENERATED;
 	void *memory = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 			    fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
 
 	memcpy(memory, code, sizeof(code));
+	__builtin___clear_cache(memory, (char *)memory + sizeof(code));
 	((void (*)(void (*)(void)))memory)(burn);
 }
 
@@ -204,8 +217,8 @@ static NAMED void jit_memfd(void)
 /* Code with no unwind data that uses bp for something else: bp points at a frame that never was. */
 void misleading(void (*callee)(void), void *fake_frame);
 __asm__(".text\n.type misleading, @function\n"
-	"misleading: push %rbp; mov %rsi, %rbp; call *%rdi; pop %rbp; ret\n"
-	".fill 32, 1, 0xcc\n.size misleading, . - misleading");
+	"misleading: " MISLEADING "\n"
+	".fill 32, 1, 0\n.size misleading, . - misleading");
 
 static NAMED void no_unwind_data(void)
 {

@@ -7,11 +7,14 @@ containers_begin() {
 	PARENT=/${SCRATCH##*/}
 	export SCRATCH PARENT
 	mount -t tmpfs -o mode=755 ctrprof "$SCRATCH"
-	mkdir -p "$SCRATCH"/base/{bin,proc,dev,tmp,lib64,lib/x86_64-linux-gnu}
+	mkdir -p "$SCRATCH"/base/{bin,proc,dev,tmp}
 	cp /bin/busybox "$SCRATCH/base/bin/"
 	ln -s busybox "$SCRATCH/base/bin/sh"
-	cp /lib64/ld-linux-x86-64.so.2 "$SCRATCH/base/lib64/"
-	cp /lib/x86_64-linux-gnu/libc.so.6 "$SCRATCH/base/lib/x86_64-linux-gnu/"
+	if [[ $HOSTTYPE == aarch64 ]]; then
+		cp --parents /lib/ld-linux-aarch64.so.1 /lib/aarch64-linux-gnu/libc.so.6 "$SCRATCH/base"
+	else
+		cp --parents /lib64/ld-linux-x86-64.so.2 /lib/x86_64-linux-gnu/libc.so.6 "$SCRATCH/base"
+	fi
 }
 
 containers_end() {

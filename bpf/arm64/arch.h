@@ -1,0 +1,23 @@
+/* What the shared structs hold on arm64. */
+#pragma once
+
+#include <linux/types.h>
+
+/* DWARF's numbers. */
+enum reg {
+	REG_G = 28, /* Go's goroutine */
+	REG_FP,
+	REG_RETURN,
+	REG_SP,
+	REGS,
+};
+
+/* In bytes from the CFA; 0 if it was not saved. gcc puts both at the far end of any frame. */
+struct saved_regs {
+	__s32 return_at, fp_at;
+};
+
+#define RULE_KEEPS_G (1 << 7) /* in a rule's flags: it is Go's, which leaves REG_G alone */
+
+/* How far lld and mold move each segment from its offset in the file. */
+#define SEGMENT_STEP 65536

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "shared.h"
+
+/* A frame that has put `size` bytes below its return address. */
+static inline struct rule rule_above_sp(int32_t size)
+{
+	return (struct rule){ .kind = RULE_CFA, .cfa_reg = REG_SP, .cfa_offset = size + 8 };
+}

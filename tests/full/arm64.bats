@@ -1,0 +1,48 @@
+#!/usr/bin/env bats
+# What only the arm64 guest can show. It runs tests/e2e's stacks, files and waits too.
+
+load ../lib/helpers.sh
+load ../lib/python.sh
+
+setup_file() {
+	[[ $HOSTTYPE == aarch64 ]] || fail "run this through tools/guest arm64"
+	containers_begin
+}
+
+@test "return addresses that are signed, in plain frames and across a signal" {
+	grep -qw paca /proc/cpuinfo
+	objdump -d "$W/stacks-signed" | grep -q paciasp
+	image signed "$W/stacks-signed"
+	profile_start signed folded
+	container_run signed stacks-signed 300 depth_300 in_signal in_plt
+	profile_stop
+	assert_share 100 "${MAIN}depth_300;(recurse;){300}burn;leaf" ';depth_300;.*;leaf[; ]' 100
+	assert_share 100 "${MAIN}in_signal;.*;handler;burn;leaf" ';in_signal;.*;leaf[; ]' 100
+	assert_share 100 "${MAIN}in_plt;pthread_getconcurrency@plt" '@plt' 2
+}
+
+@test "a stripped Go program" {
+	check_gopher "$W/gopher"
+}
+
+@test "busybox, which has no unwind data, is followed by its instructions" {
+	profile_start busybox folded
+	container_run busybox busybox awk 'BEGIN { for (i = 0; i < 30000; i++) n += length(i "x") }'
+	profile_stop
+	report "$(samples '\[truncated\]' ';busybox;') of $(samples ';busybox;') samples truncated"
+	assert_some ';busybox;.*busybox\+0x[0-9a-f]+;busybox\+0x' 100
+}
+
+@test "a hardware counter: cycles are counted under the right stack" {
+	image cycles "$W/job-101"
+	profile_start cycles folded -e cycles -F 499
+	container_run cycles job-101 500
+	profile_stop
+	assert_share 80 "${MAIN}outer;leaf_101" . 10000000
+	assert_accounted
+}
+
+@test "Python's frames" {
+	python_run python /usr/bin/python3.11 in_libc 1
+	assert_share 95 ";$(frames '<module>' in_libc until_done copy)" ';(copy|until_done) |_PyEval_EvalFrameDefault;[^;]*;libc' 300
+}
