@@ -52,7 +52,7 @@ CART_gcc5 := g++ -gdwarf-5
 CART_clang4 := clang++ -gdwarf-4
 CART_clang5 := clang++ -gdwarf-5
 
-WORKLOADS := $(addprefix $(W)/,work waits jit python-shared Chains.class hostile library.so library-stripped.so \
+WORKLOADS := $(addprefix $(W)/,work waits jit deep python-shared Chains.class hostile library.so library-stripped.so \
 	$(addprefix job-,$(JOB_VARIANTS) $(shell seq 101 150)) \
 	$(addprefix stacks-,plain fp lld mold) $(addprefix cart-,gcc4 gcc5 clang4 clang5) \
 	crab-legacy crab-v0 gopher gopher-pie gopher-cgo gopher-cgopie gopher-debug)
@@ -60,7 +60,7 @@ WORKLOADS := $(addprefix $(W)/,work waits jit python-shared Chains.class hostile
 $(W):
 	$(Q)mkdir -p $@
 
-$(W)/work $(W)/waits $(W)/jit: $(W)/%: tests/workloads/%.c $(WORK_DEPS) | $(W)
+$(W)/work $(W)/waits $(W)/jit $(W)/deep: $(W)/%: tests/workloads/%.c $(WORK_DEPS) | $(W)
 	$(call say,CC,$@) $(CC) $(WORK_CFLAGS) -o $@ $<
 
 # The same number of bytes, ending in a space and digits.
@@ -117,9 +117,12 @@ arm64-programs: $(ARM64_PROGRAMS)
 
 test-programs: $(O)/ctrprof $(O)/static/ctrprof $(UNIT_TESTS) $(ORACLES) $(WORKLOADS)
 
+$(O)/floor: tools/benchmark/floor.c
+	$(call say,CC,$@) $(CC) $(OUR_CFLAGS) $(CFLAGS) -o $@ $< -lbpf
+
 # ---- Style ----
 
-C_FILES := $(wildcard bpf/*.[ch] bpf/*/*.h vmlinux/*.h vmlinux/*/*.h src/*/*.[ch] src/*/*/*.[ch] tests/*/*.[ch] tests/*/*.cc tests/*/*/*.c)
+C_FILES := $(wildcard bpf/*.[ch] bpf/*/*.h vmlinux/*.h vmlinux/*/*.h src/*/*.[ch] src/*/*/*.[ch] tools/*/*.c tests/*/*.[ch] tests/*/*.cc tests/*/*/*.c)
 SHELL_FILES := .ci/run tools/test tools/demo tools/guest $(wildcard tools/lib/* tests/*/*.bats tests/*/*.sh)
 TIDIED := $(patsubst %,$(O)/tidy/%,$(filter %.c %.cc,$(C_FILES)))
 

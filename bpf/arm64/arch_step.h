@@ -45,12 +45,33 @@ unwind_inline enum walk_status unwind_cfa(struct unwind_state *s, const void *so
 	return WALK_MORE;
 }
 
+#define SYSTEM_CALL_CLONE 220
+#define SYSTEM_CALL_CLONE3 435
+#define CODE_TEST_RESULT 0xf100001f /* cmp x0, #0 */
+#define CODE_BRANCH_IF_ZERO 0x54000000
+#define CODE_BRANCH_MASK 0xff00001f
+
+/* glibc describes clone for the parent alone. The child is there too, for two instructions. */
+unwind_inline bool is_new_thread(const struct unwind_state *s, const void *source)
+{
+	__u64 code;
+
+	if (!s->interrupted || s->spilled || s->regs[0] || (s->regs[8] != SYSTEM_CALL_CLONE && s->regs[8] != SYSTEM_CALL_CLONE3) ||
+	    !unwind_read(source, s->pc, &code))
+		return false;
+	if ((__u32)code == CODE_TEST_RESULT)
+		code >>= 32;
+	return (code & CODE_BRANCH_MASK) == CODE_BRANCH_IF_ZERO;
+}
+
 unwind_inline enum walk_status unwind_by_cfa(struct unwind_state *s, const void *source,
 					     const struct rule *rule)
 {
 	__u64 cfa = 0, pc = 0;
 	enum walk_status status = unwind_cfa(s, source, rule, &cfa);
 
+	if ((rule->flags & RULE_RETURN_IN_REG) && is_new_thread(s, source))
+		return WALK_WHOLE;
 	if (status == WALK_MORE && (rule->flags & RULE_RETURN_IN_REG))
 		status = unwind_reg(s, source, rule->operand, &pc);
 	else if (status == WALK_MORE && rule->cfa_reg == REG_SP && cfa <= s->regs[REG_SP])

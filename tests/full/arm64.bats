@@ -21,8 +21,14 @@ setup_file() {
 	assert_share 100 "${MAIN}in_plt;pthread_getconcurrency@plt" '@plt' 2
 }
 
-@test "a stripped Go program" {
-	check_gopher "$W/gopher"
+@test "a stripped Go program, with its leaves and its switches of stack" {
+	image gopher "$W/gopher"
+	profile_start gopher folded
+	container_run gopher sh -c 'GOGC=1 gopher 2000'
+	profile_stop
+	assert_whole 99 ';gopher;' 1000
+	assert_some ';runtime\.goexit;runtime\.main;main\.main;main\.middle;main\.leaf;main\.mix_\[i\]' 50
+	assert_share 100 ';runtime\.goexit;.*;runtime\.systemstack;' ';runtime\.systemstack;.*runtime\.gcDrain' 5
 }
 
 @test "busybox, which has no unwind data, is followed by its instructions" {
@@ -30,7 +36,7 @@ setup_file() {
 	container_run busybox busybox awk 'BEGIN { for (i = 0; i < 30000; i++) n += length(i "x") }'
 	profile_stop
 	report "$(samples '\[truncated\]' ';busybox;') of $(samples ';busybox;') samples truncated"
-	assert_some ';busybox;.*busybox\+0x[0-9a-f]+;busybox\+0x' 100
+	assert_whole 95 ';busybox;' 100
 }
 
 @test "a hardware counter: cycles are counted under the right stack" {

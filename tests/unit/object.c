@@ -4,6 +4,7 @@
 #include "object/inspect.h"
 #include "object/names.h"
 #include "object/rows.h"
+#include "object/x86/rules.h"
 #include "unit.h"
 
 TEST(symbols_become_readable)

@@ -25,7 +25,11 @@ bool arch_set_saved(struct rule *rule, const struct column columns[COLUMNS], uin
 			  : ret->where == SAME	    ? return_column
 						    : REGS;
 
-	if (is_below_cfa(ret)) {
+	/* glibc's lazy binding leaves the 16 bytes that the PLT has pushed out of its CFA. */
+	if (ret->where == AT_CFA && ret->value == 8 && rule->cfa_offset < INT32_MAX - 16) {
+		rule->cfa_offset += 16;
+		rule->saved.return_at = -8;
+	} else if (is_below_cfa(ret)) {
 		rule->saved.return_at = (int32_t)ret->value;
 	} else if (holder < REG_SP && rule->kind == RULE_CFA) {
 		rule->flags = RULE_RETURN_IN_REG;

@@ -1,15 +1,15 @@
 /*
- * Rows for arm64 code that has no unwind data: the vDSO, PLTs, musl. Instructions have one size,
+ * Rows for arm64 code that has no unwind data: the vDSO, PLTs, busybox. Instructions have one size,
  * and few of them move sp, so the code itself can be followed. The first instruction that nothing
- * has reached is taken for a function's entry, and all paths from it are followed. If they
- * disagree, or one returns with a frame, that was no entry or no plain function, and its code gets
- * no rule.
+ * has reached is taken for a function's entry, or else for a case of the last jump table, and all
+ * paths from it are followed. If they disagree, or one returns with a frame, its code gets no rule.
  */
 #include "object/arch.h"
 #include "object/gaps.h"
 
 #define MOV_SP_TO_FP 0x910003fd
 #define SIGRETURN 0xd4000001d2801168 /* mov x8, #139; svc #0 */
+#define NOP 0xd503201f
 #define MAX_DEPTH (1 << 24)
 
 /* The frame before an instruction. */
@@ -27,7 +27,9 @@ struct shape {
 struct flow {
 	const struct cursor *code;
 	struct shape *shapes;
+	bool *is_called;
 	size_t count;
+	struct shape at_table; /* of the last indirect jump inside a frame */
 	VEC(size_t)
 		reached; /* from the current entry; those from `next` on are yet to be followed */
 	size_t next;
@@ -124,6 +126,27 @@ static bool reach(struct flow *flow, size_t index, const struct shape *shape)
 	return true;
 }
 
+static bool is_call(uint32_t instruction)
+{
+	return (instruction & 0xfc000000) == 0x94000000;
+}
+
+/* What follows a call that never returns is padding, another function, or another path's code. */
+static bool comes_back(const struct flow *flow, size_t index, const struct shape *shape)
+{
+	size_t next = index;
+
+	while (next < flow->count && next < index + 16 && read_at(flow, next, 4) == NOP)
+		next++;
+	
+	struct shape after = *shape;
+
+	apply(&after, read_at(flow, next, 4));
+	if (next >= flow->count || flow->is_called[next] || after.depth > shape->depth)
+		return false;
+	return flow->shapes[next].state != KNOWN || flow->shapes[next].depth == shape->depth;
+}
+
 static bool follow(struct flow *flow, size_t index)
 {
 	uint32_t i = read_at(flow, index, 4);
@@ -134,12 +157,14 @@ static bool follow(struct flow *flow, size_t index)
 		return false;
 	if ((i & 0xfc000000) == 0x14000000) /* b */
 		return reach(flow, index + signed_bits(i, 0, 26), &shape);
-	if (is_indirect && bits(i, 21, 3) != 1) /* br, or ret */
-		return bits(i, 21, 3) != 2 || is_bare(&shape);
+	if (is_indirect && !bits(i, 21, 3) && !is_bare(&shape)) /* br */
+		flow->at_table = shape;
+	if (is_indirect && bits(i, 21, 3) != 1)
+		return bits(i, 21, 3) != 2 /* ret */ || is_bare(&shape);
 	if (!(i >> 16) || (i & 0xffe0001f) == 0xd4200000) /* udf, brk */
 		return true;
-	if ((is_indirect || (i & 0xfc000000) == 0x94000000) && !shape.saved.return_at) /* a call */
-		return false;
+	if (is_indirect || is_call(i))
+		return shape.saved.return_at && (!comes_back(flow, index + 1, &shape) || reach(flow, index + 1, &shape));
 	if (((i & 0xff000000) == 0x54000000 || (i & 0x7e000000) == 0x34000000) && /* b.cond, cbz */
 	    !reach(flow, index + signed_bits(i, 5, 19), &shape))
 		return false;
@@ -150,16 +175,38 @@ static bool follow(struct flow *flow, size_t index)
 }
 
 /* All paths are followed even after one has failed, so that none of them passes for an entry. */
-static void follow_from(struct flow *flow, size_t entry)
+static bool follow_from(struct flow *flow, size_t start, struct shape shape)
 {
 	bool is_sound = true;
 
 	flow->reached.count = flow->next = 0;
-	reach(flow, entry, &(struct shape){ .state = KNOWN });
+	reach(flow, start, &shape);
 	while (flow->next < flow->reached.count)
 		is_sound &= follow(flow, flow->reached.items[flow->next++]);
+	return is_sound;
+}
+
+static void forget_reached(struct flow *flow, struct shape shape)
+{
 	vec_for_each(index, &flow->reached)
-		flow->shapes[*index].state = is_sound ? KNOWN : UNKNOWN;
+		flow->shapes[*index] = shape;
+}
+
+static void explore(struct flow *flow, size_t start)
+{
+	struct shape at_table = flow->is_called[start] ? (struct shape){} : flow->at_table;
+
+	flow->at_table = at_table;
+	if (follow_from(flow, start, (struct shape){ .state = KNOWN }))
+		return;
+	if (at_table.state == KNOWN) {
+		forget_reached(flow, (struct shape){});
+		flow->at_table = at_table;
+		if (follow_from(flow, start, at_table))
+			return;
+	}
+	forget_reached(flow, (struct shape){ .state = UNKNOWN });
+	flow->at_table = at_table;
 }
 
 static struct rule rule_for(const struct shape *shape, enum rule_kind otherwise)
@@ -182,17 +229,23 @@ void arch_add_gap(const struct cursor *code, uint64_t address, const struct elf_
 		return;
 
 	scoped_free struct shape *shapes = mem_zalloc((code->size / 4 + 1) * sizeof(*shapes));
-	struct flow flow = { .code = code, .shapes = shapes, .count = code->size / 4 };
+	scoped_free bool *is_called = mem_zalloc(code->size / 4 + 1);
+	struct flow flow = { .code = code, .shapes = shapes, .is_called = is_called, .count = code->size / 4 };
 	size_t prologues = 0;
 
 	for (size_t i = 0; i < flow.count; i++) {
-		prologues += read_at(&flow, i, 4) == MOV_SP_TO_FP;
+		uint32_t instruction = read_at(&flow, i, 4);
+		size_t target = i + signed_bits(instruction, 0, 26);
+
+		prologues += instruction == MOV_SP_TO_FP;
+		if (is_call(instruction) && target < flow.count)
+			is_called[target] = true;
 		if (read_at(&flow, i, 8) == SIGRETURN)
 			shapes[i].state = shapes[i + 1].state = SIGNAL;
 	}
 	for (size_t i = 0; i < flow.count; i++)
 		if (shapes[i].state == UNREACHED)
-			follow_from(&flow, i);
+			explore(&flow, i);
 
 	enum rule_kind otherwise =
 		prologues * BYTES_PER_PROLOGUE >= code->size ? RULE_FRAME_POINTER : RULE_NONE;
