@@ -64,6 +64,11 @@ static __always_inline void advance_sequence(struct sample *s)
 
 static __always_inline struct tally *tally_for(struct sample *s)
 {
+	struct tally *tally = s->phase.page ? bpf_map_lookup_elem(&tallies_odd, &s->head.identity.id)
+					    : bpf_map_lookup_elem(&tallies_even, &s->head.identity.id);
+
+	if (tally)
+		return tally;
 	s->new_tally.identity = s->head.identity;
 	if (s->phase.page)
 		return lookup_or_add(&tallies_odd, &s->head.identity.id, &s->new_tally);

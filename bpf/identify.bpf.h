@@ -48,59 +48,100 @@ __noinline int has_wanted_ancestor(__u64 address, __u32 slot)
 	return false;
 }
 
-/* A place is judged by ancestry once. Userspace may then overrule that by its name. */
-static __always_inline bool place_is_selected(struct css_set *cset, __u64 place)
+__noinline int judge_place(__u64 address, __u64 place)
 {
-	__u32 *known = bpf_map_lookup_elem(&verdicts, &place);
+	struct css_set *cset = BPF_CORE_READ((struct task_struct *)address, cgroups);
 	__u32 verdict = VERDICT_SKIP;
+	__u64 key = place;
 
-	if (known)
-		return *known == VERDICT_SAMPLE;
-	if (!config.by_cgroup)
-		return true;
 #pragma unroll
 	for (int slot = 0; slot < HIERARCHY_SLOTS; slot++)
 		if (slot_in_use(slot) &&
-		    has_wanted_ancestor((__u64)cgroup_in_slot(cset, slot), slot))
+		    has_wanted_ancestor((__u64)cgroup_in_slot(false, cset, slot), slot))
 			verdict = VERDICT_SAMPLE;
-	bpf_map_update_elem(&verdicts, &place, &verdict, BPF_NOEXIST);
-	return verdict == VERDICT_SAMPLE;
+	bpf_map_update_elem(&verdicts, &key, &verdict, BPF_NOEXIST);
+	return (int)verdict;
 }
 
-/* Fills in `who` and `pid` if the task is selected, and stops early if it is not. */
-__noinline int identify(__u64 address, struct identity *who, __u32 *pid)
+/* Also fills in `cgroups`, unless that is NULL. */
+static __always_inline __u64 place_of(bool typed, struct task_struct *task, __u64 *cgroups)
 {
-	struct task_struct *task = (void *)address;
-	struct css_set *cset = BPF_CORE_READ(task, cgroups);
-	bool in_wanted_ns = !config.by_ns;
-	__u64 id = 0;
+	struct css_set *cset = field_of(typed, task, cgroups);
+	__u64 place = 0;
 
-	if (!who || !pid)
-		return false;
 #pragma unroll
 	for (int slot = 0; slot < HIERARCHY_SLOTS; slot++) {
-		struct cgroup *cgroup = slot_in_use(slot) ? cgroup_in_slot(cset, slot) : NULL;
+		__u64 id = 0;
 
-		who->cgroups[slot] = cgroup ? BPF_CORE_READ(cgroup, kn, id) : 0;
-		id = id_mix(id, who->cgroups[slot]);
+		if (slot_in_use(slot)) {
+			struct cgroup *cgroup = cgroup_in_slot(typed, cset, slot);
+			struct kernfs_node *node = field_of(typed, cgroup, kn);
+
+			id = field_of(typed, node, id);
+			place = id_mix(place, id);
+		}
+		if (cgroups)
+			cgroups[slot] = id;
 	}
-	who->place = id;
-	if (!place_is_selected(cset, id))
+	return place;
+}
+
+/* A place is judged by ancestry once. Userspace may then overrule that by its name. */
+static __always_inline bool place_is_selected(__u64 task, __u64 place)
+{
+	__u32 *known = bpf_map_lookup_elem(&verdicts, &place);
+
+	if (known)
+		return *known == VERDICT_SAMPLE;
+	return !config.by_cgroup || judge_place(task, place) == VERDICT_SAMPLE;
+}
+
+static __always_inline bool identify_task(bool typed, struct task_struct *task, __u64 address,
+					  struct identity *who, __u32 *pid)
+{
+	bool in_wanted_ns = !config.by_ns;
+	__u64 id = who->place = place_of(typed, task, who->cgroups);
+
+	if (!place_is_selected(address, id))
 		return false;
 
-	*pid = visible_pid((__u64)BPF_CORE_READ(task, group_leader));
+	*pid = config.pid_ns ? visible_pid((__u64)BPF_CORE_READ(task, group_leader)) : field_of(typed, task, tgid);
 	if (config.by_pid && !is_wanted(WANTED_PID, 0, *pid))
 		return false;
 
-	read_namespaces(task, who);
+	read_namespaces(typed, task, who);
 #pragma unroll
 	for (int slot = 0; slot < NS_SLOTS; slot++) {
-		id = id_mix(id_mix(id, who->ns_inode[slot]), who->ns_birth[slot]);
+		id = id_mix(id + who->ns_inode[slot], who->ns_birth[slot]);
 		if (config.by_ns && is_wanted(WANTED_NS, slot, who->ns_inode[slot]))
 			in_wanted_ns = true;
 	}
 	who->id = id;
 	return in_wanted_ns;
+}
+
+/* These two fill in `who` and `pid` if the task is selected, and stop early if it is not. */
+__noinline int identify(__u64 task, struct identity *who, __u32 *pid)
+{
+	return who && pid && identify_task(false, (void *)task, task, who, pid);
+}
+
+__noinline int identify_current(struct identity *who, __u32 *pid)
+{
+	return who && pid && identify_task(true, bpf_get_current_task_btf(), bpf_get_current_task(), who, pid);
+}
+
+/* All that an unselected task costs, if this CPU has just turned its place down. */
+static __always_inline bool is_turned_down(struct sample *s, struct task_struct *task)
+{
+	__u64 place = place_of(true, task, NULL), tag = place + phase.word;
+
+	if (s->turned_down == tag)
+		return true;
+	if (place_is_selected(bpf_get_current_task(), place))
+		return false;
+	s->turned_down = tag;
+	return true;
 }
 
 /* Bytes after the NUL are left over from older names on some kernels, and would split keys. */
@@ -113,16 +154,24 @@ static __always_inline void read_comm(char *comm, struct task_struct *task)
 static __always_inline void name_task(struct sample *s, struct task_struct *task)
 {
 	s->head.key.identity = s->head.identity.id;
-	read_comm(s->head.key.process, BPF_CORE_READ(task, group_leader));
+	read_comm(s->head.key.process, task->group_leader);
 	if (config.threads)
 		read_comm(s->head.key.thread, task);
 }
 
-/* If the task is selected, fills in all of the sample's key but its stack. */
-__noinline int describe(__u64 task, struct sample *s)
+/* If the task is selected, these fill in all of the sample's key but its stack. */
+static __always_inline bool describe(struct sample *s, struct task_struct *task)
 {
-	if (!s || !identify(task, &s->head.identity, &s->head.key.pid))
+	if (!identify(address_of(task), &s->head.identity, &s->head.key.pid))
 		return false;
-	name_task(s, (void *)task);
+	name_task(s, task);
+	return true;
+}
+
+static __always_inline bool describe_current(struct sample *s)
+{
+	if (!identify_current(&s->head.identity, &s->head.key.pid))
+		return false;
+	name_task(s, bpf_get_current_task_btf());
 	return true;
 }

@@ -26,6 +26,12 @@ static __always_inline __u64 address_of(const void *pointer)
 	return kernel_word(&pointer);
 }
 
+/*
+ * A pointer that the kernel has typed can be followed by plain loads, which cost a tenth of a
+ * helper's call, and give 0 through NULL. `is_typed` must be a constant.
+ */
+#define field_of(is_typed, pointer, field) ((is_typed) ? (pointer)->field : BPF_CORE_READ(pointer, field))
+
 static __always_inline __u64 inode_mtime(struct inode *inode)
 {
 	struct inode___6_1 *oldest = (void *)inode;
@@ -47,35 +53,35 @@ static __always_inline struct upid *pid_at_level(struct pid *pid, __u64 level)
 }
 
 /* A kernel may be built without the controller. */
-#define v1_cgroup_of(cset, controller)                                                             \
+#define v1_cgroup_of(typed, cset, controller)                                                      \
 	(bpf_core_enum_value_exists(enum cgroup_subsys_id, controller)                             \
-		 ? v1_cgroup(cset, bpf_core_enum_value(enum cgroup_subsys_id, controller))         \
+		 ? v1_cgroup(typed, cset, bpf_core_enum_value(enum cgroup_subsys_id, controller))  \
 		 : NULL)
 
-static __always_inline struct cgroup *v1_cgroup(struct css_set *cset, __u64 controller)
+static __always_inline struct cgroup *v1_cgroup(bool typed, struct css_set *cset, __u64 controller)
 {
-	void *subsys = (void *)cset + bpf_core_field_offset(cset->subsys);
-	struct cgroup_subsys_state *css = (void *)kernel_word(subsys + 8 * controller);
+	void **subsys = (void *)cset + bpf_core_field_offset(cset->subsys) + 8 * controller;
+	struct cgroup_subsys_state *css = typed ? *subsys : (void *)kernel_word(subsys);
 
-	return BPF_CORE_READ(css, cgroup);
+	return field_of(typed, css, cgroup);
 }
 
 /* `slot` must be a constant. */
-static __always_inline struct cgroup *cgroup_in_slot(struct css_set *cset, int slot)
+static __always_inline struct cgroup *cgroup_in_slot(bool typed, struct css_set *cset, int slot)
 {
 	switch (slot) {
 	case 0:
-		return BPF_CORE_READ(cset, dfl_cgrp);
+		return field_of(typed, cset, dfl_cgrp);
 	case 1:
-		return v1_cgroup_of(cset, cpu_cgrp_id);
+		return v1_cgroup_of(typed, cset, cpu_cgrp_id);
 	case 2:
-		return v1_cgroup_of(cset, cpuacct_cgrp_id);
+		return v1_cgroup_of(typed, cset, cpuacct_cgrp_id);
 	case 3:
-		return v1_cgroup_of(cset, memory_cgrp_id);
+		return v1_cgroup_of(typed, cset, memory_cgrp_id);
 	case 4:
-		return v1_cgroup_of(cset, pids_cgrp_id);
+		return v1_cgroup_of(typed, cset, pids_cgrp_id);
 	default:
-		return v1_cgroup_of(cset, cpuset_cgrp_id);
+		return v1_cgroup_of(typed, cset, cpuset_cgrp_id);
 	}
 }
 
@@ -83,51 +89,52 @@ static __always_inline struct cgroup *cgroup_in_slot(struct css_set *cset, int s
  * A namespace's inode number is reused as soon as it dies. From 6.18 each has an id that is not;
  * before that, `older_birth` is whatever else tells two lifetimes apart.
  */
-#define read_namespace(who, slot, namespace, older_birth)                                          \
+#define read_namespace(typed, who, slot, namespace, older_birth)                                          \
 	do {                                                                                       \
-		(who)->ns_inode[slot] = BPF_CORE_READ(namespace, ns.inum);                         \
+		(who)->ns_inode[slot] = field_of(typed, namespace, ns.inum);                         \
 		(who)->ns_birth[slot] = bpf_core_field_exists((namespace)->ns.ns_id)               \
-						? BPF_CORE_READ(namespace, ns.ns_id)               \
+						? field_of(typed, namespace, ns.ns_id)               \
 						: (__u64)(older_birth);                            \
 	} while (0)
 
 /* Reads through a NULL pointer give 0, which is right for an exiting task. */
-static __always_inline void read_namespaces(struct task_struct *task, struct identity *who)
+static __always_inline void read_namespaces(bool typed, struct task_struct *task, struct identity *who)
 {
-	struct nsproxy *proxy = BPF_CORE_READ(task, nsproxy);
-	struct cgroup_namespace *cgroup = BPF_CORE_READ(proxy, cgroup_ns);
+	struct nsproxy *proxy = field_of(typed, task, nsproxy);
+	struct cgroup_namespace *cgroup = field_of(typed, proxy, cgroup_ns);
 
-	read_namespace(who, NS_CGROUP, cgroup, BPF_CORE_READ(cgroup, root_cset));
+	read_namespace(typed, who, NS_CGROUP, cgroup, field_of(typed, cgroup, root_cset));
 
-	struct ipc_namespace *ipc = BPF_CORE_READ(proxy, ipc_ns);
+	struct ipc_namespace *ipc = field_of(typed, proxy, ipc_ns);
 
-	read_namespace(who, NS_IPC, ipc,
+	read_namespace(typed, who, NS_IPC, ipc,
 		       bpf_core_field_exists(ipc->mq_mnt)
 			       ? BPF_CORE_READ(ipc, mq_mnt, mnt_root, d_inode, i_ino)
 			       : 0);
 
-	struct mnt_namespace *mnt = BPF_CORE_READ(proxy, mnt_ns);
-	struct net *net = BPF_CORE_READ(proxy, net_ns);
+	struct mnt_namespace *mnt = field_of(typed, proxy, mnt_ns);
+	struct net *net = field_of(typed, proxy, net_ns);
 
-	read_namespace(who, NS_MNT, mnt, BPF_CORE_READ(mnt, seq));
-	read_namespace(who, NS_NET, net, BPF_CORE_READ(net, net_cookie));
+	read_namespace(typed, who, NS_MNT, mnt, field_of(typed, mnt, seq));
+	read_namespace(typed, who, NS_NET, net, field_of(typed, net, net_cookie));
 
-	struct user_namespace *user = BPF_CORE_READ(task, real_cred, user_ns);
-	struct uts_namespace *uts = BPF_CORE_READ(proxy, uts_ns);
+	const struct cred *cred = field_of(typed, task, real_cred);
+	struct user_namespace *user = field_of(typed, cred, user_ns);
+	struct uts_namespace *uts = field_of(typed, proxy, uts_ns);
 
-	read_namespace(who, NS_USER, user, user);
-	read_namespace(who, NS_UTS, uts, uts);
+	read_namespace(typed, who, NS_USER, user, user);
+	read_namespace(typed, who, NS_UTS, uts, uts);
 	if (bpf_core_field_exists(proxy->time_ns->ns)) {
-		struct time_namespace *time = BPF_CORE_READ(proxy, time_ns);
+		struct time_namespace *time = field_of(typed, proxy, time_ns);
 
-		read_namespace(who, NS_TIME, time, time);
+		read_namespace(typed, who, NS_TIME, time, time);
 	}
 
 	struct pid *own = BPF_CORE_READ(task, thread_pid);
 	struct upid *upid = pid_at_level(own, BPF_CORE_READ(own, level));
 	struct pid_namespace *pid = BPF_CORE_READ(upid, ns);
 
-	read_namespace(who, NS_PID, pid,
+	read_namespace(false, who, NS_PID, pid,
 		       BPF_CORE_READ(pid, child_reaper, group_leader, start_time));
 }
 
@@ -135,7 +142,7 @@ static __always_inline void read_namespaces(struct task_struct *task, struct ide
 static __always_inline bool has_user_stack(struct task_struct *task)
 {
 	return !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER | PF_EXITING)) &&
-	       BPF_CORE_READ(task, mm) && !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
+	       task->mm && !BPF_CORE_READ_BITFIELD(task, in_execve);
 }
 
 /* Interrupt handlers and the softirqs after them run on a stack of their own. */
@@ -213,4 +220,14 @@ static __always_inline void read_birth(struct task_struct *task, struct birth *b
 
 	birth->time = BPF_CORE_READ(leader, start_boottime);
 	birth->own_pid = BPF_CORE_READ(own, nr);
+}
+
+/* Changes whenever the address space's mappings do. Before 6.4 nothing does, and this gives 0. */
+static __always_inline __u64 mappings_version(struct mm_struct *mm)
+{
+	struct mm_struct___6_4 *older = (void *)mm;
+
+	if (bpf_core_field_exists(mm->mm_lock_seq.sequence))
+		return 1ULL << 32 | mm->mm_lock_seq.sequence;
+	return bpf_core_field_exists(older->mm_lock_seq) ? 1ULL << 32 | (__u32)older->mm_lock_seq : 0;
 }

@@ -8,7 +8,8 @@
 
 #include "kernel.bpf.h"
 
-#define RECENT_VMAS 4
+#define RECENT_VMAS 8
+#define WINDOW_WORDS 128
 #define CACHED_RULES 512
 
 const volatile struct config config;
@@ -39,9 +40,13 @@ struct sample {
 	__u32 step, met_jit;
 	union phase phase;
 	__u64 mm;
+	__u64 window_at; /* the user memory in `window`; 0 for none */
+	__u64 window[WINDOW_WORDS];
 	__u32 recent_count;
 	/* These outlive the sample. */
 	struct pace pace;
+	__u64 turned_down;
+	__u64 recent_of; /* the address space, in the state that `recent` is true of */
 	__u64 budget_second, budget_used; /* for first sights */
 };
 

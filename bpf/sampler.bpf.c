@@ -19,7 +19,7 @@ static __always_inline bool select_sample(struct sample *s, struct sample_contex
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	if (task->pid)
-		return describe(bpf_get_current_task(), s);
+		return !is_turned_down(s, task) && describe_current(s);
 	if (!config.idle || !on_interrupt_stack(task, context->regs.sp))
 		return false;
 	s->head.identity = (struct identity){ .id = IDENTITY_IDLE };
@@ -131,7 +131,7 @@ int on_exec(void *context)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct exec_record record = { .type = RECORD_EXEC };
 
-	if (!identify(bpf_get_current_task(), &record.identity, &record.pid))
+	if (!identify_current(&record.identity, &record.pid))
 		return 0;
 
 	__u64 program = file_id(BPF_CORE_READ(task, mm, exe_file));

@@ -144,7 +144,7 @@ static __always_inline void switch_in(struct sample *s, struct task_struct *task
 	bool as_itself = is_new || (now - since) * wait->odds > MAX_WEIGHED_WAIT;
 
 	if (!since || stopped || (!wait->stack && !as_itself && wait->claimed != wait->began) ||
-	    !describe(key, s))
+	    !describe(s, task))
 		return;
 	*copy = *wait;
 	copy->since = since;
@@ -182,14 +182,14 @@ static __always_inline void switch_out(struct sample *s, void *context, bool pre
 
 	struct wait *wait = bpf_map_lookup_elem(&waits, &key);
 
-	if (!(task->__state & TASK_DEAD) && !wait)
+	if (!(task->__state & TASK_DEAD) && !wait && !is_turned_down(s, task))
 		wait = add_wait(s, key);
 	if (!wait)
 		return;
 	begin_wait(wait, task, preempted || !task->__state, now);
 	if (!(task->__state & TASK_DEAD) && !pick(s, wait, task))
 		return;
-	if ((task->__state & TASK_DEAD) || !describe(key, s)) {
+	if ((task->__state & TASK_DEAD) || !describe_current(s)) {
 		bpf_map_delete_elem(&waits, &key);
 		return;
 	}
@@ -247,7 +247,7 @@ static __always_inline void sweep(struct sample *s, struct seq_file *out, struct
 	if (!wait)
 		return;
 	*copy = *wait;
-	if (!copy->since || copy->since > now || !describe(key, s))
+	if (!copy->since || copy->since > now || !describe(s, task))
 		return;
 
 	s->phase.word = phase.word; /* it cannot change: userspace is in this call */

@@ -3,9 +3,23 @@
 
 #include "mapping.bpf.h"
 
+#define WINDOW_SIZE (WINDOW_WORDS * sizeof(__u64))
+
+/* With the sample as `source`, it reads an aligned block, which lies in one page and serves many frames. */
 static __always_inline bool unwind_read(const void *source, __u64 address, __u64 *word)
 {
-	return !bpf_probe_read_user(word, sizeof(*word), (void *)address);
+	struct sample *s = (void *)source;
+	__u64 block = address & -WINDOW_SIZE;
+
+	if (!s || address % sizeof(*word))
+		return !bpf_probe_read_user(word, sizeof(*word), (void *)address);
+	if (s->window_at != block || !block) {
+		s->window_at = bpf_probe_read_user(s->window, WINDOW_SIZE, (void *)block) ? 0 : block;
+		if (!s->window_at)
+			return false;
+	}
+	*word = s->window[address / sizeof(*word) % WINDOW_WORDS];
+	return true;
 }
 
 static __always_inline bool unwind_read_bytes(const void *source, __u64 address, void *bytes,
@@ -42,12 +56,12 @@ __noinline int search_rule(const struct chunk *chunk, __u64 offset, struct rule 
 }
 
 /* Returns the chunk's kind, or CHUNK_ABSENT. With CHUNK_ROWS, s->rule is set. */
-__noinline int find_rule(struct sample *s, __u64 file, __u64 offset)
+static __always_inline int find_rule(struct sample *s, __u64 file, __u64 offset)
 {
-	__u64 tag = id_mix(id_mix(file, table_version), offset);
+	__u64 tag = id_mix(file + table_version, offset);
 	struct cached_rule *cached = array_at(&rule_cache, tag & (CACHED_RULES - 1));
 
-	if (!s || !cached)
+	if (!cached)
 		return CHUNK_ABSENT;
 	if (cached->tag != tag) {
 		struct chunk_key key = { file, offset >> CHUNK_SHIFT };
@@ -83,7 +97,7 @@ static __always_inline void add_frame(struct sample *s, __u64 object, __u64 posi
 
 __noinline int step(struct sample *s)
 {
-	return s ? (int)unwind_step(&s->head.state, NULL, &s->rule) : CUT_RULE;
+	return s ? (int)unwind_step(&s->head.state, s, &s->rule) : CUT_RULE;
 }
 
 /* Records the frame at state.pc and moves to its caller. Returns an enum walk_status. */
@@ -96,7 +110,8 @@ __noinline int walk_frame(struct sample *s)
 	struct vma *vma = &s->head.vma;
 	__u64 address = unwind_position(state);
 
-	if (!locate(s, address))
+	/* Most callers are in their callee's file. */
+	if (address - vma->start >= vma->end - vma->start && !locate(s, address))
 		return CUT_ADDRESS;
 
 	if (vma->is_interpreter)
@@ -126,14 +141,18 @@ __noinline int walk_frame(struct sample *s)
 	return status;
 }
 
-static long walk_user_frame(__u32 index, void *unused)
+#define FRAMES_IN_A_ROUND 8
+
+static long walk_user_frames(__u32 index, void *unused)
 {
 	struct sample *s = array_at(&samples, SCRATCH_CURRENT);
 
 	if (!s)
 		return 1;
-	s->head.stack.status = walk_frame(s);
-	return s->head.stack.status != WALK_MORE;
+	for (int i = 0; i < FRAMES_IN_A_ROUND; i++)
+		if ((s->head.stack.status = walk_frame(s)) != WALK_MORE)
+			return 1;
+	return 0;
 }
 
 static long add_kernel_frame(__u32 index, const __u32 *scratch)
@@ -176,10 +195,18 @@ static __always_inline bool begin_user_walk(struct sample *s, struct task_struct
 
 	s->head.state.first_sp = task->mm->start_stack;
 	s->mm = (__u64)BPF_CORE_READ(task, mm);
-	s->recent_count = s->met_jit = s->interpreter_at = 0;
+	s->met_jit = s->interpreter_at = s->window_at = s->head.vma.start = s->head.vma.end = 0;
 	s->head.thread_pointer = thread_pointer_of(task);
 	s->head.process =
 		id_mix(id_mix(s->head.key.pid, task->group_leader->start_time), task->self_exec_id);
+
+	/* A busy thread's next sample finds its mappings still there. */
+	__u64 version = mappings_version(task->mm);
+	__u64 space = id_mix(id_mix(s->head.process + s->mm, version), table_version);
+
+	if (!version || s->recent_of != space)
+		s->recent_count = 0;
+	s->recent_of = space;
 	return leaf_only;
 }
 
@@ -188,7 +215,10 @@ static __always_inline bool walk_user(struct sample *s, struct task_struct *task
 	struct stack_record *stack = &s->head.stack;
 	bool leaf_only = begin_user_walk(s, task);
 
-	bpf_loop(leaf_only ? 1 : MAX_USER_FRAMES, walk_user_frame, NULL, 0);
+	if (leaf_only)
+		stack->status = walk_frame(s);
+	else
+		bpf_loop(MAX_USER_FRAMES / FRAMES_IN_A_ROUND, walk_user_frames, NULL, 0);
 	if (stack->status == WALK_MORE)
 		stack->status = CUT_DEPTH;
 	return leaf_only;

@@ -165,7 +165,16 @@ typedef struct {
 	void *vdso;
 } mm_context_t;
 
+struct seqcount {
+	unsigned int sequence;
+};
+
+struct mm_struct___6_4 {
+	int mm_lock_seq;
+};
+
 struct mm_struct {
+	struct seqcount mm_lock_seq; /* from 6.14 */
 	struct maple_tree mm_mt;
 	unsigned long exec_vm;
 	unsigned long start_code;
@@ -222,6 +231,7 @@ struct task_struct {
 	struct mm_struct *mm;
 	unsigned int in_execve : 1;
 	int pid;
+	int tgid;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	__u64 start_time;

@@ -539,6 +539,7 @@ bool sampler_set_interpreter(struct sampler *sampler, uint64_t file,
 		return false;
 	batch_empty(sampler->bpf->maps.hints); /* some say that a process has none */
 	sampler->bpf->bss->has_interpreters = true;
+	sampler_forget_rules(sampler); /* and with them the mappings that each CPU remembers */
 	return true;
 }
 
