@@ -46,12 +46,11 @@ static void add_segment_rows(struct object *object, const GElf_Phdr *segment, st
 {
 	const struct cfi *cfi = object_cfi(object);
 	const struct cfi_function *function = cfi_function_from(cfi, rows->start);
-	const struct cfi_function *last = cfi->functions.items + cfi->functions.count;
 	uint64_t at = segment->p_vaddr;
 
 	/* A gap is judged from its start, which may lie before the window. */
 	if (cfi->functions.count && function != cfi->functions.items)
-		at = MAX(at, (function ?: last)[-1].end);
+		at = MAX(at, function ? function[-1].end : vec_last(&cfi->functions).end);
 
 	while (at < rows->end) {
 		uint64_t next = segment->p_vaddr + segment->p_filesz;

@@ -6,9 +6,11 @@
 static bool cut_number(char *text, uint64_t *number)
 {
 	char *colon = strrchr(text, ':');
+	uint64_t value;
 
-	if (!colon || !text_to_u64(colon + 1, number))
+	if (!colon || !text_to_u64(colon + 1, &value))
 		return false;
+	*number = value;
 	*colon = '\0';
 	return true;
 }
