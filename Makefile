@@ -29,7 +29,6 @@ OUR_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Isrc -Ibpf -Ibp
 OUR_LIBS := $(shell $(PKG_CONFIG) $(if $(STATIC),--static) --libs $(PACKAGES)) -liberty
 BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Ibpf -Ibpf/$(ARCH) -Ivmlinux -Ivmlinux/$(ARCH) $(WARNINGS) \
 	-idirafter $(KERNEL_HEADERS)
-SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 ifeq ($(V),1)
 say =
@@ -48,7 +47,7 @@ SKELETON := $(O)/gen/sampler.skel.h
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: FORCE all clean check test-programs arm64-programs lint format
+.PHONY: FORCE all clean check test-programs fuzz-programs arm64-programs lint format
 
 all: $(O)/ctrprof
 

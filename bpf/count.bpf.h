@@ -64,8 +64,9 @@ static __always_inline void advance_sequence(struct sample *s)
 
 static __always_inline struct tally *tally_for(struct sample *s)
 {
-	struct tally *tally = s->phase.page ? bpf_map_lookup_elem(&tallies_odd, &s->head.identity.id)
-					    : bpf_map_lookup_elem(&tallies_even, &s->head.identity.id);
+	struct tally *tally = s->phase.page
+				      ? bpf_map_lookup_elem(&tallies_odd, &s->head.identity.id)
+				      : bpf_map_lookup_elem(&tallies_even, &s->head.identity.id);
 
 	if (tally)
 		return tally;

@@ -105,7 +105,8 @@ static __always_inline bool identify_task(bool typed, struct task_struct *task, 
 	if (!place_is_selected(address, id))
 		return false;
 
-	*pid = config.pid_ns ? visible_pid((__u64)BPF_CORE_READ(task, group_leader)) : field_of(typed, task, tgid);
+	*pid = config.pid_ns ? visible_pid((__u64)BPF_CORE_READ(task, group_leader))
+			     : field_of(typed, task, tgid);
 	if (config.by_pid && !is_wanted(WANTED_PID, 0, *pid))
 		return false;
 
@@ -128,7 +129,8 @@ __noinline int identify(__u64 task, struct identity *who, __u32 *pid)
 
 __noinline int identify_current(struct identity *who, __u32 *pid)
 {
-	return who && pid && identify_task(true, bpf_get_current_task_btf(), bpf_get_current_task(), who, pid);
+	return who && pid &&
+	       identify_task(true, bpf_get_current_task_btf(), bpf_get_current_task(), who, pid);
 }
 
 /* All that an unselected task costs, if this CPU has just turned its place down. */

@@ -30,7 +30,8 @@ static __always_inline __u64 address_of(const void *pointer)
  * A pointer that the kernel has typed can be followed by plain loads, which cost a tenth of a
  * helper's call, and give 0 through NULL. `is_typed` must be a constant.
  */
-#define field_of(is_typed, pointer, field) ((is_typed) ? (pointer)->field : BPF_CORE_READ(pointer, field))
+#define field_of(is_typed, pointer, field)                                                         \
+	((is_typed) ? (pointer)->field : BPF_CORE_READ(pointer, field))
 
 static __always_inline __u64 inode_mtime(struct inode *inode)
 {
@@ -89,16 +90,17 @@ static __always_inline struct cgroup *cgroup_in_slot(bool typed, struct css_set 
  * A namespace's inode number is reused as soon as it dies. From 6.18 each has an id that is not;
  * before that, `older_birth` is whatever else tells two lifetimes apart.
  */
-#define read_namespace(typed, who, slot, namespace, older_birth)                                          \
+#define read_namespace(typed, who, slot, namespace, older_birth)                                   \
 	do {                                                                                       \
-		(who)->ns_inode[slot] = field_of(typed, namespace, ns.inum);                         \
+		(who)->ns_inode[slot] = field_of(typed, namespace, ns.inum);                       \
 		(who)->ns_birth[slot] = bpf_core_field_exists((namespace)->ns.ns_id)               \
-						? field_of(typed, namespace, ns.ns_id)               \
+						? field_of(typed, namespace, ns.ns_id)             \
 						: (__u64)(older_birth);                            \
 	} while (0)
 
 /* Reads through a NULL pointer give 0, which is right for an exiting task. */
-static __always_inline void read_namespaces(bool typed, struct task_struct *task, struct identity *who)
+static __always_inline void read_namespaces(bool typed, struct task_struct *task,
+					    struct identity *who)
 {
 	struct nsproxy *proxy = field_of(typed, task, nsproxy);
 	struct cgroup_namespace *cgroup = field_of(typed, proxy, cgroup_ns);
@@ -141,8 +143,10 @@ static __always_inline void read_namespaces(bool typed, struct task_struct *task
 /* Kernel threads and io workers have none. Exiting and exec'ing tasks are losing theirs. */
 static __always_inline bool has_user_stack(struct task_struct *task)
 {
-	return !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER | PF_EXITING)) &&
-	       task->mm && !BPF_CORE_READ_BITFIELD(task, in_execve);
+	if (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER | PF_EXITING))
+		return false;
+	/* NOLINTNEXTLINE(*uninitialized*): libbpf's macro has a case for each size there is */
+	return task->mm && !BPF_CORE_READ_BITFIELD(task, in_execve);
 }
 
 /* Interrupt handlers and the softirqs after them run on a stack of their own. */
@@ -229,5 +233,6 @@ static __always_inline __u64 mappings_version(struct mm_struct *mm)
 
 	if (bpf_core_field_exists(mm->mm_lock_seq.sequence))
 		return 1ULL << 32 | mm->mm_lock_seq.sequence;
-	return bpf_core_field_exists(older->mm_lock_seq) ? 1ULL << 32 | (__u32)older->mm_lock_seq : 0;
+	return bpf_core_field_exists(older->mm_lock_seq) ? 1ULL << 32 | (__u32)older->mm_lock_seq
+							 : 0;
 }

@@ -5,7 +5,8 @@
 
 #define WINDOW_SIZE (WINDOW_WORDS * sizeof(__u64))
 
-/* With the sample as `source`, it reads an aligned block, which lies in one page and serves many frames. */
+/* With the sample as `source`, it reads an aligned block, which lies in one page and serves many
+ * frames. */
 static __always_inline bool unwind_read(const void *source, __u64 address, __u64 *word)
 {
 	struct sample *s = (void *)source;
@@ -14,7 +15,8 @@ static __always_inline bool unwind_read(const void *source, __u64 address, __u64
 	if (!s || address % sizeof(*word))
 		return !bpf_probe_read_user(word, sizeof(*word), (void *)address);
 	if (s->window_at != block || !block) {
-		s->window_at = bpf_probe_read_user(s->window, WINDOW_SIZE, (void *)block) ? 0 : block;
+		s->window_at =
+			bpf_probe_read_user(s->window, WINDOW_SIZE, (void *)block) ? 0 : block;
 		if (!s->window_at)
 			return false;
 	}

@@ -4,12 +4,16 @@
 
 UNIT_SOURCES := $(wildcard src/base/*.c src/profile/*.c src/object/*.c src/object/$(ARCH)/*.c src/container/*.c src/runtime/*.c) \
 	$(addprefix src/,view/flame.c view/tree.c view/top_flame.c view/columns.c view/listing.c view/json_values.c view/top_text.c cli/options.c cli/values.c recorder/archive.c recorder/intervals.c \
-	capture/weave.c capture/tuning.c capture/event.c capture/perf.c capture/privilege.c capture/spaces.c capture/sideband_record.c)
+	server/query.c server/listener.c capture/tuning.c capture/event.c capture/perf.c capture/privilege.c capture/spaces.c capture/sideband_record.c)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(O)/tests/unit/%,$(wildcard tests/unit/*.c))
 
+# With clang, and with libFuzzer's probes, so that the fuzz targets share these objects.
+SANITIZE := -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
+
+$(O)/asan/tests/fuzz/arm64_code.o: FOREIGN := -Ibpf/arm64
 $(O)/asan/%.o: %.c
 	$(Q)mkdir -p $(@D)
-	$(call say,CC,$<) $(CC) $(OUR_CFLAGS) $(CPPFLAGS) -O1 -g $(SANITIZE) -MD -MP -c -o $@ $<
+	$(call say,CC,$<) $(CLANG) $(FOREIGN) $(OUR_CFLAGS) $(CPPFLAGS) -Wno-string-concatenation -O1 -g $(SANITIZE) -MD -MP -c -o $@ $<
 
 $(O)/asan/libctrprof.a: $(UNIT_SOURCES:%.c=$(O)/asan/%.o)
 	$(Q)rm -f $@
@@ -17,7 +21,7 @@ $(O)/asan/libctrprof.a: $(UNIT_SOURCES:%.c=$(O)/asan/%.o)
 
 $(O)/tests/%: $(O)/asan/tests/%.o $(O)/asan/libctrprof.a
 	$(Q)mkdir -p $(@D)
-	$(call say,LINK,$@) $(CC) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(OUR_LIBS) -lcmocka
+	$(call say,LINK,$@) $(CLANG) $(SANITIZE) $(if $(filter fuzz/%,$*),-fsanitize=fuzzer) $(LDFLAGS) -o $@ $^ $(OUR_LIBS) -lcmocka
 
 check: $(UNIT_TESTS)
 	$(Q)for test in $^; do $$test || exit; done
@@ -110,12 +114,15 @@ ORACLES := $(patsubst tests/oracles/%.c,$(O)/tests/oracles/%,$(wildcard tests/or
 $(O)/static/ctrprof: FORCE
 	$(Q)$(MAKE) --no-print-directory STATIC=1 O=$(O)/static
 
+fuzz-programs: $(patsubst %.c,$(O)/%,$(wildcard tests/fuzz/*.c)) \
+	$(addprefix $(W)/,job-bfd job-lld job-fp job-debugframe job-32 library.so python-shared gopher)
+
 # What the arm64 guest runs, from a cross build.
 ARM64_PROGRAMS := $(O)/ctrprof $(addprefix $(W)/,work waits $(addprefix job-,$(shell seq 101 111) bfd lld noid) \
 	$(addprefix stacks-,plain fp lld mold signed) library.so gopher)
 arm64-programs: $(ARM64_PROGRAMS)
 
-test-programs: $(O)/ctrprof $(O)/static/ctrprof $(UNIT_TESTS) $(ORACLES) $(WORKLOADS)
+test-programs: fuzz-programs $(O)/ctrprof $(O)/static/ctrprof $(UNIT_TESTS) $(ORACLES) $(WORKLOADS)
 
 $(O)/floor: tools/benchmark/floor.c
 	$(call say,CC,$@) $(CC) $(OUR_CFLAGS) $(CFLAGS) -o $@ $< -lbpf
@@ -123,21 +130,30 @@ $(O)/floor: tools/benchmark/floor.c
 # ---- Style ----
 
 C_FILES := $(wildcard bpf/*.[ch] bpf/*/*.h vmlinux/*.h vmlinux/*/*.h src/*/*.[ch] src/*/*/*.[ch] tools/*/*.c tests/*/*.[ch] tests/*/*.cc tests/*/*/*.c)
-SHELL_FILES := .ci/run tools/test tools/demo tools/guest $(wildcard tools/lib/* tests/*/*.bats tests/*/*.sh)
+SHELL_FILES := .ci/run tools/test tools/demo tools/guest tools/bench tools/fuzz $(wildcard tools/lib/* tools/*/*.sh tests/*/*.bats tests/*/*.sh)
+PYTHON_FILES := $(wildcard tools/*/*.py tests/*/*.py tests/*/*/*.py)
+WEB_FILES := $(wildcard src/*/*.js src/*/*.css tests/*/*.js tests/*/*/*.js)
+JAVA_FILES := $(wildcard tests/*/*/*.java)
+BIOME ?= $(wildcard $(O)/full/biome/bin/biome)
 TIDIED := $(patsubst %,$(O)/tidy/%,$(filter %.c %.cc,$(C_FILES)))
 
 $(O)/tidy/%: % $(filter %.h,$(C_FILES)) $(wildcard .clang-tidy */.clang-tidy) $(SKELETON) $(O)/gen/terminfo.h
 	$(Q)mkdir -p $(@D)
 	$(call say,TIDY,$<) clang-tidy --quiet $< -- -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=50000 \
-		$(if $(findstring /arm64/,$<),-Ibpf/arm64) \
+		$(if $(findstring /arm64,$<),-Ibpf/arm64) \
 		$(if $(filter bpf/%,$<),$(BPF_CFLAGS),$(if $(filter tests/workloads/%,$<),-D_GNU_SOURCE,$(OUR_CFLAGS) -isystem /usr/include/python3.11))
 	$(Q)touch $@
 
 lint: $(TIDIED)
-	$(call say,FORMAT,check) clang-format --dry-run --Werror $(C_FILES)
+	$(call say,FORMAT,check) clang-format --dry-run --Werror $(C_FILES) $(JAVA_FILES)
 	$(call say,GOFMT,check) ! gofmt -l tests/workloads/gopher | grep .
+	$(call say,PYTHON,check) black --quiet --check --diff --line-length 100 $(PYTHON_FILES) && flake8 $(PYTHON_FILES) && \
+		mypy --strict --no-error-summary --cache-dir $(O)/mypy $(filter tools/%,$(PYTHON_FILES))
+	$(if $(BIOME),$(call say,BIOME,check) $(BIOME) ci --colors=off --error-on-warnings --config-path .biome.json $(WEB_FILES))
 	$(call say,SHELL,check) shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
 
 format:
-	clang-format -i $(C_FILES)
+	clang-format -i $(C_FILES) $(JAVA_FILES)
+	black --quiet --line-length 100 $(PYTHON_FILES)
+	$(if $(BIOME),$(BIOME) format --write --config-path .biome.json $(WEB_FILES))
 	gofmt -w tests/workloads/gopher

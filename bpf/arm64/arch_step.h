@@ -56,7 +56,8 @@ unwind_inline bool is_new_thread(const struct unwind_state *s, const void *sourc
 {
 	__u64 code;
 
-	if (!s->interrupted || s->spilled || s->regs[0] || (s->regs[8] != SYSTEM_CALL_CLONE && s->regs[8] != SYSTEM_CALL_CLONE3) ||
+	if (!s->interrupted || s->spilled || s->regs[0] ||
+	    (s->regs[8] != SYSTEM_CALL_CLONE && s->regs[8] != SYSTEM_CALL_CLONE3) ||
 	    !unwind_read(source, s->pc, &code))
 		return false;
 	if ((__u32)code == CODE_TEST_RESULT)

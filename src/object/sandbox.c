@@ -61,10 +61,10 @@ static int add_rules(scmp_filter_ctx filter)
 		       seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mmap), 1,
 					SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0)) ?:
 		       seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
-					SCMP_A1(SCMP_CMP_EQ, F_GETFD)) ?:
+					SCMP_A1(SCMP_CMP_EQ, F_GETFD, 0)) ?:
 		       /* glibc's fstat() */
 		       seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(newfstatat), 1,
-					SCMP_A3(SCMP_CMP_EQ, AT_EMPTY_PATH));
+					SCMP_A3(SCMP_CMP_EQ, AT_EMPTY_PATH, 0));
 }
 
 /* Other calls fail and do not kill, since libdw tries to open files that DWARF names. */

@@ -26,7 +26,8 @@ static bool *flag_for(struct query *query, const char *key)
 }
 
 /* Returns what was expected of the value, or NULL if it was taken. */
-static const char *apply(struct query *query, const char *key, const char *value)
+__attribute__((nonnull)) static const char *apply(struct query *query, const char *key,
+						  const char *value)
 {
 	string_vec *list = list_for(&query->selector, key);
 	bool *flag = flag_for(query, key);

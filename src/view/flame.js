@@ -6,10 +6,11 @@
 	const XHTML = "http://www.w3.org/1999/xhtml";
 	const help = "Click a frame to zoom, and its callers or Esc to go back. Press / to search and i to invert.";
 	const byId = (id) => document.getElementById(id);
-	const page = document.documentElement, container = byId("frames"), details = byId("details");
+	const page = document.documentElement,
+		container = byId("frames"),
+		details = byId("details");
 
-	if (!container.firstElementChild)
-		return;
+	if (!container.firstElementChild) return;
 
 	const top = Number(container.firstElementChild.getAttribute("y"));
 	const [unit, invertedNote, ...invertedLines] = byId("inverted")?.textContent.split("\n") ?? [];
@@ -18,51 +19,63 @@
 	function create(parent, tag, attributes, space = container.namespaceURI) {
 		const element = document.createElementNS(space, tag);
 
-		for (const [key, value] of Object.entries(attributes))
-			element.setAttribute(key, value);
+		for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
 		parent?.append(element);
 		return element;
 	}
 
 	// A view's frames are in order of their start, callers first.
 	function makeView(frames, note) {
-		for (const frame of frames)
-			frameOf.set(frame.element, Object.assign(frame, { end: frame.start + frame.total }));
+		for (const frame of frames) frameOf.set(frame.element, Object.assign(frame, { end: frame.start + frame.total }));
 		return { frames, note, root: frames[0], deepest: frames.reduce((most, { depth }) => Math.max(most, depth), 0) };
 	}
 
-	const upright = makeView([...container.children].map((element) => {
-		const [start, total, self] = element.dataset.n.split(" ").map(Number);
-		const name = element.firstChild.textContent.replace(/ \([^(]*\)$/, "");
+	const upright = makeView(
+		[...container.children].map((element) => {
+			const [start, total, self] = element.dataset.n.split(" ").map(Number);
+			const name = element.firstChild.textContent.replace(/ \([^(]*\)$/, "");
 
-		return { element, name, start, total, self, depth: (element.getAttribute("y") - top) / ROW };
-	}), byId("merged").textContent);
+			return { element, name, start, total, self, depth: (element.getAttribute("y") - top) / ROW };
+		}),
+		byId("merged").textContent,
+	);
 
 	const share = (count) => `${((100 * count) / upright.root.total).toFixed(2)}%`;
-	const amount = (count) => unit !== "off-cpu" ? `${count} ${unit}` :
-		count < 1e6 ? `${Number((count / 1e3).toPrecision(3))} ms` : `${(count / 1e6).toFixed(2)} s`;
+	const amount = (count) =>
+		unit !== "off-cpu"
+			? `${count} ${unit}`
+			: count < 1e6
+				? `${Number((count / 1e3).toPrecision(3))} ms`
+				: `${(count / 1e6).toFixed(2)} s`;
 
 	function buildInverted() {
-		return makeView(invertedLines.map((line) => {
-			const [, depth, start, total, classes, name] = /^(\d+) (\d+) (\d+) (\S+ \S+) (.*)$/s.exec(line);
-			const element = create(null, "svg", { class: classes, height: ROW - 1 });
+		return makeView(
+			invertedLines.map((line) => {
+				const [, depth, start, total, classes, name] = /^(\d+) (\d+) (\d+) (\S+ \S+) (.*)$/s.exec(line);
+				const element = create(null, "svg", { class: classes, height: ROW - 1 });
 
-			create(element, "title", {}).textContent = `${name} (${amount(total)}, ${share(total)})`;
-			create(element, "rect", { width: "100%", height: ROW - 1 });
-			create(element, "text", { x: 3, y: 12 }).textContent = name;
-			return { element, name, start: Number(start), total: Number(total), depth: Number(depth) };
-		}), invertedNote);
+				create(element, "title", {}).textContent = `${name} (${amount(total)}, ${share(total)})`;
+				create(element, "rect", { width: "100%", height: ROW - 1 });
+				create(element, "text", { x: 3, y: 12 }).textContent = name;
+				return { element, name, start: Number(start), total: Number(total), depth: Number(depth) };
+			}),
+			invertedNote,
+		);
 	}
 
 	const panel = create(page, "foreignObject", { y: 75, width: 620, height: 28 });
 	const controls = create(panel, "div", { id: "controls" }, XHTML);
 	const search = create(controls, "input", { id: "search", placeholder: "Search (regular expression)" }, XHTML);
-	const button = (id, label, title) => Object.assign(create(controls, "button", { id, title }, XHTML), { textContent: label });
+	const button = (id, label, title) =>
+		Object.assign(create(controls, "button", { id, title }, XHTML), { textContent: label });
 	const invert = button("invert", "Invert", "Put each function first, and its callers under it");
 	const flip = button("flip", "Flip", "Put the root at the bottom");
 	const reset = button("reset", "Reset zoom", "Show all");
 	const matched = create(controls, "span", { id: "matched" }, XHTML);
-	let view = upright, inverted, focus, flipped = false;
+	let view = upright,
+		inverted,
+		focus,
+		flipped = false;
 
 	function zoom(target) {
 		const pixels = page.getBoundingClientRect().width;
@@ -75,8 +88,7 @@
 			const { classList } = frame.element;
 
 			classList.toggle("hidden", width <= 0);
-			if (width <= 0)
-				continue;
+			if (width <= 0) continue;
 			classList.toggle("caller", frame.depth < focus.depth);
 			classList.toggle("narrow", width * pixels < NARROWEST_LABEL);
 			frame.element.setAttribute("x", `${(100 * (start - focus.start)) / focus.total}%`);
@@ -98,7 +110,8 @@
 	// A match inside another is skipped. In a large graph, those in merged frames cannot count.
 	function highlight() {
 		const matches = search.value ? matcher(search.value) : () => false;
-		let count = 0, covered = 0;
+		let count = 0,
+			covered = 0;
 
 		for (const frame of view.frames) {
 			const hit = frame !== view.root && matches(frame.name);
@@ -113,8 +126,7 @@
 	}
 
 	function show(next, target = next.root) {
-		if (next !== view)
-			container.replaceChildren(...next.frames.map(({ element }) => element));
+		if (next !== view) container.replaceChildren(...next.frames.map(({ element }) => element));
 		view = next;
 		for (const { element, depth } of view.frames)
 			element.setAttribute("y", top + ROW * (flipped ? view.deepest - depth : depth));
@@ -127,8 +139,7 @@
 	}
 
 	function describe(frame) {
-		if (!unit)
-			return frame.element.firstChild.textContent;
+		if (!unit) return frame.element.firstChild.textContent;
 
 		const self = view === upright ? `, self ${share(frame.self)} (${amount(frame.self)})` : "";
 
@@ -138,11 +149,16 @@
 	const frameAt = (event) => frameOf.get(event.target.closest("svg"));
 
 	container.addEventListener("click", (event) => zoom(frameAt(event) ?? focus));
-	container.addEventListener("mouseover", (event) => frameAt(event) && (details.textContent = describe(frameAt(event))));
+	container.addEventListener("mouseover", (event) => {
+		if (frameAt(event)) details.textContent = describe(frameAt(event));
+	});
 	container.addEventListener("mouseleave", () => (details.textContent = help));
 	search.addEventListener("input", highlight);
 	reset.addEventListener("click", () => zoom(view.root));
-	invert.addEventListener("click", () => show(view === upright ? (inverted ??= buildInverted()) : upright));
+	invert.addEventListener("click", () => {
+		inverted ??= buildInverted();
+		show(view === upright ? inverted : upright);
+	});
 	flip.addEventListener("click", () => {
 		flipped = !flipped;
 		show(view, focus);
@@ -150,8 +166,7 @@
 	window.addEventListener("resize", () => zoom(focus));
 	window.addEventListener("keydown", (event) => {
 		if (document.activeElement === search) {
-			if (event.key !== "Escape")
-				return;
+			if (event.key !== "Escape") return;
 			search.value = "";
 			search.blur();
 			highlight();

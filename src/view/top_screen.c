@@ -132,11 +132,11 @@ static void draw_list(const struct top_state *state, size_t height)
 		place->first_shown = MAX(MIN(place->first_shown, place->index - 1),
 					 place->index + 1 - MIN(height, place->index + 1));
 	for (size_t y = 0; y < height && place->first_shown + y < list->count; y++) {
-		const struct page_line *line = &list->items[place->first_shown + y];
+		size_t at = place->first_shown + y, selected = selection ? place->index : SIZE_MAX;
 
-		while (!y && line > list->items && line != selection && line->kind != LINE_HEADING)
-			line--;
-		draw_line(PAGE_TOP + y, line, line == selection);
+		while (!y && at && at != selected && list->items[at].kind != LINE_HEADING)
+			at--;
+		draw_line(PAGE_TOP + y, &list->items[at], at == selected);
 	}
 }
 

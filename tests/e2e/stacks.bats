@@ -56,12 +56,11 @@ assert_shape() {
 }
 
 @test "lazy binding, whose frame hangs from rbx, is whole" {
-	assert_share 100 "${FROM_MAIN}in_plt;" "^$(group_of lazy);in_plt;.*;(_dl_fixup|ld-linux[^;]*\+0x)" 100
-	if [[ $HOSTTYPE == aarch64 ]]; then # glibc's unwind data is wrong at the first and last instruction
-		assert_share 98 "$FROM_MAIN" "^$(group_of lazy);in_plt;"
-	else
-		assert_none truncated "^$(group_of lazy);in_plt;"
-	fi
+		local percent=100
+
+	[[ $HOSTTYPE != aarch64 ]] || percent=98 # there glibc's unwind data is wrong at its first and last instruction
+	assert_share $percent "${FROM_MAIN}in_plt;" "^$(group_of lazy);in_plt;.*;(_dl_fixup|ld-linux[^;]*\+0x)" 100
+	assert_share $percent '^[^;]*;[^;]*;[^;]*;[^[]' "^$(group_of lazy);in_plt;"
 }
 
 @test "a sample in the vDSO is named and has its direct caller" {

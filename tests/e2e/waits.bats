@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2030,SC2031 # each test may point OUT at a file of its own
 # shellcheck disable=SC2016 # jq's variables
 # Time off the CPU, and the reasons for it. Counts here are microseconds.
 
@@ -9,8 +10,15 @@ setup_file() {
 	cp "$W/waits" "$SCRATCH/base/bin/"
 }
 
-# With the most weight, so that it does not queue behind the test itself.
-LIMITED='"cpu": {"quota": 20000, "period": 100000, "shares": 262144}'
+LIMITED='"cpu": {"quota": 20000, "period": 100000}'
+
+# weigh V1-SHARES V2-WEIGHT: of the test's cgroup, against the test itself and all else on the machine.
+weigh() {
+	local directory
+
+	directory=$(mount_of cpu)$PARENT
+	if [[ -e $directory/cpu.shares ]]; then echo "$1" >"$directory/cpu.shares"; else echo "$2" >"$directory/cpu.weight"; fi
+}
 
 @test "sleeps of 30 and 10 ms split 75/25 within 3 points" {
 	profile_start sleeps folded --off-cpu
@@ -43,12 +51,14 @@ LIMITED='"cpu": {"quota": 20000, "period": 100000, "shares": 262144}'
 	local before after
 
 	RESOURCES=$LIMITED container_start limited waits spinners 1
+	weigh 262144 10000
 	profile_start limited record --off-cpu
 	before=$(throttled_us "$PARENT/$(id_of limited)")
 	sleep 3
 	after=$(throttled_us "$PARENT/$(id_of limited)")
 	profile_stop
 	container_remove limited
+	weigh 1024 100
 	"$CTRPROF" top -q --json -i "$OUT" >"$OUT.json"
 	"$CTRPROF" folded -i "$OUT" >"$OUT.folded" 2>"$LOG"
 	OUT=$OUT.folded

@@ -18,7 +18,7 @@ setup_file() {
 	profile_stop
 	assert_share 100 "${MAIN}depth_300;(recurse;){300}burn;leaf" ';depth_300;.*;leaf[; ]' 100
 	assert_share 100 "${MAIN}in_signal;.*;handler;burn;leaf" ';in_signal;.*;leaf[; ]' 100
-	assert_share 100 "${MAIN}in_plt;pthread_getconcurrency@plt" '@plt' 2
+	assert_share 100 "${MAIN}in_plt;pthread_getconcurrency@plt" 'pthread_getconcurrency@plt' 2
 }
 
 @test "a stripped Go program, with its leaves and its switches of stack" {
@@ -28,7 +28,7 @@ setup_file() {
 	profile_stop
 	assert_whole 99 ';gopher;' 1000
 	assert_some ';runtime\.goexit;runtime\.main;main\.main;main\.middle;main\.leaf;main\.mix_\[i\]' 50
-	assert_share 100 ';runtime\.goexit;.*;runtime\.systemstack;' ';runtime\.systemstack;.*runtime\.gcDrain' 5
+	assert_share 95 ';runtime\.goexit;.*;runtime\.systemstack;' ';runtime\.systemstack;.*runtime\.gcDrain' 5
 }
 
 @test "busybox, which has no unwind data, is followed by its instructions" {

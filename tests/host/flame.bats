@@ -26,7 +26,7 @@ teardown() {
 
 # browse SVG [FLAG...]: runs tests/lib/flame_clicks.js in it, and leaves what that saw in $OUT.
 browse() {
-	OUT=$SCRATCH/seen.json LOG=$SCRATCH/chromium.log
+	export OUT=$SCRATCH/seen.json LOG=$SCRATCH/chromium.log
 	{ head -n -1 "$1" && echo "<script><![CDATA[$(<"$ROOT/tests/lib/flame_clicks.js")]]></script></svg>"; } >"$SCRATCH/page.svg"
 	browser --window-size=1200,800 "${@:2}" --dump-dom "file://$SCRATCH/page.svg" | sed -n 's/.*<desc id="seen">\(.*\)<\/desc>.*/\1/p' >"$OUT"
 }

@@ -61,21 +61,21 @@ complete_in_bash() {
 }
 
 @test "the static binary is under 5 MB, and needs nothing else in its root: not even for top" {
-	local root=$SCRATCH/empty
+	local empty=$SCRATCH/empty
 
-	mkdir -p "$root"/{proc,sys}
-	strip -o "$root/ctrprof" "$ROOT/build/static/ctrprof"
-	report "$(stat -c %s "$root/ctrprof") bytes"
-	(($(stat -c %s "$root/ctrprof") < 5000000))
-	chroot "$root" /ctrprof --version
+	mkdir -p "$empty"/{proc,sys}
+	strip -o "$empty/ctrprof" "$ROOT/build/static/ctrprof"
+	report "$(stat -c %s "$empty/ctrprof") bytes"
+	(($(stat -c %s "$empty/ctrprof") < 5000000))
+	chroot "$empty" /ctrprof --version
 	image busy "$W/job-102"
 	container_start busy job-102 600000
 
-	mount -t proc proc "$root/proc"
-	mount --rbind /sys "$root/sys"
-	chroot "$root" /ctrprof folded --cgroup "$PARENT" -F 999 -d 300ms >"$OUT" 2>"$LOG"
+	mount -t proc proc "$empty/proc"
+	mount --rbind /sys "$empty/sys"
+	chroot "$empty" /ctrprof folded --cgroup "$PARENT" -F 999 -d 300ms >"$OUT" 2>"$LOG"
 	assert_some "^$(group_of busy);job-102;_start;.*;main;outer;leaf_102" 100
-	terminal new-session -d -x 80 -y 24 "TERM=unheard-of chroot $root /ctrprof top --cgroup $PARENT"
+	terminal new-session -d -x 80 -y 24 "TERM=unheard-of chroot $empty /ctrprof top --cgroup $PARENT"
 	expect_screen "FUNCTIONS OF $(group_of busy)"
 	terminal_end
 	container_remove busy

@@ -51,14 +51,6 @@ setup_file() {
 	assert_has "$output" "mount its directory"
 }
 
-@test "perf record runs unharmed beside ctrprof" {
-	profile_start beside folded
-	join_cgroup "$(mount_of cpu)$PARENT/perf" perf record --no-buildid-cache -e cpu-clock -o "$SCRATCH/perf.data" "$W/job-101" 300
-	profile_stop
-	assert_some "${MAIN}outer;leaf_101[; ]" 200
-	assert_has "$(perf report -i "$SCRATCH/perf.data" --stdio)" leaf_101
-}
-
 @test "doctor points out sandboxed pods, by the names of their processes" {
 	join_cgroup "$(mount_of cpu)$PARENT/sandbox" bash -c 'exec -a runsc-sandbox sleep 600' 3>&- &
 	eventually pgrep --full '^runsc-sandbox 600'

@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2030,SC2031 # each test has its own server, and so its own URL
 # shellcheck disable=SC2016,SC2154 # jq's variables, and those that `run` sets
 # The HTTP server, with its real clients. tools/test runs this where loopback is all the network there is.
 

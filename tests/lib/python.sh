@@ -80,7 +80,7 @@ check_waits() {
 
 # check_layout FILE HEADERS
 check_layout() {
-	gcc -std=gnu11 -D_GNU_SOURCE -w -fsanitize=address,undefined -I"$2"{,/internal,/internal/mimalloc} -I"$ROOT"/{src,bpf,bpf/x86} \
+	clang -std=gnu11 -D_GNU_SOURCE -w -fsanitize=address,undefined -I"$2"{,/internal,/internal/mimalloc} -I"$ROOT"/{src,bpf,bpf/x86} \
 		-o "$SCRATCH/layout" "$ROOT/tests/oracles/python/layout.c" "$ROOT/build/asan/libctrprof.a" -lelf -ldw -llzma -lz
 	run -0 "$SCRATCH/layout" "$1"
 	# shellcheck disable=SC2154 # `run` sets it

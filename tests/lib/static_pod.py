@@ -1,4 +1,4 @@
-"""static_pod.py DAEMONSET SECRET-DIRECTORY: its pod, for a kubelet with no API server and no CNI."""
+"""static_pod.py DAEMONSET SECRET-DIRECTORY: its pod, for a kubelet with no API server or CNI."""
 
 import json
 import sys
@@ -12,4 +12,7 @@ spec["hostNetwork"] = True
 for volume in spec["volumes"]:
     del volume["secret"]
     volume["hostPath"] = {"path": sys.argv[2]}
-json.dump({"apiVersion": "v1", "kind": "Pod", "metadata": daemon_set["metadata"], "spec": spec}, sys.stdout)
+json.dump(
+    {"apiVersion": "v1", "kind": "Pod", "metadata": daemon_set["metadata"], "spec": spec},
+    sys.stdout,
+)

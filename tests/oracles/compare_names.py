@@ -26,7 +26,7 @@ def readable(symbols):
 
 
 def reconcile_go(got, want, path, address):
-    """Go's own table elides some type arguments, and may give a prologue another line than DWARF."""
+    """Go's table elides some type arguments, and may give a prologue another line than DWARF."""
     for ours, theirs in zip(got, want):
         if "[...]" in ours[0]:
             theirs[0] = re.sub(r"\[.*\]", "[...]", theirs[0])
@@ -48,18 +48,24 @@ def main(oracle, count, path, debug="-", reference=None):
     starts = chance.choices(list(sizes), weights=list(sizes.values()), k=int(count))
     addresses = [hex(start + chance.randrange(sizes[start])) for start in starts]
     ours = run(oracle, path, *([] if debug == "-" else [debug]), lines=addresses).split("\n\n")
-    theirs = run("llvm-symbolizer", "--no-demangle", "--output-style=JSON", "-e", reference, lines=addresses)
+    theirs = run(
+        "llvm-symbolizer", "--no-demangle", "--output-style=JSON", "-e", reference, lines=addresses
+    )
     theirs = [json.loads(line)["Symbol"] for line in theirs.splitlines()]
     names = readable(
-        [frame["FunctionName"] for frames in theirs for frame in frames] + [n for s in aliases.values() for n in s]
+        [frame["FunctionName"] for frames in theirs for frame in frames]
+        + [n for s in aliases.values() for n in s]
     )
 
     path_is_go = any("runtime.main" in names_here for names_here in aliases.values())
     wrong = inlined = 0
     for address, start, mine, frames in zip(addresses, starts, ours, theirs):
         got = [line.split("\t") for line in mine.splitlines()]
-        want = [[names[f["FunctionName"]], f"{os.path.basename(f['FileName'])}:{f['Line']}"] for f in frames]
-        # Which of a function's symbols to show is a matter of taste; Go's linker adds ".abi0" to some.
+        want = [
+            [names[f["FunctionName"]], f"{os.path.basename(f['FileName'])}:{f['Line']}"]
+            for f in frames
+        ]
+        # Any of a function's symbols will do; Go's linker adds ".abi0" to some.
         if got[-1][0] in {names[alias].removesuffix(".abi0") for alias in aliases[start]}:
             want[-1][0] = got[-1][0]
         # Go's two tables differ on the wrappers that its compiler makes: DWARF hides them.
@@ -69,11 +75,16 @@ def main(oracle, count, path, debug="-", reference=None):
             reconcile_go(got, want, path, address)
         inlined += len(want) > 1
         # Where there is no line, llvm-symbolizer still gives the symbol table's file.
-        if [[n, p if p[-2:] != ":0" else ""] for n, p in got] != [[n, p if p[-2:] != ":0" else ""] for n, p in want]:
+        if [[n, p if p[-2:] != ":0" else ""] for n, p in got] != [
+            [n, p if p[-2:] != ":0" else ""] for n, p in want
+        ]:
             wrong += 1
             if wrong <= 5:
                 print(f"{address}:\n  ours   {got}\n  theirs {want}")
-    print(f"{os.path.basename(path)}: {len(theirs)} addresses, {inlined} in inlined code, {wrong} differ")
+    print(
+        f"{os.path.basename(path)}: {len(theirs)} addresses, "
+        f"{inlined} in inlined code, {wrong} differ"
+    )
     return 1 if wrong or not inlined or len(theirs) != int(count) else 0
 
 

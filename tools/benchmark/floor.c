@@ -9,7 +9,8 @@
 
 int main(int argc, char **argv)
 {
-	const struct bpf_insn code[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K }, { .code = BPF_JMP | BPF_EXIT } };
+	const struct bpf_insn code[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+					 { .code = BPF_JMP | BPF_EXIT } };
 	int program = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, "floor", "", code, 2, NULL);
 
 	if (argc != 3)

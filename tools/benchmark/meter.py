@@ -24,6 +24,13 @@ def fields(path: Path) -> dict[str, str]:
     return {name: value.strip() for name, _, value in pairs}
 
 
+def descriptors(pid: int) -> list[dict[str, str]]:
+    try:
+        return [fields(path) for path in Path(f"/proc/{pid}/fdinfo").iterdir()]
+    except OSError:
+        return []
+
+
 def family(pid: int) -> list[int]:
     try:
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
@@ -35,17 +42,21 @@ def family(pid: int) -> list[int]:
 class Meter:
     def __init__(self) -> None:
         self.resident_kib = 0
+        self.peaks: dict[int, int] = {}
         self.maps: dict[str, int] = {}
         self.programs: dict[str, tuple[int, int]] = {}
 
+    def most_since_last_look(self, pid: int) -> int:
+        status = fields(Path(f"/proc/{pid}/status"))
+        now, peak = (int(status.get(key, "0").split()[0]) for key in ("VmRSS", "VmHWM"))
+        earlier, self.peaks[pid] = self.peaks.get(pid, 0), peak
+        return peak if peak > earlier else now
+
     def look(self, pid: int, with_bpf: bool) -> None:
         """Pages that processes share, such as the C library's, count once for each."""
-        pids = family(pid)
-        peaks = (fields(Path(f"/proc/{p}/status")).get("VmHWM", "0") for p in pids)
-        total = sum(int(peak.split()[0]) for peak in peaks)
+        total = sum(self.most_since_last_look(member) for member in family(pid))
         self.resident_kib = max(self.resident_kib, total)
-        for path in Path(f"/proc/{pid}/fdinfo").glob("*") if with_bpf else []:
-            info = fields(path)
+        for info in descriptors(pid) if with_bpf else []:
             if "map_id" in info and "memlock" in info:
                 self.maps[info["map_id"]] = int(info["memlock"])
             elif int(info.get("run_cnt", "0")):

@@ -31,7 +31,7 @@ struct flow {
 	size_t count;
 	struct shape at_table; /* of the last indirect jump inside a frame */
 	VEC(size_t)
-		reached; /* from the current entry; those from `next` on are yet to be followed */
+	reached; /* from the current entry; those from `next` on are yet to be followed */
 	size_t next;
 };
 
@@ -138,7 +138,7 @@ static bool comes_back(const struct flow *flow, size_t index, const struct shape
 
 	while (next < flow->count && next < index + 16 && read_at(flow, next, 4) == NOP)
 		next++;
-	
+
 	struct shape after = *shape;
 
 	apply(&after, read_at(flow, next, 4));
@@ -164,7 +164,8 @@ static bool follow(struct flow *flow, size_t index)
 	if (!(i >> 16) || (i & 0xffe0001f) == 0xd4200000) /* udf, brk */
 		return true;
 	if (is_indirect || is_call(i))
-		return shape.saved.return_at && (!comes_back(flow, index + 1, &shape) || reach(flow, index + 1, &shape));
+		return shape.saved.return_at &&
+		       (!comes_back(flow, index + 1, &shape) || reach(flow, index + 1, &shape));
 	if (((i & 0xff000000) == 0x54000000 || (i & 0x7e000000) == 0x34000000) && /* b.cond, cbz */
 	    !reach(flow, index + signed_bits(i, 5, 19), &shape))
 		return false;
@@ -230,7 +231,9 @@ void arch_add_gap(const struct cursor *code, uint64_t address, const struct elf_
 
 	scoped_free struct shape *shapes = mem_zalloc((code->size / 4 + 1) * sizeof(*shapes));
 	scoped_free bool *is_called = mem_zalloc(code->size / 4 + 1);
-	struct flow flow = { .code = code, .shapes = shapes, .is_called = is_called, .count = code->size / 4 };
+	struct flow flow = {
+		.code = code, .shapes = shapes, .is_called = is_called, .count = code->size / 4
+	};
 	size_t prologues = 0;
 
 	for (size_t i = 0; i < flow.count; i++) {

@@ -127,7 +127,7 @@ void arch_add_gap(const struct cursor *code, uint64_t address, const struct elf_
 		for (size_t at = (section->header.sh_addr - address) % PLT_ENTRY_SIZE;
 		     at < code->size; at += PLT_ENTRY_SIZE)
 			add_plt_entry(code, at, address, rows);
-	} else if (is_whole &&
+	} else if (section && is_whole &&
 		   (!strcmp(section->name, ".init") || !strcmp(section->name, ".fini"))) {
 		add_init(code, address, rows);
 	} else if (code->size >= MIN_GAP_SIZE) {

@@ -1,14 +1,13 @@
 // chains.js SECONDS: a known call chain, which passes through C++ and at last sleeps.
 "use strict";
-const fs = require("fs");
-const vm = require("vm");
+const fs = require("node:fs");
+const vm = require("node:vm");
 
 let sink = 0;
 const cell = new Int32Array(new SharedArrayBuffer(4));
 
 function leaf(rounds) {
-	for (let i = 0; i < rounds; i++)
-		sink = (sink * 31 + i) | 0;
+	for (let i = 0; i < rounds; i++) sink = (sink * 31 + i) | 0;
 }
 
 function middle() {
@@ -23,11 +22,9 @@ globalThis.middle = middle;
 const script = new vm.Script("middle()", { filename: "inner.js" });
 
 function outer() {
-	for (let i = 0; i < 20; i++)
-		script.runInThisContext();
+	for (let i = 0; i < 20; i++) script.runInThisContext();
 	nap();
 }
 
 fs.writeSync(1, "running\n");
-for (const end = Date.now() + 1000 * process.argv[2]; Date.now() < end;)
-	outer();
+for (const end = Date.now() + 1000 * process.argv[2]; Date.now() < end; ) outer();

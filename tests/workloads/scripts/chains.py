@@ -28,7 +28,7 @@ def until_done(action):
 
 class Cart:
     """A docstring can fool a scan:
-def fake():
+    def fake():
     """
 
     @staticmethod

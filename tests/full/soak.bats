@@ -1,0 +1,73 @@
+#!/usr/bin/env bats
+# Rough treatment that takes long.
+
+load ../lib/helpers.sh
+
+setup_file() {
+	containers_begin
+	private_recorders
+	cp "$W/work" "$SCRATCH/base/bin/"
+	export OUT=$SCRATCH/out LOG=$SCRATCH/log
+}
+
+teardown_file() {
+	end_recorders
+	containers_end
+}
+
+@test "stopped for 10 s, it still accounts for every sample, and recovers" {
+	image later "$W/job-101"
+	profile_start nap folded
+	kill -STOP "$PROFILER"
+	container_start nap sh -c 'while :; do work forks 100; work distinct 500; done'
+	sleep 10
+	container_remove nap
+	kill -CONT "$PROFILER"
+	container_run later job-101 1000
+	profile_stop
+	report "$(samples '\[lost\]') of $(samples) samples lost"
+	assert_share 95 "${MAIN}outer;leaf_101" ';job-101;.*(outer|leaf|truncated)' 500
+	assert_accounted
+}
+
+# A container with a binary of its own: its leaf's name and so its contents differ from all before.
+churn() {
+	LC_ALL=C sed "s/leaf_101/$(printf l%07d "$1")/" "$W/job-101" >"$SCRATCH/job"
+	chmod +x "$SCRATCH/job"
+	image "c$1" "$SCRATCH/job"
+	container_run "c$1" sh -c 'job 60; work forks 200'
+	container_remove "c$1"
+}
+
+# Resident KiB and descriptors, of the keeper and its workers together.
+footprint() {
+	local pid kib=0 descriptors=0
+
+	for pid in "$1" $(pgrep --parent "$1"); do
+		kib=$((kib + $(awk '$1 == "VmRSS:" { print $2 }' "/proc/$pid/status")))
+		descriptors=$((descriptors + $(find "/proc/$pid/fd" -mindepth 1 | wc -l)))
+	done
+	echo "$kib $descriptors"
+}
+
+# Idle files are kept for five minutes, so the footprint must be flat from the sixth on.
+@test "a recorder lives through 10 minutes of churn, forks and new binaries, with flat memory and descriptors" {
+	local keeper count=0 minute start=$SECONDS kib=() descriptors=()
+
+	start_recorder r --cgroup "$PARENT" -F 99
+	keeper=$(keeper_of r)
+	for minute in {1..10}; do
+		while ((SECONDS - start < 60 * minute)); do
+			churn $((++count))
+			while ((count > 2 * (SECONDS - start))); do sleep 0.2; done
+		done
+		read -r "kib[$minute]" "descriptors[$minute]" < <(footprint "$keeper")
+	done
+	report "$count containers and binaries, $((200 * count)) forks; KiB by the minute: ${kib[*]}; descriptors: ${descriptors[*]}"
+	((count >= 300 && $(keeper_of r) == keeper))
+	((kib[10] * 100 <= kib[6] * 115 && descriptors[10] * 100 <= descriptors[6] * 115))
+	"$CTRPROF" folded -v --attach r >"$OUT" 2>"$LOG"
+	report "$(tail -n 2 "$LOG" | xargs)"
+	assert_accounted
+	assert_share 90 "${MAIN}outer;l[0-9]+" ';job;.*(outer|truncated|job\+)' 1000
+}

@@ -1,0 +1,85 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2154 # `run` sets its variables
+# Rough treatment. tests/full/soak.bats has what takes long.
+
+load ../lib/helpers.sh
+
+setup_file() {
+	containers_begin
+	cp "$W/work" "$SCRATCH/base/bin/"
+}
+
+@test "25,000 distinct stacks in 5 s lose under 0.1%" {
+	profile_start many folded -F 5999
+	container_run many work distinct 5000
+	profile_stop
+	report "$(wc -l <"$OUT") distinct stacks; $(samples '\[lost\]') of $(samples) samples lost"
+	(($(wc -l <"$OUT") >= 25000 && $(samples '\[lost\]') * 1000 < $(samples)))
+	assert_accounted
+}
+
+@test "with every map, the ring, the pool and the sideband tiny at once, all is accounted for, and it recovers" {
+	image after "$W/job-101"
+	profile_start tiny folded --tune counts=16 --tune ring-kib=64 --tune pool-kib=64 --tune sideband-kib=8 --tune sight-pages=64
+	container_run storm sh -c 'work forks 500 & work distinct 700; wait'
+	sleep 1
+	container_run after job-101 1500
+	profile_stop
+	assert_some '\[lost\]' 100
+	assert_some "^$(group_of after);job-101;_start;.*;outer;leaf_101" 400
+	assert_accounted
+}
+
+# What a process holds in the kernel, as bpftool's arguments.
+bpf_objects_of() {
+	cat "/proc/$1"/fdinfo/* 2>/dev/null | sed -n 's/^\(prog\|map\|link\)_id:\s*/\1 show id /p' | sort -u
+}
+
+is_unloaded() {
+	# shellcheck disable=SC2086 # it is four words
+	! bpftool $1 &>/dev/null
+}
+
+@test "kill -9 at any moment leaves the old file or the whole new one, no process, and nothing in the kernel" {
+	local round victim objects=() children=() object child mode=(--off-cpu "-ecpu-clock")
+
+	container_start busy work distinct 600000
+	mkdir "$SCRATCH/files"
+	"$CTRPROF" record -q --cgroup "$PARENT" -d 100ms -o "$SCRATCH/files/out"
+	RANDOM=1
+	for round in {1..16}; do
+		"$CTRPROF" record -q --cgroup "$PARENT" "${mode[round % 2]}" -F 4999 -d 150ms -o "$SCRATCH/files/out" 3>&- &
+		victim=$!
+		sleep "0.$(printf %03d $((RANDOM % 600)))"
+		mapfile -t -O ${#objects[@]} objects < <(bpf_objects_of $victim)
+		mapfile -t -O ${#children[@]} children < <(pgrep --parent $victim)
+		kill -KILL $victim 2>/dev/null || true
+		wait $victim || true
+		"$CTRPROF" folded -q -i "$SCRATCH/files/out" >/dev/null
+		[[ $(ls -A "$SCRATCH/files") == out ]]
+	done
+	container_remove busy
+	((${#objects[@]} > 20 && ${#children[@]} > 2))
+	for child in "${children[@]}"; do
+		eventually is_gone "$child"
+	done
+	for object in "${objects[@]}"; do
+		eventually is_unloaded "$object"
+	done
+}
+
+@test "two ctrprofs and a perf record each see all of the same run" {
+	local other
+
+	profile_start first folded
+	other=$PROFILER
+	profile_start second folded -F 499
+	join_cgroup "$(mount_of cpu)$PARENT/perf" perf record --no-buildid-cache -e cpu-clock -F 999 -o "$SCRATCH/perf.data" "$W/job-101" 1000
+	profile_stop
+	kill -INT "$other"
+	wait "$other"
+	assert_percent 100 10 "$(samples "${MAIN}outer;leaf_101")" 499
+	OUT=$SCRATCH/first.out
+	assert_percent 100 10 "$(samples "${MAIN}outer;leaf_101")" 999
+	assert_percent 100 10 "$(perf script -i "$SCRATCH/perf.data" | grep -c leaf_101)" 999
+}

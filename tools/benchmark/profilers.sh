@@ -1,0 +1,58 @@
+# shellcheck shell=bash
+# Each profiler samples $TARGET at $HZ for $LENGTH, under the meter, and leaves text in $SCRATCH/stacks.
+
+# shellcheck disable=SC2034 # read by the workloads
+PEERS=(none floor ctrprof perf-fp perf-dwarf bpftrace)
+
+meter() {
+	python3.11 "$ROOT/tools/benchmark/meter.py" "$SCRATCH/figures" "$LENGTH" "$@" >"$SCRATCH/stacks" 2>"$SCRATCH/log" ||
+		die "$1 failed: $(tail -n 5 "$SCRATCH/log")"
+}
+
+# with_perf OPTION...: its stacks are of no use until `perf script` has named them.
+with_perf() {
+	# shellcheck disable=SC2016 # the inner shell expands these
+	HOME=$SCRATCH meter sh -ec 'perf record -q -o "$0" "$@"; perf script --no-inline -F comm,ip,sym -i "$0"; rm "$0"' "$SCRATCH/perf.data" \
+		-e cpu-clock -F "$HZ" "$@" -a -G "${TARGET#/}" -- sleep "$LENGTH"
+}
+
+with_bpftrace() {
+	local test
+
+	test=$(find "$(awk '$3 == "cgroup2" { print $2; exit }' /proc/self/mounts)$TARGET" -type d -printf ' || cgroup == %i')
+	meter bpftrace -q -e "profile:hz:$HZ /${test:4}/ { @[ustack, kstack] = count(); } interval:s:$LENGTH { exit(); }"
+}
+
+profile_with() {
+	case $1 in
+	none) meter sleep "$LENGTH" ;;
+	floor) meter "$ROOT/build/floor" "$HZ" "$LENGTH" ;;
+	ctrprof) meter "$CTRPROF" folded -q -F "$HZ" -d "$LENGTH" --cgroup "$TARGET" ;;
+	off-cpu) meter "$CTRPROF" folded -q --off-cpu -d "$LENGTH" --cgroup "$TARGET" ;;
+	perf-fp) with_perf -g ;;
+	perf-dwarf) with_perf --call-graph dwarf ;;
+	bpftrace) with_bpftrace ;;
+	esac
+	python3.11 "$ROOT/tools/benchmark/quality.py" "$1" "$SCRATCH/stacks" >>"$SCRATCH/figures"
+}
+
+# note WORKLOAD PROFILER: adds the last figures to the results.
+note() {
+	sed "s/^/$1 $2 /" "$SCRATCH/figures" >>"$RESULTS"
+}
+
+# compare WORKLOAD PROFILER...: the function work_WORKLOAD, if there is one, runs meanwhile and prints a figure.
+compare() {
+	local round profiler
+
+	for ((round = 0; round < ROUNDS; round++)); do
+		for profiler in "${@:2}"; do
+			: >"$SCRATCH/work"
+			! declare -F "work_$1" >/dev/null || "work_$1" >"$SCRATCH/work" &
+			profile_with "$profiler"
+			wait $!
+			cat "$SCRATCH/work" >>"$SCRATCH/figures"
+			note "$1" "$profiler"
+		done
+	done
+}

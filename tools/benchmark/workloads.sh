@@ -1,0 +1,140 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2034,SC2016 # the profilers read these variables, and containers' shells expand those
+# bench_NAME sets a workload up and measures it. work_NAME is its part that runs beside each profiler.
+
+HZ=999
+
+# A profiler may take a second to start, so a workload is timed over what surely is profiled.
+in_container() {
+	sleep 1
+	oci exec "$@"
+}
+
+start_idle() {
+	TARGET=$PARENT
+	container_start "$1" busybox sleep 86400
+}
+
+bench_deep() {
+	# With the host's files, or perf could not open the program once it has ended.
+	BASE=/ start_idle deep
+	compare deep "${PEERS[@]}"
+	container_remove deep
+}
+
+# This one runs for the whole time, so that there are 999 samples in each second.
+work_deep() {
+	oci exec deep "$W/deep" $((LENGTH * 1000)) | awk '{ print "stolen-%", $1 / 1e4 }'
+}
+
+bench_unselected() {
+	container_start one deep 86400000
+	container_start two deep 86400000
+	TARGET=$PARENT/$(id_of one)/empty
+	mkdir "$(cgroup_mounts | head -n 1)$TARGET"
+	compare unselected floor ctrprof
+	container_remove one
+	container_remove two
+}
+
+start_redis() {
+	TARGET=$PARENT
+	BASE=/ container_start redis redis-server --bind 127.0.0.1 --save '' --dir /tmp
+}
+
+work_redis() {
+	in_container redis sh -c 'redis-cli config resetstat; timeout "$0" redis-benchmark -n 1000000000 -t get -q >/dev/null; redis-cli info stats' \
+		$((LENGTH - 1)) | awk -F : -v seconds=$((LENGTH - 1)) '$1 == "total_commands_processed" { print "work/s", $2 / seconds }'
+}
+
+bench_redis() {
+	start_redis
+	compare redis "${PEERS[@]}"
+	container_remove redis
+}
+
+# The client and the server share one CPU, which makes them switch most, and is far steadier.
+work_waits() {
+	in_container redis taskset 2 sh -c 'redis-cli config resetstat; timeout 1 redis-benchmark -n 1000000000 -t get -q >/dev/null; redis-cli info stats' |
+		awk -F : '$1 == "total_commands_processed" { print "work/s", $2 }'
+}
+
+bench_waits() {
+	start_redis
+	taskset -p 2 "$(<"$SCRATCH/redis/pid")" >/dev/null
+	LENGTH=2.1 ROUNDS=$((4 * ROUNDS)) compare waits none off-cpu
+	container_remove redis
+}
+
+work_build() {
+	in_container build sh -c 'rm -rf /tmp/out; timeout "$0" make -s -C "$1" -j4 O=/tmp/out 2>/dev/null; find /tmp/out -name "*.o" | wc -l' \
+		$((LENGTH - 1)) "$ROOT" | awk -v seconds=$((LENGTH - 1)) '{ print "work/s", $1 / seconds }'
+}
+
+bench_build() {
+	BASE=/ start_idle build
+	compare build "${PEERS[@]}"
+	container_remove build
+}
+
+work_python() {
+	in_container python /usr/bin/python3.11 -c 'import difflib, itertools, sys, time
+a = open(difflib.__file__).readlines()[:30]
+end = time.time() + float(sys.argv[1])
+for n in itertools.count():
+    list(difflib.ndiff(a, [line.replace("e", "a") for line in a]))
+    if time.time() > end:
+        sys.exit(print("work/s", n / float(sys.argv[1])))' $((LENGTH - 1))
+}
+
+bench_python() {
+	BASE=/ start_idle python
+	compare python "${PEERS[@]}"
+	container_remove python
+}
+
+# many COUNT PROFILER...: that many containers from 20 images, each limited so that together they use one CPU.
+many() {
+	local n
+
+	TARGET=$PARENT
+	for ((n = 0; n < $1; n++)); do
+		image "m$n" "$W/job-$((101 + n % 20)):/bin/job"
+		RESOURCES="\"cpu\": {\"quota\": $((1000000 / $1)), \"period\": 1000000}" container_start "m$n" job 86400000
+	done
+	HZ=99 compare "$1-containers" "${@:2}"
+	HZ=99 LENGTH=$((3 * LENGTH)) ROUNDS=1 compare "$1-containers-for-longer" ctrprof
+	for ((n = 0; n < $1; n++)); do
+		container_remove "m$n"
+	done
+}
+
+bench_20() {
+	many 20 "${PEERS[@]:2}"
+}
+
+bench_200() {
+	many 200 "${PEERS[@]:2}"
+}
+
+# Ten times the processes, the distinct stacks, and the input.
+bench_scale() {
+	local size
+
+	TARGET=$PARENT
+	for size in 100 1000; do
+		container_start crowd sh -c 'for i in $(busybox seq "$0"); do work forks 1000000 & done; wait' "$size"
+		LENGTH=3 compare "$size-processes" ctrprof
+		container_remove crowd
+	done
+	container_start distinct work distinct 86400000
+	for size in 999 9999; do
+		HZ=$size LENGTH=3 compare "$((3 * (size + 1)))-stacks" ctrprof
+		mv "$SCRATCH/stacks" "$SCRATCH/input-$size"
+	done
+	container_remove distinct
+	for size in 999 9999; do
+		LENGTH=0 meter "$CTRPROF" flame -q -i "$SCRATCH/input-$size"
+		note "$((3 * (size + 1)))-lines" flame
+	done
+}
