@@ -53,11 +53,17 @@ static struct profile_limit measure(const struct limits *before, struct limits *
 void limits_measure(struct limits *limits, struct residents *residents)
 {
 	struct limits after = {};
+	const struct cpu_limit *reading;
 	struct resident *resident;
 
 	map_for_each(resident, &residents->by_identity)
 		resident->limit = measure(limits, &after, residents->hierarchies,
 					  resident->is_rejected ? NULL : resident->cpu_cgroup);
+	/* An idle cgroup's resident is forgotten. With no reading, its whole past would count anew.
+	 */
+	map_for_each(reading, &limits->readings)
+		if (!map_get(&after.readings, reading->cgroup_id))
+			measure(limits, &after, residents->hierarchies, reading->cgroup);
 	limits_deinit(limits);
 	*limits = after;
 }

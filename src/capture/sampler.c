@@ -410,6 +410,9 @@ void sampler_flip(struct sampler *sampler, bool new_epoch, bool new_interval, co
 	union phase next = sampler_phase(sampler);
 	const struct bpf_map *ended = counts_map(sampler, next.generation++);
 
+	/* Each CPU remembers a verdict for a phase, so an old one must not reach the next. */
+	if (new_epoch)
+		batch_empty(sampler->bpf->maps.verdicts);
 	next.epoch += new_epoch;
 	next.page = (sampler->bpf->bss->interval += new_interval) & 1;
 	__atomic_store_n(&sampler->bpf->bss->phase.word, next.word, __ATOMIC_SEQ_CST);

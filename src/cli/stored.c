@@ -152,12 +152,27 @@ static bool source_wait(void *stored, struct pollfd *fds, size_t count, uint64_t
 	return poll(fds, count, clock_ms_until(deadline)) > 0;
 }
 
+/* A recorder that is stopped and started again has a new directory. */
+static void reopen_if_replaced(struct stored *stored)
+{
+	struct archive anew = {};
+	struct error ignored;
+
+	if (!archive_is_removed(&stored->archive) ||
+	    archive_open(&anew, stored->options->attach, stored->options->directory, &ignored))
+		return;
+	archive_close(&stored->archive);
+	stored->archive = anew;
+	stored->newest = 0;
+}
+
 static struct profile *source_take(void *context)
 {
 	struct stored *stored = context;
 	struct error never;
 
 	if (!stored->first && follows_recorder(stored->options)) {
+		reopen_if_replaced(stored);
 		stored->first = read_recorder(stored, 0, 0);
 		stored_select(&stored->first, stored->options, false, &never);
 	}

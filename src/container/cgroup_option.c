@@ -142,6 +142,10 @@ static bool is_among(const string_vec *known, const char *path)
 
 char *cgroup_option_among(const string_vec *known, const char *argument)
 {
+	vec_for_each(other, known)
+		if (!strcmp(*other, argument))
+			return mem_strdup(argument); /* [softirq] is no path */
+
 	scoped_free char *typed = normalise(argument);
 	const char *path =
 		fs_path_within(typed, "/sys/fs/cgroup") ? typed + strlen("/sys/fs/cgroup") : typed;

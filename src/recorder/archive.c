@@ -77,6 +77,11 @@ int archive_open(struct archive *archive, const char *name, const char *parent, 
 	return no_such_recorder(name, parent, err);
 }
 
+bool archive_is_removed(const struct archive *archive)
+{
+	return faccessat(archive->fd, LOCK, F_OK, 0) && errno == ENOENT;
+}
+
 int archive_create(struct archive *archive, const char *name, const char *parent, struct error *err)
 {
 	scoped_free char *path = mem_printf("%s/%s", parent ?: DEFAULT_ARCHIVES, name);

@@ -31,6 +31,7 @@ int archive_open(struct archive *archive, const char *name, const char *parent, 
 int archive_create(struct archive *archive, const char *name, const char *parent,
 		   struct error *err);
 void archive_close(struct archive *archive);
+bool archive_is_removed(const struct archive *archive);
 
 /* Lets only root in, and `group` to read. Makes it findable by its name alone. */
 int archive_publish(const struct archive *archive, gid_t group, struct error *err);

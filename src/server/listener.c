@@ -50,6 +50,13 @@ bool listener_is_loopback_host(const char *host)
 	       parse_host(name, 0, &address, &is_loopback) && is_loopback;
 }
 
+static const char *every_address(void)
+{
+	scoped_fd probe = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	return probe < 0 ? "0.0.0.0" : "::";
+}
+
 int listener_parse(struct listener *listener, const char *text, struct error *err)
 {
 	const char *path = text_after(text, "unix:")
@@ -71,7 +78,7 @@ int listener_parse(struct listener *listener, const char *text, struct error *er
 		address->sun_family = AF_UNIX;
 		memcpy(address->sun_path, path, strlen(path));
 	} else if (*port != ':' || !text_to_u64(port + 1, &number) || number > UINT16_MAX ||
-		   !parse_host(*host ? host : "0.0.0.0", number, listener->address,
+		   !parse_host(*host ? host : every_address(), number, listener->address,
 			       &listener->is_loopback)) {
 		return error_set(err,
 				 "--listen %s: expected an address and port such as " DEFAULT_LISTEN
@@ -122,6 +129,8 @@ int listener_open(struct listener *listener, struct error *err)
 	if (listener->is_unix)
 		remove_stale_socket(listener);
 	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
+	if (listener->address->ss_family == AF_INET6)
+		setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 0 }, sizeof(int));
 
 	mode_t mask = umask(0177); /* a Unix socket is its owner's alone */
 	bool failed = fd < 0 || bind(fd, (void *)listener->address, size_of(listener)) ||

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "profile/group.h"
 
-/* How long a cgroup that is no container, and so is not listed, outlives its last sample. */
+/* How long a series outlives its last sample, if it is of no container or nobody has scraped it. */
 #define UNLISTED_TIME (300 * SECOND)
 
 enum figure {
@@ -52,7 +52,7 @@ struct series {
 	struct profile_limit
 		limit; /* in this profile: it stands on each of the container's origins */
 	uint64_t last_seen;
-	bool is_listed, is_present;
+	bool is_listed, is_present, is_scraped;
 };
 
 static void destroy_series(void *series)
@@ -117,8 +117,8 @@ static bool settle_series(void *value, void *unused)
 {
 	struct series *series = value;
 
-	if (!series->is_present &&
-	    (series->is_listed || clock_now() - series->last_seen > UNLISTED_TIME)) {
+	if (!series->is_present && ((series->is_listed && series->is_scraped) ||
+				    clock_now() - series->last_seen > UNLISTED_TIME)) {
 		destroy_series(series);
 		return true;
 	}
@@ -157,6 +157,7 @@ void metrics_add(struct metrics *metrics, const struct profile *profile)
 			series->limit = origin->limit;
 		series->is_listed |= origin->is_listed && !origin->is_pause;
 		series->is_present = true;
+		series->is_scraped = false;
 		series->last_seen = clock_now();
 	}
 	vec_for_each(sample, &profile->samples) {
@@ -243,8 +244,10 @@ static void write_usage(FILE *out)
 
 void metrics_write(const struct metrics *metrics, FILE *out)
 {
-	const struct series *series;
+	struct series *series;
 
+	map_for_each(series, &metrics->series)
+		series->is_scraped = true;
 	for (size_t figure = 0; figure < ARRAY_SIZE(families); figure++) {
 		scoped_free char *name = mem_printf("container_%s", families[figure].name);
 

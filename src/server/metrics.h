@@ -12,7 +12,7 @@ struct metrics {
 	char *event;
 };
 
-/* A container that was listed and no longer is has ended, and its series end with it. */
+/* A container that was listed and no longer is has ended. Its series end once they are written. */
 void metrics_add(struct metrics *metrics, const struct profile *profile);
 void metrics_write(const struct metrics *metrics, FILE *out);
 void metrics_deinit(struct metrics *metrics);

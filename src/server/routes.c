@@ -116,9 +116,16 @@ static void answer(const struct server *server, struct job *job)
 {
 	char *body = NULL;
 	size_t size = 0;
-	FILE *out = open_memstream(&body, &size);
 
 	job->profile = merger_finish(&job->merger);
+	/* A scraper would store an empty profile as an idle machine. */
+	if (job->route->seconds && !job->profile->duration) {
+		http_refuse(job->request, HTTP_SERVUNAVAIL, "no samples are coming");
+		return;
+	}
+
+	FILE *out = open_memstream(&body, &size);
+
 	query_filter(&job->query, job->profile);
 	if (out)
 		job->route->write(server, job, out);
@@ -143,7 +150,8 @@ static bool advance(const struct server *server, struct job *job, const struct p
 		return true;
 	}
 	if (server->received == job->first_cut && job->route->seconds) {
-		if (!job->query.wait && filter_check_names(cut, &job->query.selector, &err)) {
+		if (!job->query.wait && cut->duration &&
+		    filter_check_names(cut, &job->query.selector, &err)) {
 			http_refuse(job->request, HTTP_NOTFOUND,
 				    "%s\n  if it is yet to start, add wait=1", err.text);
 			return true;

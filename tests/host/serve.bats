@@ -169,7 +169,7 @@ release() {
 
 	echo s3cret >"$SCRATCH/token"
 	start_server --listen :0 --token-file "$SCRATCH/token"
-	URL=${URL/0.0.0.0/127.0.0.1}
+	URL=http://127.0.0.1:${URL##*:}
 	run -1 "$CTRPROF" serve --listen "${URL#*//}" --cgroup "$PARENT"
 	assert_has "$output" "in use"
 	get 401 /metrics
@@ -178,6 +178,7 @@ release() {
 	get 200 /metrics --oauth2-bearer s3cret --header "Host: node.example"
 	get 200 / --user anyone:s3cret
 	get 200 /healthz
+	URL="http://[::1]:${URL##*:}" get 200 /healthz
 	stop_server
 
 	start_server --listen "$SCRATCH/http.sock"
@@ -225,13 +226,30 @@ ask_prometheus() {
 	[[ $output == *"<title>leaf_104 "*'id="search"'* && $output != *leaf_102* ]]
 }
 
-@test "with --attach it serves a recorder" {
+@test "a container that lived between two scrapes is in the next, and in no later one" {
+	start_server
+	image brief "$W/job-104"
+	CGROUP=$PARENT/in/$(id_of brief) container_run brief job-104 100
+	container_remove brief
+	get 200 "/folded?seconds=1"
+	get 200 /metrics
+	says "ctrprof_container_cpu_seconds_total{name=\"$(group_of brief)\""
+	get 200 /metrics
+	run -1 grep "$(group_of brief)" "$OUT"
+}
+
+@test "with --attach it serves a recorder, says when there is none, and finds the next" {
 	private_recorders
 	start_recorder r --cgroup "$PARENT" -F 199
 	start_server --attach r
 	get 200 "/folded?seconds=1"
+	assert_some leaf_102 20
+	assert_none leaf_103
+	"$CTRPROF" stop r
+	get 503 "/folded?seconds=1&container=$(group_of beta)"
+	start_recorder r --cgroup "$PARENT" -F 199
+	get 200 "/folded?seconds=1"
 	stop_server
 	end_recorders
 	assert_some leaf_102 20
-	assert_none leaf_103
 }
