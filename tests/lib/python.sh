@@ -56,7 +56,7 @@ lines_marked() {
 }
 
 check_threads_and_forks() {
-	python_run "py$RANDOM" "$1" in_thread,forks,reuse 1
+	python_run "py$RANDOM" "$1" in_thread,forks,reuse 2
 	assert_share 99 "${FROM_ENTRY}Thread._bootstrap .*;Thread.run [^;]*;$(frames until_done squeeze)([^;(]*;)*deflate" ';deflate' 100
 	assert_share 99 "$FROM_ENTRY$(frames '<module>' forks)$SPIN" ';forks .*;spin ' 100
 	assert_share 100 ";$(frames reuse)made_([0-9]+) \\(made_\\1.py\\)_\\[j\\];spin" ';made_.*;spin' 100

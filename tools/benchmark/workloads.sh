@@ -15,9 +15,16 @@ start_idle() {
 	container_start "$1" busybox sleep 86400
 }
 
+# The container has this machine's programs, and not its debug files.
+on_hosts_files() {
+	image "$2" /dev/null:/usr/lib/debug
+	BASE=/ "$@"
+}
+
 bench_deep() {
-	# With the host's files, or perf could not open the program once it has ended.
-	BASE=/ start_idle deep
+	# At its path on the host, or perf could not open the program once it has ended.
+	image deep "$W/deep:$W/deep"
+	start_idle deep
 	compare deep "${PEERS[@]}"
 	container_remove deep
 }
@@ -39,7 +46,7 @@ bench_unselected() {
 
 start_redis() {
 	TARGET=$PARENT
-	BASE=/ container_start redis redis-server --bind 127.0.0.1 --save '' --dir /tmp
+	on_hosts_files container_start redis redis-server --bind 127.0.0.1 --save '' --dir /tmp
 }
 
 work_redis() {
@@ -72,7 +79,7 @@ work_build() {
 }
 
 bench_build() {
-	BASE=/ start_idle build
+	on_hosts_files start_idle build
 	compare build "${PEERS[@]}"
 	container_remove build
 }
@@ -88,7 +95,7 @@ for n in itertools.count():
 }
 
 bench_python() {
-	BASE=/ start_idle python
+	on_hosts_files start_idle python
 	compare python "${PEERS[@]}"
 	container_remove python
 }
