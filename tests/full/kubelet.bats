@@ -30,9 +30,9 @@ setup_file() {
 	eventually is_running job-101 || fail "$(tail -n 20 "$SCRATCH/kubelet.log")"
 }
 
-# The guest ends with this file, and everything in it.
+# The guest ends with this file, and the pods with it. The daemons would keep its output open.
 teardown_file() {
-	:
+	remove_cgroup "$(mount_of pids)$PARENT/daemons"
 }
 
 # add_pod NAMESPACE NAME PROGRAM: the kubelet adds its node's name to the pod's.

@@ -60,7 +60,7 @@ check_threads_and_forks() {
 	assert_share 99 "${FROM_ENTRY}Thread._bootstrap .*;Thread.run [^;]*;$(frames until_done squeeze)([^;(]*;)*deflate" ';deflate' 100
 	assert_share 99 "$FROM_ENTRY$(frames '<module>' forks)$SPIN" ';forks .*;spin ' 100
 	assert_share 100 ";$(frames reuse)made_([0-9]+) \\(made_\\1.py\\)_\\[j\\];spin" ';made_.*;spin' 100
-	(($(grep -ao ';made_[0-9]* ' "$OUT" | sort -u | wc -l) == 20))
+	(($(grep -ao ';made_[0-9]* ' "$OUT" | sort -u | wc -l) == 40))
 }
 
 # check_waits INTERPRETER: one of its threads is stuck before sampling starts.

@@ -19,7 +19,7 @@ make_image() {
 
 # start_daemon NAME COMMAND...: in a cgroup below ours, so that containers_end ends it and its children.
 start_daemon() {
-	join_cgroup "$(mount_of pids)$PARENT/daemons" "${@:2}" &>"$SCRATCH/$1.log" 3>&- &
+	join_cgroup "$(mount_of pids)$PARENT/daemons" "${@:2}" &>"$SCRATCH/$1.log" 3>&- 4>&- &
 	disown
 }
 
