@@ -35,7 +35,7 @@ check_whole() {
 		[hashlib.sha256(zlib.compress(re.sub("1+", lambda m: m[0] * 2, json.dumps(sorted(range(999), key=str))).encode()))
 		for _ in itertools.takewhile(lambda _: time.process_time() < 2, itertools.count())]'
 	check_whole 99.5 ';python3.11;'
-	assert_some ';Py_BytesMain;.*;_PyEval_EvalFrameDefault;.*;deflate' 100
+	assert_some ';_start;.*;<module> \(<string>\)_\[j\];.*;deflate' 100
 }
 
 @test "redis-server under redis-benchmark is 99.5% whole" {
@@ -71,7 +71,7 @@ check_whole() {
 
 @test "a parallel make of this project is 98% whole from a cold start" {
 	mkdir -p "$SCRATCH/make/layer/project"
-	cp -r "$ROOT"/{Makefile,bpf,src,tests,vmlinux} "$SCRATCH/make/layer/project/"
+	cp -r "$ROOT"/{Makefile,bpf,deploy,src,tests,vmlinux} "$SCRATCH/make/layer/project/"
 	image make
 	measure make make -C /project -j4 CFLAGS=-O1
 	check_whole 98 . 5000

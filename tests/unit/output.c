@@ -232,8 +232,8 @@ TEST(a_flame_graph_of_100000_stacks_is_under_2_mb)
 
 	for (int i = 0; i < 100000; i++) {
 		scoped_free char *frames =
-			mem_printf("main|%s|a<%d>|b<%d>|shop::Cart<long>::price_%d",
-				   i % 2 ? "half" : "rest", i % 50, i % 5000, i);
+			mem_printf("main|%s|a<%d>|b<%d>|shop::Cart<long>::price_%d|c<%d>",
+				   i % 2 ? "half" : "rest", i % 50, i % 5000, i, i % 4999);
 
 		add_sample(profile, origin, frames, NULL, 1);
 	}
