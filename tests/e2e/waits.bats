@@ -21,10 +21,15 @@ weigh() {
 }
 
 @test "sleeps of 30 and 10 ms split 75/25 within 3 points" {
+	local long short
+
 	profile_start sleeps folded --off-cpu
-	container_run sleeps waits sleeps 40
+	container_run sleeps waits sleeps 40 >"$SCRATCH/slept"
 	profile_stop
-	assert_percent 75 3 "$(samples ';long_nap;.*\[sleep\]')" "$(samples '_nap;.*\[sleep\]')"
+	read -r long short <"$SCRATCH/slept"
+	# An emulated timer may add some ms to each sleep, so the workload's own clock is the truth there.
+	assert_percent $(((200 * long / (long + short) + 1) / 2)) 2 "$(samples ';long_nap;.*\[sleep\]')" "$(samples '_nap;.*\[sleep\]')"
+	[[ -n ${IN_GUEST:-} ]] || assert_percent 75 3 "$(samples ';long_nap;.*\[sleep\]')" "$(samples '_nap;.*\[sleep\]')"
 	assert_share 99 "${MAIN}sleeps;nap_in_turn;[a-z]*_nap;usleep;.*nanosleep.*_\[k\];\[sleep\]$END" '_nap;.*\[sleep\]' 1500000
 	assert_none 'bpf_|traceiter'
 	assert_accounted
