@@ -43,7 +43,8 @@ endif
 
 SOURCES := $(wildcard src/*/*.c src/*/$(ARCH)/*.c)
 OBJECTS := $(SOURCES:%.c=$(O)/%.o)
-SKELETON := $(O)/gen/sampler.skel.h
+BPF_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard bpf/*.bpf.c))
+SKELETONS := $(BPF_OBJECTS:$(O)/bpf/%.bpf.o=$(O)/gen/%.skel.h)
 
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -58,17 +59,17 @@ $(O)/%.o: %.c
 	$(Q)mkdir -p $(@D)
 	$(call say,CC,$<) $(CC) $(OUR_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
-$(O)/src/capture/sampler.o: $(SKELETON)
+$(SKELETONS:$(O)/gen/%.skel.h=$(O)/src/capture/%.o): $(O)/src/capture/%.o: $(O)/gen/%.skel.h
 
-$(O)/bpf/sampler.bpf.o: bpf/sampler.bpf.c
+$(BPF_OBJECTS): $(O)/%.o: %.c
 	$(Q)mkdir -p $(@D)
 	$(call say,BPF,$<) $(CLANG) $(BPF_CFLAGS) -MMD -MP -c -o $@ $<
 
 # Linking drops the DWARF and keeps the BTF.
-$(SKELETON): $(O)/bpf/sampler.bpf.o
+$(SKELETONS): $(O)/gen/%.skel.h: $(O)/bpf/%.bpf.o
 	$(Q)mkdir -p $(@D)
-	$(Q)$(BPFTOOL) gen object $(O)/bpf/sampler.o $<
-	$(call say,SKEL,$@) $(BPFTOOL) gen skeleton $(O)/bpf/sampler.o name sampler_bpf >$@
+	$(Q)$(BPFTOOL) gen object $(O)/bpf/$*.o $<
+	$(call say,SKEL,$@) $(BPFTOOL) gen skeleton $(O)/bpf/$*.o name $*_bpf >$@
 
 # The flame graph's script and style are included as bytes.
 $(O)/src/view/flame.o $(O)/asan/src/view/flame.o: src/view/flame.js src/view/flame.css
@@ -81,7 +82,7 @@ $(O)/gen/terminfo.h:
 
 # Rewritten only when they change, so that `make STATIC=1` after `make` builds afresh.
 FLAGS := $(CC) $(CLANG) $(STATIC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)
-$(OBJECTS) $(O)/bpf/sampler.bpf.o: $(O)/flags
+$(OBJECTS) $(BPF_OBJECTS): $(O)/flags
 $(O)/flags: FORCE
 	$(Q)mkdir -p $(@D)
 	$(Q)echo '$(subst ',,$(FLAGS))' | cmp -s - $@ || echo '$(subst ',,$(FLAGS))' >$@

@@ -1,32 +1,9 @@
 /* Counts a walked sample, and sends its frames through the ring buffer if they are new. */
 #pragma once
 
-#include "maps.bpf.h"
+#include "ring.bpf.h"
 
 #define REPORTED LOSSES /* in place of an enum loss */
-
-static __always_inline __u64 ring_used(void)
-{
-	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
-}
-
-/* For records that can wait for the next drain: they wake userspace only to save the ring. */
-static __always_inline __u64 lazy_wakeup(void)
-{
-	return ring_used() > config.ring_size / 4 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
-}
-
-static __always_inline bool was_sent(__u64 mark)
-{
-	return bpf_map_lookup_elem(&sent, &mark);
-}
-
-static __always_inline void mark_sent(__u64 mark)
-{
-	__u32 value = 0;
-
-	bpf_map_update_elem(&sent, &mark, &value, BPF_NOEXIST);
-}
 
 static __always_inline __u64 frames_size(const struct sample *s)
 {

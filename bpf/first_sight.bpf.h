@@ -69,7 +69,7 @@ static __always_inline void send_file_headers(struct sample *s)
 }
 
 /* False if this CPU has copied enough for one second. */
-__noinline int send_pages(struct sample *s, __u32 leaf_only)
+__noinline int send_pages(struct sample *s)
 {
 	if (!s)
 		return false;
@@ -86,7 +86,7 @@ __noinline int send_pages(struct sample *s, __u32 leaf_only)
 		return false;
 	send_file_headers(s);
 	s->budget_used += 2;
-	for (int i = 0; !leaf_only && i < MAX_STACK_PAGES && page < end;
+	for (int i = 0; !s->leaf_only && i < MAX_STACK_PAGES && page < end;
 	     i++, page += COPIED_PAGE_SIZE) {
 		if (!send_page(page, s->head.time))
 			break;
@@ -122,7 +122,7 @@ static __always_inline void stamp_unfinished(struct sample *s, __u64 task)
 }
 
 /* False if the ring has no room: half of it is kept for ordinary stacks. */
-__noinline int send_unfinished(struct sample *s, __u32 leaf_only)
+__noinline int send_unfinished(struct sample *s)
 {
 	if (!s || ring_used() > config.ring_size / 2)
 		return false;
@@ -134,9 +134,9 @@ __noinline int send_unfinished(struct sample *s, __u32 leaf_only)
 	for (__u32 r = 0; r < REGS; r++)
 		load_spilled(&head->state, r);
 
-	if (!send_pages(s, leaf_only))
+	if (!send_pages(s))
 		head->stack.status = CUT_SIGHT_BUDGET;
-	if (leaf_only)
+	if (s->leaf_only)
 		head->stack.status = CUT_32_BIT;
 	return !bpf_ringbuf_output(&ring, head, sizeof(*head) + frames_size(s),
 				   BPF_RB_FORCE_WAKEUP);

@@ -12,6 +12,9 @@
 #define WINDOW_WORDS 128
 #define CACHED_RULES 512
 
+/* The kernel offers the helpers used here only to programs with a GPL-compatible licence. */
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
 const volatile struct config config;
 
 volatile union phase phase;
@@ -37,7 +40,7 @@ struct sample {
 	struct interpreted_walk interpreted;
 	struct vma interpreter_vma;
 	__u64 interpreter_at; /* an address in an interpreter's code, if the walk met one */
-	__u32 step, met_jit;
+	__u32 step, met_jit, leaf_only;
 	union phase phase;
 	__u64 mm;
 	__u64 window_at; /* the user memory in `window`; 0 for none */
@@ -104,3 +107,5 @@ static __always_inline void *array_at(void *map, __u32 index)
 {
 	return bpf_map_lookup_elem(map, &index);
 }
+
+#define current_sample() ((struct sample *)array_at(&samples, SCRATCH_CURRENT))

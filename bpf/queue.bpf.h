@@ -19,7 +19,7 @@ struct queue_walk {
 
 __noinline int count_queued(__u64 address, __u32 weight)
 {
-	struct sample *s = array_at(&samples, SCRATCH_CURRENT);
+	struct sample *s = current_sample();
 
 	if (!s || !waits_for_cpu((void *)address) ||
 	    !identify(address, &s->head.identity, &s->head.key.pid))

@@ -5,9 +5,6 @@
 #include "queue.bpf.h"
 #include "waits.bpf.h"
 
-/* The kernel offers the helpers used here only to programs with a GPL-compatible licence. */
-char LICENSE[] SEC("license") = "Dual MIT/GPL";
-
 /* How a perf_event program's context begins. */
 struct sample_context {
 	struct sample_regs regs;
@@ -44,7 +41,7 @@ static __always_inline __u64 weigh_sample(struct sample *s, struct sample_contex
 SEC("perf_event")
 int on_sample(struct sample_context *context)
 {
-	struct sample *s = array_at(&samples, SCRATCH_CURRENT);
+	struct sample *s = current_sample();
 
 	if (!s)
 		return 0;
@@ -61,7 +58,7 @@ int on_sample(struct sample_context *context)
 		if (!regs_are_of_user(&context->regs))
 			walk_kernel(s, context);
 
-		enum sent outcome = walk_and_send(s);
+		enum sent outcome = walk_and_send(s, context);
 
 		if (outcome != SENT_UNFINISHED)
 			settle(s, tally, outcome ? add_count(SCRATCH_CURRENT) : LOSS_RING_FULL);
@@ -74,7 +71,7 @@ int on_sample(struct sample_context *context)
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *context)
 {
-	struct sample *s = array_at(&samples, SCRATCH_CURRENT);
+	struct sample *s = current_sample();
 	__u64 now = now_us();
 
 	if (!s)
@@ -99,7 +96,7 @@ int on_wakeup(__u64 *context)
 SEC("tp_btf/sched_wakeup_new")
 int on_new_task(__u64 *context)
 {
-	struct sample *s = array_at(&samples, SCRATCH_CURRENT);
+	struct sample *s = current_sample();
 	struct task_struct *task = (void *)context[0];
 	struct wait *wait = s && !(task->flags & PF_KTHREAD) ? add_wait(s, address_of(task)) : NULL;
 

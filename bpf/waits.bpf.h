@@ -200,7 +200,7 @@ static __always_inline void switch_out(struct sample *s, void *context, bool pre
 	s->head.weight = 0;
 	s->head.waiter = (struct waiter_id){ key, now };
 	s->head.key.stack = ticket_for(key, wait);
-	wait->stack = walk_and_send(s) ? s->head.key.stack : STACK_LOST;
+	wait->stack = walk_and_send(s, context) ? s->head.key.stack : STACK_LOST;
 	advance_sequence(s);
 }
 

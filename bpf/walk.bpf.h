@@ -1,34 +1,8 @@
 /* Walks the current task's kernel and user stacks into sample->frames. */
 #pragma once
 
+#include "frames.bpf.h"
 #include "mapping.bpf.h"
-
-#define WINDOW_SIZE (WINDOW_WORDS * sizeof(__u64))
-
-/* With the sample as `source`, it reads an aligned block, which lies in one page and serves many
- * frames. */
-static __always_inline bool unwind_read(const void *source, __u64 address, __u64 *word)
-{
-	struct sample *s = (void *)source;
-	__u64 block = address & -WINDOW_SIZE;
-
-	if (!s || address % sizeof(*word))
-		return !bpf_probe_read_user(word, sizeof(*word), (void *)address);
-	if (s->window_at != block || !block) {
-		s->window_at =
-			bpf_probe_read_user(s->window, WINDOW_SIZE, (void *)block) ? 0 : block;
-		if (!s->window_at)
-			return false;
-	}
-	*word = s->window[address / sizeof(*word) % WINDOW_WORDS];
-	return true;
-}
-
-static __always_inline bool unwind_read_bytes(const void *source, __u64 address, void *bytes,
-					      __u64 size)
-{
-	return !bpf_probe_read_user(bytes, size, (void *)address);
-}
 
 __noinline __u64 pool_word(__u32 index)
 {
@@ -84,19 +58,6 @@ static __always_inline int find_rule(struct sample *s, __u64 file, __u64 offset)
 	return CHUNK_ROWS;
 }
 
-static __always_inline void add_frame(struct sample *s, __u64 object, __u64 position)
-{
-	struct stack_record *stack = &s->head.stack;
-	__u64 index = stack->frame_count;
-
-	asm volatile("" : "+r"(index));
-	if (index >= FRAME_SLOTS)
-		return;
-	s->frames[index] = (struct frame){ object, position };
-	stack->frame_count++;
-	stack->id = stack_id_add(stack->id, object, position);
-}
-
 __noinline int step(struct sample *s)
 {
 	return s ? (int)unwind_step(&s->head.state, s, &s->rule) : CUT_RULE;
@@ -147,7 +108,7 @@ __noinline int walk_frame(struct sample *s)
 
 static long walk_user_frames(__u32 index, void *unused)
 {
-	struct sample *s = array_at(&samples, SCRATCH_CURRENT);
+	struct sample *s = current_sample();
 
 	if (!s)
 		return 1;
@@ -190,7 +151,7 @@ __noinline int read_user_regs(struct unwind_state *state, __u64 address)
 	return state && read_regs((void *)address, state);
 }
 
-/* These two return whether only a leaf is wanted. */
+/* Returns whether only a leaf is wanted. */
 static __always_inline bool begin_user_walk(struct sample *s, struct task_struct *task)
 {
 	bool leaf_only = read_user_regs(&s->head.state, address_of((void *)bpf_task_pt_regs(task)));
@@ -212,16 +173,14 @@ static __always_inline bool begin_user_walk(struct sample *s, struct task_struct
 	return leaf_only;
 }
 
-static __always_inline bool walk_user(struct sample *s, struct task_struct *task)
+static __always_inline void walk_user(struct sample *s, struct task_struct *task)
 {
 	struct stack_record *stack = &s->head.stack;
-	bool leaf_only = begin_user_walk(s, task);
 
-	if (leaf_only)
+	if ((s->leaf_only = begin_user_walk(s, task)))
 		stack->status = walk_frame(s);
 	else
 		bpf_loop(MAX_USER_FRAMES / FRAMES_IN_A_ROUND, walk_user_frames, NULL, 0);
 	if (stack->status == WALK_MORE)
 		stack->status = CUT_DEPTH;
-	return leaf_only;
 }

@@ -1,7 +1,5 @@
 #include "capture/sampler.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <sched.h>
 #include <sys/mman.h>
 
@@ -11,19 +9,8 @@
 #include "capture/batch.h"
 #include "capture/pins.h"
 #include "capture/privilege.h"
-
-#ifdef __clang_analyzer__
-/* It takes libbpf's headers for the system's, whose functions it assumes never free anything. */
-static void destroy_skeleton(struct bpf_object_skeleton *skeleton)
-{
-	if (!skeleton)
-		return;
-	free(skeleton->maps);
-	free(skeleton->progs);
-	free(skeleton);
-}
-#define bpf_object__destroy_skeleton destroy_skeleton
-#endif
+#include "capture/skeleton.h"
+#include "capture/walker.h"
 
 #include "sampler.skel.h"
 
@@ -40,6 +27,7 @@ struct sampler {
 	uint64_t untallied;
 	uint64_t time_offset;
 	size_t allowance; /* the bytes that this round of consuming may still take */
+	bool tried_walker, has_walker;
 	record_handler *on_record;
 	void *context;
 };
@@ -341,7 +329,7 @@ char *sampler_build_pin(void)
 	size_t size;
 	const void *object = sampler_bpf__elf_bytes(&size);
 
-	return mem_printf(PIN_BUILD_PREFIX "%016lx", hash_bytes(0, object, size));
+	return mem_printf(PIN_BUILD_PREFIX "%016lx", hash_bytes(walker_hash(), object, size));
 }
 
 int sampler_pin(struct sampler *sampler, const char *directory, struct error *err)
@@ -531,6 +519,19 @@ void sampler_forget_rules(struct sampler *sampler)
 	__atomic_fetch_add(&sampler->bpf->bss->table_version, 1, __ATOMIC_SEQ_CST);
 }
 
+static bool need_walker(struct sampler *sampler)
+{
+	struct error err;
+
+	if (sampler->tried_walker)
+		return sampler->has_walker;
+	sampler->tried_walker = true;
+	sampler->has_walker = !walker_load(sampler->bpf->obj, &sampler->bpf->rodata->config, &err);
+	if (!sampler->has_walker)
+		log_warning("interpreters will have native stacks only: %s", err.text);
+	return sampler->has_walker;
+}
+
 bool sampler_set_interpreter(struct sampler *sampler, uint64_t file,
 			     const struct interpreter *interpreter)
 {
@@ -538,7 +539,7 @@ bool sampler_set_interpreter(struct sampler *sampler, uint64_t file,
 
 	if (!interpreter)
 		return !bpf_map_delete_elem(fd, &file);
-	if (bpf_map_update_elem(fd, &file, interpreter, BPF_ANY))
+	if (!need_walker(sampler) || bpf_map_update_elem(fd, &file, interpreter, BPF_ANY))
 		return false;
 	batch_empty(sampler->bpf->maps.hints); /* some say that a process has none */
 	sampler->bpf->bss->has_interpreters = true;
@@ -558,15 +559,5 @@ int sampler_pool_fd(const struct sampler *sampler)
 
 unsigned int sampler_verified_instructions(const struct sampler *sampler)
 {
-	struct bpf_program *program;
-	unsigned int most = 0;
-
-	bpf_object__for_each_program(program, sampler->bpf->obj) {
-		struct bpf_prog_info info = {};
-		__u32 size = sizeof(info);
-
-		if (!bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
-			most = MAX(most, info.verified_insns);
-	}
-	return most;
+	return verified_instructions(sampler->bpf->obj);
 }

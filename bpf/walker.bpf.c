@@ -1,70 +1,17 @@
 /*
  * Appends an interpreter's frames to the native ones. Userspace weaves the two together.
  *
+ * This is an object of its own, so that it is verified only where an interpreter runs. It shares
+ * the sampler's maps, but of its globals only `config`. It reads none of the kernel's structures,
+ * which spares libbpf from parsing the kernel's BTF again.
+ *
  * Each function's names go through the ring buffer when it is first met, so they outlive its
  * process. `hints` only saves searching: all that is read through it is checked.
  */
-#pragma once
-
-#include "count.bpf.h"
-#include "walk.bpf.h"
+#include "frames.bpf.h"
+#include "ring.bpf.h"
 
 #include "interpreted_step.h"
-
-/* The libraries that a program is linked with are mapped first, and so highest. */
-#define MAX_SEARCHED_MAPPINGS 256
-
-#define current_sample() ((struct sample *)array_at(&samples, SCRATCH_CURRENT))
-
-__noinline int is_interpreter_at(struct sample *s, __u64 address)
-{
-	return s && read_code_vma(s->mm, address, &s->interpreter_vma) &&
-	       s->interpreter_vma.is_interpreter;
-}
-
-static long search_mapping(__u32 index, __u64 *address)
-{
-	struct sample *s = current_sample();
-	__u64 first = 0;
-
-	if (!s)
-		return 1;
-	if (find_entry((void *)s->mm, *address, &first) && is_interpreter_at(s, *address)) {
-		s->interpreter_at = *address;
-		return 1;
-	}
-	*address = first - 1;
-	return !first;
-}
-
-/* For a walk that was cut before it met one, as in musl, which has no unwind data. */
-__noinline int search_interpreter(struct sample *s)
-{
-	if (!s)
-		return 0;
-
-	struct mm_struct *mm = (void *)s->mm;
-	__u64 key = id_mix(s->head.process, BPF_CORE_READ(mm, exec_vm));
-	__u64 *known = bpf_map_lookup_elem(&hints, &key), address = 0;
-
-	if (known) {
-		s->interpreter_at = *known;
-		return 0;
-	}
-	/* With no room for the answer, it would be searched for at every sample. */
-	if (bpf_map_update_elem(&hints, &key, &address, BPF_NOEXIST))
-		return 0;
-	address = BPF_CORE_READ(mm, start_code);
-	if (is_interpreter_at(s, address)) {
-		s->interpreter_at = address;
-	} else {
-		address = s->head.state.first_sp;
-		bpf_loop(MAX_SEARCHED_MAPPINGS, search_mapping, &address, 0);
-	}
-	address = s->interpreter_at;
-	bpf_map_update_elem(&hints, &key, &address, BPF_ANY);
-	return 0;
-}
 
 static long search_thread(__u32 index, void *unused)
 {
@@ -154,48 +101,40 @@ static long walk_interpreted_frame(__u32 index, void *unused)
 	return s->step >= STEP_END;
 }
 
-/* After the native walk. False if the ring is full. */
-__noinline int walk_interpreted(struct sample *s)
+/* Leaves STEP_UNSENT in s->step if the ring is full. */
+static __always_inline int walk_interpreted(void)
 {
+	struct sample *s = current_sample();
+
 	if (!s)
-		return true;
-	if (!s->interpreter_at && s->head.stack.status != WALK_WHOLE)
-		search_interpreter(s);
-	if (!s->interpreter_at || !is_interpreter_at(s, s->interpreter_at))
-		return true;
+		return 0;
 
 	struct interpreted_walk *w = &s->interpreted;
 	__u64 file = s->interpreter_vma.file;
 	struct interpreter *interpreter = bpf_map_lookup_elem(&interpreters, &file);
 
 	if (!interpreter)
-		return true;
+		return 0;
 	w->interpreter = *interpreter;
 	w->process = s->head.process;
 	w->thread_pointer = s->head.thread_pointer;
 	if (!interpreted_locate(w, &s->interpreter_vma) || !enter_thread(s))
-		return true;
+		return 0;
 	bpf_loop(MAX_INTERPRETED_FRAMES - 1, walk_interpreted_frame, NULL, 0);
 	if (s->step != STEP_END)
 		add_frame(s, OBJECT_CUT, FRAME_INTERPRETED_BIT);
-	return s->step != STEP_UNSENT;
+	return 0;
 }
 
-/* Userspace must open a JIT's symbol files while its process lives. */
-__noinline int announce_jit(struct sample *s)
+/* A tail call reaches only a program of its caller's type. */
+SEC("perf_event")
+int for_samples(void *context)
 {
-	if (!s)
-		return 0;
+	return walk_interpreted();
+}
 
-	__u64 mark = id_mix(s->head.process, s->phase.epoch);
-	struct jit_record record = {
-		RECORD_JIT, s->head.key.pid, s->head.process, s->head.identity.id, {}
-	};
-
-	if (was_sent(mark))
-		return 0;
-	read_birth((void *)bpf_get_current_task(), &record.birth);
-	if (!bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_FORCE_WAKEUP))
-		mark_sent(mark);
-	return 0;
+SEC("tp_btf/sched_switch")
+int for_waits(void *context)
+{
+	return walk_interpreted();
 }

@@ -1,0 +1,41 @@
+#!/usr/bin/env bats
+# The walker of interpreters is loaded during a run, and reached by a tail call, on every kernel.
+
+load ../lib/helpers.sh
+load ../lib/python.sh
+
+setup_file() {
+	containers_begin
+}
+
+assert_walker_verified() {
+	[[ $(<"$LOG") =~ walker\ of\ interpreters\ is\ loaded:[^0-9]*([0-9]+) ]] || fail "$(<"$LOG")" || return
+	report "$(uname -r): ${BASH_REMATCH[1]} instructions verified"
+	((BASH_REMATCH[1] > 0 && BASH_REMATCH[1] < 500000))
+}
+
+# brief FUNCTION: runs it in a container, and sets CHAIN to the pattern of its stack.
+brief() {
+	BASE=/ container_run "$1" /usr/bin/python3.11 -I -S "${SCRIPT%/*}/brief.py" "$1"
+	CHAIN="$FROM_ENTRY<module> \\(brief\\.py\\)_\\[j\\];$1 \\(brief\\.py\\)"
+}
+
+@test "it is not loaded until a Python runs, whose frames then show" {
+	image native "$W/job-101"
+	profile_start late folded
+	container_run native job-101 600
+	[[ $(<"$LOG") != *walker* ]]
+	brief spin
+	profile_stop
+	assert_some "${MAIN}outer;leaf_101[; ]" 100
+	assert_share 99 "$CHAIN" ';spin \(' 300
+	assert_walker_verified
+}
+
+@test "it walks waits too" {
+	profile_start naps folded --off-cpu
+	brief naps
+	profile_stop
+	assert_some "$CHAIN.*\\[sleep\\]" 750000
+	assert_walker_verified
+}
