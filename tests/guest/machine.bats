@@ -30,8 +30,9 @@ teardown() {
 # Receive packet steering has the other, idle CPU do the receiving half in a softirq.
 @test "softirq work on an idle CPU shows apart from containers, and idle time does not" {
 	echo 2 >/sys/class/net/lo/queues/rx-0/rps_cpus
+	taskset -p 1 $BASHPID >/dev/null # ctrprof too, which would keep that CPU busy with naming
 	profile_start idle folded
-	taskset 1 "$W/work" datagrams 1000
+	"$W/work" datagrams 3000
 	sleep 1
 	profile_stop
 	echo 0 >/sys/class/net/lo/queues/rx-0/rps_cpus
@@ -87,10 +88,14 @@ teardown() {
 	image gone "$W/job-103:/bin/gone"
 	image same "$W/job-103"
 	RESOURCES='"cpu": {"quota": 10000, "period": 100000}' container_start same job-103 600000
+	# The runtime's own first sights would fill the ring while nobody reads it, so it is done by then.
+	mkfifo "$SCRATCH/gone/layer/go"
+	container_start gone sh -c 'read -r _ </go; exec gone 200'
 	profile_start ids folded --tune mmap-build-ids=1 --tune ring-kib=32768 --cgroup "$PARENT"
 	sleep 2
 	kill -STOP "$PROFILER"
-	container_run gone gone 200
+	echo >"$SCRATCH/gone/rootfs/go"
+	eventually is_gone "$(pid_of gone)"
 	container_remove gone
 	kill -CONT "$PROFILER"
 	profile_stop
