@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "capture/batch.h"
+#include "capture/kernel_types.h"
 #include "capture/pins.h"
 #include "capture/privilege.h"
 #include "capture/skeleton.h"
@@ -80,13 +81,17 @@ static void choose_programs(struct sampler *sampler)
 
 static int load(struct sampler *sampler, const struct sampler_options *options, struct error *err)
 {
+	scoped_fd types = memfd_create("ctrprof-types", MFD_CLOEXEC);
+	scoped_free char *types_path = mem_printf("/proc/self/fd/%d", types);
+	LIBBPF_OPTS(bpf_object_open_opts, opening, .btf_custom_path = types_path);
 	struct config *config;
 
 	libbpf_set_print(print_libbpf);
 	sampler->cpu_count = MAX(libbpf_num_possible_cpus(), 1);
-	sampler->bpf = sampler_bpf__open();
-	if (!sampler->bpf)
+	if (types < 0 || !(sampler->bpf = sampler_bpf__open_opts(&opening)))
 		return error_errno(err, "open the built-in BPF object");
+	if (kernel_types_write(types, bpf_object__btf(sampler->bpf->obj), err))
+		return -1;
 	config = &sampler->bpf->rodata->config;
 	*config = options->config;
 	config->ring_size = options->tuning.ring_kib * KIB;
