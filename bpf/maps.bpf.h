@@ -11,6 +11,7 @@
 #define RECENT_VMAS 8
 #define WINDOW_WORDS 128
 #define CACHED_RULES 512
+#define QUEUED_REMEMBERED 32
 
 /* The kernel offers the helpers used here only to programs with a GPL-compatible licence. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -48,7 +49,7 @@ struct sample {
 	__u32 recent_count;
 	/* These outlive the sample. */
 	struct pace pace;
-	__u64 turned_down;
+	__u64 turned_down, queued_unselected[QUEUED_REMEMBERED];
 	__u64 recent_of; /* the address space, in the state that `recent` is true of */
 	__u64 budget_second, budget_used; /* for first sights */
 };

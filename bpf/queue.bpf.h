@@ -17,18 +17,34 @@ struct queue_walk {
 	__u32 stride, first;
 };
 
+/* Tasks take turns on a CPU, so the same unselected ones are met at every tick of a phase. */
+static __always_inline bool identify_queued(struct sample *s, __u64 address)
+{
+	__u64 cgroups = (__u64)BPF_CORE_READ((struct task_struct *)address, cgroups);
+	__u64 tag = id_mix(id_mix(phase.word, address), cgroups);
+	__u64 *known = &s->queued_unselected[tag % QUEUED_REMEMBERED];
+
+	if (*known == tag)
+		return false;
+	if (identify(address, &s->head.identity, &s->head.key.pid))
+		return true;
+	*known = tag;
+	return false;
+}
+
 __noinline int count_queued(__u64 address, __u32 weight)
 {
 	struct sample *s = current_sample();
 
-	if (!s || !waits_for_cpu((void *)address) ||
-	    !identify(address, &s->head.identity, &s->head.key.pid))
+	if (!s || !identify_queued(s, address) || !waits_for_cpu((void *)address))
 		return 0;
+	advance_sequence(s);
 
 	struct tally *tally = tally_for(s);
 
 	if (tally)
 		__sync_fetch_and_add(&tally->queued, weight);
+	advance_sequence(s);
 	return 0;
 }
 
@@ -38,24 +54,24 @@ static long visit_queued(__u32 index, struct queue_walk *walk)
 	struct task_struct *task =
 		(void *)node - bpf_core_field_offset(struct task_struct, se.group_node);
 
+	if ((__u64)task == bpf_get_current_task())
+		return 0;
 	if (node == walk->head || BPF_CORE_READ(task, se.cfs_rq, rq) != walk->rq)
 		return 1;
-	if (index % walk->stride == walk->first && (__u64)task != bpf_get_current_task())
+	if (index % walk->stride == walk->first)
 		count_queued((__u64)task, walk->stride);
 	return 0;
 }
 
-static __always_inline void count_run_queue(struct sample *s, struct task_struct *task)
+static __always_inline void count_run_queue(struct task_struct *task)
 {
 	if (!has_run_queues() || !task->pid || task->se.cfs_rq->rq->nr_running < 2)
 		return;
 
-	struct queue_walk walk = { .rq = BPF_CORE_READ(task, se.cfs_rq, rq) };
+	struct queue_walk walk = { .rq = (void *)address_of(task->se.cfs_rq->rq) };
 
 	walk.head = walk.node = (void *)walk.rq + bpf_core_field_offset(struct rq, cfs_tasks);
 	walk.stride = 1 + task->se.cfs_rq->rq->nr_running / QUEUED_IDENTIFIED;
-	walk.first = bpf_get_prandom_u32() % walk.stride;
-	advance_sequence(s);
+	walk.first = walk.stride > 1 ? bpf_get_prandom_u32() % walk.stride : 0;
 	bpf_loop(MAX_QUEUED, visit_queued, &walk, 0);
-	advance_sequence(s);
 }

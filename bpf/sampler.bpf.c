@@ -46,7 +46,7 @@ int on_sample(struct sample_context *context)
 	if (!s)
 		return 0;
 	if (config.queues)
-		count_run_queue(s, bpf_get_current_task_btf());
+		count_run_queue(bpf_get_current_task_btf());
 	if (!select_sample(s, context) || !(s->head.weight = weigh_sample(s, context)))
 		return 0;
 	advance_sequence(s);

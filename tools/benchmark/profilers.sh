@@ -28,6 +28,7 @@ profile_with() {
 	none) meter sleep "$LENGTH" ;;
 	floor) meter "$ROOT/build/floor" "$HZ" "$LENGTH" ;;
 	ctrprof) meter "$CTRPROF" folded -q -F "$HZ" -d "$LENGTH" --cgroup "$TARGET" ;;
+	record) meter "$CTRPROF" record -q -F "$HZ" -d "$LENGTH" --cgroup "$TARGET" -o "$SCRATCH/recording" ;;
 	off-cpu) meter "$CTRPROF" folded -q --off-cpu -d "$LENGTH" --cgroup "$TARGET" ;;
 	perf-fp) with_perf -g ;;
 	perf-dwarf) with_perf --call-graph dwarf ;;

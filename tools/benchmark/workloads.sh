@@ -39,7 +39,11 @@ bench_unselected() {
 	container_start two deep 86400000
 	TARGET=$PARENT/$(id_of one)/empty
 	mkdir "$(cgroup_mounts | head -n 1)$TARGET"
-	compare unselected floor ctrprof
+	compare unselected floor ctrprof record
+	# Here one of them always waits for the CPU, so `record` looks down the run queue.
+	taskset -p 1 "$(<"$SCRATCH/one/pid")" >/dev/null
+	taskset -p 1 "$(<"$SCRATCH/two/pid")" >/dev/null
+	compare unselected-queued record
 	container_remove one
 	container_remove two
 }
