@@ -4,7 +4,7 @@
 
 UNIT_SOURCES := $(wildcard src/base/*.c src/profile/*.c src/object/*.c src/object/$(ARCH)/*.c src/container/*.c src/runtime/*.c) \
 	$(addprefix src/,view/flame.c view/tree.c view/top_flame.c view/columns.c view/listing.c view/json_values.c view/top_text.c cli/options.c cli/values.c recorder/archive.c recorder/intervals.c \
-	server/query.c server/listener.c capture/tuning.c capture/event.c capture/perf.c capture/privilege.c capture/spaces.c capture/sideband_record.c)
+	server/query.c server/index_page.c server/listener.c capture/limits.c capture/tuning.c capture/event.c capture/perf.c capture/privilege.c capture/spaces.c capture/sideband_record.c)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(O)/tests/unit/%,$(wildcard tests/unit/*.c))
 
 # With clang, and with libFuzzer's probes, so that the fuzz targets share these objects.

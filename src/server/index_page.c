@@ -22,13 +22,30 @@ static void write_text(const char *text, FILE *out)
 	fputs(escaped ?: "", out);
 }
 
+/* The pattern of every path below a cgroup's. */
+static char *pattern_below(const char *cgroup)
+{
+	scoped_buffer pattern = {};
+
+	for (const char *at = strcmp(cgroup, "/") ? cgroup : ""; *at; at++)
+		buffer_printf(&pattern, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+	buffer_add_string(&pattern, "/?*");
+	return evhttp_uriencode(pattern.items, -1, false);
+}
+
 /* By its cgroup if it has only one: a name is a pattern, and may fit others too. */
 static char *query_for(const struct table_row *row)
 {
 	const char *cgroup = row->labels.cgroup;
 	scoped_free char *value = evhttp_uriencode(cgroup ?: row->name, -1, false);
 
-	return mem_printf("%s=%s", cgroup ? "cgroup" : "container", value ?: "");
+	if (!cgroup || row->labels.id || row->labels.name)
+		return mem_printf("%s=%s", cgroup ? "cgroup" : "container", value ?: "");
+
+	/* What is below a cgroup that is no container has rows of its own. */
+	scoped_free char *below = pattern_below(cgroup);
+
+	return mem_printf("cgroup=%s&amp;by=cgroup&amp;exclude=%s", value ?: "", below ?: "");
 }
 
 static void write_row(const struct table *table, const struct table_row *row, FILE *out)

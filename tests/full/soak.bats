@@ -54,7 +54,7 @@ footprint() {
 @test "a recorder lives through 10 minutes of churn, forks and new binaries, with flat memory and descriptors" {
 	local keeper count=0 minute start=$SECONDS kib=() descriptors=()
 
-	start_recorder r --cgroup "$PARENT" -F 99
+	start_recorder r --cgroup "$PARENT" --wait -F 99
 	keeper=$(keeper_of r)
 	for minute in {1..10}; do
 		while ((SECONDS - start < 60 * minute)); do

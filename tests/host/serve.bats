@@ -221,7 +221,7 @@ ask_prometheus() {
 	run -0 browser --dump-dom "$URL/"
 	assert_has "$output" '/in/&lt;img src=x&gt;&amp;</a>'
 	link=$(grep -o 'flame?[^"]*img[^"]*' <<<"$output")
-	run -0 browser --dump-dom "$URL/$link&seconds=1"
+	run -0 browser --dump-dom "$URL/${link//&amp;/\&}&seconds=1"
 	container_remove markup
 	[[ $output == *"<title>leaf_104 "*'id="search"'* && $output != *leaf_102* ]]
 }

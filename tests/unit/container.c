@@ -1,3 +1,4 @@
+#include "capture/limits.h"
 #include "container/layout.h"
 #include "container/metadata.h"
 #include "unit.h"
@@ -185,7 +186,32 @@ TEST(odd_files_give_nothing_and_no_error)
 	check_store(&s, STORE_CONTAINERD, "/fifo", NULL);
 }
 
+TEST(throttling_counts_from_the_last_reading_even_after_a_container_was_idle)
+{
+	scoped_scratch s = scratch_create();
+	struct hierarchies hierarchies = { .slots[SLOT_V2] = { s.path, s.fd, 0, "/", false } };
+	struct residents residents = { .hierarchies = &hierarchies };
+	struct resident resident = { .cpu_cgroup = "/app" };
+	scoped(limits_deinit) struct limits limits = {};
+
+	scratch_write(&s, "app/cpu.max", "20000 100000\n");
+	scratch_write(&s, "app/cpu.stat", "nr_periods 500\nnr_throttled 400\n");
+	map_set(&residents.by_identity, 1, &resident);
+	limits_measure(&limits, &residents);
+
+	map_remove(&residents.by_identity, 1);
+	limits_measure(&limits, &residents);
+
+	scratch_write(&s, "app/cpu.stat", "nr_periods 510\nnr_throttled 403\n");
+	map_set(&residents.by_identity, 1, &resident);
+	limits_measure(&limits, &residents);
+	assert_int_equal(resident.limit.periods, 10);
+	assert_int_equal(resident.limit.throttled_periods, 3);
+	map_deinit(&residents.by_identity);
+}
+
 RUN_TESTS(T(every_layout_is_recognised_under_any_prefix_and_with_cgroups_below),
 	  T(monitors_pods_and_services_are_no_containers),
 	  T(the_hierarchy_that_says_most_is_chosen), T(a_kubepods_path_has_a_systemd_twin),
-	  T(each_runtimes_files_give_names), T(odd_files_give_nothing_and_no_error))
+	  T(each_runtimes_files_give_names), T(odd_files_give_nothing_and_no_error),
+	  T(throttling_counts_from_the_last_reading_even_after_a_container_was_idle))

@@ -6,6 +6,8 @@
 #include "profile/pprof.h"
 #include "profile/quality.h"
 #include "profile/selector.h"
+#include "server/index_page.h"
+#include "server/query.h"
 #include "unit.h"
 #include "view/columns.h"
 #include "view/flame.h"
@@ -273,6 +275,53 @@ TEST(columns_are_measured_and_cut_as_a_terminal_shows_them)
 	}
 }
 
+static struct profile *nested_profile(void)
+{
+	static const struct profile_origin origins[] = {
+		{ .cgroup = "/" },
+		{ .cgroup = "[softirq]" },
+		{ .cgroup = "/a\\x2d[b]*" },
+		{ .cgroup = "/a\\x2d[b]*/c" },
+		{ .cgroup = "/a\\x2d[b]*/c/1", .id = "0123456789abcdef", .name = "app" },
+	};
+	struct profile *profile = profile_create();
+
+	for (size_t i = 0; i < ARRAY_SIZE(origins); i++)
+		add_sample(profile, add_origin(profile, origins[i]), "main", NULL, 100 - i);
+	return profile;
+}
+
+TEST(each_link_of_the_servers_page_selects_its_row_alone)
+{
+	scoped_profile profile = nested_profile();
+	scoped_table table = {};
+
+	table_init(&table, profile, &(struct fold_style){}, false);
+	table_sort(&table, ORDER_CPU, 0);
+	assert_int_equal(table.rows.count, 5);
+
+	scoped_free char *page = written_by(index_page_write(&table, "all", out));
+	char *rest = page;
+
+	vec_for_each(row, &table.rows) {
+		scoped_profile selected = nested_profile();
+		scoped(query_deinit) struct query query = {};
+		struct error err;
+
+		assert_non_null(rest = strstr(rest, "\"flame?"));
+		rest += strlen("\"flame?");
+
+		char *link = strsep(&rest, "\"");
+
+		for (char *entity; (entity = strstr(link, "amp;"));)
+			memset(entity, '&', strlen("amp;"));
+		assert_int_equal(query_parse(&query, link, &err), 0);
+		query_filter(&query, selected);
+		assert_int_equal(selected->origins.count, 1);
+		assert_text(selected->origins.items[0]->cgroup, row->labels.cgroup);
+	}
+}
+
 static __attribute__((constructor)) void use_utf8(void)
 {
 	setlocale(LC_CTYPE, "C.UTF-8");
@@ -284,4 +333,5 @@ RUN_TESTS(T(folded_text_is_merged_marked_and_sorted),
 	  T(names_select_by_glob_prefix_and_namespace),
 	  T(random_bytes_in_every_name_stay_text_in_every_format),
 	  T(a_flame_graph_of_100000_stacks_is_under_2_mb),
+	  T(each_link_of_the_servers_page_selects_its_row_alone),
 	  T(columns_are_measured_and_cut_as_a_terminal_shows_them))
