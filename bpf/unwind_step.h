@@ -44,6 +44,16 @@ unwind_inline void unwind_spill(struct unwind_state *s, enum reg r, __u64 addres
 	s->spilled |= REG_BIT(r);
 }
 
+/* Ends a signal frame's step, which has read sp and pc and noted where the other registers lie. */
+unwind_inline enum walk_status unwind_into_interrupted(struct unwind_state *s)
+{
+	s->known = ALL_REGS;
+	s->spilled = ALL_REGS & ~REG_BIT(REG_SP);
+	s->after_call = 0;
+	s->interrupted = 1;
+	return WALK_MORE;
+}
+
 /* The entry points of ld.so and musl. Nothing else runs this close to the first sp. */
 unwind_inline bool unwind_is_at_first_sp(const struct unwind_state *s)
 {

@@ -112,11 +112,7 @@ unwind_inline enum walk_status unwind_signal(struct unwind_state *s, const void 
 #pragma GCC unroll 31
 	for (__u64 r = 0; r < REG_SP; r++)
 		s->regs[r] = regs + 8 * r;
-	s->known = ALL_REGS;
-	s->spilled = ALL_REGS & ~REG_BIT(REG_SP);
-	s->after_call = 0;
-	s->interrupted = 1;
-	return WALK_MORE;
+	return unwind_into_interrupted(s);
 }
 
 /* Go before 1.21 keeps no frame pointer across systemstack, whose own frame is 16 bytes. */

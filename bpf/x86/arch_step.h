@@ -92,11 +92,7 @@ unwind_inline enum walk_status unwind_signal(struct unwind_state *s, const void 
 	s->regs[REG_DX] = context + 96;
 	s->regs[REG_AX] = context + 104;
 	s->regs[REG_CX] = context + 112;
-	s->known = ALL_REGS;
-	s->spilled = ALL_REGS & ~REG_BIT(REG_SP);
-	s->after_call = 0;
-	s->interrupted = 1;
-	return WALK_MORE;
+	return unwind_into_interrupted(s);
 }
 
 /* Go before 1.21 switches to a thread's system stack without a frame. */

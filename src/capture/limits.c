@@ -35,8 +35,7 @@ static struct profile_limit measure(const struct limits *before, struct limits *
 
 	struct profile_limit limit = { .cgroup = now->cgroup, .cpus = now->cpus, .measured = true };
 
-	/* The level that throttled most. Counts that went down belong to a limit that was changed.
-	 */
+	/* The level that throttled most. Counts that went down are of a changed limit. */
 	for (size_t i = 0; i < MAX_LIMIT_LEVELS; i++) {
 		const struct throttling *a = &then->levels[i], *b = &now->levels[i];
 
@@ -59,8 +58,7 @@ void limits_measure(struct limits *limits, struct residents *residents)
 	map_for_each(resident, &residents->by_identity)
 		resident->limit = measure(limits, &after, residents->hierarchies,
 					  resident->is_rejected ? NULL : resident->cpu_cgroup);
-	/* An idle cgroup's resident is forgotten. With no reading, its whole past would count anew.
-	 */
+	/* An idle cgroup's resident is forgotten. With no reading, its past would count anew. */
 	map_for_each(reading, &limits->readings)
 		if (!map_get(&after.readings, reading->cgroup_id))
 			measure(limits, &after, residents->hierarchies, reading->cgroup);
