@@ -237,8 +237,7 @@ struct python_layout {
 	__s32 code_type; /* where PyCode_Type is, from _PyRuntime */
 	__u16 interpreters, interpreter_next, threads;
 	__u16 thread_next, thread_id, thread_frame;
-	__u16 code_instructions; /* 0 where a frame's position is a number, of position_unit bytes
-				  */
+	__u16 code_instructions; /* 0 where a frame's position counts position_units */
 	__u8 position_unit;
 	__u8 has_c_frames, c_frame_current, c_frame_previous;
 	__u8 entries;

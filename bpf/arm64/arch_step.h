@@ -88,8 +88,7 @@ unwind_inline enum walk_status unwind_by_cfa(struct unwind_state *s, const void 
 	s->known |= REG_BIT(REG_SP);
 	unwind_return(s, pc, PRESERVED_REGS | (rule->flags & RULE_KEEPS_G ? REG_BIT(REG_G) : 0));
 
-	/* Go's signal handler saves these two below the interrupted frame before it fakes a call.
-	 */
+	/* Go's signal handler saves these two below the interrupted frame, to fake a call. */
 	if (rule->flags & RULE_RETURN_EXACT) {
 		unwind_spill(s, REG_RETURN, cfa);
 		unwind_spill(s, REG_FP, cfa - 8);

@@ -173,8 +173,7 @@ static void sweep(struct capture *capture, union phase phase, uint64_t drained_a
 	tables_unmap(&capture->tables);
 }
 
-/* Puts every ended generation into the profile. With `patient`, samples may wait for better names.
- */
+/* Puts every ended generation into the profile. With `patient`, samples may await names. */
 static void publish(struct capture *capture, bool patient)
 {
 	struct intake *intake = &capture->intake;

@@ -108,8 +108,7 @@ static bool is_the_file(const struct file_query *query, int fd, const struct fil
 	build_id_from_page(page, sizeof(page), &build_id);
 	if (mapping->build_id.size)
 		return build_id_equal(&mapping->build_id, &build_id);
-	/* With no build id, two builds can begin alike: it must be the inode that was mapped too.
-	 */
+	/* With no build id, two builds can begin alike: it must be the mapped inode too. */
 	return !memcmp(page, query->first_page, sizeof(page)) &&
 	       mapping->inode.ino == probe->opened.ino;
 }

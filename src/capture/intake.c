@@ -126,8 +126,7 @@ static void on_cgroup(struct intake *intake, const struct cgroup_record *record)
 		sampler_unwant(intake->sampler,
 			       (struct wanted){ WANTED_CGROUP, record->slot, record->id });
 
-	/* The kernel matches new cgroups by the host's paths, and a partial mount's are not those.
-	 */
+	/* The kernel matches new cgroups by the host's paths, which a partial mount lacks. */
 	if (record->type == RECORD_MKDIR &&
 	    intake->residents.hierarchies->slots[record->slot].is_partial) {
 		vec_for_each(path, &selector->cgroups)

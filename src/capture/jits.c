@@ -13,8 +13,7 @@
 #define IDLE_TIME (60 * SECOND)
 #define IN_USE_TIME (12 * SECOND)
 #define LONGEST_LOOK_INTERVAL (30 * SECOND)
-/* A JVM is asked again this soon if a name is missing, and this late anyhow: it reuses addresses.
- */
+/* A JVM is asked this soon if a name is missing, and this late anyhow: it reuses addresses. */
 #define SOONEST_ASKING (1 * SECOND)
 #define LATEST_ASKING (10 * SECOND)
 #define ASKING_SHARE 20 /* and it spends at most one part in this of its time answering */

@@ -51,8 +51,7 @@ void jits_deinit(struct jits *jits);
 /* Takes hold of the process. It never waits. */
 void jits_announce(struct jits *jits, const struct jit_record *record);
 
-/* Reads what is new for each that is in use, and lets go of the ended. It may wait for the reader.
- */
+/* Reads what is new for each in use, and lets go of the ended. It may wait for the reader. */
 void jits_refresh(struct jits *jits);
 
 /* Keeps it in use. Returns whether a name for the address, as of `time`, may be yet to come. */

@@ -398,8 +398,7 @@ static bool add_strand(struct naming *naming, struct profile *profile, const str
 	walks->has_jit |= frame_kind(frame) == FRAME_JIT;
 	vec_push(is_interpreted ? &walks->interpreted : &walks->native, strand);
 
-	/* Its compiled code leaves the frame pointer as it found it, so a walk would skip callers.
-	 */
+	/* Its compiled code leaves the frame pointer untouched, so a walk would skip callers. */
 	if (jit && jit->kind == JIT_HOTSPOT && !jit->jvm.flags.keeps_frame_pointers) {
 		walks->native_cut = "the JVM runs without -XX:+PreserveFramePointer";
 		return false;

@@ -51,8 +51,7 @@ struct resident *residents_find(const struct residents *residents, uint64_t iden
 /* Adds the processes that exist now, idle ones too. Only --cgroup and --pid are applied. */
 void residents_take_census(struct residents *residents);
 
-/* The resident's origin in `profile`, added if need be. Its labels are set when the profile ends.
- */
+/* The resident's origin in `profile`, added if need be. It is labelled when the profile ends. */
 struct profile_origin *resident_origin(struct resident *resident, struct profile *profile);
 
 /* Replaces `name` with its container's. */

@@ -14,8 +14,7 @@ int sideband_fd(const struct sideband *sideband);
 
 typedef void sideband_handler(void *context, const struct sideband_record *record);
 
-/* Delivers the records up to `time`, oldest first. A later one may depend on one not yet written.
- */
+/* Delivers the records up to `time`, oldest first. A later one may need one not yet written. */
 void sideband_read(struct sideband *sideband, uint64_t time, sideband_handler *handle,
 		   void *context);
 

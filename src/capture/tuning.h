@@ -1,5 +1,4 @@
-/* Sizes and limits that are right by default, and can be set with --tune. 0 asks for the default.
- */
+/* Sizes and limits that are right by default, and that --tune sets. 0 asks for the default. */
 #pragma once
 
 #include <stdint.h>

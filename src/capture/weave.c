@@ -66,8 +66,7 @@ void weave(const struct runtime *runtime, const strand_vec *native, const strand
 
 	vec_for_each(strand, interpreted)
 		has_anchors |= !strand->location;
-	/* The innermost call may have no frame yet, or no name; so they are matched from outside.
-	 */
+	/* The innermost call may have no frame yet, or no name, so matching is from outside. */
 	if (is_whole && !has_anchors) {
 		due = (ssize_t)interpreted->count;
 		vec_for_each(strand, native)

@@ -83,8 +83,7 @@ void containers_name(struct containers *containers, struct container *container,
 		container->is_named = container->tries >= PLAIN_TRIES;
 		return;
 	}
-	/* The kubelet's logs give no image, so its runtime's own files are tried for a while more.
-	 */
+	/* The kubelet's logs give no image, so its runtime's own files are tried a while more. */
 	container->is_named =
 		stores_read(&containers->stores, container->cgroup, container->id, pid, metadata) &&
 		(metadata->image || metadata->is_pause || !metadata->pod ||

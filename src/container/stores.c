@@ -99,8 +99,7 @@ static bool is_in_cgroup(pid_t pid, const char *cgroup)
 	return false;
 }
 
-/* The nearest monitor among the ancestors of `pid`. One inside the container could claim anything.
- */
+/* The nearest monitor among the ancestors of `pid`. One in the container could claim anything. */
 static bool find_monitor(const char *cgroup, pid_t pid, struct monitor *monitor)
 {
 	char name[PROCESS_NAME_SIZE];

@@ -51,8 +51,7 @@ static void add_table(struct symtab *symtab, const struct elf_file *file, uint32
 		if (!name || !*name || *name == '.' || strstr(name, "$plt"))
 			continue;
 
-		/* With no size it runs to the next symbol, which only a full table is sure to have.
-		 */
+		/* With no size it runs to the next symbol, which a partial table may lack. */
 		uint64_t bound =
 			type == SHT_SYMTAB ? section->sh_addr + section->sh_size : sym.st_value + 1;
 

@@ -78,8 +78,7 @@ static void add_sample(struct parser *parser, uint64_t count)
 	for (size_t i = depth; i-- > outermost;) {
 		const char *caller = frames[i - 1];
 
-		/* Only native code has inlined frames here; any other keeps the mark in its name.
-		 */
+		/* Only native code is inlined here; any other keeps the mark in its name. */
 		if (i > outermost && !text_ends_with(caller, "_[k]") &&
 		    !text_ends_with(caller, "_[j]") && text_cut_suffix(frames[i], "_[i]"))
 			vec_push(&parser->lines, (struct profile_line){ .function = frames[i] });

@@ -1,5 +1,4 @@
-/* A file's parts may come in any order, so it is read in passes: each needs only the ones before.
- */
+/* A file's parts may come in any order, so it is read in passes, each on the last's results. */
 #include "base/clock.h"
 #include "base/text.h"
 #include "profile/input.h"

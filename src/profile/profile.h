@@ -76,8 +76,7 @@ struct profile_origin {
 	uint64_t container_cgroup_id;
 	const char *id, *name, *pod, *kube_namespace, *image, *runtime;
 	bool is_pause;
-	bool may_be_any; /* samples that were lost with their identity: no selection rules them out
-			  */
+	bool may_be_any; /* samples lost with their identity: no selection rules them out */
 	bool is_listed;	 /* it belongs in a table even with no samples */
 	struct namespace_id namespaces[NAMESPACE_TYPES];
 	struct profile_limit limit;
@@ -103,8 +102,7 @@ struct profile {
 	struct map origin_index, sample_index;
 	uint64_t start_time; /* since the epoch */
 	uint64_t duration;
-	/* What is counted: NULL for samples of CPU time, EVENT_OFF_CPU for microseconds, or events.
-	 */
+	/* What is counted: NULL for CPU samples, EVENT_OFF_CPU for microseconds, or events. */
 	const char *event;
 	uint64_t period; /* the time that a count of 1 stands for; 0 if that is not known */
 	/* What one real sample stands for, if that is more: after a merge, or in events. */

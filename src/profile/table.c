@@ -76,8 +76,7 @@ static void add_origin(struct map *drafts, const char *name, const struct profil
 		map_set(drafts, map_key(name), draft);
 	}
 	merge_labels(&draft->row.labels, origin);
-	/* A runtime enters the cgroup before it makes the namespaces, so the later set wins a tie.
-	 */
+	/* A runtime enters the cgroup before it makes namespaces, so the later set wins a tie. */
 	if (origin->taken >= draft->busiest) {
 		draft->busiest = origin->taken;
 		memcpy(draft->row.labels.namespaces, origin->namespaces,

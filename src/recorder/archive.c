@@ -157,8 +157,7 @@ int archive_remove(const struct archive *archive, struct error *err)
 	scoped_free char *registered = realpath(link, NULL);
 	scoped_dir files = list(archive);
 
-	/* The lock marks an archive, so it goes last: a removal that is cut short can be repeated.
-	 */
+	/* The lock marks an archive, so it goes last: a removal cut short can be repeated. */
 	for (struct dirent *entry; files && (entry = readdir(files));)
 		if (is_ours(entry->d_name) && strcmp(entry->d_name, LOCK) != 0 &&
 		    unlinkat(archive->fd, entry->d_name, 0) && errno != ENOENT)

@@ -151,8 +151,7 @@ int keeper_stop(const struct archive *archive, struct error *err)
 			err,
 			"the keeper of %s is outside this PID namespace: stop it from the host",
 			archive->name);
-	/* If it still holds the lock, the descriptor is of the keeper and not of a later process.
-	 */
+	/* If it still holds the lock, the descriptor is of the keeper and no later process. */
 	if (process < 0 || archive_keeper(archive) != pid)
 		return 0;
 	if (syscall(SYS_pidfd_send_signal, process, SIGTERM, NULL, 0) && errno != ESRCH)

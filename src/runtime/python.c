@@ -5,8 +5,7 @@
 
 #define NO_LINE_STEP (-128)
 
-/* Pairs of steps in bytes and in lines. Until 3.9 a pair says where a line starts; in 3.10, ends.
- */
+/* Pairs of steps in bytes and in lines. Until 3.9 one says where a line starts; in 3.10, ends. */
 static uint64_t line_from_pairs(struct cursor table, int64_t line, uint64_t offset, bool are_ranges)
 {
 	for (uint64_t end = 0; cursor_left(&table) >= 2;) {

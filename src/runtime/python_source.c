@@ -1,5 +1,4 @@
-/* No parser: it follows indentation, and knows only enough of strings and brackets to find lines.
- */
+/* No parser: it follows indentation, and knows enough of strings and brackets to find lines. */
 #include "runtime/python_source.h"
 
 #include "base/text.h"

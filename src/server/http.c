@@ -8,8 +8,7 @@
 
 #include "base/text.h"
 
-/* Descriptors are numbered from the lowest that is free, so a connection's says how many there are.
- */
+/* Descriptors are numbered from the lowest that is free, so a connection's is their count. */
 #define MAX_CONNECTIONS 256
 #define MAX_DESCRIPTORS 1024 /* past this, connections wait in the kernel */
 #define MAX_HEADERS 16384

@@ -32,6 +32,5 @@ int server_feed(const struct server_link *link, const struct profile_source *sou
 		struct error *err);
 void server_stop(struct server_link *link);
 
-/* The HTTP process. A byte on `link` asks for a cut, which comes as a 64-bit size and a pprof file.
- */
+/* The HTTP process. A byte on `link` asks for a cut: a 64-bit size, then a pprof file. */
 int server_main(int link, const struct server_options *options);

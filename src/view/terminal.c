@@ -25,8 +25,7 @@ bool terminal_is_usable(void)
 
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return false;
-	/* A node rarely has the terminfo entry of its visitor's terminal, and may have none at all.
-	 */
+	/* A node rarely has the terminfo entry of its visitor's terminal, and may have none. */
 	if (setupterm(NULL, STDOUT_FILENO, &status) != OK) {
 		setenv("TERM", "xterm", 1);
 		setenv("TERMINFO", XTERM_TERMINFO, 1);

@@ -21,8 +21,7 @@ static struct profile_origin *add_origin(struct profile *profile, struct profile
 	return origin;
 }
 
-/* `frames` runs outermost first, split at '|'. "?" has no name, and a leading '!' is the kernel's.
- */
+/* `frames` is outermost first, split at '|'. "?" has no name, and a leading '!' is the kernel's. */
 static void add_sample(struct profile *profile, struct profile_origin *origin, const char *frames,
 		       const char *cut, uint64_t count)
 {

@@ -112,8 +112,7 @@ static void add_unknown_code(const struct cursor *code, uint64_t address, struct
 		if (code->base[at] == 0x80 && code_is(code, at, "\x80\x3d"))
 			add_crt_stubs(code, at, address, otherwise, rows);
 		if (code->base[at] == 0x48 && at && code_is(code, at, sigreturn)) {
-			/* A handler returns to the first byte, so the one before it is looked up.
-			 */
+			/* A handler returns to the first byte, so the one before is looked up. */
 			rows_add(rows, address + at - 1, rule_of_kind(RULE_SIGNAL));
 			rows_add(rows, address + at + sizeof(sigreturn) - 1, otherwise);
 		}
