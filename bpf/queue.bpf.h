@@ -28,7 +28,8 @@ static __always_inline bool identify_queued(struct sample *s, __u64 address)
 		return false;
 	if (identify(address, &s->head.identity, &s->head.key.pid))
 		return true;
-	*known = tag;
+	if (!config.by_ns && !config.by_pid) /* the tag says nothing of those */
+		*known = tag;
 	return false;
 }
 

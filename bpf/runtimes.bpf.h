@@ -71,17 +71,20 @@ static __always_inline bool find_interpreter(struct sample *s)
 	return s->interpreter_at && is_interpreter_at(s, s->interpreter_at);
 }
 
-/*
- * A tail call replaces only the function that makes it, so the walker returns to this one's caller.
- * The verifier wants such a function to return an int, which the compiler must not optimise away.
- */
-static __noinline int call_walker(void *context)
+/* A tail call replaces only the function that makes it: the walker returns to this one's caller. */
+static __noinline int enter_walker(void *context)
 {
 	int nothing = 0;
 
 	bpf_tail_call(context, &walker, 0);
 	asm volatile("" : "+r"(nothing));
 	return nothing;
+}
+
+/* The verifier wants that function to return an int, so the compiler must think it is used. */
+static __always_inline void call_walker(void *context)
+{
+	asm volatile("" : : "r"(enter_walker(context)));
 }
 
 /* Userspace must open a JIT's symbol files while its process lives. */

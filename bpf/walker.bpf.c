@@ -3,7 +3,7 @@
  *
  * This is an object of its own, so that it is verified only where an interpreter runs. It shares
  * the sampler's maps, but of its globals only `config`. It reads none of the kernel's structures,
- * which spares libbpf from parsing the kernel's BTF again.
+ * so it needs no relocations.
  *
  * Each function's names go through the ring buffer when it is first met, so they outlive its
  * process. `hints` only saves searching: all that is read through it is checked.

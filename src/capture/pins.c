@@ -1,6 +1,7 @@
 #include "capture/pins.h"
 
 #include <bpf/bpf.h>
+#include <sys/mman.h>
 
 #include "base/cleanup.h"
 #include "base/mem.h"
@@ -53,5 +54,13 @@ int pins_reuse(struct bpf_object *object, const char *directory, struct error *e
 		if (strcmp(bpf_program__section_name(program), "raw_tp") != 0 &&
 		    bpf_program__expected_attach_type(program) != BPF_TRACE_ITER)
 			bpf_program__set_autoload(program, false);
+	return 0;
+}
+
+int pins_map_globals(const struct bpf_map *map, void *globals, int protection, struct error *err)
+{
+	if (mmap(globals, bpf_map__value_size(map), protection, MAP_SHARED | MAP_FIXED,
+		 bpf_map__fd(map), 0) == MAP_FAILED)
+		return error_errno(err, "map the recorder's %s", bpf_map__name(map));
 	return 0;
 }

@@ -14,3 +14,6 @@ int pins_save_link(struct bpf_link *link, const char *directory, size_t number, 
 
 /* Before loading: makes the object use the pinned maps, and load only what userspace runs. */
 int pins_reuse(struct bpf_object *object, const char *directory, struct error *err);
+
+/* After the load: libbpf from 1.5 on leaves the skeleton a private copy of adopted globals. */
+int pins_map_globals(const struct bpf_map *map, void *globals, int protection, struct error *err);

@@ -109,6 +109,11 @@ static int load(struct sampler *sampler, const struct sampler_options *options, 
 		privilege_explain_bpf(err);
 		return -1;
 	}
+	if (options->pinning.adopt &&
+	    (pins_map_globals(sampler->bpf->maps.bss, sampler->bpf->bss, PROT_READ | PROT_WRITE,
+			      err) ||
+	     pins_map_globals(sampler->bpf->maps.rodata, sampler->bpf->rodata, PROT_READ, err)))
+		return -1;
 	if (measures_waits(sampler) &&
 	    !(sampler->sweep = bpf_program__attach_iter(sampler->bpf->progs.sweep_waits, NULL)))
 		return error_errno(err, "make an iterator over tasks");
@@ -524,6 +529,11 @@ void sampler_forget_rules(struct sampler *sampler)
 	__atomic_fetch_add(&sampler->bpf->bss->table_version, 1, __ATOMIC_SEQ_CST);
 }
 
+int sampler_load_walker(struct sampler *sampler, struct error *err)
+{
+	return walker_load(sampler->bpf->obj, &sampler->bpf->rodata->config, err);
+}
+
 static bool need_walker(struct sampler *sampler)
 {
 	struct error err;
@@ -531,7 +541,7 @@ static bool need_walker(struct sampler *sampler)
 	if (sampler->tried_walker)
 		return sampler->has_walker;
 	sampler->tried_walker = true;
-	sampler->has_walker = !walker_load(sampler->bpf->obj, &sampler->bpf->rodata->config, &err);
+	sampler->has_walker = !sampler_load_walker(sampler, &err);
 	if (!sampler->has_walker)
 		log_warning("interpreters will have native stacks only: %s", err.text);
 	return sampler->has_walker;

@@ -105,6 +105,7 @@ int sampler_pool_fd(const struct sampler *sampler);
 /* Has the frames of the interpreter in a file walked; or with NULL, no longer. */
 bool sampler_set_interpreter(struct sampler *sampler, uint64_t file,
 			     const struct interpreter *interpreter);
+int sampler_load_walker(struct sampler *sampler, struct error *err); /* that does it when need be */
 bool sampler_keeps_lines(const struct sampler *sampler);
 
 /* How many instructions the verifier went through for the largest program. */

@@ -113,6 +113,11 @@ static void check_sampling(struct checkup *checkup)
 		       sampler_verified_instructions(sampler));
 	else
 		report(checkup, FAIL, "BPF", "%s", err.text);
+	if (sampler && sampler_load_walker(sampler, &err))
+		report(checkup, WARN, "Python",
+		       "%s\nits stacks will be native: use a newer ctrprof", err.text);
+	else if (sampler)
+		report(checkup, FINE, "Python", "its walker loads");
 	sampler_destroy(sampler);
 }
 
