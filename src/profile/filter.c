@@ -32,17 +32,22 @@ void filter_by_names(struct profile *profile, const struct selector *selector)
 	keep_origins(profile, selector, false);
 }
 
-/* Lost samples have no pid, so the accounts are redone from those that are kept. */
+/* Lost samples have no pid, so any beside a selected process may be its own, and are kept. */
 static void keep_pids(struct profile *profile, const struct selector *selector)
 {
+	scoped_map homes = {};
 	size_t kept = 0;
 
 	vec_for_each(origin, &profile->origins) {
 		(*origin)->taken = (*origin)->queued_time = 0;
 		(*origin)->is_listed = (*origin)->queue_measured = false;
 	}
+	vec_for_each(sample, &profile->samples)
+		if (selector_has_pid(selector, (*sample)->pid) || (*sample)->origin->may_be_any)
+			map_set(&homes, map_key((*sample)->origin), *sample);
 	vec_for_each(sample, &profile->samples) {
-		if (selector_has_pid(selector, (*sample)->pid)) {
+		if ((*sample)->loss ? map_get(&homes, map_key((*sample)->origin)) != NULL
+				    : selector_has_pid(selector, (*sample)->pid)) {
 			(*sample)->origin->taken += (*sample)->count;
 			profile->samples.items[kept++] = *sample;
 		}

@@ -69,6 +69,14 @@ static void add_sample(struct parser *parser, uint64_t count)
 		depth--;
 	}
 
+	/* With --threads the mark follows the thread's name, which always passes for a frame. */
+	if (depth > 3 && !strcmp(frames[3], MARK_TRUNCATED)) {
+		char *thread = frames[2];
+
+		frames[2] = frames[3];
+		frames[3] = thread;
+	}
+
 	bool is_cut = depth > 2 && !strcmp(frames[2], MARK_TRUNCATED);
 	size_t outermost = is_cut ? 3 : 2;
 

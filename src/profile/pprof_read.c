@@ -21,9 +21,10 @@ struct reader {
 	struct interner memory;
 	string_vec strings;
 	struct map mappings, functions, locations; /* by id */
-	string_vec types;
+	string_vec types, units;
 	const char *default_type, *period_unit;
 	size_t value_index;
+	uint64_t value_of_one; /* what one count is, in the chosen value */
 	uint64_t version, total;
 	u64_vec ids, values;
 	VEC(const struct profile_location *) stack;
@@ -136,12 +137,17 @@ static void read_comments(struct reader *reader, struct wire_field *field)
 	}
 }
 
+static void read_sample_type(struct reader *reader, struct flat flat)
+{
+	vec_push(&reader->types, string_at(reader, flat.at[TYPE_NAME]));
+	vec_push(&reader->units, string_at(reader, flat.at[TYPE_UNIT]));
+}
+
 static void read_header(struct reader *reader, struct wire_field *field)
 {
 	switch (field->number) {
 	case PROFILE_SAMPLE_TYPE:
-		vec_push(&reader->types,
-			 string_at(reader, read_flat(reader, field->bytes).at[TYPE_NAME]));
+		read_sample_type(reader, read_flat(reader, field->bytes));
 		break;
 	case PROFILE_MAPPING:
 		read_mapping(reader, read_flat(reader, field->bytes));
@@ -171,6 +177,21 @@ static void read_header(struct reader *reader, struct wire_field *field)
 	}
 }
 
+/* Another tool's value that is no count of samples must not pass for one. */
+static void name_foreign_value(struct reader *reader)
+{
+	const char *type = reader->types.items[reader->value_index] ?: "value";
+	const char *unit = reader->units.items[reader->value_index] ?: "count";
+	scoped_free char *event = mem_printf("%s/%s", type, unit);
+
+	if (!strcmp(event, "cpu/nanoseconds") && reader->profile->period) {
+		reader->value_of_one = reader->profile->period;
+		return;
+	}
+	set_event(reader->profile, event);
+	reader->profile->period = 0;
+}
+
 /* The count of samples if there is one; else what pprof itself would show. */
 static void choose_value(struct reader *reader)
 {
@@ -186,9 +207,14 @@ static void choose_value(struct reader *reader)
 		    (reader->types.items[i] == samples ||
 		     reader->types.items[i] == reader->default_type))
 			reader->value_index = i;
-	if (reader->types.items[reader->value_index] != samples ||
+
+	bool counts_samples = reader->types.items[reader->value_index] == samples;
+
+	if ((reader->version && !counts_samples) ||
 	    strcmp(reader->period_unit ?: "", "nanoseconds") != 0)
 		reader->profile->period = 0;
+	if (!reader->version && !counts_samples)
+		name_foreign_value(reader);
 	if (profile_is_off_cpu(reader->profile) && reader->profile->duration)
 		reader->profile->period = MICROSECOND;
 }
@@ -334,8 +360,12 @@ static void read_sample(struct reader *reader, struct wire_field *message)
 		damaged(reader, "a value is negative or too large");
 	if (reader->damage)
 		return;
-	reader->total += reader->values.items[reader->value_index];
-	add_sample(reader, &labels, reader->values.items[reader->value_index]);
+
+	uint64_t count = (reader->values.items[reader->value_index] + reader->value_of_one / 2) /
+			 reader->value_of_one;
+
+	reader->total += count;
+	add_sample(reader, &labels, count);
 }
 
 /* Reads the top-level fields of one number, or with 0, all. */
@@ -352,7 +382,7 @@ static void read_pass(struct reader *reader, struct cursor c, unsigned int numbe
 struct profile *pprof_read(const void *bytes, size_t size, const char *name, struct error *err)
 {
 	scoped_profile profile = profile_create();
-	struct reader reader = { .profile = profile, .name = name };
+	struct reader reader = { .profile = profile, .name = name, .value_of_one = 1 };
 	struct cursor whole = cursor_over(bytes, size);
 
 	read_pass(&reader, whole, PROFILE_STRING, read_string);
@@ -367,6 +397,7 @@ struct profile *pprof_read(const void *bytes, size_t size, const char *name, str
 	map_deinit(&reader.locations);
 	free(reader.strings.items);
 	free(reader.types.items);
+	free(reader.units.items);
 	free(reader.ids.items);
 	free(reader.values.items);
 	free(reader.stack.items);

@@ -3,9 +3,12 @@
 #include "base/clock.h"
 #include "base/gzip.h"
 #include "profile/diff.h"
+#include "profile/filter.h"
 #include "profile/input.h"
 #include "profile/merge.h"
 #include "profile/pprof.h"
+#include "profile/pprof_schema.h"
+#include "profile/wire.h"
 #include "unit.h"
 
 #define SAMPLE                                                                                     \
@@ -213,7 +216,62 @@ TEST(a_difference_is_in_cpu_by_name_and_marks_noise)
 	assert_string_equal(first[2].frame->name, "app+?");
 }
 
-RUN_TESTS(T(folded_text_comes_back_the_same_through_pprof),
+TEST(a_cut_stack_stays_cut_in_text_that_names_threads)
+{
+	scoped_profile profile =
+		read_text("a;p;thread;main;f 3\na;p;thread;[truncated];f 1\n", 0, 0, 0);
+
+	assert_folds_to(profile, "a;p;[truncated];thread;f 1\na;p;thread;main;f 3\n");
+}
+
+TEST(a_selected_process_keeps_the_lost_samples_of_its_container)
+{
+	scoped_profile profile = read_text("a;p;f 3\na;q;f 4\na;[lost] 5\nb;[lost] 6\n", 0, 0, 0);
+	uint64_t pid = 7;
+
+	profile->samples.items[0]->pid = pid;
+	filter_by_all(profile, &(struct selector){ .pids = { &pid, 1, 1 } });
+	assert_folds_to(profile, "a;[lost] 5\na;p;f 3\n");
+}
+
+/* One sample of 30,000,000, with a period of 10 ms. */
+static struct profile *read_foreign(const char *type, const char *unit)
+{
+	const char *strings[] = { "", type, unit };
+	scoped_buffer bytes = {};
+	scoped_buffer message = {};
+	struct error err;
+
+	for (int i = 0; i < 2; i++) {
+		wire_add_number(&message, TYPE_NAME, 1);
+		wire_add_number(&message, TYPE_UNIT, 2);
+		wire_add_message(&bytes, i ? PROFILE_PERIOD_TYPE : PROFILE_SAMPLE_TYPE, &message);
+	}
+	wire_add_number(&bytes, PROFILE_PERIOD, 10 * MILLISECOND);
+	wire_add_number(&message, SAMPLE_VALUE, 30 * MILLISECOND);
+	wire_add_message(&bytes, PROFILE_SAMPLE, &message);
+	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
+		wire_add_bytes(&bytes, PROFILE_STRING, strings[i], strlen(strings[i]));
+	return pprof_read(bytes.items, bytes.count, "foreign", &err);
+}
+
+TEST(another_tools_value_is_cpu_samples_only_if_it_is_cpu_time)
+{
+	scoped_profile cpu = read_foreign("cpu", "nanoseconds");
+	scoped_profile heap = read_foreign("inuse_space", "bytes");
+	struct error err;
+
+	assert_true(!cpu->event && cpu->period == 10 * MILLISECOND);
+	assert_int_equal(cpu->samples.items[0]->count, 3);
+	assert_text(heap->event, "inuse_space/bytes");
+	assert_int_equal(heap->samples.items[0]->count, 30000000);
+	assert_int_equal(profiles_check_alike(cpu, heap, &err), -1);
+}
+
+RUN_TESTS(T(a_cut_stack_stays_cut_in_text_that_names_threads),
+	  T(a_selected_process_keeps_the_lost_samples_of_its_container),
+	  T(another_tools_value_is_cpu_samples_only_if_it_is_cpu_time),
+	  T(folded_text_comes_back_the_same_through_pprof),
 	  T(folded_text_is_read_as_people_save_it), T(wrong_text_is_refused_with_its_line),
 	  T(a_cut_or_damaged_recording_is_refused_or_read_within_bounds),
 	  T(merging_scales_rates_and_covers_the_union_of_times),
