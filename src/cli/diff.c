@@ -6,23 +6,35 @@
 #define DEFAULT_ROWS 30
 
 /* A pod's name changes with its build, so a selector need match only one side. */
+static int check_selection(const struct options *options, struct profile *profiles[SIDES],
+			   struct error *err)
+{
+	scoped_merger merger = {};
+
+	for (int side = 0; side < SIDES; side++)
+		merger_add(&merger, profiles[side]);
+
+	scoped_profile both = merger_finish(&merger);
+
+	return stored_check_selection(both, options, err);
+}
+
 static int read_sides(const struct options *options, struct profile *profiles[SIDES],
 		      struct error *err)
 {
-	struct error ignored;
+	bool selects = !selector_is_empty(&options->selector) || options->cgroup_arguments.count;
 
 	for (int side = 0; side < SIDES; side++)
 		if (!(profiles[side] = stored_read_file(options->arguments.items[side], err)))
 			return -1;
+	if (selects && check_selection(options, profiles, err))
+		return -1;
 	for (int side = 0; side < SIDES; side++) {
-		stored_select(&profiles[side], options, false, &ignored);
+		stored_select(&profiles[side], options);
 		if (!profiles[side]->samples.count)
 			return error_set(err, "%s has no samples to compare%s",
 					 options->arguments.items[side],
-					 selector_is_empty(&options->selector) &&
-							 !options->cgroup_arguments.count
-						 ? ""
-						 : " in what is selected");
+					 selects ? " in what is selected" : "");
 	}
 	return profiles_check_alike(profiles[BEFORE], profiles[AFTER], err);
 }

@@ -186,7 +186,7 @@ const struct option_spec option_specs[] = {
 	  "leave this group out" },
 	{ "by", 0, "KIND", OPTIONS_SELECTION, parse_by, FIELD(style.grouping),
 	  "container, pod, namespace, image, cgroup, host, ns:TYPE" },
-	{ "wait", 0, NULL, OPTIONS_SAMPLING, parse_flag, FIELD(wait),
+	{ "wait", 0, NULL, OPTIONS_SELECTION, parse_flag, FIELD(wait),
 	  "what is selected may be yet to start" },
 	{ "duration", 'd', "TIME", OPTIONS_SOURCE, parse_duration, ALL_OPTIONS,
 	  "2, 1.5s, 500ms, 5m; 0 is until a signal" },
@@ -365,8 +365,9 @@ static int check_source(const struct options *options, struct error *err)
 	if (!options->attach && (options->since || options->until || options->drain))
 		return error_set(err, "--since, --until and --drain go with --attach");
 	if (options->until && options->since >= options->until)
-		return error_set(err,
-				 "--since must be earlier than --until: 10m is earlier than 5m");
+		return error_set(
+			err,
+			"--since must be earlier than --until: 10m is earlier than 5m, and a time of day that is still to come is yesterday's");
 	if (options->drain && (options->cgroup_arguments.count || !selector_is_empty(selector) ||
 			       selector->excludes.count))
 		return error_set(

@@ -29,25 +29,49 @@ struct profile *stored_read_file(const char *path, struct error *err)
 					 is_stdin ? "standard input" : path, cause.text);
 }
 
-int stored_select(struct profile **profile, const struct options *options, bool must_match,
-		  struct error *err)
+/* The options' selector, with its cgroups as a profile has them. */
+struct stored_selector {
+	struct selector selector;
+	struct interner paths;
+};
+
+static void stored_selector_deinit(struct stored_selector *stored)
 {
-	scoped_vec string_vec cgroups = {};
-	scoped_interner paths = {};
-	struct selector selector = options->selector;
+	vec_free(&stored->selector.cgroups);
+	interner_deinit(&stored->paths);
+}
 
-	cgroup_options_among(*profile, &options->cgroup_arguments, &paths, &cgroups);
-	selector.cgroups = cgroups;
-	if (must_match && filter_check_all(*profile, &selector, err))
-		return -1;
-	filter_by_all(*profile, &selector);
+static struct stored_selector selector_for(const struct profile *profile,
+					   const struct options *options)
+{
+	struct stored_selector stored = { .selector = options->selector };
 
+	stored.selector.cgroups = (string_vec){};
+	cgroup_options_among(profile, &options->cgroup_arguments, &stored.paths,
+			     &stored.selector.cgroups);
+	return stored;
+}
+
+int stored_check_selection(const struct profile *profile, const struct options *options,
+			   struct error *err)
+{
+	scoped(stored_selector_deinit) struct stored_selector wanted =
+		selector_for(profile, options);
+
+	return options->wait ? 0 : filter_check_all(profile, &wanted.selector, err);
+}
+
+void stored_select(struct profile **profile, const struct options *options)
+{
+	scoped(stored_selector_deinit) struct stored_selector wanted =
+		selector_for(*profile, options);
+
+	filter_by_all(*profile, &wanted.selector);
 	if (options->debug_directories.count || getenv("DEBUGINFOD_URLS")) {
 		scoped_profile unnamed = *profile;
 
 		*profile = renaming_apply(unnamed, &options->debug_directories, options->tuning);
 	}
-	return 0;
 }
 
 static struct profile *read_files(const string_vec *paths, struct error *err)
@@ -92,8 +116,8 @@ static struct profile *read_recorder(struct stored *stored, uint64_t since, uint
 		    (stored->read.count || interval->end > since))
 			vec_push(&stored->read, *interval);
 	}
-	if (stored->read.count)
-		stored->newest = vec_last(&stored->read).number;
+	if (all.count)
+		stored->newest = MAX(stored->newest, vec_last(&all).number);
 	return intervals_load(&stored->archive, &stored->read, &stored->complete);
 }
 
@@ -117,6 +141,17 @@ static int check_event(const struct profile *profile, const struct options *opti
 	return -1;
 }
 
+/* The last few seconds list every container, but only the cgroups and processes that were busy. */
+static int check_live_selection(const struct profile *recent, const struct options *options,
+				struct error *err)
+{
+	if (options->wait || !recent->duration ||
+	    !filter_check_names(recent, &options->selector, err))
+		return 0;
+	error_hint(err, "if it is yet to start, add --wait");
+	return -1;
+}
+
 int stored_open(struct stored *stored, const struct options *options, bool live, struct error *err)
 {
 	*stored = (struct stored){ .options = options, .drain_turn = -1, .complete = true };
@@ -133,8 +168,11 @@ int stored_open(struct stored *stored, const struct options *options, bool live,
 	} else if (!(stored->first = read_files(&options->inputs, err))) {
 		return -1;
 	}
-	return check_event(stored->first, options, err)
-		       ?: stored_select(&stored->first, options, !options->wait && !live, err);
+	if (check_event(stored->first, options, err) ||
+	    (live ? check_live_selection : stored_check_selection)(stored->first, options, err))
+		return -1;
+	stored_select(&stored->first, options);
+	return 0;
 }
 
 void stored_close(struct stored *stored)
@@ -169,12 +207,11 @@ static void reopen_if_replaced(struct stored *stored)
 static struct profile *source_take(void *context)
 {
 	struct stored *stored = context;
-	struct error never;
 
 	if (!stored->first && follows_recorder(stored->options)) {
 		reopen_if_replaced(stored);
 		stored->first = read_recorder(stored, 0, 0);
-		stored_select(&stored->first, stored->options, false, &never);
+		stored_select(&stored->first, stored->options);
 	}
 	return take_ptr(stored->first);
 }

@@ -7,15 +7,18 @@
 /* Reads one file, or stdin for "-". */
 struct profile *stored_read_file(const char *path, struct error *err);
 
-/* Applies the selectors, which with `must_match` may not come up empty, and names what it can. */
-int stored_select(struct profile **profile, const struct options *options, bool must_match,
-		  struct error *err);
+/* Applies the selectors, and names what it can. */
+void stored_select(struct profile **profile, const struct options *options);
+
+/* Fails, with near matches, if a selector matches nothing and there is no --wait. */
+int stored_check_selection(const struct profile *profile, const struct options *options,
+			   struct error *err);
 
 struct stored {
 	const struct options *options;
 	struct archive archive;
 	interval_vec read; /* the intervals in the last profile */
-	uint64_t newest;   /* the last interval that was read */
+	uint64_t newest;   /* the last interval that was read or passed over */
 	int drain_turn;
 	bool complete;	       /* no interval was unreadable */
 	struct profile *first; /* not yet taken */

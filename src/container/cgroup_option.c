@@ -73,14 +73,15 @@ static void match_container(const char *path, int directory, void *context)
 		search->path = mem_strndup(path, layout.length);
 }
 
-/* The twin if this is a systemd node; it may not exist yet. */
-static char *systemd_twin(const struct hierarchies *hierarchies, const char *path)
+/* The twin if this is a systemd node. A pod's may not exist yet; that of container `id` must. */
+static char *systemd_twin(const struct hierarchies *hierarchies, const char *path, const char **id)
 {
 	struct child_search search = {};
 	scoped_free char *twin = layout_systemd_twin(path, &search.id);
 
 	if (!twin || !exists(hierarchies, "/kubepods.slice"))
 		return NULL;
+	*id = search.id;
 	if (!search.id)
 		return take_ptr(twin);
 	for_each_slot(slot, hierarchies)
@@ -119,10 +120,18 @@ char *cgroup_option_resolve(const struct hierarchies *hierarchies, const char *a
 	if (exists(hierarchies, path))
 		return take_ptr(path);
 
-	scoped_free char *twin = systemd_twin(hierarchies, path);
+	const char *id = NULL;
+	scoped_free char *twin = systemd_twin(hierarchies, path, &id);
+	bool awaits_twin = may_be_absent && !exists(hierarchies, "/kubepods");
 
-	if (twin &&
-	    (exists(hierarchies, twin) || (may_be_absent && !exists(hierarchies, "/kubepods")))) {
+	if (id && !twin && awaits_twin) {
+		error_format(err, 0,
+			     "this node uses systemd's cgroup names, so %s will never be made",
+			     path);
+		error_hint(err, "wait for it by its id: --container %.12s --wait", id);
+		return NULL;
+	}
+	if (twin && (awaits_twin || exists(hierarchies, twin))) {
 		log_note("this node uses systemd's cgroup names: %s is %s", path, twin);
 		return take_ptr(twin);
 	}

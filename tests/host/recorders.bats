@@ -245,6 +245,24 @@ status_of() {
 	wait "$keeper"
 }
 
+@test "a live view refuses a name that matches nothing, and never replays what a dead keeper stored" {
+	local keeper
+
+	record -F 99
+	sleep 1
+	run -1 "$CTRPROF" serve --attach r --listen "$SCRATCH/http.sock" --container "$(group_of busy)x"
+	assert_has "$output" "near match: $(group_of busy)"
+	(($(attach) > 0))
+	keeper=$(keeper_of r)
+	kill -KILL "$keeper"
+	sleep 5 # a live view begins with that much of the past
+	"$CTRPROF" serve --attach r --listen "$SCRATCH/http.sock" 2>"$LOG" 3>&- &
+	eventually curl --silent --fail --unix-socket "$SCRATCH/http.sock" --output "$OUT" http://socket/metrics
+	kill -TERM $!
+	wait $!
+	grep -qx 'ctrprof_samples_total 0' "$OUT"
+}
+
 @test "a store from the first format version still opens whole" {
 	mkdir -p "$SCRATCH/old/r"
 	touch "$SCRATCH/old/r/ctrprof.lock"
