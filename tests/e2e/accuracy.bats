@@ -62,7 +62,7 @@ setup_file() {
 	kill -STOP "$PROFILER"
 	container_run nap sh -c 'work forks 150; work distinct 700'
 	kill -CONT "$PROFILER"
-	container_run later job-101 700
+	container_run later job-101 2000
 	profile_stop
 	assert_some "^$(group_of nap);" 600
 	assert_share 90 "${MAIN}outer;leaf_101" ';job-101;.*(outer|leaf|truncated)'

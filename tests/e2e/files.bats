@@ -64,22 +64,13 @@ assert_job() {
 	assert_job ';second;' leaf_108
 }
 
-# run_unseen NAME BINARY: the container lives and is removed while ctrprof cannot look.
-run_unseen() {
-	image "$1" "$2:/bin/gone"
-	kill -STOP "$PROFILER"
-	container_run "$1" gone 100
-	container_remove "$1"
-	kill -CONT "$PROFILER"
-}
-
 @test "a file that is gone is named by its build id, from another container or from --debug-dir" {
 	mkdir "$SCRATCH/debug"
 	objcopy --only-keep-debug "$W/job-lld" "$SCRATCH/debug/gone.debug"
 	image twin "$W/job-111:/bin/twin"
 	profile_start gone folded --debug-dir "$SCRATCH/debug" --tune ring-kib=32768
-	run_unseen first "$W/job-111"
-	run_unseen second "$W/job-lld"
+	run_unseen first "$W/job-111" 100
+	run_unseen second "$W/job-lld" 100
 	container_run twin twin 100
 	profile_stop
 	assert_some "^$(group_of first);gone;.*;leaf_111[; ]" 50

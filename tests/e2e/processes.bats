@@ -57,7 +57,7 @@ setup_file() {
 	[[ $(<"$LOG") =~ ([0-9]+)\ files\ of\ ([0-9]+)\ contents ]]
 	((BASH_REMATCH[1] - BASH_REMATCH[2] >= 4))
 
-	profile_start evicted folded -F 99 --tune pool-kib=32
+	profile_start evicted folded -F 99 --tune pool-kib=32 --tune ring-kib=32768
 	sleep 2
 	profile_stop
 	for n in 1 2 3; do

@@ -28,7 +28,12 @@ assert_working() {
 
 @test "doctor finds nothing wrong here" {
 	run -0 "$CTRPROF" doctor
-	[[ $output != *FAIL* && $output == *"the sampler loads"* ]]
+	[[ $output != *FAIL* && $output == *"the sampler loads"*"its walker loads"* ]]
+}
+
+@test "doctor says when the kernel is too old" {
+	run -1 setarch --uname-2.6 "$CTRPROF" doctor
+	[[ $output == *"FAIL  kernel"*"is too old"*"6.1 or later"* ]]
 }
 
 @test "with no privilege, ctrprof and its doctor name the capabilities and the fix" {

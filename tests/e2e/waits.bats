@@ -55,11 +55,11 @@ weigh() {
 @test "a spinner that is limited to 20% is throttled for 80% of the time, as cpu.stat and top say too" {
 	local before after
 
-	RESOURCES=$LIMITED container_start limited waits spinners 1
+	RESOURCES=$LIMITED container_start limited busybox taskset 1 waits spinners 1
 	weigh 262144 10000
 	profile_start limited record --off-cpu
 	before=$(throttled_us "$PARENT/$(id_of limited)")
-	sleep 3
+	sleep 6
 	after=$(throttled_us "$PARENT/$(id_of limited)")
 	profile_stop
 	container_remove limited
@@ -70,7 +70,7 @@ weigh() {
 	assert_percent 80 5 "$(samples "${MAIN}spinners;spin;.*\[throttled\]$END")" "$(run_us)"
 	OUT=${OUT%folded}json assert_json '.[0] | .cpu_limit == 0.2 and .throttled_percent > 90 and
 		(.throttled_seconds / .off_cpu_seconds.throttled - 1 | fabs) < 0.06 and
-		.throttled_seconds >= $seen / 1e6 - 0.01 and .throttled_seconds < $seen / 1e6 + $wall / 1e6 - 2.8' \
+		.throttled_seconds >= $seen / 1e6 - 0.01 and .throttled_seconds < $seen / 1e6 + $wall / 1e6 - 5.8' \
 		--argjson seen $((after - before)) --argjson wall "$(run_us)"
 }
 
@@ -100,8 +100,9 @@ assert_queued() {
 	for name in one two; do
 		container_start "$name" busybox taskset 1 waits spinners 1
 	done
+	[[ -n ${IN_GUEST:-} ]] || weigh 262144 10000
 	profile_start pair folded --off-cpu
-	sleep 2
+	sleep 3
 	profile_stop
 	for name in one two; do
 		waited+=("$(samples "^$(group_of "$name");.*;spinners;spin;.*\[runqueue\]$END")")
@@ -110,10 +111,11 @@ assert_queued() {
 	assert_none '\[throttled\]'
 
 	profile_start pair top --json
-	sleep 2
+	sleep 3
 	profile_stop
 	container_remove one
 	container_remove two
+	weigh 1024 100
 	mapfile -t waited < <(jq '.[].runqueue_seconds * 1e6 | round' "$OUT")
 	assert_queued "${waited[@]}"
 }

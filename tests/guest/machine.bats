@@ -18,8 +18,8 @@ teardown() {
 @test "with no selector, containers, plain processes and kernel threads all show" {
 	image inner "$W/job-101"
 	profile_start all folded
-	container_run inner job-101 300
-	"$W/job-102" 300
+	container_run inner job-101 2000
+	"$W/job-102" 2000
 	profile_stop
 	assert_some "^$(group_of inner);job-101;_start;.*;leaf_101[; ]" 100
 	assert_some "^/;job-102;_start;.*;leaf_102[; ]" 100
@@ -32,7 +32,7 @@ teardown() {
 	echo 2 >/sys/class/net/lo/queues/rx-0/rps_cpus
 	taskset -p 1 $BASHPID >/dev/null # ctrprof too, which would keep that CPU busy with naming
 	profile_start idle folded
-	"$W/work" datagrams 3000
+	"$W/work" datagrams 8000
 	sleep 1
 	profile_stop
 	echo 0 >/sys/class/net/lo/queues/rx-0/rps_cpus
@@ -54,13 +54,13 @@ teardown() {
 @test "with a CPU offline, and 256 possible, it works" {
 	[[ $(</sys/devices/system/cpu/possible) == 0-255 ]]
 	echo 0 >/sys/devices/system/cpu/cpu1/online
-	"$CTRPROF" folded -F 999 -- "$W/job-101" 300 >"$OUT" 2>"$LOG"
+	"$CTRPROF" folded -F 999 -- "$W/job-101" 2000 >"$OUT" 2>"$LOG"
 	assert_some "${MAIN}outer;leaf_101[; ]" 100
 }
 
 @test "with kptr_restrict 2 kernel frames still have names" {
 	echo 2 >/proc/sys/kernel/kptr_restrict
-	"$CTRPROF" folded -F 999 -- "$W/work" datagrams 300 >"$OUT" 2>"$LOG"
+	"$CTRPROF" folded -F 999 -- "$W/work" datagrams 2000 >"$OUT" 2>"$LOG"
 	assert_some "${MAIN}datagrams;.*__sys_sendto_\[k\]" 50
 }
 
@@ -81,23 +81,16 @@ teardown() {
 	run -0 "$CTRPROF" ps --cgroup "/kubepods/burstable/podab-cd/$(id_of twin)"
 	assert_has "$output" "systemd's cgroup names"
 	assert_has "$output" "$(group_of twin)  containerd"
+	run -1 "$CTRPROF" ps --wait --cgroup "/kubepods/burstable/podab-cd/$(id_of later)"
+	assert_has "$output" "--container $(group_of later) --wait"
 }
 
 # In a guest, since asking for this form can crash other perf users on the machine.
 @test "MMAP2 records with build ids lead to libraries and to a program that is gone" {
-	image gone "$W/job-103:/bin/gone"
 	image same "$W/job-103"
 	RESOURCES='"cpu": {"quota": 10000, "period": 100000}' container_start same job-103 600000
-	# The runtime's own first sights would fill the ring while nobody reads it, so it is done by then.
-	mkfifo "$SCRATCH/gone/layer/go"
-	container_start gone sh -c 'read -r _ </go; exec gone 200'
 	profile_start ids folded --tune mmap-build-ids=1 --tune ring-kib=32768 --cgroup "$PARENT"
-	sleep 2
-	kill -STOP "$PROFILER"
-	echo >"$SCRATCH/gone/rootfs/go"
-	eventually is_gone "$(pid_of gone)"
-	container_remove gone
-	kill -CONT "$PROFILER"
+	run_unseen gone "$W/job-103" 200
 	profile_stop
 	container_remove same
 	assert_share 90 ';gone;_start;__libc_start_main;.*;main;outer;leaf_103[; ]' ';gone;.*(leaf_103|gone\+0x)'

@@ -23,9 +23,9 @@ teardown_file() {
 	local long short
 
 	profile_start blinks folded --off-cpu -F 49
-	read -r long short < <(container_run blinks waits blinks 5000)
+	read -r long short < <(container_run blinks waits blinks 12000)
 	profile_stop
-	assert_percent $((100 * long / (long + short))) 4 "$(samples ';long_nap;')" "$(samples '_nap;')"
+	assert_percent $(((200 * long / (long + short) + 1) / 2)) 4 "$(samples ';long_nap;')" "$(samples '_nap;')"
 	assert_percent 100 12 "$(samples '_nap;')" $((long + short))
 	assert_accounted
 }

@@ -80,3 +80,10 @@ complete_in_bash() {
 	terminal_end
 	container_remove busy
 }
+
+@test "the demo prints a table of its two containers, and leaves a flame graph" {
+	rm -f "$ROOT/build/demo.svg"
+	run -0 "$ROOT/tools/demo"
+	[[ $output == */shop*half* && $output == */sorter* ]]
+	grep -q '<title>three_tenths ' "$ROOT/build/demo.svg"
+}

@@ -81,6 +81,12 @@ JS='[^;]*chains\.js\)_\[j\]'
 	assert_share 95 ";node::Start;.*;outer $JS;nap $JS;.*\[sleep\]" 'FutexEmulation.*\[sleep\]' 50000
 }
 
+@test "that flag alone names the functions that Node has compiled" {
+	start_app "${NODE[@]}" --perf-basic-prof "$ROOT/tests/workloads/scripts/chains.js" 600
+	sample_app folded 1
+	assert_share 90 ";node::Start;.*;leaf $JS" . 200
+}
+
 @test "for Node without the flag, the summary names the container and the flag" {
 	start_app "${NODE[@]}" "$ROOT/tests/workloads/scripts/chains.js" 600
 	sample_app folded 0.5
@@ -108,7 +114,7 @@ was_asked() {
 	[[ -e $SCRATCH/app/upper/tmp/.java_pid1 ]]
 }
 
-@test "a JVM is not asked with --no-jvm-attach, nor by a recorder without --jvm-attach, and a missing flag is named" {
+@test "a JVM is not asked with --no-jvm-attach, nor by a recorder or a server without --jvm-attach, and a missing flag is named" {
 	start_app "${JAVA[@]}" Chains 600
 	sample_app folded 0.7 --jvm-attach --no-jvm-attach
 	assert_logged "$(group_of app): pass --jvm-attach"
@@ -119,6 +125,12 @@ was_asked() {
 	start_recorder r --cgroup "$PARENT" -F 99
 	sleep 1
 	"$CTRPROF" folded -q --attach r >"$OUT"
+	run -1 was_asked
+	"$CTRPROF" serve --cgroup "$PARENT" --listen "$SCRATCH/http.sock" 2>"$LOG" 3>&- &
+	eventually curl --silent --fail --unix-socket "$SCRATCH/http.sock" --output "$OUT" "http://socket/folded?seconds=1"
+	kill -TERM $!
+	wait $!
+	assert_some ';java;'
 	run -1 was_asked
 	start_recorder s --cgroup "$PARENT" -F 99 --jvm-attach
 	eventually was_asked

@@ -66,6 +66,13 @@ assert_job_named() {
 	assert_some ";leaf_indir \(job\.c:$(grep -n 'SPIN(ROUND)' "$ROOT/tests/workloads/job.c" | cut -d : -f 1)\) " 200
 }
 
+@test "--host-root says where the node's debug files are" {
+	split_job onnode
+	install -D "$SCRATCH/onnode.debug" "$SCRATCH/node/usr/lib/debug/$ID_PATH"
+	run_job onnode --host-root "$SCRATCH/node"
+	assert_job_named onnode
+}
+
 @test "with no debug file, the summary names the file that lacks symbols" {
 	split_job bare
 	run_job bare

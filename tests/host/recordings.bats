@@ -52,6 +52,8 @@ view() {
 	assert_share 100 "^$HOSTNAME;" .
 	run -1 view folded --container 616c7068ff
 	assert_logged "near match: $(group_of alpha)"
+	run -1 "$CTRPROF" diff "$SCRATCH"/node.pb.gz{,} --container "$(group_of beta)" --container 616c7068ff
+	assert_has "$output" "near match: $(group_of alpha)"
 }
 
 @test "go tool pprof opens it, lists its labels, and reports the same total" {
@@ -108,8 +110,9 @@ view() {
 @test "diff finds what grew across two builds, rates and durations, and marks the rest as noise" {
 	sed 's/fifth(2L/fifth(12L/; s/half(5L/half(10L/; s/three_tenths(3L \* ROUND);/three_tenths(6L * ROUND); half(2L * ROUND);/' "$ROOT/tests/workloads/work.c" |
 		gcc -O1 -D_GNU_SOURCE -I "$ROOT/tests/workloads" -x c -o "$SCRATCH/work2" -
-	"$CTRPROF" record -q -F 499 -o "$SCRATCH/old.pb.gz" -- "$W/work" split 2000
-	"$CTRPROF" record -q -F 999 -o "$SCRATCH/new.pb.gz" -- "$SCRATCH/work2" split 1000
+	# The figures are shares of a CPU, so each run must have all of one.
+	nice -n -20 "$CTRPROF" record -q -F 499 -o "$SCRATCH/old.pb.gz" -- "$W/work" split 5000
+	nice -n -20 "$CTRPROF" record -q -F 999 -o "$SCRATCH/new.pb.gz" -- "$SCRATCH/work2" split 2500
 	"$CTRPROF" diff "$SCRATCH"/{old,new}.pb.gz --json >"$OUT"
 	assert_json '(.[0] | .name == "fifth" and (.self.noise | not) and .self.after - .self.before > 12) and
 		(.[] | select(.name == "three_tenths") | .self.after < .self.before and (.self.noise | not)) and

@@ -62,22 +62,26 @@ says() {
 }
 
 @test "clients at once share one sampler, each gets its own selection and time, and none can widen it" {
-	local name programs
+	local client clients=() programs
 
 	start_server
 	programs=$(find "/proc/$SERVER/fd" -lname '*perf_event*' | wc -l)
-	OUT=$SCRATCH/short get 200 "/debug/pprof/profile?seconds=1&cgroup=$PARENT/in/alpha" 3>&- &
-	OUT=$SCRATCH/wide get 200 "/folded?seconds=1&cgroup=/&lines&by=cgroup" 3>&- &
-	OUT=$SCRATCH/outside get 200 "/folded?seconds=1&cgroup=$PARENT/out" 3>&- &
-	OUT=$SCRATCH/svg get 200 "/flame?seconds=1&exclude=*alpha" 3>&- &
-	get 200 "/debug/pprof/profile?seconds=2"
+	OUT=$SCRATCH/short get 200 "/debug/pprof/profile?seconds=3&cgroup=$PARENT/in/alpha" 3>&- &
+	clients+=($!)
+	OUT=$SCRATCH/wide get 200 "/folded?seconds=3&cgroup=/&lines&by=cgroup" 3>&- &
+	clients+=($!)
+	OUT=$SCRATCH/outside get 200 "/folded?seconds=3&cgroup=$PARENT/out" 3>&- &
+	clients+=($!)
+	OUT=$SCRATCH/svg get 200 "/flame?seconds=3&exclude=*alpha" 3>&- &
+	clients+=($!)
+	get 200 "/debug/pprof/profile?seconds=4"
 	(($(find "/proc/$SERVER/fd" -lname '*perf_event*' | wc -l) == programs))
-	for name in short wide outside svg; do
-		eventually test -e "$SCRATCH/$name"
+	for client in "${clients[@]}"; do
+		wait "$client"
 	done
 
 	"$CTRPROF" top -q --json -i "$OUT" -o "$OUT.json"
-	OUT=$OUT.json assert_json 'length == 2 and .[0].cpu_limit == 0.3 and (.[0].samples / 499 / .[0].cpu_percent * 100) >= 1.9'
+	OUT=$OUT.json assert_json 'length == 2 and .[0].cpu_limit == 0.3 and (.[0].samples / 499 / .[0].cpu_percent * 100) >= 3.9'
 	"$CTRPROF" top -q --json -i "$SCRATCH/short" -o "$OUT.json"
 	OUT=$OUT.json assert_json 'length == 1 and .[0].functions[0].name == "half"'
 	OUT=$SCRATCH/wide assert_share 100 "^$PARENT/in/" .

@@ -41,7 +41,7 @@ is_unloaded() {
 }
 
 @test "kill -9 at any moment leaves the old file or the whole new one, no process, and nothing in the kernel" {
-	local round victim objects=() children=() object child mode=(--off-cpu "-ecpu-clock")
+	local round moment victim objects=() children=() object child mode=(--off-cpu "-ecpu-clock")
 
 	container_start busy work distinct 600000
 	mkdir "$SCRATCH/files"
@@ -50,7 +50,8 @@ is_unloaded() {
 	for round in {1..16}; do
 		"$CTRPROF" record -q --cgroup "$PARENT" "${mode[round % 2]}" -F 4999 -d 150ms -o "$SCRATCH/files/out" 3>&- &
 		victim=$!
-		sleep "0.$(printf %03d $((RANDOM % 600)))"
+		printf -v moment 0.%03d $((RANDOM % 600))
+		sleep "$moment"
 		mapfile -t -O ${#objects[@]} objects < <(bpf_objects_of $victim)
 		mapfile -t -O ${#children[@]} children < <(pgrep --parent $victim)
 		kill -KILL $victim 2>/dev/null || true

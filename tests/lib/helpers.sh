@@ -50,7 +50,7 @@ pid_of() {
 }
 
 has_started() {
-	[[ -e $LOG && $(<"$LOG") == *"sampling has started"* ]] && return
+	[[ $(<"$LOG") == *"sampling has started"* ]] && return
 	[[ -e /proc/$PROFILER ]] || { cat "$LOG" >&2 && exit 1; }
 	return 1
 }
@@ -61,6 +61,7 @@ profile_start() {
 
 	export OUT=$SCRATCH/$1.out LOG=$SCRATCH/$1.log
 	[[ -z ${WHOLE_GUEST:-} && " $* " != *" --cgroup "* ]] || selection=()
+	: >"$LOG" # or an earlier run's start might pass for this one's
 	"$CTRPROF" "$2" -v -d 0 -F 999 --wait "${selection[@]}" "${@:3}" >"$OUT" 2>"$LOG" 3>&- &
 	PROFILER=$!
 	echo $PROFILER >"$SCRATCH/profiler"
@@ -71,6 +72,20 @@ profile_stop() {
 	kill -INT "$PROFILER"
 	wait "$PROFILER" || fail "ctrprof failed:" "$(<"$LOG")"
 	rm "$SCRATCH/profiler"
+}
+
+# run_unseen NAME BINARY MS: it runs as `gone`, and is removed, while ctrprof cannot look.
+# The runtime is done by then, or its first sights would fill the ring that nobody reads.
+run_unseen() {
+	image "$1" "$2:/bin/gone"
+	mkfifo "$SCRATCH/$1/layer/go"
+	container_start "$1" sh -c "read -r _ </go; exec gone $3"
+	sleep 2 # ctrprof holds a new container's root for a second
+	kill -STOP "$PROFILER"
+	echo >"$SCRATCH/$1/rootfs/go"
+	eventually is_gone "$(pid_of "$1")"
+	container_remove "$1"
+	kill -CONT "$PROFILER"
 }
 
 # samples [PATTERN [WITHIN]]: the samples in $OUT whose lines match both extended expressions.
@@ -164,7 +179,7 @@ check_gopher() {
 
 	image "$name" "$1:/gopher"
 	profile_start "$name" folded
-	container_run "$name" /gopher 2000
+	container_run "$name" /gopher 3000
 	profile_stop
 	container_remove "$name"
 	frames=$(awk -F ';' '$2 == "gopher" { n = split($NF, last, " "); for (i = 3; i <= NF; i++) if ($i !~ /_\[k\]/) {

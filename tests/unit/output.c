@@ -290,6 +290,31 @@ static struct profile *nested_profile(void)
 	return profile;
 }
 
+TEST(rows_sort_by_each_column)
+{
+	static const char *const first[] = { [ORDER_CPU] = "/d",
+					     [ORDER_NAME] = "/a",
+					     [ORDER_THROTTLED] = "/b",
+					     [ORDER_WAIT] = "/c" };
+	static const struct profile_origin origins[] = {
+		{ .cgroup = "/a" },
+		{ .cgroup = "/b", .limit = { "/b", 0.5, 10, 4, 300, true } },
+		{ .cgroup = "/c" },
+		{ .cgroup = "/d" },
+	};
+	scoped_profile profile = profile_create();
+	scoped_table table = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(origins); i++)
+		add_sample(profile, add_origin(profile, origins[i]), "main", NULL, 1 + i);
+	profile->origins.items[2]->queued_time = SECOND;
+	table_init(&table, profile, &(struct fold_style){}, false);
+	for (int order = 0; order < TABLE_ORDERS; order++) {
+		table_sort(&table, order, 0);
+		assert_text(table.rows.items[0].name, first[order]);
+	}
+}
+
 TEST(each_link_of_the_servers_page_selects_its_row_alone)
 {
 	scoped_profile profile = nested_profile();
@@ -331,6 +356,6 @@ RUN_TESTS(T(folded_text_is_merged_marked_and_sorted),
 	  T(a_pods_limit_covers_its_containers_own), T(quality_adds_up_across_profiles),
 	  T(names_select_by_glob_prefix_and_namespace),
 	  T(random_bytes_in_every_name_stay_text_in_every_format),
-	  T(a_flame_graph_of_100000_stacks_is_under_2_mb),
+	  T(a_flame_graph_of_100000_stacks_is_under_2_mb), T(rows_sort_by_each_column),
 	  T(each_link_of_the_servers_page_selects_its_row_alone),
 	  T(columns_are_measured_and_cut_as_a_terminal_shows_them))

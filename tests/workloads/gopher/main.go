@@ -46,7 +46,7 @@ func main() {
 		middle()
 		allocate()
 		// A first sight cannot follow a stack into C and back, so this waits for the tables.
-		if time.Since(start) > 200*time.Millisecond {
+		if time.Since(start) > 500*time.Millisecond {
 			throughC()
 		}
 	}

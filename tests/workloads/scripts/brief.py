@@ -5,7 +5,7 @@ import time
 
 
 def spin():
-    end = time.process_time() + 1
+    end = time.process_time() + 1.5
     while time.process_time() < end:
         sum(range(1000))
 
