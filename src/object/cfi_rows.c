@@ -15,6 +15,7 @@ struct frame_state {
 	enum rule_kind cfa_kind;
 	uint64_t cfa_reg, cfa_operand;
 	int64_t cfa_offset;
+	int64_t plain_offset; /* the last outside an expression: a new register goes with it */
 	struct column columns[COLUMNS];
 };
 
@@ -131,6 +132,7 @@ static void set_cfa_register(struct frame_state *state, uint64_t reg)
 {
 	state->cfa_kind = RULE_CFA;
 	state->cfa_reg = reg;
+	state->cfa_offset = state->plain_offset;
 	state->cfa_operand = 0;
 }
 
@@ -145,13 +147,13 @@ static bool run_cfa_op(struct machine *m, uint8_t op, struct cursor *c)
 		set_cfa_register(&m->state, cursor_uleb(c));
 		/* fallthrough */
 	case DW_CFA_def_cfa_offset:
-		m->state.cfa_offset = (int64_t)cursor_uleb(c);
+		m->state.cfa_offset = m->state.plain_offset = (int64_t)cursor_uleb(c);
 		return true;
 	case DW_CFA_def_cfa_sf:
 		set_cfa_register(&m->state, cursor_uleb(c));
 		/* fallthrough */
 	case DW_CFA_def_cfa_offset_sf:
-		m->state.cfa_offset = scaled(m, cursor_sleb(c));
+		m->state.cfa_offset = m->state.plain_offset = scaled(m, cursor_sleb(c));
 		return true;
 	case DW_CFA_def_cfa_expression:
 		set_cfa_expression(&m->state, cursor_take(c, cursor_uleb(c)));

@@ -211,7 +211,8 @@ void debug_info_frames(struct debug_info *info, uint64_t address, source_frame_v
 	}
 	for (size_t i = chain.count; i > 1; i--) {
 		frame.name = name_of(&chain.items[i - 1]);
-		vec_push(frames, frame);
+		if (frame.name) /* it may be in a file that dwz split off, and that is missing */
+			vec_push(frames, frame);
 		frame = call_site_of(unit, &chain.items[i - 1]);
 	}
 	frame.name = function ? name_of(function) : NULL;

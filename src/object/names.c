@@ -70,26 +70,38 @@ static struct debug_info *debug_info_of(struct object *object)
 	return object->debug_info;
 }
 
+/* objcopy's debug file keeps each segment's address but not its offset, so a mapping must say. */
+static bool address_by_mapping(const struct elf_file *debug, uint64_t offset, uint64_t code_offset,
+			       uint64_t *address)
+{
+	size_t candidates = 0;
+
+	vec_for_each(segment, &debug->segments) {
+		if (!elf_segment_is_code(segment))
+			continue;
+
+		/* The mapping starts below it, by less than a page of a size that is not known. */
+		uint64_t lead =
+			(segment->p_vaddr - code_offset) % MAX(segment->p_align, CODE_PAGE_SIZE);
+
+		*address = segment->p_vaddr - lead + offset - code_offset;
+		candidates++;
+	}
+	return candidates == 1;
+}
+
 static bool address_of(const struct object *object, uint64_t offset, uint64_t code_offset,
 		       uint64_t *address)
 {
-	const GElf_Phdr *segment = elf_file_code_at_offset(&object->files[OBJECT_MAIN], offset);
+	bool is_gone = !object->files[OBJECT_MAIN].elf;
+	const struct elf_file *file = &object->files[is_gone ? OBJECT_DEBUG : OBJECT_MAIN];
+	const GElf_Phdr *segment = elf_file_code_at_offset(file, offset);
 
-	if (segment) {
+	if (segment && (!is_gone || segment->p_filesz == segment->p_memsz)) {
 		*address = segment->p_vaddr + offset - segment->p_offset;
 		return true;
 	}
-	if (object->files[OBJECT_MAIN].elf)
-		return false;
-
-	/* A debug file keeps each segment's address, but not its offset. */
-	vec_for_each(kept, &object->files[OBJECT_DEBUG].segments) {
-		if (elf_segment_is_code(kept)) {
-			*address = (kept->p_vaddr & -CODE_PAGE_SIZE) + offset - code_offset;
-			return true;
-		}
-	}
-	return false;
+	return is_gone && address_by_mapping(file, offset, code_offset, address);
 }
 
 static void write_text(struct buffer *out, const char *text)

@@ -33,6 +33,15 @@ static const GElf_Shdr *code_section(const struct elf_file *file, const GElf_Sym
 		       : NULL;
 }
 
+/* Not mold's "name$plt", an assembler's ".L" labels, or arm64's marks of code and data. */
+static bool names_a_function(const char *name)
+{
+	bool is_mark = name[0] == '$' && (name[1] == 'x' || name[1] == 'd') &&
+		       (!name[2] || name[2] == '.');
+
+	return *name && *name != '.' && !is_mark && !strstr(name, "$plt");
+}
+
 static void add_table(struct symtab *symtab, const struct elf_file *file, uint32_t type)
 {
 	const struct elf_section *table = elf_file_section_of_type(file, type);
@@ -47,8 +56,7 @@ static void add_table(struct symtab *symtab, const struct elf_file *file, uint32
 		const char *name =
 			section ? elf_strptr(file->elf, table->header.sh_link, sym.st_name) : NULL;
 
-		/* mold labels its stubs "name$plt", and some assemblers keep their ".L" labels. */
-		if (!name || !*name || *name == '.' || strstr(name, "$plt"))
+		if (!name || !names_a_function(name))
 			continue;
 
 		/* With no size it runs to the next symbol, which a partial table may lack. */

@@ -1,5 +1,6 @@
 #include <sys/mman.h>
 
+#include "../oracles/oracle.h"
 #include "object/demangle.h"
 #include "object/inspect.h"
 #include "object/names.h"
@@ -38,11 +39,20 @@ __asm__(".text\n"
 	".globl public_name, __public_name; .type public_name, @function; .type __public_name, @function\n"
 	"alias: __public_name: public_name: nop; nop\n"
 	".size public_name, 2; .size __public_name, 2; .size alias, 2\n"
-	".fill 30, 1, 0x90");
+	".fill 30, 1, 0x90\n"
+	"\"$x.1\": .fill 8, 1, 0x90");
+
+/* The CFA is rsp+56, then *(rsp+536), and then by the register alone rsp+56 again. */
+void realigned(void);
+__asm__(".text\n"
+	".globl realigned; realigned: .cfi_startproc; .cfi_def_cfa_offset 56; nop\n"
+	".cfi_escape 0x0f, 4, 0x77, 0x98, 4, 6; nop\n"
+	".cfi_def_cfa_register %rsp; nop; .cfi_endproc");
+
+extern const char __executable_start[]; /* NOLINT(bugprone-reserved-identifier) */
 
 static const char *name_at(struct object *object, const void *code, struct buffer *answer)
 {
-	extern const char __executable_start[]; /* NOLINT(bugprone-reserved-identifier) */
 	struct names names = {};
 
 	buffer_clear(answer);
@@ -66,8 +76,20 @@ TEST(the_public_alias_wins_and_sizes_are_honoured)
 
 	assert_string_equal(name_at(object, (const char *)public_name + 1, &answer), "public_name");
 	assert_string_equal(name_at(object, (const char *)public_name + 2, &answer), "");
+	assert_string_equal(name_at(object, (const char *)public_name + 33, &answer), "");
 	assert_string_equal(name_at(object, name_at, &answer), "name_at");
 	object_destroy(object);
+}
+
+TEST(a_register_after_an_expression_has_the_offset_from_before_it)
+{
+	struct rule_reader reader = { .object = open_object("/proc/self/exe", NULL) };
+	uint64_t start = (const char *)realigned - __executable_start;
+
+	assert_int_equal(rule_at(&reader, start + 1).cfa_offset, 536);
+	assert_int_equal(rule_at(&reader, start + 2).cfa_offset, 56);
+	object_destroy(reader.object);
+	free(reader.packed.items);
 }
 
 TEST(rows_that_could_lead_a_search_astray_are_refused)
@@ -136,5 +158,6 @@ TEST(damaged_files_are_parsed_within_bounds)
 }
 
 RUN_TESTS(T(symbols_become_readable), T(the_public_alias_wins_and_sizes_are_honoured),
+	  T(a_register_after_an_expression_has_the_offset_from_before_it),
 	  T(rows_that_could_lead_a_search_astray_are_refused),
 	  T(damaged_files_are_parsed_within_bounds))
