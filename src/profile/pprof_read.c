@@ -361,11 +361,11 @@ static void read_sample(struct reader *reader, struct wire_field *message)
 	if (reader->damage)
 		return;
 
-	uint64_t count = (reader->values.items[reader->value_index] + reader->value_of_one / 2) /
-			 reader->value_of_one;
+	/* By the running total, so that what does not make a whole count is carried on. */
+	uint64_t before = reader->total / reader->value_of_one;
 
-	reader->total += count;
-	add_sample(reader, &labels, count);
+	reader->total += reader->values.items[reader->value_index];
+	add_sample(reader, &labels, reader->total / reader->value_of_one - before);
 }
 
 /* Reads the top-level fields of one number, or with 0, all. */
