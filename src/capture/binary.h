@@ -37,6 +37,8 @@ struct binary {
 	struct map names;  /* struct binary_name, by offset */
 	struct interner strings;
 	struct fetch *fetch; /* from debuginfod, while it runs */
+	uint64_t refetch_at; /* after a download that took too long; else 0 */
+	unsigned int timeouts;
 	/* Set if it reads a container's file in place, which keeps that file system alive. */
 	struct {
 		uint64_t place;
@@ -45,6 +47,7 @@ struct binary {
 	} lender;
 	bool is_stale; /* its lender is gone, or its file was rewritten: it must be read afresh */
 	bool rows_failed, names_failed;
+	bool names_are_put_off; /* they failed for want of a resource: only until the next sweep */
 };
 
 static inline struct worker_object binary_for_worker(const struct binary *binary)

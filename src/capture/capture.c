@@ -199,6 +199,10 @@ static void publish(struct capture *capture, bool patient)
 		else
 			vec_push(&intake->entries, *entry);
 	}
+	if (capture->library.has_new_names) {
+		capture->library.has_new_names = false;
+		naming_reset(&capture->naming, &intake->stacks);
+	}
 	do {
 		vec_for_each(entry, &ready)
 			if (stack_of(capture, entry))

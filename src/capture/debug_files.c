@@ -18,7 +18,7 @@ struct quest {
 	char *directory;  /* that the link is relative to */
 };
 
-bool binary_wants_debug_file(const struct binary *binary)
+static bool wants_debug_file(const struct binary *binary)
 {
 	return !(binary->contents[OBJECT_MAIN].info.flags & OBJECT_DWARF) &&
 	       binary->contents[OBJECT_DEBUG].fd < 0;
@@ -41,14 +41,16 @@ static bool try_path(struct quest *quest, int root, char *owned_path)
 		return false;
 	}
 
+	const struct object_info *own = &quest->binary->contents[OBJECT_MAIN].info;
 	bool agrees = quest->build_id->size
 			      ? build_id_equal(quest->build_id, &content->info.build_id)
-			      : content->info.crc ==
-					quest->binary->contents[OBJECT_MAIN].info.debuglink_crc;
+			      : content->info.crc == own->debuglink_crc;
+	/* A debuglink may have the binary's own name. dwz's file may hold nothing but strings. */
+	bool adds = content->info.digest != own->digest &&
+		    (quest->role == OBJECT_ALT ||
+		     (content->info.flags & (OBJECT_SYMTAB | OBJECT_DWARF)));
 
-	/* dwz's file may hold nothing but strings. */
-	if (!agrees || (quest->role == OBJECT_DEBUG &&
-			!(content->info.flags & (OBJECT_SYMTAB | OBJECT_DWARF)))) {
+	if (!agrees || !adds) {
 		content_release(content);
 		return false;
 	}
@@ -86,10 +88,12 @@ static bool try_root(struct quest *quest, int root)
 static bool try_directory(struct quest *quest, int root, const char *directory)
 {
 	const char *name = text_basename(quest->search->path), *link = text_basename(quest->link);
+	const char *in_tree = text_after(quest->link, SYSTEM_DEBUG "/");
 
 	return try_build_id(quest, root, directory) ||
 	       (quest->hex[0] &&
 		try_path(quest, root, mem_printf("%s/%s/debuginfo", directory, quest->hex))) ||
+	       (in_tree && try_path(quest, root, mem_printf("%s/%s", directory, in_tree))) ||
 	       (link[0] && (try_path(quest, root, mem_printf("%s/%s", directory, link)) ||
 			    try_path(quest, root,
 				     mem_printf("%s%s/%s", directory, quest->directory, link)))) ||
@@ -119,35 +123,65 @@ static bool find(const struct debug_search *search, struct binary *binary, enum 
 	return false;
 }
 
-static bool find_alt(const struct debug_search *search, struct binary *binary)
+/* What names the file that dwz split off, if that is still to be found; else NULL. */
+static const struct object_info *link_to_missing_alt(const struct binary *binary)
 {
 	const struct content *contents = binary->contents;
 	const struct object_info *info =
 		&contents[contents[OBJECT_DEBUG].fd >= 0 ? OBJECT_DEBUG : OBJECT_MAIN].info;
 
-	return contents[OBJECT_ALT].fd < 0 && info->alt_build_id.size &&
-	       find(search, binary, OBJECT_ALT, &info->alt_build_id, info->alt_path);
+	return contents[OBJECT_ALT].fd < 0 && info->alt_build_id.size ? info : NULL;
+}
+
+static bool find_alt(const struct debug_search *search, struct binary *binary)
+{
+	const struct object_info *link = link_to_missing_alt(binary);
+
+	return link && find(search, binary, OBJECT_ALT, &link->alt_build_id, link->alt_path);
 }
 
 bool debug_files_find(const struct debug_search *search, struct binary *binary)
 {
-	bool added = binary_wants_debug_file(binary) &&
-		     find(search, binary, OBJECT_DEBUG, search->build_id,
-			  binary->contents[OBJECT_MAIN].info.debuglink);
+	bool added =
+		wants_debug_file(binary) && find(search, binary, OBJECT_DEBUG, search->build_id,
+						 binary->contents[OBJECT_MAIN].info.debuglink);
 
 	return find_alt(search, binary) || added;
 }
 
-bool debug_files_adopt(const struct debug_search *search, struct binary *binary, const char *path)
+/* Its build id is NULL if nothing is missing. */
+static struct quest next_download(const struct debug_search *search, struct binary *binary)
 {
+	const struct object_info *link = link_to_missing_alt(binary);
 	struct quest quest = { .search = search,
 			       .binary = binary,
 			       .role = OBJECT_DEBUG,
 			       .build_id = search->build_id };
-	scoped_fd root = fs_open(O_PATH | O_DIRECTORY, "/");
 
-	if (!binary_wants_debug_file(binary) || !try_path(&quest, root, mem_strdup(path)))
-		return false;
-	find_alt(search, binary);
-	return true;
+	if (!wants_debug_file(binary)) {
+		quest.role = OBJECT_ALT;
+		quest.build_id = link ? &link->alt_build_id : NULL;
+	}
+	return quest;
+}
+
+void debug_files_request(const struct debug_search *search, struct binary *binary)
+{
+	const struct build_id *missing = next_download(search, binary).build_id;
+
+	if (missing && !binary->fetch && !binary->contents[OBJECT_MAIN].info.go.table)
+		binary->fetch = fetcher_request(search->fetcher, missing);
+}
+
+bool debug_files_collect(const struct debug_search *search, struct binary *binary)
+{
+	struct quest quest = next_download(search, binary);
+	struct fetch *fetch = take_ptr(binary->fetch);
+	scoped_fd root = fs_open(O_PATH | O_DIRECTORY, "/");
+	bool added = fetch->path && quest.build_id && try_path(&quest, root, take_ptr(fetch->path));
+
+	fetcher_discard(search->fetcher, fetch);
+	if (added && !find_alt(search, binary))
+		debug_files_request(search, binary);
+	return added;
 }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "capture/binary.h"
+#include "capture/fetch.h"
 
 struct debug_search {
 	struct worker *worker;
+	struct fetcher *fetcher;
 	int container_root; /* or -1 */
 	uint64_t place;
 	const string_vec *directories;
@@ -12,11 +14,11 @@ struct debug_search {
 	const struct build_id *build_id;
 };
 
-/* Whether a debug file could add anything. */
-bool binary_wants_debug_file(const struct binary *binary);
-
 /* Fills in the binary's debug file and the one that dwz split off that. True if it added any. */
 bool debug_files_find(const struct debug_search *search, struct binary *binary);
 
-/* Takes a file on the host as the binary's debug file, if its build id agrees. */
-bool debug_files_adopt(const struct debug_search *search, struct binary *binary, const char *path);
+/* Asks debuginfod for the next of those two that is missing, and sets binary->fetch if it did. */
+void debug_files_request(const struct debug_search *search, struct binary *binary);
+
+/* Ends binary->fetch, which is done, and may request the next. True if it added a file. */
+bool debug_files_collect(const struct debug_search *search, struct binary *binary);

@@ -93,6 +93,7 @@ static void collect(struct fetcher *fetcher, struct fetch *fetch)
 	} else if (clock_now() >= fetch->deadline) {
 		warn_once(fetcher,
 			  "a download took too long and was given up; see --tune fetch-seconds");
+		fetch->timed_out = true;
 		end(fetch);
 	}
 }

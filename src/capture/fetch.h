@@ -16,7 +16,7 @@ struct fetch {
 	pid_t pid; /* 0 until it is started */
 	int output;
 	uint64_t deadline; /* counted from the request, so a queue cannot stretch it */
-	bool done;
+	bool done, timed_out;
 	char *path; /* of the file in the cache, if it was found */
 };
 

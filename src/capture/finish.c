@@ -171,7 +171,10 @@ static bool find_rule(struct walk *walk, uint64_t offset, struct rule *rule)
 				preload_if_go(walk);
 			return true;
 		}
-		file->binary->rows_failed = file->binary->names_failed = true;
+		if (err.code) /* a system call failed, and may work in a while */
+			file->given_up_at = file->given_up_at ?: clock_now();
+		else
+			file->binary->rows_failed = file->binary->names_failed = true;
 		library_blame(walk->library, file, &err);
 	}
 	if (file_is_absent(file) && file->misses < MAX_MISSES)

@@ -20,6 +20,8 @@
 #define MAX_IDLE_MEMORY (48 * MIB)
 #define MAX_IDLE_FILES 1024
 
+#define MAX_REFETCH_DOUBLINGS 10
+
 static struct binary *add_binary(struct library *library, struct content content)
 {
 	struct binary *binary = mem_new(struct binary);
@@ -85,10 +87,11 @@ void library_use(struct file *file, uint64_t place, pid_t pid)
 	}
 }
 
-static struct debug_search debug_search_for(const struct library *library, const struct file *file)
+static struct debug_search debug_search_for(struct library *library, const struct file *file)
 {
 	return (struct debug_search){
 		.worker = library->reader,
+		.fetcher = &library->fetcher,
 		.container_root = -1,
 		.directories = library->debug_directories,
 		.path = file->path,
@@ -119,6 +122,7 @@ static void link_interpreter(struct library *library, struct file *file)
 
 static void bind_file(struct library *library, struct file *file, struct binary *binary)
 {
+	library->has_new_names |= file->misses || file->binary;
 	tables_unlink(library->tables, file);
 	unbind_file(file);
 	file->binary = binary;
@@ -126,6 +130,12 @@ static void bind_file(struct library *library, struct file *file, struct binary 
 	file->given_up_at = 0;
 	vec_push(&binary->files, file);
 	link_interpreter(library, file);
+}
+
+static void name_afresh(struct library *library, struct binary *binary)
+{
+	library->has_new_names |= binary->names.count > 0;
+	forget_names(library, binary);
 }
 
 /* Each container that has the binary may be the one that has its debug file. */
@@ -137,10 +147,9 @@ static void find_debug_files(struct library *library, struct file *file, int roo
 	search.container_root = root;
 	search.place = place;
 	if (debug_files_find(&search, binary))
-		forget_names(library, binary);
-	else if (binary->files.count == 1 && !binary->fetch && binary_wants_debug_file(binary) &&
-		 !binary->contents[OBJECT_MAIN].info.go.table)
-		binary->fetch = fetcher_request(&library->fetcher, &file->build_id);
+		name_afresh(library, binary);
+	if (binary->files.count == 1)
+		debug_files_request(&search, binary);
 }
 
 static struct binary *find_twin(const struct library *library, const struct content *content)
@@ -175,10 +184,10 @@ static void read_file(struct library *library, struct file *file, int fd,
 
 	link_interpreter_early(library, file, fd);
 	if (content_load(&content, library->reader, fd, CONTENT_COPY, &err)) {
-		if (err.code != ESTALE) {
+		if (!err.code) /* a system call that failed is not the file's fault */
 			file->state = FILE_BROKEN;
+		if (err.code != ESTALE)
 			library_blame(library, file, &err);
-		}
 		return;
 	}
 	if (content.fd < 0) {
@@ -295,21 +304,32 @@ bool library_awaits(const struct file *file)
 	return file->binary ? file->binary->fetch != NULL : file->state == FILE_MISSING;
 }
 
+/* A server that was slow may recover, so it is asked again at ever longer intervals. */
+static void tend_download(struct library *library, struct binary *binary)
+{
+	struct debug_search search = debug_search_for(library, binary->files.items[0]);
+
+	if (binary->refetch_at && clock_now() >= binary->refetch_at) {
+		binary->refetch_at = 0;
+		debug_files_request(&search, binary);
+	}
+	if (!binary->fetch || !binary->fetch->done)
+		return;
+	if (binary->fetch->timed_out) {
+		binary->timeouts = MIN(binary->timeouts + 1, MAX_REFETCH_DOUBLINGS);
+		binary->refetch_at =
+			clock_now() + (library->fetcher.time_limit << binary->timeouts);
+	}
+	if (debug_files_collect(&search, binary))
+		name_afresh(library, binary);
+}
+
 bool library_collect(struct library *library)
 {
 	fetcher_poll(&library->fetcher);
-	vec_for_each(entry, &library->binaries) {
-		struct binary *binary = *entry;
-
-		if (!binary->fetch || !binary->fetch->done || !binary->files.count)
-			continue;
-
-		struct debug_search search = debug_search_for(library, binary->files.items[0]);
-
-		if (binary->fetch->path && debug_files_adopt(&search, binary, binary->fetch->path))
-			forget_names(library, binary);
-		fetcher_discard(&library->fetcher, take_ptr(binary->fetch));
-	}
+	vec_for_each(binary, &library->binaries)
+		if ((*binary)->files.count)
+			tend_download(library, *binary);
 	return library->fetcher.fetches.count;
 }
 
@@ -391,6 +411,12 @@ void library_sweep(struct library *library, uint64_t named_until)
 		if (!library->binaries.items[i]->files.count) {
 			destroy_binary(library, library->binaries.items[i]);
 			vec_remove_unordered(&library->binaries, i);
+		}
+	}
+	vec_for_each(binary, &library->binaries) {
+		if ((*binary)->names_are_put_off) {
+			(*binary)->names_are_put_off = (*binary)->names_failed = false;
+			library->has_new_names = true;
 		}
 	}
 	vec_for_each(id, &library->obsolete) {

@@ -204,6 +204,7 @@ bool naming_ask(struct naming *naming)
 			if (ask_batch(naming, question, offsets->items + at,
 				      MIN(offsets->count - at, MAX_NAMES_IN_BATCH), &err)) {
 				question->binary->names_failed = true;
+				question->binary->names_are_put_off = err.code;
 				library_blame(naming->library, question->file, &err);
 				break;
 			}

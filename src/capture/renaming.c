@@ -26,6 +26,7 @@ static struct debug_search search_for(struct renamer *renamer, const struct cand
 {
 	return (struct debug_search){
 		.worker = &renamer->worker,
+		.fetcher = &renamer->fetcher,
 		.container_root = -1,
 		.directories = renamer->directories,
 		.path = candidate->mapping->path ?: "",
@@ -54,23 +55,26 @@ static void consider(struct renamer *renamer, const struct profile_location *loc
 
 	struct debug_search search = search_for(renamer, candidate);
 
-	if (!debug_files_find(&search, &candidate->binary))
-		candidate->binary.fetch = fetcher_request(&renamer->fetcher, id);
+	debug_files_find(&search, &candidate->binary);
+	debug_files_request(&search, &candidate->binary);
 }
 
 static void await_downloads(struct renamer *renamer)
 {
 	struct candidate *candidate;
 
-	for (; renamer->fetcher.fetches.count; fetcher_poll(&renamer->fetcher))
-		usleep(FETCH_POLL / MICROSECOND);
-	map_for_each(candidate, &renamer->candidates) {
-		struct debug_search search = search_for(renamer, candidate);
-		struct fetch *fetch = take_ptr(candidate->binary.fetch);
+	for (bool waits = true; waits;) {
+		waits = false;
+		fetcher_poll(&renamer->fetcher);
+		map_for_each(candidate, &renamer->candidates) {
+			struct debug_search search = search_for(renamer, candidate);
 
-		if (fetch && fetch->path)
-			debug_files_adopt(&search, &candidate->binary, fetch->path);
-		fetcher_discard(&renamer->fetcher, fetch);
+			if (candidate->binary.fetch && candidate->binary.fetch->done)
+				debug_files_collect(&search, &candidate->binary);
+			waits |= candidate->binary.fetch != NULL;
+		}
+		if (waits)
+			usleep(FETCH_POLL / MICROSECOND);
 	}
 }
 

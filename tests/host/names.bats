@@ -56,6 +56,15 @@ assert_job_named() {
 	assert_job_named bylink
 }
 
+@test "a binary is not taken for its own debug file" {
+	split_job namesake
+	install -D "$SCRATCH/namesake.debug" "$SCRATCH/links/app"
+	objcopy --strip-debug --add-gnu-debuglink="$SCRATCH/links/app" "$SCRATCH/namesake.full" "$SCRATCH/namesake.bin"
+	image namesake "$SCRATCH/links/app:/bin/.debug/app"
+	run_job namesake --lines
+	assert_some ';leaf_namesake \(job\.c:[0-9]+\)' 200
+}
+
 @test "--debug-dir serves a compressed debug file, with lines" {
 	split_job indir -gz
 	objcopy --compress-debug-sections=zlib "$SCRATCH/indir.debug"
@@ -89,14 +98,26 @@ assert_job_named() {
 	assert_job_named mini
 }
 
-@test "debug files that dwz has split still name inlined calls" {
-	cp "$W/cart-gcc5" "$SCRATCH/one"
-	cp "$W/cart-gcc4" "$SCRATCH/two"
-	dwz -m "$SCRATCH/common.debug" -M /usr/lib/debug/.dwz/common.debug "$SCRATCH/one" "$SCRATCH/two"
+# split_with_dwz DIRECTORY: leaves `one`, `two`, and `common.debug` with what they share.
+split_with_dwz() {
+	cp "$W/cart-gcc5" "$1/one"
+	cp "$W/cart-gcc4" "$1/two"
+	dwz -m "$1/common.debug" -M /usr/lib/debug/.dwz/common.debug "$1/one" "$1/two"
+}
+
+@test "debug files that dwz has split still name inlined calls, or leave them out if the shared one is missing" {
+	split_with_dwz "$SCRATCH"
 	image dwz "$SCRATCH/one" "$SCRATCH/common.debug:/usr/lib/debug/.dwz/common.debug"
 	profile_start dwz folded
 	container_run dwz one 300
 	profile_stop
+	assert_some '::price;(shop::)?add_tax_\[i\]' 200
+
+	"$CTRPROF" folded -F 999 -- "$SCRATCH/one" 300 >"$OUT" 2>"$LOG"
+	assert_some '::price[; ]' 200
+	assert_none 'one\+0x'
+	install -D "$SCRATCH/common.debug" "$SCRATCH/tree/.dwz/common.debug"
+	"$CTRPROF" folded -F 999 --debug-dir "$SCRATCH/tree" -- "$SCRATCH/one" 300 >"$OUT" 2>"$LOG"
 	assert_some '::price;(shop::)?add_tax_\[i\]' 200
 }
 
@@ -111,6 +132,8 @@ serves() {
 	split_job served
 	mkdir "$SCRATCH/served-files"
 	mv "$SCRATCH/served.debug" "$SCRATCH/served-files/"
+	split_with_dwz "$SCRATCH/served-files"
+	strip -o "$SCRATCH/split.bin" "$SCRATCH/served-files/one"
 	unshare --net sh -c 'busybox ip link set lo up && exec "$@"' - debuginfod -F -p 8002 -d :memory: "$SCRATCH/served-files" &>"$SCRATCH/server.log" 3>&- &
 	SERVER=$!
 	eventually grep -q 'fts traversed' "$SCRATCH/server.log"
@@ -134,6 +157,23 @@ serves() {
 	assert_some ';app;.*app\+0x' 250
 	assert_whole 99 ';app;'
 	assert_logged "debuginfod: a download took too long"
+
+	# A server that recovers is asked again, and stacks that were bare until then get names.
+	image late "$SCRATCH/served.bin:/bin/app"
+	container_start late app 600000
+	kill -STOP $SERVER
+	DEBUGINFOD_CACHE_PATH=$SCRATCH/cache3 profile_start late folded --tune fetch-seconds=1
+	eventually grep -q "took too long" "$LOG"
+	kill -CONT $SERVER
+	eventually grep -q "/bin/app: using debug file" "$LOG"
+	sleep 1
+	profile_stop
+	container_remove late
+	assert_some ';app\+0x' 100
+	assert_some ';main;outer;leaf_served[; ]' 300
+
+	DEBUGINFOD_CACHE_PATH=$SCRATCH/cache4 run_job split
+	assert_some '::price;(shop::)?add_tax_\[i\]' 200
 }
 
 @test "C++ names keep scopes and template arguments, with inlined calls and lines, from both compilers" {
