@@ -9,7 +9,6 @@
 #include "walk.bpf.h"
 
 #define RED_ZONE 128
-#define NS_PER_SEC 1000000000ULL
 #define MAX_SEGMENT_STEPS 4
 
 /* Page by page, since one absent page would fail a larger read. */

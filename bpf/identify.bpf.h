@@ -113,7 +113,7 @@ static __always_inline bool identify_task(bool typed, struct task_struct *task, 
 	read_namespaces(typed, task, who);
 #pragma unroll
 	for (int slot = 0; slot < NS_SLOTS; slot++) {
-		id = id_mix(id + who->ns_inode[slot], who->ns_birth[slot]);
+		id = id_mix(id_mix(id, who->ns_inode[slot]), who->ns_birth[slot]);
 		if (config.by_ns && is_wanted(WANTED_NS, slot, who->ns_inode[slot]))
 			in_wanted_ns = true;
 	}

@@ -33,18 +33,22 @@ static __always_inline __u64 address_of(const void *pointer)
 #define field_of(is_typed, pointer, field)                                                         \
 	((is_typed) ? (pointer)->field : BPF_CORE_READ(pointer, field))
 
+#define NS_PER_SEC 1000000000ULL
+#define to_nanoseconds(seconds, rest) ((seconds)*NS_PER_SEC + (rest))
+
 static __always_inline __u64 inode_mtime(struct inode *inode)
 {
 	struct inode___6_1 *oldest = (void *)inode;
 	struct inode___6_7 *older = (void *)inode;
 
 	if (bpf_core_field_exists(oldest->i_mtime))
-		return id_mix(BPF_CORE_READ(oldest, i_mtime.tv_sec),
-			      BPF_CORE_READ(oldest, i_mtime.tv_nsec));
+		return to_nanoseconds(BPF_CORE_READ(oldest, i_mtime.tv_sec),
+				      BPF_CORE_READ(oldest, i_mtime.tv_nsec));
 	if (bpf_core_field_exists(older->__i_mtime))
-		return id_mix(BPF_CORE_READ(older, __i_mtime.tv_sec),
-			      BPF_CORE_READ(older, __i_mtime.tv_nsec));
-	return id_mix(BPF_CORE_READ(inode, i_mtime_sec), BPF_CORE_READ(inode, i_mtime_nsec));
+		return to_nanoseconds(BPF_CORE_READ(older, __i_mtime.tv_sec),
+				      BPF_CORE_READ(older, __i_mtime.tv_nsec));
+	return to_nanoseconds(BPF_CORE_READ(inode, i_mtime_sec),
+			      BPF_CORE_READ(inode, i_mtime_nsec));
 }
 
 static __always_inline struct upid *pid_at_level(struct pid *pid, __u64 level)

@@ -21,7 +21,7 @@ struct queue_walk {
 static __always_inline bool identify_queued(struct sample *s, __u64 address)
 {
 	__u64 cgroups = (__u64)BPF_CORE_READ((struct task_struct *)address, cgroups);
-	__u64 tag = id_mix(id_mix(phase.word, address), cgroups);
+	__u64 tag = id_mix(id_mix(id_mix(0, phase.word), address), cgroups);
 	__u64 *known = &s->queued_unselected[tag % QUEUED_REMEMBERED];
 
 	if (*known == tag)

@@ -6,7 +6,10 @@
 
 #include "arch.h"
 
-/* One step of the hash behind every id below. Ids are never 0. */
+/*
+ * One step of the hash behind every id below. Ids are never 0. It sees only `id ^ value`, so `id`
+ * must be 0 or a hash: small differences on both sides would cancel out.
+ */
 static inline __attribute__((always_inline)) __u64 id_mix(__u64 id, __u64 value)
 {
 	id = (id ^ value) * 0x9e3779b97f4a7c15ULL;
@@ -184,6 +187,12 @@ struct rule {
 };
 
 #define RULE_WORDS 4
+
+/* What each CPU's cache knows a rule by. `version` is hashed again when a file is forgotten. */
+static inline __attribute__((always_inline)) __u64 rule_tag(__u64 file, __u64 version, __u64 offset)
+{
+	return id_mix(id_mix(version, file), offset);
+}
 
 struct chunk_key {
 	__u64 file, index;

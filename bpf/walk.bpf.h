@@ -34,7 +34,7 @@ __noinline int search_rule(const struct chunk *chunk, __u64 offset, struct rule 
 /* Returns the chunk's kind, or CHUNK_ABSENT. With CHUNK_ROWS, s->rule is set. */
 static __always_inline int find_rule(struct sample *s, __u64 file, __u64 offset)
 {
-	__u64 tag = id_mix(file + table_version, offset);
+	__u64 tag = rule_tag(file, table_version, offset);
 	struct cached_rule *cached = array_at(&rule_cache, tag & (CACHED_RULES - 1));
 
 	if (!cached)
@@ -160,8 +160,8 @@ static __always_inline bool begin_user_walk(struct sample *s, struct task_struct
 	s->mm = (__u64)BPF_CORE_READ(task, mm);
 	s->met_jit = s->interpreter_at = s->window_at = s->head.vma.start = s->head.vma.end = 0;
 	s->head.thread_pointer = thread_pointer_of(task);
-	s->head.process =
-		id_mix(id_mix(s->head.key.pid, task->group_leader->start_time), task->self_exec_id);
+	s->head.process = id_mix(id_mix(id_mix(0, s->head.key.pid), task->group_leader->start_time),
+				 task->self_exec_id);
 
 	/* A busy thread's next sample finds its mappings still there. */
 	__u64 version = mappings_version(task->mm);

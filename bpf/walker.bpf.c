@@ -26,7 +26,7 @@ __noinline int enter_thread(struct sample *s)
 		return false;
 
 	struct interpreted_walk *w = &s->interpreted;
-	__u64 key = id_mix(w->process + 1, w->thread_pointer);
+	__u64 key = id_mix(w->process, w->thread_pointer);
 	__u64 *known = bpf_map_lookup_elem(&hints, &key);
 
 	if (known && interpreted_enter(w, NULL, *known))

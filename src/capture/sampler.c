@@ -526,7 +526,9 @@ void sampler_unlink_chunk(struct sampler *sampler, struct chunk_key key)
 
 void sampler_forget_rules(struct sampler *sampler)
 {
-	__atomic_fetch_add(&sampler->bpf->bss->table_version, 1, __ATOMIC_SEQ_CST);
+	volatile __u64 *version = &sampler->bpf->bss->table_version;
+
+	__atomic_store_n(version, id_mix(*version, 1), __ATOMIC_SEQ_CST);
 }
 
 int sampler_load_walker(struct sampler *sampler, struct error *err)

@@ -124,3 +124,11 @@ has_freed() {
 	assert_share 100 '^pid:\[[0-9]+\](#[0-9]+)?;' ';leaf_1' 300
 	(($(grep ';leaf_1' "$OUT" | cut -d ';' -f 1 | sort -u | wc -l) == 3))
 }
+
+@test "so are namespaces that live side by side in one cgroup, with neighbouring numbers" {
+	profile_start neighbours folded --by ns:uts
+	# shellcheck disable=SC2016 # the inner shell expands it
+	join_cgroup "$(mount_of cpu)$PARENT/same" sh -c 'for n in 1 2 3 4 5 6 7 8; do unshare --uts "$0/job-10$n" 100 & done; wait' "$W"
+	profile_stop
+	(($(grep ';leaf_1' "$OUT" | cut -d ';' -f 1 | sort -u | wc -l) == 8)) || fail "$(show_stacks ';leaf_1')"
+}

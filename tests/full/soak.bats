@@ -70,4 +70,5 @@ footprint() {
 	report "$(tail -n 2 "$LOG" | xargs)"
 	assert_accounted
 	assert_share 90 "${MAIN}outer;l[0-9]+" ';job;.*(outer|truncated|job\+)' 1000
+	assert_whole 99.5 ';work;' 1000
 }

@@ -2,6 +2,7 @@
 #include "base/intern.h"
 #include "base/near.h"
 #include "base/text.h"
+#include "shared.h"
 #include "unit.h"
 
 static bool is_odd(void *value, void *unused)
@@ -138,7 +139,20 @@ TEST(near_matches_are_few_and_best_first)
 	assert_string_equal(err.text, "\n  near match: shop/web-2\n  near match: shop/web-1x");
 }
 
-RUN_TESTS(T(map_agrees_with_an_array), T(interned_values_are_equal_pointers_and_stay_put),
+TEST(a_cached_rule_never_passes_for_one_of_another_offset_or_version)
+{
+	const uint64_t files[] = { FILE_VDSO, FILE_VDSO32, next_random() };
+	scoped_map tags = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+		for (uint64_t n = 0, version = 0; n < 200; n++, version = id_mix(version, 1))
+			for (uint64_t offset = 0x1000; offset < 0x1200; offset++)
+				assert_null(
+					map_set(&tags, rule_tag(files[i], version, offset), &tags));
+}
+
+RUN_TESTS(T(a_cached_rule_never_passes_for_one_of_another_offset_or_version),
+	  T(map_agrees_with_an_array), T(interned_values_are_equal_pointers_and_stay_put),
 	  T(a_cursor_never_leaves_its_bytes), T(names_become_printable),
 	  T(opening_in_a_root_takes_only_regular_files_inside_it),
 	  T(paths_nest_by_whole_components), T(near_matches_are_few_and_best_first))
