@@ -364,6 +364,7 @@ struct profile *capture_finish(struct capture *capture)
 	struct intake *intake = &capture->intake;
 	uint64_t end = clock_now();
 
+	capture->library.is_ending = true;
 	sampler_sweep_waits(intake->sampler);
 	sampler_stop(intake->sampler);
 	intake_drain(intake, true);

@@ -309,7 +309,7 @@ static void tend_download(struct library *library, struct binary *binary)
 {
 	struct debug_search search = debug_search_for(library, binary->files.items[0]);
 
-	if (binary->refetch_at && clock_now() >= binary->refetch_at) {
+	if (binary->refetch_at && !library->is_ending && clock_now() >= binary->refetch_at) {
 		binary->refetch_at = 0;
 		debug_files_request(&search, binary);
 	}

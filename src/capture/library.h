@@ -15,6 +15,7 @@ struct library {
 	VEC(struct binary *) binaries;
 	u64_vec obsolete; /* ids that the workers are yet to forget */
 	bool walks_interpreters;
+	bool is_ending;	    /* no download is tried again */
 	bool has_new_names; /* for what may have been named already; its reader clears it */
 	struct map warned;
 	uint64_t last_id;

@@ -25,7 +25,7 @@ struct reader {
 	const char *default_type, *period_unit;
 	size_t value_index;
 	uint64_t value_of_one; /* what one count is, in the chosen value */
-	uint64_t version, total;
+	uint64_t version, total, carried;
 	u64_vec ids, values;
 	VEC(const struct profile_location *) stack;
 };
@@ -361,11 +361,12 @@ static void read_sample(struct reader *reader, struct wire_field *message)
 	if (reader->damage)
 		return;
 
-	/* By the running total, so that what does not make a whole count is carried on. */
-	uint64_t before = reader->total / reader->value_of_one;
+	/* What does not make a whole count is carried on to the next sample. */
+	uint64_t value = reader->values.items[reader->value_index] + reader->carried;
 
-	reader->total += reader->values.items[reader->value_index];
-	add_sample(reader, &labels, reader->total / reader->value_of_one - before);
+	reader->carried = value % reader->value_of_one;
+	reader->total += value / reader->value_of_one;
+	add_sample(reader, &labels, value / reader->value_of_one);
 }
 
 /* Reads the top-level fields of one number, or with 0, all. */
