@@ -57,13 +57,18 @@ setup_file() {
 	[[ $(<"$LOG") =~ ([0-9]+)\ files\ of\ ([0-9]+)\ contents ]]
 	((BASH_REMATCH[1] - BASH_REMATCH[2] >= 4))
 
-	profile_start evicted folded -F 99 --tune pool-kib=32 --tune ring-kib=32768
-	sleep 2
+	profile_start evicted folded -F 99 --tune pool-kib=48 --tune ring-kib=32768
+	sleep 1
+	image roamer "$W/stacks-plain"
+	container_run roamer stacks-plain 300 in_vdso in_kernel # in other chunks of the C library
+	container_remove roamer
+	sleep 1
 	profile_stop
 	for n in 1 2 3; do
 		container_remove "copy$n"
 	done
 	[[ $(<"$LOG") =~ loaded,\ [1-9][0-9]*\ evicted ]] || fail "$(<"$LOG")"
+	report "$(grep -o "[0-9]* chunks.*" "$LOG")"
 	assert_share 100 "${MAIN}in_qsort[; ]" ';in_qsort;' 50
 }
 

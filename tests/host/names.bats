@@ -11,7 +11,7 @@ setup_file() {
 }
 
 teardown() {
-	[[ -z ${SERVER:-} ]] || kill "$SERVER"
+	[[ -z ${SERVER:-} ]] || kill -KILL "$SERVER"
 }
 
 # split_job NAME [GCC OPTION...]: $SCRATCH/NAME.bin, stripped, and NAME.debug. Sets ID_PATH.
@@ -136,6 +136,7 @@ serves() {
 	strip -o "$SCRATCH/split.bin" "$SCRATCH/served-files/one"
 	unshare --net sh -c 'busybox ip link set lo up && exec "$@"' - debuginfod -F -p 8002 -d :memory: "$SCRATCH/served-files" &>"$SCRATCH/server.log" 3>&- &
 	SERVER=$!
+	disown
 	eventually grep -q 'fts traversed' "$SCRATCH/server.log"
 	printf '#!/bin/sh\nexec nsenter --net=/proc/%s/ns/net "%s" "$@"\n' "$SERVER" "$CTRPROF" >"$SCRATCH/beside-server"
 	chmod +x "$SCRATCH/beside-server"

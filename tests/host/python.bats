@@ -5,6 +5,8 @@ load ../lib/helpers.sh
 load ../lib/python.sh
 
 NEWEST=$ROOT/build/full/python3.14
+# Not [jit]_[j]: the script's callback from C does pass through code that libffi generates.
+PYTHON_FRAME='[^]]_\[j\]'
 
 setup_file() {
 	containers_begin
@@ -46,13 +48,13 @@ need_newest() {
 	image unknown /usr/bin/python3.11:/usr/bin/python3.11
 	printf '\x20' | dd of="$SCRATCH/unknown/layer/usr/bin/python3.11" bs=1 seek=$((at + 2)) conv=notrunc status=none
 	python_run unknown /usr/bin/python3.11 chains 0.3
-	assert_none '\[j\]'
+	assert_none "$PYTHON_FRAME"
 	assert_some ';Py_BytesMain;.*;_PyEval_EvalFrameDefault' 200
 	(($(grep -c 'is no Python that ctrprof knows' "$LOG") == 1))
 }
 
 @test "--tune native-only=1 shows the interpreter's own frames" {
 	python_run native /usr/bin/python3.11 chains 0.3 --tune native-only=1
-	assert_none '\[j\]'
+	assert_none "$PYTHON_FRAME"
 	assert_some ';_PyEval_EvalFrameDefault' 200
 }

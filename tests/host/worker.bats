@@ -16,6 +16,10 @@ setup_file() {
 	objcopy --redefine-sym "leaf=$name" "$W/job-bfd" "$SCRATCH/bomb"
 }
 
+teardown() {
+	[[ -z ${PIDS:-} ]] || remove_cgroup "$PIDS"
+}
+
 worker() {
 	pgrep --parent "$PROFILER" --exact "ctrprof-$1"
 }
@@ -37,23 +41,20 @@ worker() {
 }
 
 @test "a file is not blamed for a worker that could not be started" {
-	local pids
-
-	pids=$(mount_of pids)$PARENT-self
 	image app "$W/job-103"
 	profile_start starved folded
-	mkdir "$pids"
-	echo "$PROFILER" >"$pids/cgroup.procs"
-	echo 1 >"$pids/pids.max"
+	PIDS=$(mount_of pids)$PARENT-self
+	mkdir "$PIDS"
+	echo "$PROFILER" >"$PIDS/cgroup.procs"
+	echo 1 >"$PIDS/pids.max"
 	kill -KILL "$(worker reader)" "$(worker namer)"
 	container_start app job-103 600000
 	eventually grep -q 'job-103 goes unnamed: start the worker' "$LOG"
-	echo max >"$pids/pids.max"
+	echo max >"$PIDS/pids.max"
 	eventually worker namer
 	sleep 5 # a file that was given up is tried again after 3 s
 	profile_stop
 	container_remove app
-	rmdir "$pids"
 	assert_some "${MAIN}outer;leaf_103[; ]" 200
 }
 
