@@ -245,6 +245,10 @@ static const struct {
 
 int main(int argc, char **argv)
 {
+	/* It keeps the last shape's name, so it must end with no destructors and no lazy binding.
+	 */
+	void (*volatile quit)(int) = _exit;
+
 	ms = strtol(argv[1], NULL, 10);
 	for (int arg = 2; arg < argc; arg++) {
 		size_t i = 0;
@@ -255,5 +259,6 @@ int main(int argc, char **argv)
 		prctl(PR_SET_NAME, shapes[i].name);
 		shapes[i].run();
 	}
+	quit(0);
 	return 0;
 }
