@@ -41,7 +41,7 @@ say = @printf '  %-7s %s\n' $(1) $(2);
 Q = @
 endif
 
-SOURCES := $(wildcard src/*/*.c src/*/$(ARCH)/*.c)
+SOURCES := $(wildcard src/*/*.c src/*/$(ARCH)/*.c src/runtimes/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(O)/%.o)
 BPF_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard bpf/*.bpf.c))
 SKELETONS := $(BPF_OBJECTS:$(O)/bpf/%.bpf.o=$(O)/gen/%.skel.h)
@@ -59,7 +59,7 @@ $(O)/%.o: %.c
 	$(Q)mkdir -p $(@D)
 	$(call say,CC,$<) $(CC) $(OUR_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
-$(SKELETONS:$(O)/gen/%.skel.h=$(O)/src/capture/%.o): $(O)/src/capture/%.o: $(O)/gen/%.skel.h
+$(SKELETONS:$(O)/gen/%.skel.h=$(O)/src/kernel/%.o): $(O)/src/kernel/%.o: $(O)/gen/%.skel.h
 
 $(BPF_OBJECTS): $(O)/%.o: %.c
 	$(Q)mkdir -p $(@D)

@@ -1,10 +1,8 @@
 # Test programs and style checks. Included by the Makefile.
 
-# ---- Unit tests: everything but capture's BPF half and the command line, under sanitizers ----
+# ---- Unit tests, under sanitizers. Each takes from this library only what it uses ----
 
-UNIT_SOURCES := $(wildcard src/base/*.c src/profile/*.c src/object/*.c src/object/$(ARCH)/*.c src/container/*.c src/runtime/*.c) \
-	$(addprefix src/,view/flame.c view/tree.c view/top_flame.c view/columns.c view/listing.c view/json_values.c view/top_text.c cli/options.c cli/values.c recorder/archive.c recorder/intervals.c \
-	server/query.c server/index_page.c server/listener.c capture/limits.c capture/tuning.c capture/event.c capture/perf.c capture/privilege.c capture/spaces.c capture/sideband_record.c)
+UNIT_SOURCES := $(filter-out src/cli/main.c src/kernel/sampler.c src/kernel/walker.c src/view/terminal.c,$(SOURCES))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(O)/tests/unit/%,$(wildcard tests/unit/*.c))
 
 # With clang, and with libFuzzer's probes, so that the fuzz targets share these objects.

@@ -12,11 +12,11 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "capture/finish.h"
-#include "capture/intake.h"
-#include "capture/limits.h"
-#include "capture/naming.h"
-#include "capture/privilege.h"
+#include "unwind/deferred_walk.h"
+#include "capture/reader.h"
+#include "container/throttling.h"
+#include "symbolize/symbolizer.h"
+#include "kernel/privilege.h"
 #include "profile/filter.h"
 
 #define FIRST_DRAIN (200 * MILLISECOND)
@@ -520,7 +520,7 @@ static int start(struct capture *capture, struct error *err)
 	if (!pinning->adopt && (sampler_watch(intake->sampler, err) || intake_select(intake, err)))
 		return -1;
 	if (options->for_table)
-		residents_take_census(&intake->residents);
+		task_contexts_scan(&intake->residents);
 	if (!(intake->sideband = sideband_create(&options->tuning, err)))
 		return -1;
 	if (!pinning->adopt &&

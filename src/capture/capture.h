@@ -1,7 +1,7 @@
 /* Live sampling, as a source of profiles. */
 #pragma once
 
-#include "capture/sampler.h"
+#include "kernel/sampler.h"
 #include "container/hierarchy.h"
 #include "profile/selector.h"
 #include "profile/source.h"

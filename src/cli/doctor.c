@@ -5,11 +5,11 @@
 #include "base/fs.h"
 #include "base/host.h"
 #include "base/text.h"
-#include "capture/privilege.h"
-#include "capture/sampler.h"
+#include "kernel/privilege.h"
+#include "kernel/sampler.h"
 #include "cli/options.h"
 #include "container/process.h"
-#include "object/worker.h"
+#include "elf/worker.h"
 
 enum verdict_level {
 	FINE,
@@ -158,12 +158,12 @@ static void check_worker(struct checkup *checkup)
 		       "containers' files are parsed without privilege, under seccomp");
 }
 
-static void count_sandbox(const struct process_place *place, void *context)
+static void count_sandbox(const struct process_cgroups *process, void *context)
 {
 	struct checkup *checkup = context;
 	scoped_buffer arguments = {};
 
-	if (fs_read(&arguments, "/proc/%d/cmdline", place->pid))
+	if (fs_read(&arguments, "/proc/%d/cmdline", process->pid))
 		return;
 	checkup->gvisor += !strcmp(text_basename(arguments.items), "runsc-sandbox");
 	checkup->kata += !!text_after(text_basename(arguments.items), "containerd-shim-kata");
@@ -171,7 +171,7 @@ static void count_sandbox(const struct process_place *place, void *context)
 
 static void check_sandboxes(struct checkup *checkup)
 {
-	process_census(&checkup->hierarchies, count_sandbox, checkup);
+	process_scan(&checkup->hierarchies, count_sandbox, checkup);
 	if (checkup->gvisor || checkup->kata)
 		report(checkup, WARN, "sandboxes",
 		       "%u gVisor and %u Kata pods have kernels of their own: only their CPU use shows, not their code\nuse the language's own profiler inside them",

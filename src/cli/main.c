@@ -4,10 +4,10 @@
 #include "base/log.h"
 #include "base/near.h"
 #include "base/text.h"
-#include "capture/fetch.h"
+#include "binary/fetch.h"
 #include "cli/options.h"
-#include "object/protocol.h"
-#include "object/worker.h"
+#include "elf/protocol.h"
+#include "elf/worker.h"
 
 const struct command *const commands[] = {
 	&top_command,	     &flame_command, &folded_command, &record_command,

@@ -1,8 +1,8 @@
 /* The one table of options, and what they are parsed into. */
 #pragma once
 
-#include "capture/event.h"
-#include "capture/tuning.h"
+#include "kernel/event.h"
+#include "kernel/tuning.h"
 #include "profile/selector.h"
 #include "profile/table.h"
 

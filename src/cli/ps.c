@@ -1,6 +1,6 @@
 #include "base/log.h"
-#include "capture/census.h"
-#include "capture/privilege.h"
+#include "container/scan.h"
+#include "kernel/privilege.h"
 #include "cli/output.h"
 #include "cli/selection.h"
 #include "view/listing.h"
@@ -14,7 +14,7 @@ static int run(struct options *options, struct error *err)
 		return -1;
 
 	scoped_profile running =
-		census_take(&selection.hierarchies, &options->selector, options->all);
+		scan_containers(&selection.hierarchies, &options->selector, options->all);
 	scoped_table table = {};
 
 	table_init(&table, running, &options->style, options->all);

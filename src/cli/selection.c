@@ -1,7 +1,7 @@
 #include "cli/selection.h"
 
 #include "base/host.h"
-#include "capture/census.h"
+#include "container/scan.h"
 #include "container/cgroup_option.h"
 #include "container/process.h"
 
@@ -32,7 +32,7 @@ int selection_init(struct selection *selection, struct options *options, struct 
 		}
 		*pid = process ? (uint64_t)process : *pid;
 	}
-	return options->wait ? 0 : census_check(&selection->hierarchies, selector, err);
+	return options->wait ? 0 : scan_check_selector(&selection->hierarchies, selector, err);
 }
 
 void selection_deinit(struct selection *selection)

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "capture/privilege.h"
+#include "kernel/privilege.h"
 #include "cli/stored.h"
 #include "cli/summary.h"
 

@@ -6,7 +6,7 @@
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "capture/privilege.h"
+#include "kernel/privilege.h"
 #include "cli/session.h"
 #include "recorder/intervals.h"
 #include "recorder/keeper.h"

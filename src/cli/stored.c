@@ -5,7 +5,7 @@
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "capture/renaming.h"
+#include "symbolize/stored.h"
 #include "cli/summary.h"
 #include "container/cgroup_option.h"
 #include "profile/filter.h"
@@ -70,7 +70,7 @@ void stored_select(struct profile **profile, const struct options *options)
 	if (options->debug_directories.count || getenv("DEBUGINFOD_URLS")) {
 		scoped_profile unnamed = *profile;
 
-		*profile = renaming_apply(unnamed, &options->debug_directories, options->tuning);
+		*profile = symbolize_stored(unnamed, &options->debug_directories, options->tuning);
 	}
 }
 

@@ -15,7 +15,7 @@ static double largest_share(const cause_vec *causes, uint64_t all)
 static void advise(const struct quality *quality)
 {
 	double lost = largest_share(&quality->losses, quality->samples + quality->lost);
-	double cut = largest_share(&quality->cuts, quality->samples);
+	double cut = largest_share(&quality->truncations, quality->samples);
 	double unnamed = largest_share(&quality->unnamed, quality->frames);
 	const struct cause *cause;
 
@@ -28,7 +28,7 @@ static void advise(const struct quality *quality)
 				 ? ": lower -F, or raise --tune counts and ring-kib"
 				 : "");
 	} else if (cut > unnamed) {
-		cause = quality->cuts.items;
+		cause = quality->truncations.items;
 		log_note("%.1f%% of stacks are cut%s%s: %s", 100 * cut, cause->file ? " in " : "",
 			 cause->file ?: "", cause->reason);
 	} else {
@@ -55,7 +55,7 @@ void summary_print(const struct quality *quality, uint64_t duration)
 	log_detail("taken %lu = reported %lu + lost %lu", quality->taken, quality->samples,
 		   quality->lost);
 	list_causes("lost", &quality->losses);
-	list_causes("truncated", &quality->cuts);
+	list_causes("truncated", &quality->truncations);
 	list_causes("unnamed", &quality->unnamed);
 
 	bool is_off_cpu = quality->event && !strcmp(quality->event, EVENT_OFF_CPU);
@@ -76,7 +76,7 @@ void summary_print(const struct quality *quality, uint64_t duration)
 	log_note("%s%s%s, %s lost; %.1f%% of stacks whole, %.1f%% of frames named",
 		 profile_format_amount(quality->event, quality->samples, amount),
 		 is_off_cpu ? " off the CPU" : "", span.items ?: "", lost,
-		 quality_percent(quality->whole, quality->samples),
+		 quality_percent(quality->complete, quality->samples),
 		 quality_percent(quality->named_frames, quality->frames));
 	advise(quality);
 }

@@ -61,46 +61,46 @@ void process_list_cgroup(int directory, u64_vec *pids)
 	}
 }
 
-struct census {
+struct scan {
 	struct interner memory;
-	struct map places; /* by pid */
+	struct map processes; /* by pid */
 	u64_vec pids;
 	int slot;
 };
 
 static void count_cgroup(const char *path, int directory, void *context)
 {
-	struct census *census = context;
+	struct scan *scan = context;
 	scoped_vec u64_vec pids = {};
 
 	process_list_cgroup(directory, &pids);
 	vec_for_each(pid, &pids) {
-		struct process_place *place = map_get(&census->places, *pid);
+		struct process_cgroups *process = map_get(&scan->processes, *pid);
 
-		if (!place) {
-			place = interner_alloc(&census->memory, sizeof(*place));
-			place->pid = (pid_t)*pid;
-			map_set(&census->places, *pid, place);
-			vec_push(&census->pids, *pid);
+		if (!process) {
+			process = interner_alloc(&scan->memory, sizeof(*process));
+			process->pid = (pid_t)*pid;
+			map_set(&scan->processes, *pid, process);
+			vec_push(&scan->pids, *pid);
 		}
-		place->paths[census->slot] = intern_string(&census->memory, path);
+		process->paths[scan->slot] = intern_string(&scan->memory, path);
 	}
 }
 
 /* From the cgroups, since /proc/PID/cgroup gives paths relative to our cgroup namespace. */
-void process_census(const struct hierarchies *hierarchies, place_visitor *visit, void *context)
+void process_scan(const struct hierarchies *hierarchies, process_visitor *visit, void *context)
 {
-	struct census census = {};
+	struct scan scan = {};
 
 	for_each_slot(slot, hierarchies) {
-		census.slot = slot;
+		scan.slot = slot;
 		hierarchy_walk(&hierarchies->slots[slot], hierarchies->slots[slot].root,
-			       count_cgroup, &census);
+			       count_cgroup, &scan);
 	}
-	vec_sort(&census.pids, vec_compare_first_u64);
-	vec_for_each(pid, &census.pids)
-		visit(map_get(&census.places, *pid), context);
-	free(census.pids.items);
-	map_deinit(&census.places);
-	interner_deinit(&census.memory);
+	vec_sort(&scan.pids, vec_compare_first_u64);
+	vec_for_each(pid, &scan.pids)
+		visit(map_get(&scan.processes, *pid), context);
+	free(scan.pids.items);
+	map_deinit(&scan.processes);
+	interner_deinit(&scan.memory);
 }

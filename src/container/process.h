@@ -22,12 +22,12 @@ pid_t process_name_and_parent(pid_t pid, char name[PROCESS_NAME_SIZE]);
 void process_list_cgroup(int directory, u64_vec *pids);
 
 /* A process, and its cgroup's path in each hierarchy or NULL. */
-struct process_place {
+struct process_cgroups {
 	pid_t pid;
 	const char *paths[SLOTS];
 };
 
-typedef void place_visitor(const struct process_place *place, void *context);
+typedef void process_visitor(const struct process_cgroups *process, void *context);
 
 /* Visits every process that has a cgroup in a mounted hierarchy, by rising pid. */
-void process_census(const struct hierarchies *hierarchies, place_visitor *visit, void *context);
+void process_scan(const struct hierarchies *hierarchies, process_visitor *visit, void *context);

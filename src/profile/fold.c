@@ -104,11 +104,11 @@ static void fold_sample(struct folder *folder, const struct profile_sample *samp
 		vec_push(frames, make_frame(folder, MARK_LOST, ROLE_MARK));
 		return;
 	}
-	if (sample->process || sample->stack->depth || sample->stack->cut)
+	if (sample->process || sample->stack->depth || sample->stack->truncation)
 		vec_push(frames, make_frame(folder, sample->process, ROLE_TASK));
 	if (folder->style->threads)
 		vec_push(frames, make_frame(folder, sample->thread, ROLE_TASK));
-	if (sample->stack->cut)
+	if (sample->stack->truncation)
 		vec_push(frames, make_frame(folder, MARK_TRUNCATED, ROLE_MARK));
 	for (size_t i = sample->stack->depth; i--;) {
 		const struct expansion *expansion = expand(folder, sample->stack->locations[i]);

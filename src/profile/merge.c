@@ -59,7 +59,7 @@ static const struct profile_stack *copy_stack(struct merger *merger, struct map 
 		return NULL;
 	for (size_t i = 0; i < stack->depth; i++)
 		vec_push(&locations, copy_location(merger, copies, stack->locations[i]));
-	return profile_stack(merger->sum, stack->cut, locations.items, locations.count);
+	return profile_stack(merger->sum, stack->truncation, locations.items, locations.count);
 }
 
 /* What one limit did, over all the profiles so far. */

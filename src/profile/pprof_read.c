@@ -311,7 +311,7 @@ static void add_sample(struct reader *reader, struct labels *labels, uint64_t co
 		origin->taken = count;
 		origin->name = origin->name ?: origin->id || origin->cgroup ? NULL : reader->name;
 		labels->sample.process = labels->sample.process ?: reader->program;
-		labels->sample.loss = labels->cut = labels->wait = NULL;
+		labels->sample.loss = labels->truncation = labels->wait = NULL;
 	}
 	labels->sample.origin = profile_join_origin(reader->profile, origin);
 	labels->sample.count = count;
@@ -322,9 +322,9 @@ static void add_sample(struct reader *reader, struct labels *labels, uint64_t co
 
 	depth -= first;
 	if (!labels->sample.loss)
-		labels->sample.stack = profile_stack(reader->profile, labels->cut,
+		labels->sample.stack = profile_stack(reader->profile, labels->truncation,
 						     depth ? reader->stack.items + first : NULL,
-						     depth - (labels->cut && depth));
+						     depth - (labels->truncation && depth));
 	if (count)
 		profile_add_sample(reader->profile, labels->sample);
 }

@@ -19,7 +19,7 @@ const struct label_spec label_specs[] = {
 	{ "process", AT(sample.process), false, false },
 	{ "thread", AT(sample.thread), false, false },
 	{ "pid", AT(sample.pid), true, false },
-	{ "truncated", AT(cut), false, false },
+	{ "truncated", AT(truncation), false, false },
 	{ "lost", AT(sample.loss), false, false },
 	{ "wait", AT(wait), false, false },
 	{ "taken", AT(origin.taken), true, true },

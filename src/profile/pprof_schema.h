@@ -71,7 +71,7 @@ enum {
 struct labels {
 	struct profile_origin origin;
 	struct profile_sample sample;
-	const char *cut, *wait;
+	const char *truncation, *wait;
 	uint64_t pause, unattributed, listed, limit_measured, limit_millicpus, queue_measured;
 };
 

@@ -159,7 +159,7 @@ static void add_labels(struct writer *writer, struct buffer *message,
 	struct labels labels = {
 		.origin = *origin,
 		.sample = *sample,
-		.cut = sample->stack ? sample->stack->cut : NULL,
+		.truncation = sample->stack ? sample->stack->truncation : NULL,
 		.wait = profile_wait_mark(sample->wait),
 		.queue_measured = origin->queue_measured,
 		.pause = origin->is_pause,
@@ -198,7 +198,7 @@ static void write_sample(struct writer *writer, const struct profile_sample *sam
 		wire_add_varint(&numbers, mark_id(writer, profile_wait_mark(sample->wait)));
 	for (size_t i = 0; sample->stack && i < sample->stack->depth; i++)
 		wire_add_varint(&numbers, location_id(writer, sample->stack->locations[i]));
-	if (sample->loss || (sample->stack && sample->stack->cut))
+	if (sample->loss || (sample->stack && sample->stack->truncation))
 		wire_add_varint(&numbers,
 				mark_id(writer, sample->loss ? MARK_LOST : MARK_TRUNCATED));
 	wire_add_message(&message, SAMPLE_LOCATION, &numbers);

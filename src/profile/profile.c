@@ -95,11 +95,11 @@ const struct profile_location *profile_location(struct profile *profile,
 	return intern_bytes(&profile->pool, bytes.items, bytes.count);
 }
 
-const struct profile_stack *profile_stack(struct profile *profile, const char *cut,
+const struct profile_stack *profile_stack(struct profile *profile, const char *truncation,
 					  const struct profile_location *const *locations,
 					  size_t depth)
 {
-	struct profile_stack head = { profile_string(profile, cut), depth };
+	struct profile_stack head = { profile_string(profile, truncation), depth };
 	scoped_buffer bytes = {};
 
 	buffer_add(&bytes, &head, sizeof(head));

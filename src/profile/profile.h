@@ -54,7 +54,7 @@ struct profile_location {
 };
 
 struct profile_stack {
-	const char *cut; /* why it does not reach its thread's entry; NULL if whole */
+	const char *truncation; /* why it does not reach its thread's entry; NULL if whole */
 	size_t depth;
 	const struct profile_location *locations[]; /* innermost first */
 };
@@ -145,7 +145,7 @@ const struct profile_mapping *profile_mapping(struct profile *profile,
 const struct profile_location *profile_location(struct profile *profile,
 						const struct profile_location *head,
 						const struct profile_line *lines);
-const struct profile_stack *profile_stack(struct profile *profile, const char *cut,
+const struct profile_stack *profile_stack(struct profile *profile, const char *truncation,
 					  const struct profile_location *const *locations,
 					  size_t depth);
 

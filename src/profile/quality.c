@@ -73,12 +73,12 @@ static void add_stack(struct quality *quality, const struct profile_stack *stack
 		stack->depth ? stack->locations[stack->depth - 1] : NULL;
 
 	quality->samples += count;
-	if (stack->cut)
-		blame(quality, &quality->cuts, stack->cut,
+	if (stack->truncation)
+		blame(quality, &quality->truncations, stack->truncation,
 		      outermost && outermost->code != CODE_KERNEL ? outermost->mapping->path : NULL,
 		      count);
 	else
-		quality->whole += count;
+		quality->complete += count;
 
 	quality->frames += stack->depth * count;
 	for (size_t i = 0; i < stack->depth; i++) {
@@ -108,14 +108,14 @@ void quality_add(struct quality *quality, const struct profile *profile)
 	}
 	map_deinit_with(&quality->index, free);
 	settle(quality, &quality->losses);
-	settle(quality, &quality->cuts);
+	settle(quality, &quality->truncations);
 	settle(quality, &quality->unnamed);
 }
 
 void quality_deinit(struct quality *quality)
 {
 	vec_free(&quality->losses);
-	vec_free(&quality->cuts);
+	vec_free(&quality->truncations);
 	vec_free(&quality->unnamed);
 	interner_deinit(&quality->strings);
 }

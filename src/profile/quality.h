@@ -14,9 +14,9 @@ typedef VEC(struct cause) cause_vec;
 /* Zeroed is empty. It owns its strings, so it can outlive the profiles added to it. */
 struct quality {
 	const char *event; /* the profiles' */
-	uint64_t taken, samples, lost, whole;
+	uint64_t taken, samples, lost, complete;
 	uint64_t frames, named_frames;	 /* each weighted by its samples */
-	cause_vec losses, cuts, unnamed; /* largest first */
+	cause_vec losses, truncations, unnamed; /* largest first */
 	struct interner strings;
 	struct map index;
 };

@@ -6,8 +6,8 @@
 #include <sys/vfs.h>
 
 #include "base/text.h"
-#include "capture/pins.h"
-#include "capture/sampler.h"
+#include "kernel/pins.h"
+#include "kernel/sampler.h"
 
 #define BPFFS "/sys/fs/bpf"
 #define ALL_PINS BPFFS "/ctrprof"

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "object/sandbox.h"
+#include "sandbox/confine.h"
 #include "profile/pprof.h"
 #include "server/server.h"
 

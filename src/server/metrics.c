@@ -104,7 +104,7 @@ static void add_sample(struct series *series, const struct profile_sample *sampl
 
 	series->figures[stack ? SAMPLES : LOST] += count;
 	series->figures[WAITS + sample->wait] += count * clock_seconds(MICROSECOND);
-	if (stack && stack->cut)
+	if (stack && stack->truncation)
 		series->figures[TRUNCATED] += count;
 	for (size_t i = 0; stack && i < stack->depth; i++) {
 		series->figures[FRAMES] += count;

@@ -292,7 +292,7 @@ static void describe_profile(const struct profile *profile, struct buffer *facts
 		      profile_format_amount(profile->event, quality.samples, amount),
 		      profile_is_off_cpu(profile) ? " of threads' time" : "",
 		      100 - quality_percent(quality.samples, quality.samples + quality.lost),
-		      100 - quality_percent(quality.whole, quality.samples));
+		      100 - quality_percent(quality.complete, quality.samples));
 }
 
 void flame_write(const struct profile *profile, const struct fold_style *style, const char *subject,

@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #define arch_add_gap arm64_add_gap
-#include "object/arm64/gap_flow.c" /* NOLINT(bugprone-suspicious-include) */
+#include "elf/arm64/gap_flow.c" /* NOLINT(bugprone-suspicious-include) */
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "fuzz.h"
-#include "runtime/jit_files.h"
-#include "runtime/jit_names.h"
+#include "symbolize/jit_files.h"
+#include "symbolize/jit_names.h"
 
 static inline void read_growing(jit_reader *read, const uint8_t *data, size_t size)
 {

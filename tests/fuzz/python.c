@@ -1,6 +1,6 @@
 /* The same bytes as each version's table of lines, and as a source file. */
 #include "fuzz.h"
-#include "runtime/runtime.h"
+#include "runtimes/runtime.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -3,7 +3,7 @@
 #include <linux/perf_event.h>
 
 #include "base/cursor.h"
-#include "capture/spaces.h"
+#include "process/address_spaces.h"
 #include "fuzz.h"
 
 #define NO_PROCESS (1U << 30) /* above any pid, so that /proc is never read */

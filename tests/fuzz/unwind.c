@@ -1,9 +1,9 @@
 /* An ELF file: its unwind data, the code that has none, its symbols, stubs and runtime. */
 #include "fuzz.h"
-#include "object/inspect.h"
-#include "object/object.h"
-#include "object/plt.h"
-#include "object/rows.h"
+#include "elf/inspect.h"
+#include "elf/object.h"
+#include "elf/plt.h"
+#include "elf/rows.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -2,7 +2,7 @@
  * names FILE [DEBUG-FILE]: for each hex address on stdin, prints "NAME\tFILE:LINE" for each frame,
  * innermost first, and then an empty line.
  */
-#include "object/names.h"
+#include "elf/names.h"
 
 #include "base/text.h"
 #include "oracle.h"

@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 
 #include "base/fs.h"
-#include "object/inspect.h"
-#include "object/object.h"
-#include "object/rows.h"
+#include "elf/inspect.h"
+#include "elf/object.h"
+#include "elf/rows.h"
 
 #define unwind_word(words, index) (((const uint32_t *)(words))[index])
 #include "unwind_search.h"

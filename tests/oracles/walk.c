@@ -10,7 +10,7 @@
 
 #include "base/hash.h"
 #include "base/map.h"
-#include "capture/spaces.h"
+#include "process/address_spaces.h"
 #include "oracle.h"
 
 static bool unwind_read(const void *pid, __u64 address, __u64 *word)

@@ -1,4 +1,4 @@
-#include "capture/limits.h"
+#include "container/throttling.h"
 #include "container/layout.h"
 #include "container/metadata.h"
 #include "unit.h"

@@ -1,11 +1,11 @@
 #include <sys/mman.h>
 
 #include "../oracles/oracle.h"
-#include "object/demangle.h"
-#include "object/inspect.h"
-#include "object/names.h"
-#include "object/rows.h"
-#include "object/x86/rules.h"
+#include "elf/demangle.h"
+#include "elf/inspect.h"
+#include "elf/names.h"
+#include "elf/rows.h"
+#include "elf/x86/rules.h"
 #include "unit.h"
 
 TEST(symbols_become_readable)

@@ -23,7 +23,7 @@ static struct profile_origin *add_origin(struct profile *profile, struct profile
 
 /* `frames` is outermost first, split at '|'. "?" has no name, and a leading '!' is the kernel's. */
 static void add_sample(struct profile *profile, struct profile_origin *origin, const char *frames,
-		       const char *cut, uint64_t count)
+		       const char *truncation, uint64_t count)
 {
 	const struct profile_mapping *mapping = profile_mapping(
 		profile, (struct profile_mapping){ "/lib/libx.so", NULL, "is stripped", 0 });
@@ -139,11 +139,11 @@ TEST(quality_adds_up_across_profiles)
 		quality_add(&quality, profile);
 	}
 	assert_int_equal(quality.samples, 110);
-	assert_int_equal(quality.whole, 90);
+	assert_int_equal(quality.complete, 90);
 	assert_int_equal(quality.lost, 4);
 	assert_int_equal(quality.frames - quality.named_frames, 20);
-	assert_int_equal(quality.cuts.count, 1);
-	assert_int_equal(quality.cuts.items[0].count, 20);
+	assert_int_equal(quality.truncations.count, 1);
+	assert_int_equal(quality.truncations.items[0].count, 20);
 	assert_string_equal(quality.unnamed.items[0].file, "/lib/libx.so");
 	assert_float_equal(quality_percent(9999, 10000), 99.9, 0.001);
 }

@@ -1,6 +1,6 @@
-#include "runtime/runtime.h"
-#include "runtime/jit_names.h"
-#include "runtime/jit_symbols.h"
+#include "runtimes/runtime.h"
+#include "symbolize/jit_names.h"
+#include "symbolize/jit_symbols.h"
 #include "unit.h"
 
 static void add(struct jit_symbols *symbols, uint64_t start, uint64_t size, const char *name)

@@ -1,6 +1,6 @@
 #include <linux/perf_event.h>
 
-#include "capture/spaces.h"
+#include "process/address_spaces.h"
 #include "unit.h"
 
 /* Above the largest pid, so /proc has nothing to add. */

@@ -18,7 +18,7 @@
 #include <fcntl.h>
 #include <stddef.h>
 
-#include "object/inspect.h"
+#include "elf/inspect.h"
 
 static int checked, wrong;
 

@@ -1,0 +1,62 @@
+#include "container/scan.h"
+
+#include "container/task_contexts.h"
+#include "profile/filter.h"
+
+struct profile *scan_containers(const struct hierarchies *hierarchies, const struct selector *selector,
+			    bool list_all)
+{
+	struct profile *profile = profile_create();
+	struct residents residents;
+
+	residents_init(&residents, hierarchies, selector, list_all);
+	task_contexts_scan(&residents);
+	residents_end_profile(&residents, profile, true);
+	residents_deinit(&residents);
+	filter_by_names(profile, selector);
+	return profile;
+}
+
+static int nothing_matches(struct error *err)
+{
+	error_hint(err, "`ctrprof ps` lists what runs; if it is yet to start, add --wait");
+	return -1;
+}
+
+/* One process speaks for each cgroup in `running`, and another there may be in the namespace. */
+static int check_namespace(const struct hierarchies *hierarchies, const struct profile *running,
+			   struct ns_selector *ns, struct error *err)
+{
+	struct selector alone = { .namespaces = { ns, 1, 1 } };
+	scoped_profile found = scan_containers(hierarchies, &alone, true);
+
+	return found->origins.count ? 0 : filter_check_namespace(running, ns, err);
+}
+
+int scan_check_selector(const struct hierarchies *hierarchies, const struct selector *selector,
+		 struct error *err)
+{
+	/* An empty cgroup is a match, and each --pid was checked when it was parsed. */
+	if (!selector_has_names(selector) && !selector->namespaces.count)
+		return 0;
+
+	struct selector broad = { .cgroups = selector->cgroups };
+	scoped_profile running = scan_containers(hierarchies, &broad, true);
+
+	if (filter_check_names(running, selector, err))
+		return nothing_matches(err);
+	vec_for_each(ns, &selector->namespaces)
+		if (check_namespace(hierarchies, running, ns, err))
+			return nothing_matches(err);
+
+	struct selector included = *selector;
+
+	included.excludes.count = 0;
+
+	scoped_profile together = scan_containers(hierarchies, &included, true);
+
+	if (together->origins.count)
+		return 0;
+	error_format(err, 0, "each selector matches something, but nothing matches all of them");
+	return nothing_matches(err);
+}

@@ -1,0 +1,14 @@
+/* What CPU limits did to the residents between one measurement and the next. */
+#pragma once
+
+#include "container/task_contexts.h"
+
+/* Zeroed is ready. */
+struct limits {
+	struct map readings; /* the last struct cpu_limit, by the id of the cgroup that sets it */
+};
+
+void limits_deinit(struct limits *limits);
+
+/* Sets each resident's `limit`, whose string is borrowed until the next call. */
+void limits_measure(struct limits *limits, struct residents *residents);

@@ -1,0 +1,14 @@
+/* Inlined frames and source lines from DWARF, through libdw. */
+#pragma once
+
+#include "elf/elf_file.h"
+#include "elf/source_frame.h"
+
+struct debug_info;
+
+/* NULL if `file` has no usable DWARF. `alt` holds what dwz moved out of it, and may be empty. */
+struct debug_info *debug_info_create(const struct elf_file *file, const struct elf_file *alt);
+void debug_info_destroy(struct debug_info *info);
+
+/* Appends the frames at `address`; none if DWARF does not cover it. */
+void debug_info_frames(struct debug_info *info, uint64_t address, source_frame_vec *frames);

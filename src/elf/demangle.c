@@ -1,0 +1,56 @@
+#include "elf/demangle.h"
+
+#include <libiberty/demangle.h>
+
+#include "base/text.h"
+#include "elf/info.h"
+
+/* The demangler's stack grows with the symbol. */
+#define MAX_MANGLED_LENGTH (16 * KIB)
+
+static void append_piece(const char *piece, size_t length, void *opaque)
+{
+	struct buffer *name = opaque;
+
+	if (name->count < MAX_NAME_LENGTH)
+		buffer_add(name, piece, length);
+}
+
+static bool demangle(struct buffer *name, const char *symbol, enum name_style style)
+{
+	int options = DMGL_ANSI | DMGL_NO_RECURSE_LIMIT | (style == NAME_FULL ? DMGL_PARAMS : 0);
+
+	if ((!text_after(symbol, "_Z") && !text_after(symbol, "_R")) ||
+	    strlen(symbol) > MAX_MANGLED_LENGTH)
+		return false;
+	/* Rust first: its older mangling is valid C++ too. Verbose keeps its hashes. */
+	if (rust_demangle_callback(symbol, style == NAME_FULL ? DMGL_VERBOSE : 0, append_piece,
+				   name))
+		return true;
+	buffer_clear(name);
+	return cplus_demangle_v3_callback(symbol, options, append_piece, name) && name->count;
+}
+
+static void drop_abi_tags(char *name)
+{
+	for (char *end; (name = strstr(name, "[abi:")) && (end = strchr(name, ']'));)
+		memmove(name, end + 1, strlen(end));
+}
+
+void demangle_symbol(struct buffer *out, const char *symbol, enum name_style style)
+{
+	scoped_free char *bare = mem_strndup(symbol, strcspn(symbol, "@") ?: strlen(symbol));
+	char *unique = strstr(bare, ".llvm.");
+	scoped_buffer name = {};
+
+	/* ThinLTO's suffix is a hash that changes with each build. */
+	if (unique && unique != bare && style == NAME_SHORT)
+		*unique = '\0';
+	if (!demangle(&name, bare, style)) {
+		buffer_add(out, bare, strnlen(bare, MAX_NAME_LENGTH));
+		return;
+	}
+	if (style == NAME_SHORT)
+		drop_abi_tags(name.items);
+	buffer_add(out, name.items, strnlen(name.items, MAX_NAME_LENGTH));
+}

@@ -1,0 +1,259 @@
+#include "elf/inspect.h"
+
+#include <zlib.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "elf/cfi.h"
+#include "elf/gaps.h"
+#include "elf/go_locate.h"
+#include "elf/go_table.h"
+#include "elf/interpreter.h"
+#include "elf/plt.h"
+
+#define COPY_PAGE 4096UL
+#define SMALL_FILE (32 * KIB) /* copied whole */
+/* The digest takes the start of each part: enough to tell builds apart, and quick for any size. */
+#define DIGESTED_PER_PART (256 * KIB)
+
+struct part {
+	uint64_t start, end;
+};
+
+struct plan {
+	const struct elf_file *file;
+	VEC(struct part) parts;
+};
+
+static void keep(struct plan *plan, uint64_t offset, uint64_t size)
+{
+	uint64_t file_size = plan->file->bytes.size;
+
+	if (offset < file_size && size)
+		vec_push(&plan->parts,
+			 (struct part){ offset & -COPY_PAGE,
+					MIN(roundup(offset + MIN(size, file_size), COPY_PAGE),
+					    file_size) });
+}
+
+static void keep_at_address(struct plan *plan, uint64_t address, uint64_t size)
+{
+	struct cursor bytes = elf_file_at(plan->file, address);
+
+	if (bytes.size)
+		keep(plan, bytes.base - plan->file->bytes.base, MIN(size, bytes.size));
+}
+
+static bool is_needed(const struct elf_section *section, bool with_dwarf)
+{
+	static const char *const names[] = {
+		".eh_frame",	  ".init",	    ".fini",
+		".gnu_debugdata", ".gnu_debuglink", ".gnu_debugaltlink",
+	};
+	const char *dwarf =
+		text_after(section->name, ".debug_") ?: text_after(section->name, ".zdebug_");
+
+	switch (section->header.sh_type) {
+	case SHT_NOBITS:
+		return false;
+	case SHT_SYMTAB:
+	case SHT_DYNSYM:
+	case SHT_STRTAB:
+	case SHT_NOTE:
+	case SHT_DYNAMIC:
+	case SHT_GNU_versym:
+		return true;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (!strcmp(section->name, names[i]))
+			return true;
+	/* Locations of variables are large and of no use, but libdw unpacks what is compressed. */
+	if (dwarf && with_dwarf)
+		return !text_after(dwarf, "loc") || (section->header.sh_flags & SHF_COMPRESSED);
+	return elf_section_is_plt(section);
+}
+
+static void keep_sections(struct plan *plan, bool with_dwarf)
+{
+	const struct elf_file *file = plan->file;
+	const GElf_Ehdr *header = &file->header;
+
+	keep(plan, 0, file->bytes.size <= SMALL_FILE ? SMALL_FILE : sizeof(*header));
+	keep(plan, header->e_phoff, (uint64_t)header->e_phnum * header->e_phentsize);
+	keep(plan, header->e_shoff, file->sections.count * header->e_shentsize);
+	vec_for_each(segment, &file->segments)
+		if (segment->p_type == PT_NOTE)
+			keep(plan, segment->p_offset, segment->p_filesz);
+	vec_for_each(section, &file->sections) {
+		struct cursor relocations = plt_relocations(file, section);
+
+		if (is_needed(section, with_dwarf))
+			keep(plan, section->header.sh_offset, section->header.sh_size);
+		keep(plan, section->header.sh_offset + relocations.at, cursor_left(&relocations));
+	}
+}
+
+static void keep_gap(struct plan *plan, const struct go_table *go, uint64_t start, uint64_t end)
+{
+	/* Go's text is one run, with at most a gap on either side. */
+	if (start < go->end && go->start < end) {
+		if (start < go->start)
+			keep_at_address(plan, start, go->start - start);
+		start = go->end;
+	}
+	if (start < end && end - start >= MIN_GAP_SIZE)
+		keep_at_address(plan, start, end - start);
+}
+
+/* Unwind data, and the code that has none: its rows come from its bytes. */
+static void keep_unwind_data(struct plan *plan, const struct go_table *go)
+{
+	const GElf_Phdr *header = elf_file_segment_of_type(plan->file, PT_GNU_EH_FRAME);
+	struct cfi cfi;
+
+	cfi_init(&cfi, plan->file, !go->count);
+	if (header)
+		keep_at_address(plan, header->p_vaddr, 16);
+	keep_at_address(plan, cfi.sections[0].address, cfi.sections[0].bytes.size);
+
+	vec_for_each(segment, &plan->file->segments) {
+		uint64_t at = segment->p_vaddr, end = at + segment->p_filesz;
+
+		while (elf_segment_is_code(segment) && at < end) {
+			const struct cfi_function *function = cfi_function_from(&cfi, at);
+
+			keep_gap(plan, go, at, function ? MIN(function->start, end) : end);
+			at = function ? function->end : end;
+		}
+	}
+	cfi_deinit(&cfi);
+}
+
+static void keep_go_table(struct plan *plan, const struct go_table *go,
+			  const struct go_location *location)
+{
+	uint64_t table_size, funcdata_size;
+
+	if (!go->count)
+		return;
+	go_table_extent(go, &table_size, &funcdata_size);
+	keep_at_address(plan, location->table, table_size);
+	if (location->funcdata)
+		keep_at_address(plan, location->funcdata, funcdata_size);
+}
+
+/* Returns the size of the parts once those that touch are joined. */
+static uint64_t join_parts(struct plan *plan)
+{
+	uint64_t total = 0;
+	size_t kept = 0;
+
+	vec_sort(&plan->parts, vec_compare_first_u64);
+	vec_for_each(part, &plan->parts) {
+		struct part *last = kept ? &plan->parts.items[kept - 1] : NULL;
+
+		if (last && part->start <= last->end)
+			last->end = MAX(last->end, part->end);
+		else
+			plan->parts.items[kept++] = *part;
+	}
+	plan->parts.count = kept;
+	vec_for_each(part, &plan->parts)
+		total += part->end - part->start;
+	return total;
+}
+
+/* write() reads the mapping in the kernel, so a file cut short gives an error, not SIGBUS. */
+static bool copy_parts(const struct plan *plan, int snapshot)
+{
+	vec_for_each(part, &plan->parts) {
+		ssize_t size = (ssize_t)(part->end - part->start);
+
+		if (pwrite(snapshot, plan->file->bytes.base + part->start, size,
+			   (off_t)part->start) != size)
+			return false;
+	}
+	return true;
+}
+
+static uint64_t digest_parts(const struct plan *plan, bool whole)
+{
+	uint64_t digest = plan->file->bytes.size;
+
+	vec_for_each(part, &plan->parts) {
+		uint64_t size = part->end - part->start;
+
+		digest = hash_bytes(digest, plan->file->bytes.base + part->start,
+				    whole ? size : MIN(size, DIGESTED_PER_PART));
+	}
+	return digest;
+}
+
+static void read_links(const struct elf_file *file, struct object_info *info)
+{
+	struct cursor link = elf_section_bytes(elf_file_section(file, ".gnu_debuglink"));
+	struct cursor alt = elf_section_bytes(elf_file_section(file, ".gnu_debugaltlink"));
+
+	snprintf(info->debuglink, sizeof(info->debuglink), "%s", cursor_string(&link));
+	cursor_bytes(&link, -link.at & 3);
+	info->debuglink_crc = cursor_u32(&link);
+
+	snprintf(info->alt_path, sizeof(info->alt_path), "%s", cursor_string(&alt));
+	info->alt_build_id.size = MIN(cursor_left(&alt), MAX_BUILD_ID);
+	cursor_copy(&alt, info->alt_build_id.bytes, info->alt_build_id.size);
+}
+
+void inspect_file(int fd, int snapshot, bool with_crc, struct object_info *info)
+{
+	scoped_elf_file file = {};
+	struct plan plan = { .file = &file };
+	struct go_table go;
+
+	memset(info, 0, sizeof(*info));
+	if (!elf_file_open(&file, fd))
+		return;
+	info->flags = OBJECT_ELF;
+	info->go = go_locate(&file);
+	go_table_init(&go, &file, &info->go);
+	elf_file_build_id(&file, &info->build_id);
+	read_links(&file, info);
+	interpreter_detect(&file, info);
+	if (elf_file_section_of_type(&file, SHT_SYMTAB))
+		info->flags |= OBJECT_SYMTAB;
+	if (elf_file_has_dwarf(&file))
+		info->flags |= OBJECT_DWARF;
+	if (with_crc)
+		info->crc = crc32_z(0, file.bytes.base, file.bytes.size);
+
+	/* DWARF adds nothing to Go's table, unless there is C in the program too. */
+	keep_sections(&plan, !go.count || elf_file_section(&file, ".eh_frame"));
+	keep_unwind_data(&plan, &go);
+	keep_go_table(&plan, &go, &info->go);
+
+	bool fits = join_parts(&plan) <= MAX_SNAPSHOT;
+
+	info->digest = digest_parts(&plan, fits || !info->build_id.size);
+	if (fits && snapshot >= 0 && copy_parts(&plan, snapshot))
+		info->flags |= OBJECT_COPIED;
+	free(plan.parts.items);
+}
+
+void inspect_interpreter(int fd, struct object_info *info)
+{
+	scoped_elf_file file = {};
+
+	memset(info, 0, sizeof(*info));
+	if (elf_file_open(&file, fd))
+		interpreter_detect(&file, info);
+}
+
+void inspect_sanitise(struct object_info *info)
+{
+	info->build_id.size = MIN(info->build_id.size, MAX_BUILD_ID);
+	info->alt_build_id.size = MIN(info->alt_build_id.size, MAX_BUILD_ID);
+	info->alt_path[sizeof(info->alt_path) - 1] = '\0';
+	info->debuglink[sizeof(info->debuglink) - 1] = '\0';
+	/* A debuglink is a file's name. As a path it could lead anywhere on the host. */
+	if (strchr(info->debuglink, '/'))
+		info->debuglink[0] = '\0';
+}

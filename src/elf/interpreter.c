@@ -1,0 +1,63 @@
+#include "elf/interpreter.h"
+
+static void search_table(const struct elf_file *file, uint32_t type, struct wanted_symbol *wanted,
+			 size_t count)
+{
+	const struct elf_section *table = elf_file_section_of_type(file, type);
+	Elf_Data *data = elf_section_bytes(table).size ? elf_getdata(table->scn, NULL) : NULL;
+	GElf_Sym sym;
+
+	if (!data || table->header.sh_link >= file->sections.count)
+		return;
+
+	/* Far quicker than the search, for the many files that have no such name. */
+	struct cursor names = elf_section_bytes(&file->sections.items[table->header.sh_link]);
+
+	if (!names.size || !memmem(names.base, names.size, wanted->name, strlen(wanted->name)))
+		return;
+
+	for (int i = 0; gelf_getsym(data, i, &sym); i++) {
+		const char *name =
+			sym.st_shndx == SHN_UNDEF
+				? NULL
+				: elf_strptr(file->elf, table->header.sh_link, sym.st_name);
+
+		for (size_t k = 0; name && k < count; k++)
+			if (*name == *wanted[k].name && !strcmp(name, wanted[k].name))
+				wanted[k].address = sym.st_value;
+	}
+}
+
+/* A runtime exports these for its extensions and debuggers, so they survive stripping. */
+void interpreter_find_symbols(const struct elf_file *file, struct wanted_symbol *wanted,
+			      size_t count)
+{
+	search_table(file, elf_file_section_of_type(file, SHT_DYNSYM) ? SHT_DYNSYM : SHT_SYMTAB,
+		     wanted, count);
+}
+
+static uint64_t hotspot_detect(const struct elf_file *file, struct interpreter *interpreter)
+{
+	struct wanted_symbol tables[] = { { "gHotSpotVMStructs", 0 }, { "gHotSpotVMTypes", 0 } };
+
+	interpreter_find_symbols(file, tables, ARRAY_SIZE(tables));
+	if (!tables[0].address || !tables[1].address)
+		return 0;
+	interpreter->kind = INTERPRETER_HOTSPOT;
+	interpreter->hotspot.types = tables[1].address - tables[0].address;
+	return tables[0].address;
+}
+
+void interpreter_detect(const struct elf_file *file, struct object_info *info)
+{
+	struct interpreter *interpreter = &info->interpreter;
+	uint64_t globals = python_detect(file, interpreter) ?: hotspot_detect(file, interpreter);
+	size_t count = 0;
+
+	vec_for_each(segment, &file->segments)
+		if (globals && elf_segment_is_code(segment) && count < MAX_CODE_SEGMENTS)
+			interpreter->segments[count++] = (struct code_segment){
+				segment->p_offset, segment->p_offset + segment->p_filesz,
+				globals - (segment->p_vaddr - segment->p_offset)
+			};
+}

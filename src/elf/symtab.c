@@ -1,0 +1,128 @@
+#include "elf/symtab.h"
+
+#define VERSION_HIDDEN 0x8000
+/* How many smaller symbols may lie inside a function before an address. */
+#define MAX_NESTED 16
+
+/* Prefers malloc to __libc_malloc and __GI___libc_malloc, and free to the retired cfree. */
+static uint32_t rank_of(const GElf_Sym *sym, const char *name, bool retired)
+{
+	size_t length = strcspn(name, "@");
+	uint32_t underscores = MIN(strspn(name, "_"), 3);
+	uint32_t local = GELF_ST_BIND(sym->st_info) == STB_LOCAL;
+
+	retired |= name[length] && name[length + 1] != '@';
+	return (uint32_t)!sym->st_size << 20 | local << 19 | (uint32_t)retired << 18 |
+	       underscores << 16 | MIN(length, UINT16_MAX);
+}
+
+/* The section of a symbol that names code, or NULL. */
+static const GElf_Shdr *code_section(const struct elf_file *file, const GElf_Sym *sym)
+{
+	int type = GELF_ST_TYPE(sym->st_info);
+
+	if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
+	    sym->st_shndx >= MIN(file->sections.count, SHN_LORESERVE))
+		return NULL;
+
+	const GElf_Shdr *section = &file->sections.items[sym->st_shndx].header;
+
+	return (section->sh_flags & SHF_EXECINSTR) &&
+			       sym->st_value - section->sh_addr < section->sh_size
+		       ? section
+		       : NULL;
+}
+
+/* Not mold's "name$plt", an assembler's ".L" labels, or arm64's marks of code and data. */
+static bool names_a_function(const char *name)
+{
+	bool is_mark = name[0] == '$' && (name[1] == 'x' || name[1] == 'd') &&
+		       (!name[2] || name[2] == '.');
+
+	return *name && *name != '.' && !is_mark && !strstr(name, "$plt");
+}
+
+static void add_table(struct symtab *symtab, const struct elf_file *file, uint32_t type)
+{
+	const struct elf_section *table = elf_file_section_of_type(file, type);
+	const struct elf_section *versioning = elf_file_section_of_type(file, SHT_GNU_versym);
+	struct cursor versions = elf_section_bytes(type == SHT_DYNSYM ? versioning : NULL);
+	Elf_Data *data = elf_section_bytes(table).size ? elf_getdata(table->scn, NULL) : NULL;
+	GElf_Sym sym;
+
+	for (int i = 0; data && gelf_getsym(data, i, &sym); i++) {
+		bool retired = cursor_u16(&versions) & VERSION_HIDDEN;
+		const GElf_Shdr *section = code_section(file, &sym);
+		const char *name =
+			section ? elf_strptr(file->elf, table->header.sh_link, sym.st_name) : NULL;
+
+		if (!name || !names_a_function(name))
+			continue;
+
+		/* With no size it runs to the next symbol, which a partial table may lack. */
+		uint64_t bound =
+			type == SHT_SYMTAB ? section->sh_addr + section->sh_size : sym.st_value + 1;
+
+		vec_push(&symtab->symbols,
+			 (struct symbol){
+				 .start = sym.st_value,
+				 .end = sym.st_size ? sym.st_value + sym.st_size : bound,
+				 .name = name,
+				 .rank = rank_of(&sym, name, retired),
+				 .sized = sym.st_size,
+			 });
+	}
+}
+
+void symtab_add_file(struct symtab *symtab, const struct elf_file *file)
+{
+	add_table(symtab, file, SHT_SYMTAB);
+	add_table(symtab, file, SHT_DYNSYM);
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+
+	return COMPARE(a->start, b->start) ?: COMPARE(a->rank, b->rank) ?: strcmp(a->name, b->name);
+}
+
+void symtab_finish(struct symtab *symtab)
+{
+	struct symbol *last = NULL;
+	uint64_t covered = 0;
+	size_t kept = 0;
+
+	vec_sort(&symtab->symbols, compare_symbols);
+	vec_for_each(symbol, &symtab->symbols) {
+		if (last && last->start == symbol->start) {
+			if (last->sized == symbol->sized)
+				last->end = MAX(last->end, symbol->end);
+			continue;
+		}
+		if (!symbol->sized && symbol->start < covered)
+			continue; /* a label inside a function */
+		if (last && !last->sized)
+			last->end = MIN(last->end, symbol->start);
+		if (symbol->sized)
+			covered = MAX(covered, symbol->end);
+		last = &symtab->symbols.items[kept++];
+		*last = *symbol;
+	}
+	symtab->symbols.count = kept;
+}
+
+void symtab_deinit(struct symtab *symtab)
+{
+	vec_free(&symtab->symbols);
+}
+
+const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address)
+{
+	size_t after = vec_rank(&symtab->symbols, address);
+
+	for (size_t back = 1; back <= MIN(after, MAX_NESTED); back++)
+		if (address < symtab->symbols.items[after - back].end)
+			return &symtab->symbols.items[after - back];
+	return NULL;
+}

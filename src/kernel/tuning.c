@@ -1,0 +1,64 @@
+#include "kernel/tuning.h"
+
+#include "base/text.h"
+
+static const struct {
+	const char *key;
+	size_t offset;
+	uint64_t least, most;
+} keys[] = {
+	{ "counts", offsetof(struct tuning, counts), 1, 1 << 22 },
+	{ "threads", offsetof(struct tuning, threads), 1, 1 << 22 },
+	{ "ring-kib", offsetof(struct tuning, ring_kib), 4, 1 << 20 },
+	{ "pool-kib", offsetof(struct tuning, pool_kib), 4, 1 << 20 },
+	{ "sideband-kib", offsetof(struct tuning, sideband_kib), 8, 1 << 16 },
+	{ "sight-pages", offsetof(struct tuning, sight_pages), 1, 1 << 20 },
+	{ "parse-seconds", offsetof(struct tuning, parse_seconds), 1, 3600 },
+	{ "fetch-seconds", offsetof(struct tuning, fetch_seconds), 1, 3600 },
+	{ "mmap-build-ids", offsetof(struct tuning, mmap_build_ids), 0, 1 },
+	{ "native-only", offsetof(struct tuning, native_only), 0, 1 },
+};
+
+int tuning_parse(struct tuning *tuning, const char *text, struct error *err)
+{
+	scoped_buffer known = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		const char *rest = text_after(text, keys[i].key);
+		uint64_t *value = (uint64_t *)((char *)tuning + keys[i].offset);
+
+		buffer_printf(&known, "%s%s", i ? ", " : "", keys[i].key);
+		if (!rest || *rest != '=')
+			continue;
+		if (text_to_u64(rest + 1, value) && *value >= keys[i].least &&
+		    *value <= keys[i].most)
+			return 0;
+		return error_set(err, "%s takes a number from %lu to %lu", keys[i].key,
+				 keys[i].least, keys[i].most);
+	}
+	return error_set(err, "expected KEY=NUMBER, where KEY is one of %s", known.items);
+}
+
+static uint64_t power_of_two_above(uint64_t value)
+{
+	return value > 1 ? 1UL << (64 - __builtin_clzl(value - 1)) : 1;
+}
+
+void tuning_complete(struct tuning *tuning, unsigned int cpus, unsigned int frequency)
+{
+	uint64_t each_second = (uint64_t)cpus * frequency;
+
+	/* Room for two seconds in which every sample has a stack of its own, of 30 frames or so. */
+	tuning->counts = tuning->counts ?: MIN(MAX(2 * each_second, 4096), 1 << 18);
+	tuning->ring_kib =
+		power_of_two_above(tuning->ring_kib ?: MIN(MAX(each_second, 2048), 1 << 15));
+	tuning->threads = tuning->threads ?: MAX(1024 * cpus, 16384U);
+	tuning->pool_kib = roundup(tuning->pool_kib ?: 8192, 4);
+	tuning->sideband_kib = power_of_two_above(tuning->sideband_kib ?: cpus <= 16 ? 256 : 64);
+	/* Both rings are whole pages, which on arm64 may be of 64 KiB. */
+	tuning->ring_kib = MAX(tuning->ring_kib, getpagesize() / KIB);
+	tuning->sideband_kib = MAX(tuning->sideband_kib, getpagesize() / KIB);
+	tuning->sight_pages = tuning->sight_pages ?: 4096;
+	tuning->parse_seconds = tuning->parse_seconds ?: 10;
+	tuning->fetch_seconds = tuning->fetch_seconds ?: 10;
+}

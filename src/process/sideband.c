@@ -1,0 +1,210 @@
+#include "process/sideband.h"
+
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#include "base/buffer.h"
+#include "kernel/perf.h"
+
+/* A ring with less room than this may have dropped a record; perf says so only with the next. */
+#define ROOM_FOR_A_RECORD 512
+
+struct ring {
+	struct perf_event_mmap_page *page;
+	size_t size; /* of the data, which follows that page */
+};
+
+/* A record copied out of its ring. */
+struct copy {
+	uint64_t time;
+	size_t position, size;
+};
+
+struct sideband {
+	fd_vec events;
+	VEC(struct ring) rings;
+	int epoll;
+	bool build_ids;
+	struct buffer bytes;
+	VEC(struct copy) copies;
+};
+
+static bool ring_map(struct ring *ring, int fd, size_t size)
+{
+	void *memory = mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	*ring = (struct ring){ memory == MAP_FAILED ? NULL : memory, size };
+	return ring->page;
+}
+
+static void ring_unmap(struct ring *ring)
+{
+	if (ring->page)
+		munmap(ring->page, getpagesize() + ring->size);
+}
+
+static void ring_copy(const struct ring *ring, uint64_t position, void *out, size_t size)
+{
+	const char *data = (const char *)ring->page + getpagesize();
+	size_t at = position & (ring->size - 1), first = MIN(size, ring->size - at);
+
+	memcpy(out, data + at, first);
+	memcpy((char *)out + first, data, size - first);
+}
+
+static struct perf_event_attr mapping_event(bool build_ids)
+{
+	return (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.mmap = 1,
+		.mmap2 = 1,
+		.build_id = build_ids,
+	};
+}
+
+/* Two events on this thread alone see one mapping; the plain one must come unflagged. */
+static bool flag_stays_put(bool plain_first)
+{
+	struct perf_event_attr first = mapping_event(!plain_first),
+			       second = mapping_event(plain_first);
+	scoped_fd first_fd = perf_open(&first, 0, -1);
+	scoped_fd second_fd = perf_open(&second, 0, -1);
+	scoped_fd program = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	scoped(ring_unmap) struct ring plain = {};
+	scoped(ring_unmap) struct ring flagged = {};
+	struct perf_event_header plain_header, flagged_header;
+
+	if (!ring_map(&plain, plain_first ? first_fd : second_fd, 2UL * getpagesize()) ||
+	    !ring_map(&flagged, plain_first ? second_fd : first_fd, 2UL * getpagesize()))
+		return false;
+
+	void *code = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, program, 0);
+
+	if (code != MAP_FAILED)
+		munmap(code, 1);
+	ring_copy(&plain, 0, &plain_header, sizeof(plain_header));
+	ring_copy(&flagged, 0, &flagged_header, sizeof(flagged_header));
+	return (flagged_header.misc & ~plain_header.misc) & PERF_RECORD_MISC_MMAP_BUILD_ID;
+}
+
+bool sideband_build_ids_are_safe(void)
+{
+	return flag_stays_put(true) && flag_stays_put(false);
+}
+
+static int open_rings(struct sideband *sideband, size_t size, struct error *err)
+{
+	struct perf_event_attr attr = mapping_event(sideband->build_ids);
+
+	attr.comm = attr.comm_exec = attr.task = attr.ksymbol = 1;
+	attr.sample_id_all = attr.use_clockid = attr.watermark = 1;
+	attr.sample_type = PERF_SAMPLE_TIME;
+	attr.clockid = CLOCK_MONOTONIC;
+	attr.wakeup_watermark = size / 4;
+	if (perf_open_all(&attr, "processes and mappings", &sideband->events, err))
+		return -1;
+
+	vec_for_each(event, &sideband->events) {
+		struct epoll_event ready = { .events = EPOLLIN };
+		struct ring ring;
+
+		if (!ring_map(&ring, *event, size)) {
+			error_format(err, errno, "map a perf ring of %zu KiB", size / KIB);
+			error_hint(
+				err,
+				"grant CAP_IPC_LOCK, raise `ulimit -l`, or pass --tune sideband-kib=16");
+			return -1;
+		}
+		vec_push(&sideband->rings, ring);
+		if (epoll_ctl(sideband->epoll, EPOLL_CTL_ADD, *event, &ready))
+			return error_errno(err, "watch a perf ring");
+	}
+	return 0;
+}
+
+struct sideband *sideband_create(const struct tuning *tuning, struct error *err)
+{
+	struct sideband *sideband = mem_new(struct sideband);
+
+	sideband->build_ids = tuning->mmap_build_ids || sideband_build_ids_are_safe();
+	sideband->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (open_rings(sideband, tuning->sideband_kib * KIB, err)) {
+		sideband_destroy(sideband);
+		return NULL;
+	}
+	return sideband;
+}
+
+void sideband_destroy(struct sideband *sideband)
+{
+	if (!sideband)
+		return;
+	vec_for_each(ring, &sideband->rings)
+		ring_unmap(ring);
+	fd_vec_close(&sideband->events);
+	fd_close(&sideband->epoll);
+	free(sideband->rings.items);
+	free(sideband->bytes.items);
+	free(sideband->copies.items);
+	free(sideband);
+}
+
+int sideband_fd(const struct sideband *sideband)
+{
+	return sideband->epoll;
+}
+
+/* Returns whether the ring was full. */
+static bool copy_records(struct sideband *sideband, const struct ring *ring, uint64_t until)
+{
+	uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+	uint64_t tail = ring->page->data_tail;
+	bool full = ring->size - (head - tail) < ROOM_FOR_A_RECORD;
+	struct perf_event_header header;
+
+	for (; tail < head; tail += header.size) {
+		struct copy copy = { .position = sideband->bytes.count };
+
+		ring_copy(ring, tail, &header, sizeof(header));
+		ring_copy(ring, tail + header.size - sizeof(copy.time), &copy.time,
+			  sizeof(copy.time));
+		if (copy.time > until)
+			break;
+		copy.size = header.size;
+		vec_reserve(&sideband->bytes, copy.size);
+		ring_copy(ring, tail, sideband->bytes.items + copy.position, copy.size);
+		sideband->bytes.count += copy.size;
+		vec_push(&sideband->copies, copy);
+	}
+	__atomic_store_n(&ring->page->data_tail, tail, __ATOMIC_RELEASE);
+	return full;
+}
+
+static int compare_copies(const void *left, const void *right)
+{
+	const struct copy *a = left, *b = right;
+
+	return COMPARE(a->time, b->time) ?: COMPARE(a->position, b->position);
+}
+
+void sideband_read(struct sideband *sideband, uint64_t time, sideband_handler *handle,
+		   void *context)
+{
+	struct sideband_record record;
+	bool full = false;
+
+	sideband->bytes.count = sideband->copies.count = 0;
+	vec_for_each(ring, &sideband->rings)
+		full |= copy_records(sideband, ring, time);
+	vec_sort(&sideband->copies, compare_copies);
+	vec_for_each(copy, &sideband->copies) {
+		sideband_record_parse(sideband->bytes.items + copy->position, copy->size,
+				      sideband->build_ids, &record);
+		handle(context, &record);
+	}
+	if (full)
+		handle(context, &(struct sideband_record){ .type = SIDEBAND_LOST, .time = time });
+}
