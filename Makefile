@@ -21,13 +21,13 @@ DEB_ARCH := $(ARCH:x86=amd64)
 # The BPF programs take only integer types from <asm/>, so any machine's will do.
 KERNEL_HEADERS := $(dir $(firstword $(wildcard /usr/include/*-linux-gnu/asm) /usr/include/asm))
 
-PACKAGES := libbpf libdw libelf zlib liblzma json-c ncursesw libseccomp libevent_core libevent_extra
+PACKAGES := libbpf libdw libelf zlib liblzma json-c ncursesw libseccomp libsodium libevent_core libevent_extra
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wundef -Wformat-security $(if $(WERROR),-Werror)
-OUR_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Isrc -Ibpf -Ibpf/$(ARCH) -isystem $(O)/gen \
+OUR_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -DBUILD_DIRECTORY='"$(O)"' -iquote src -iquote . -isystem $(O)/gen \
 	$(patsubst -I%,-isystem %,$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))) \
 	$(if $(STATIC),-DSTATIC) $(WARNINGS) -Wmissing-prototypes -fstack-protector-strong
 OUR_LIBS := $(shell $(PKG_CONFIG) $(if $(STATIC),--static) --libs $(PACKAGES)) -liberty
-BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Ibpf -Ibpf/$(ARCH) -Ivmlinux -Ivmlinux/$(ARCH) $(WARNINGS) \
+BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -iquote . -DTARGET_$(ARCH) -Ivmlinux -Ivmlinux/$(ARCH) $(WARNINGS) \
 	-idirafter $(KERNEL_HEADERS)
 
 ifeq ($(V),1)
@@ -43,8 +43,11 @@ endif
 
 SOURCES := $(wildcard src/*/*.c src/*/$(ARCH)/*.c src/runtimes/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(O)/%.o)
-BPF_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard bpf/*.bpf.c))
-SKELETONS := $(BPF_OBJECTS:$(O)/bpf/%.bpf.o=$(O)/gen/%.skel.h)
+# The sampler, and one object for each runtime.
+RUNTIME_OBJECTS := $(patsubst %.h,$(O)/%.o,$(wildcard bpf/runtimes/*.h))
+BPF_OBJECTS := $(O)/bpf/sampler.bpf.o $(RUNTIME_OBJECTS:.o=.bpf.o)
+SKELETON := $(O)/gen/sampler.skel.h
+BPF_SOURCES := $(sort $(wildcard bpf/*/*.[ch] bpf/*/*/*.h vmlinux/*.h vmlinux/*/*.h) src/runtimes/table.c)
 
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -59,17 +62,28 @@ $(O)/%.o: %.c
 	$(Q)mkdir -p $(@D)
 	$(call say,CC,$<) $(CC) $(OUR_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
-$(SKELETONS:$(O)/gen/%.skel.h=$(O)/src/kernel/%.o): $(O)/src/kernel/%.o: $(O)/gen/%.skel.h
-
-$(BPF_OBJECTS): $(O)/%.o: %.c
+$(O)/bpf/sampler.bpf.o: bpf/events/sampler.bpf.c
 	$(Q)mkdir -p $(@D)
 	$(call say,BPF,$<) $(CLANG) $(BPF_CFLAGS) -MMD -MP -c -o $@ $<
 
-# Linking drops the DWARF and keeps the BTF.
-$(SKELETONS): $(O)/gen/%.skel.h: $(O)/bpf/%.bpf.o
+$(O)/bpf/runtimes/%.bpf.o: bpf/runtimes/%.h
 	$(Q)mkdir -p $(@D)
-	$(Q)$(BPFTOOL) gen object $(O)/bpf/$*.o $<
-	$(call say,SKEL,$@) $(BPFTOOL) gen skeleton $(O)/bpf/$*.o name $*_bpf >$@
+	$(call say,BPF,$<) $(CLANG) $(BPF_CFLAGS) -DRUNTIME_FILE='"$<"' -MMD -MP -c -o $@ bpf/unwind/list.bpf.c
+
+# Linking drops the DWARF and keeps the BTF.
+$(BPF_OBJECTS:.bpf.o=.o): %.o: %.bpf.o
+	$(Q)$(BPFTOOL) gen object $@ $<
+
+# Builds of the same sources can take over each other's pins, wherever and however they were made.
+$(SKELETON): $(O)/bpf/sampler.o $(BPF_SOURCES)
+	$(Q)mkdir -p $(@D)
+	$(call say,SKEL,$@) $(BPFTOOL) gen skeleton $< name sampler_bpf >$@
+	$(Q)echo "#define BPF_SOURCES_ID \"$$(cat $(BPF_SOURCES) | sha256sum | cut -c 1-16)\"" >>$@
+
+$(filter $(O)/src/kernel/%,$(OBJECTS)): $(SKELETON)
+
+# A runtime's folder includes its BPF object as bytes.
+$(filter $(O)/src/runtimes/%,$(OBJECTS)): $(RUNTIME_OBJECTS)
 
 # The flame graph's script and style are included as bytes.
 $(O)/src/view/flame.o $(O)/asan/src/view/flame.o: src/view/flame.js src/view/flame.css
@@ -92,4 +106,4 @@ clean:
 
 include deploy/install.mk tests/tests.mk
 
--include $(wildcard $(O)/bpf/*.d $(O)/src/*/*.d $(O)/src/*/*/*.d $(O)/asan/*/*/*.d $(O)/asan/*/*/*/*.d)
+-include $(wildcard $(O)/bpf/*.d $(O)/bpf/*/*.d $(O)/src/*/*.d $(O)/src/*/*/*.d $(O)/asan/*/*/*.d $(O)/asan/*/*/*/*.d)

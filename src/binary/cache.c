@@ -1,53 +1,69 @@
 #include "binary/cache.h"
 
-#include <sys/auxv.h>
-#include <sys/mman.h>
-
-#include "base/clock.h"
-#include "base/fs.h"
 #include "base/hash.h"
 #include "base/log.h"
-#include "base/text.h"
-#include "binary/debug_files.h"
+#include "binary/eviction.h"
+#include "binary/finder.h"
+#include "binary/inspection.h"
 
-#define MAX_VDSO_SIZE (64 * KIB)
+/* How long the end of a search is remembered, if it found a file and if it did not. */
+#define KEEP_SUCCESS (2 * SECOND)
+#define KEEP_FAILURE (120 * SECOND)
+#define MAX_WARNINGS 4096
 
-/* What is kept for files that are not being sampled. */
-#define IDLE_TIME (300 * SECOND)
-#define IDLE_TIME_IN_PLACE (30 * SECOND)
-#define IDLE_TIME_ABSENT (30 * SECOND)
-#define RETRY_ABSENT (3 * SECOND)
-#define MAX_IDLE_MEMORY (48 * MIB)
-#define MAX_IDLE_FILES 1024
+/* One container's search for one file. It is no other's, since it may stall. */
+struct search {
+	struct file_search search;
+	struct binary_cache *cache;
+	struct list waiters;
+	uint64_t file; /* its id, once that is known */
+	uint64_t ended_at;
+	struct backoff retry;
+	bool was_proved, helper_failed;
+};
 
-#define MAX_REFETCH_DOUBLINGS 10
+struct binary_cache {
+	struct binary_cache_options options;
+	struct map files;    /* by id */
+	struct map searches; /* by search_key() */
+	VEC(struct binary *) binaries;
+	struct map warned;
+	uint64_t last_id;
+};
 
-static struct binary *add_binary(struct library *library, struct content content)
+/* ---- Files and binaries ---- */
+
+static void unbind(struct file *file)
 {
-	struct binary *binary = mem_new(struct binary);
+	struct binary *binary = take_ptr(file->binary);
 
-	binary->id = ++library->last_id;
-	binary->contents[OBJECT_MAIN] = content;
-	binary->contents[OBJECT_DEBUG] = binary->contents[OBJECT_ALT] = NO_CONTENT;
-	vec_push(&library->binaries, binary);
-	return binary;
+	for (size_t i = binary ? binary->files.count : 0; i--;)
+		if (binary->files.items[i] == file)
+			vec_remove_unordered(&binary->files, i);
 }
 
-static void forget_names(struct library *library, struct binary *binary)
+/* `binary` may be NULL. */
+static void bind(struct binary_cache *cache, struct file *file, struct binary *binary, int state)
 {
-	vec_push(&library->obsolete, binary->id);
-	map_deinit(&binary->names);
-	interner_deinit(&binary->strings);
-	binary->id = ++library->last_id;
+	const struct binary_observer *observer = &cache->options.observer;
+
+	if (observer->file_changed)
+		observer->file_changed(observer->data, file);
+	unbind(file);
+	file->binary = binary;
+	file->state = state;
+	file->is_retired = false;
+	if (binary)
+		vec_push(&binary->files, file);
+	if (file->runtime)
+		observer->runtime_found(observer->data, file);
 }
 
-static void destroy_binary(struct library *library, struct binary *binary)
+static void destroy_binary(struct binary_cache *cache, struct binary *binary)
 {
-	forget_names(library, binary);
-	fetcher_discard(&library->fetcher, binary->fetch);
-	tables_drop(library->tables, binary);
-	for (int i = 0; i < OBJECT_FILES; i++)
-		content_release(&binary->contents[i]);
+	if (binary->is_boxed)
+		sandbox_release_box(cache->options.sandbox, &binary->fd);
+	fd_close(&binary->fd);
 	free(binary->files.items);
 	free(binary);
 }
@@ -56,374 +72,373 @@ static void destroy_file(void *value)
 {
 	struct file *file = value;
 
-	free(file->linked.items);
+	inspection_destroy(file->inspection);
+	unbind(file);
+	free(file->runtime);
 	free(file->path);
 	free(file);
 }
 
-void library_deinit(struct library *library)
+static struct file *get_or_create_file(struct binary_cache *cache, uint64_t id,
+				       const struct mapping *mapping)
 {
-	vec_for_each(binary, &library->binaries)
-		destroy_binary(library, *binary);
-	map_deinit_with(&library->files, destroy_file);
-	map_deinit(&library->warned);
-	vec_free(&library->binaries);
-	vec_free(&library->obsolete);
-	vec_free(&library->fetcher.fetches);
-}
-
-void library_blame(struct library *library, const struct file *file, const struct error *err)
-{
-	if (!map_set(&library->warned, hash_string(file->path), library))
-		log_warning("%s goes unnamed: %s", file->path, err->text);
-}
-
-void library_use(struct file *file, uint64_t place, pid_t pid)
-{
-	file->last_used = clock_now();
-	if (file->binary && file->binary->lender.place == place) {
-		file->binary->lender.pid = pid;
-		file->binary->lender.last_used = file->last_used;
-	}
-}
-
-static struct debug_search debug_search_for(struct library *library, const struct file *file)
-{
-	return (struct debug_search){
-		.worker = library->reader,
-		.fetcher = &library->fetcher,
-		.container_root = -1,
-		.directories = library->debug_directories,
-		.path = file->path,
-		.build_id = &file->build_id,
-	};
-}
-
-static void unbind_file(struct file *file)
-{
-	for (size_t i = file->binary ? file->binary->files.count : 0; i--;)
-		if (file->binary->files.items[i] == file)
-			vec_remove_unordered(&file->binary->files, i);
-}
-
-static void link_interpreter(struct library *library, struct file *file)
-{
-	const struct interpreter *interpreter = file_interpreter(file);
-
-	if (!library->walks_interpreters || !interpreter)
-		return;
-	tables_link_interpreter(library->tables, file, interpreter);
-	if (interpreter->kind == INTERPRETER_UNKNOWN_PYTHON &&
-	    !map_set(&library->warned, hash_u64(1, hash_string(file->path)), library))
-		log_note(
-			"%s is no Python that ctrprof knows (CPython 3.8 to 3.14), so its stacks are native",
-			file->path);
-}
-
-static void bind_file(struct library *library, struct file *file, struct binary *binary)
-{
-	library->has_new_names |= file->misses || file->binary;
-	tables_unlink(library->tables, file);
-	unbind_file(file);
-	file->binary = binary;
-	file->state = FILE_READ;
-	file->given_up_at = 0;
-	vec_push(&binary->files, file);
-	link_interpreter(library, file);
-}
-
-static void name_afresh(struct library *library, struct binary *binary)
-{
-	library->has_new_names |= binary->names.count > 0;
-	forget_names(library, binary);
-}
-
-/* Each container that has the binary may be the one that has its debug file. */
-static void find_debug_files(struct library *library, struct file *file, int root, uint64_t place)
-{
-	struct debug_search search = debug_search_for(library, file);
-	struct binary *binary = file->binary;
-
-	search.container_root = root;
-	search.place = place;
-	if (debug_files_find(&search, binary))
-		name_afresh(library, binary);
-	if (binary->files.count == 1)
-		debug_files_request(&search, binary);
-}
-
-static struct binary *find_twin(const struct library *library, const struct content *content)
-{
-	vec_for_each(entry, &library->binaries) {
-		struct content *known = &(*entry)->contents[OBJECT_MAIN];
-
-		if (known->fd >= 0 && known->info.digest == content->info.digest &&
-		    binary_is_intact(*entry) && !(*entry)->is_stale)
-			return *entry;
-	}
-	return NULL;
-}
-
-/* Reading all of it takes some 20 ms, whose samples would have none of the interpreter's frames. */
-static void link_interpreter_early(struct library *library, struct file *file, int fd)
-{
-	struct object_info info;
-	struct error ignored;
-
-	if (library->walks_interpreters && strstr(text_basename(file->path), "python") &&
-	    !worker_detect(library->reader, fd, &info, &ignored))
-		tables_link_interpreter(library->tables, file, &info.interpreter);
-}
-
-static void read_file(struct library *library, struct file *file, int fd,
-		      const struct file_query *query)
-{
-	scoped_fd root = finder_open_root(library->finder, query);
-	struct content content;
-	struct error err;
-
-	link_interpreter_early(library, file, fd);
-	if (content_load(&content, library->reader, fd, CONTENT_COPY, &err)) {
-		if (!err.code) /* a system call that failed is not the file's fault */
-			file->state = FILE_BROKEN;
-		if (err.code != ESTALE)
-			library_blame(library, file, &err);
-		return;
-	}
-	if (content.fd < 0) {
-		file->state = FILE_NOT_ELF;
-		return;
-	}
-
-	struct binary *twin = find_twin(library, &content);
-
-	file->build_id = content.info.build_id;
-	if (twin)
-		content_release(&content);
-	bind_file(library, file, twin ?: add_binary(library, content));
-	if (content.is_original)
-		file->binary->lender.place = query->resident->place;
-	find_debug_files(library, file, root, query->resident->place);
-	library_use(file, query->resident->place, (pid_t)query->moment.pid);
-}
-
-/* Ours is the same as every 64-bit process's. A 32-bit one has to lend its own. */
-static int copy_vdso(const struct file_query *query)
-{
-	const struct mapping *mapping = &query->mapping;
-	bool lent = mapping->file == FILE_VDSO32;
-	size_t size = MIN(mapping->end - mapping->start, MAX_VDSO_SIZE);
-	scoped_free char *image = mem_zalloc(size);
-	scoped_fd copy = memfd_create("ctrprof-vdso", MFD_CLOEXEC);
-	scoped_fd memory = lent ? fs_open(O_RDONLY, "/proc/%u/mem", query->moment.tid)
-				: fs_open(O_RDONLY, "/proc/self/mem");
-	ssize_t got = pread(memory, image, size,
-			    (off_t)(lent ? mapping->start : getauxval(AT_SYSINFO_EHDR)));
-
-	return got > 0 && !fs_write_all(copy, image, got) ? take_fd(&copy) : -1;
-}
-
-static struct file *file_for(struct library *library, uint64_t id, const struct file_query *query)
-{
-	struct file *file = map_get(&library->files, id);
+	struct file *file = map_get(&cache->files, id);
 
 	if (!file) {
 		file = mem_new(struct file);
 		file->id = id;
-		file->code_offset = query->mapping.offset;
-		map_set(&library->files, id, file);
+		map_set(&cache->files, id, file);
 	}
-	if (!file->path || (!file->path[0] && query->mapping.path[0])) {
+	if (!file->path || (!file->path[0] && mapping->path[0])) {
 		free(file->path);
-		file->path = mem_strdup(query->mapping.path);
+		file->path = mem_strdup(mapping->path);
 	}
 	if (!file->build_id.size)
-		file->build_id = query->mapping.build_id;
+		file->build_id = mapping->build_id;
+	file->code_offset = file->code_offset ?: mapping->offset;
 	file->is_retired = false;
-	link_interpreter(library, file);
-	library_use(file, query->resident->place, (pid_t)query->moment.pid);
+	file->last_used = clock_now();
 	return file;
 }
 
-static bool needs_reading(const struct file *file)
+/* Takes `binary`, and returns it or one with the same content. */
+static struct binary *share_or_add(struct binary_cache *cache, struct binary *binary)
 {
-	if (file->state == FILE_BROKEN || file->state == FILE_NOT_ELF)
-		return false;
-	return file_is_absent(file) || file->binary->is_stale;
-}
-
-struct file *library_resolve(struct library *library, const struct file_query *query)
-{
-	uint64_t id = query->mapping.file;
-	const struct file *known = map_get(&library->files, id);
-	struct file_probe probe;
-
-	if (known && !needs_reading(known))
-		return file_for(library, id, query);
-
-	scoped_fd fd = id == FILE_VDSO || id == FILE_VDSO32
-			       ? copy_vdso(query)
-			       : finder_open(library->finder, query, &probe);
-
-	if (!id && fd < 0)
-		return NULL;
-
-	struct file *file = file_for(library, id ?: probe.file, query);
-
-	if (fd >= 0 && needs_reading(file))
-		read_file(library, file, fd, query);
-	if (file_is_absent(file)) {
-		file->misses++;
-		library_rescue(library, file, false);
+	vec_for_each(entry, &cache->binaries) {
+		if (!binary->is_in_place && !(*entry)->is_in_place &&
+		    !memcmp((*entry)->info.digest, binary->info.digest, sizeof(binary->info.digest))) {
+			destroy_binary(cache, binary);
+			return *entry;
+		}
 	}
-	return file;
+	binary->id = ++cache->last_id;
+	vec_push(&cache->binaries, binary);
+	return binary;
 }
 
-void library_rescue(struct library *library, struct file *file, bool last_chance)
+/* The last resort for a file that is gone: code with its build id that another container ran. */
+static void rescue(struct binary_cache *cache, struct file *file)
 {
-	if (file->state != FILE_MISSING || !file->build_id.size)
+	if (file->state != FILE_MISSING || file->inspection)
 		return;
-	vec_for_each(binary, &library->binaries) {
-		if (!(*binary)->is_stale &&
-		    build_id_equal(&file->build_id,
-				   &(*binary)->contents[OBJECT_MAIN].info.build_id)) {
-			bind_file(library, file, *binary);
+	vec_for_each(binary, &cache->binaries) {
+		if ((*binary)->is_mapped && !(*binary)->is_stale &&
+		    build_id_equal(&file->build_id, &(*binary)->info.build_id)) {
+			file->supplier = OWNER_SHARED;
+			bind(cache, file, *binary, FILE_READ);
 			return;
 		}
 	}
-	/* A debug file gives names but no unwind rows, so the real file is waited for first. */
-	if (last_chance) {
-		bind_file(library, file, add_binary(library, NO_CONTENT));
-		file->binary->rows_failed = true;
-		find_debug_files(library, file, -1, 0);
+}
+
+void binary_cache_warn(struct binary_cache *cache, const char *path, const char *effect, const struct error *err)
+{
+	if (cache->warned.count < MAX_WARNINGS && !map_set(&cache->warned, hash_string(path) + hash_string(effect), cache))
+		log_warning("%s %s: %s", path, effect, err->text);
+}
+
+void binary_cache_touch(struct file *file, const struct process_ref *process)
+{
+	file->last_used = clock_now();
+	if (file->binary && file->binary->lender.owner == process->owner) {
+		file->binary->lender.pid = (pid_t)process->pid;
+		file->binary->lender.last_used = file->last_used;
 	}
 }
 
-bool library_awaits(const struct file *file)
+/* ---- Reading ---- */
+
+static bool needs_reading(const struct file *file)
 {
-	return file->binary ? file->binary->fetch != NULL : file->state == FILE_MISSING;
+	return !file->inspection &&
+	       (file->binary ? file->binary->is_stale : file->state == FILE_MISSING);
 }
 
-/* A server that was slow may recover, so it is asked again at ever longer intervals. */
-static void tend_download(struct library *library, struct binary *binary)
+static void end_inspection(struct inspection *inspection, struct binary *binary,
+			   const struct job_outcome *outcome)
 {
-	struct debug_search search = debug_search_for(library, binary->files.items[0]);
+	struct binary_cache *cache = inspection->cache;
+	struct file *file = inspection->file;
 
-	if (binary->refetch_at && !library->is_ending && clock_now() >= binary->refetch_at) {
-		binary->refetch_at = 0;
-		debug_files_request(&search, binary);
+	file->inspection = NULL;
+	if (binary) {
+		binary = share_or_add(cache, binary);
+		binary->is_mapped |= inspection->is_mapped;
+		binary->lender.owner = binary->is_boxed ? inspection->process.owner : 0;
+		file->build_id = binary->info.build_id;
+		file->retry = (struct backoff){};
+		bind(cache, file, binary, FILE_READ);
+	} else if (outcome->result == JOB_DONE) {
+		bind(cache, file, NULL, FILE_NOT_ELF);
+	} else if (job_blames_input(outcome)) {
+		bind(cache, file, NULL, FILE_BROKEN);
+	} else {
+		backoff_fail(&file->retry);
 	}
-	if (!binary->fetch || !binary->fetch->done)
-		return;
-	if (binary->fetch->timed_out) {
-		binary->timeouts = MIN(binary->timeouts + 1, MAX_REFETCH_DOUBLINGS);
-		binary->refetch_at =
-			clock_now() + (library->fetcher.time_limit << binary->timeouts);
+	if (outcome->result != JOB_DONE && outcome->error.code != ESTALE)
+		binary_cache_warn(cache, file->path, inspection->is_mapped ? GOES_UNNAMED : "is left out", &outcome->error);
+	binary_cache_touch(file, &inspection->process);
+	inspection_destroy(inspection);
+}
+
+/* Takes opened->fd. `mapping` is NULL for a debug file. */
+static void inspect(struct binary_cache *cache, struct file *file, struct opened *opened,
+		    const struct process_ref *process, const struct mapping *mapping,
+		    enum job_priority priority)
+{
+	inspection_destroy(file->inspection);
+	if (file->runtime) {
+		cache->options.observer.file_changed(cache->options.observer.data, file);
+		free(take_ptr(file->runtime));
 	}
-	if (debug_files_collect(&search, binary))
-		name_afresh(library, binary);
+	file->inspection = mem_new(struct inspection);
+	*file->inspection = (struct inspection){
+		.options = &cache->options,
+		.cache = cache,
+		.file = file,
+		.opened = *opened,
+		.process = *process,
+		.is_mapped = mapping,
+		.wanted = mapping ? mapping->build_id : (struct build_id){},
+		.end = end_inspection,
+	};
+	opened->fd = -1;
+	inspection_start(file->inspection, priority);
 }
 
-bool library_collect(struct library *library)
+struct file *binary_cache_adopt(struct binary_cache *cache, struct opened *opened, const char *path,
+				const struct process_ref *process, enum job_priority priority)
 {
-	fetcher_poll(&library->fetcher);
-	vec_for_each(binary, &library->binaries)
-		if ((*binary)->files.count)
-			tend_download(library, *binary);
-	return library->fetcher.fetches.count;
+	/* The same inode may be mapped too, and a debug file must not decide what that is. */
+	struct file *file =
+		get_or_create_file(cache, id_mix(opened->id, 1), &(struct mapping){ .path = path });
+
+	if (needs_reading(file) && backoff_is_due(&file->retry))
+		inspect(cache, file, opened, process, NULL, priority);
+	opened_release(cache->options.sandbox, opened);
+	return file;
 }
 
-static bool is_running(pid_t pid)
+struct file *binary_cache_add_missing(struct binary_cache *cache, const char *path,
+				      const struct build_id *build_id, uint64_t code_offset)
 {
-	scoped_fd program = fs_open(O_PATH, "/proc/%d/exe", pid);
-
-	return program >= 0;
+	return get_or_create_file(
+		cache, id_mix(0, ++cache->last_id),
+		&(struct mapping){ .path = path, .build_id = *build_id, .offset = code_offset });
 }
 
-/* A container's file system must end with it, even if others run the same binary. */
-static void find_stale_binaries(struct library *library, uint64_t time)
-{
-	vec_for_each(entry, &library->binaries) {
-		struct binary *binary = *entry;
+/* ---- Searching ---- */
 
-		if (binary->lender.place && binary->lender.last_used < time)
-			binary->is_stale |= time - binary->lender.last_used > IDLE_TIME_IN_PLACE ||
-					    !is_running(binary->lender.pid);
+static void take_found(struct search *search, struct file *file, struct opened *found)
+{
+	const struct file_search *ended = &search->search;
+	bool is_proved = found->id == file->id && found->proof != PROOF_SAME_INODE;
+
+	search->was_proved = is_proved;
+	if ((needs_reading(file) && backoff_is_due(&file->retry)) || (is_proved && file->supplier)) {
+		file->supplier = is_proved	       ? 0
+				 : ended->is_elsewhere ? OWNER_SHARED
+						       : ended->process.owner;
+		inspect(search->cache, file, found, &ended->process, &ended->mapping, JOB_URGENT);
 	}
+	opened_release(search->cache->options.sandbox, found);
 }
 
-static void retire(struct library *library, struct file *file)
+static void end_search(struct file_search *ended, struct opened *found, const struct error *failure)
 {
-	tables_unlink(library->tables, file);
-	file->is_retired = true;
-	file->retired_at = clock_now();
+	struct search *search = container_of(ended, struct search, search);
+	struct binary_cache *cache = search->cache;
+
+	search->file = ended->mapping.file ?: found ? found->id : 0;
+	search->ended_at = clock_now();
+	search->helper_failed = failure;
+	search->was_proved = false;
+
+	struct file *file = search->file ? get_or_create_file(cache, search->file, &ended->mapping) : NULL;
+
+	if (file && found)
+		take_found(search, file, found);
+	else if (file)
+		rescue(cache, file);
+	if (failure)
+		binary_cache_warn(cache, ended->mapping.path, GOES_UNNAMED, failure);
+	if (search->was_proved)
+		search->retry.failures = 0;
+	backoff_fail(&search->retry);
+	free(take_ptr(ended->first_page));
+	waiters_wake(&search->waiters);
 }
 
-static int by_last_use(const void *a, const void *b)
+static void destroy_search(void *value)
 {
-	return COMPARE((*(struct file *const *)b)->last_used,
-		       (*(struct file *const *)a)->last_used);
+	struct search *search = value;
+
+	file_search_deinit(&search->search);
+	waiters_wake(&search->waiters);
+	free(search);
 }
 
-static void retire_files(struct library *library, uint64_t time)
+/* Without an id, an inode that was rewritten cannot be told apart: each mapping is searched for. */
+static uint64_t search_key(const struct file_query *query)
 {
-	scoped_vec VEC(struct file *) idle = {};
-	size_t memory = 0, count = 0;
-	struct file *file;
+	const struct mapping *mapping = &query->mapping;
+	uint64_t file = mapping->file ?: id_mix(id_mix(id_mix(hash_string(mapping->path), query->process.pid),
+						       mapping->start), mapping->time);
 
-	map_for_each(file, &library->files) {
-		/* Another container may have come that has it. */
-		if (file->given_up_at && file->given_up_at + RETRY_ABSENT < time) {
-			tables_unlink(library->tables, file);
-			file->given_up_at = file->misses = 0;
-		}
-		if (!file->is_retired && file->binary && file->binary->is_stale)
-			retire(library, file);
-		if (!file->is_retired && file->last_used < time)
-			vec_push(&idle, file);
+	return id_mix(id_mix(0, file), query->process.owner);
+}
+
+/* Another process may well have what the last one had no more. */
+static bool is_worth_repeating(const struct search *search, const struct file_query *query)
+{
+	return !job_is_pending(&search->search.job) &&
+	       (backoff_is_due(&search->retry) ||
+		(!search->helper_failed && search->search.process.pid != query->process.pid));
+}
+
+static struct search *start_search(struct binary_cache *cache, const struct file_query *query)
+{
+	struct search *search = map_get(&cache->searches, search_key(query));
+
+	if (!search) {
+		search = mem_new(struct search);
+		search->cache = cache;
+		search->search = (struct file_search){ .options = &cache->options, .end = end_search };
+		map_set(&cache->searches, search_key(query), search);
 	}
-	vec_sort(&idle, by_last_use);
-	vec_for_each(entry, &idle) {
-		file = *entry;
-		for (int i = 0; file->binary && i < OBJECT_FILES; i++)
-			memory += file->binary->contents[i].memory / file->binary->files.count;
-		if (memory > MAX_IDLE_MEMORY || ++count > MAX_IDLE_FILES ||
-		    time - file->last_used > (file_is_absent(file) ? IDLE_TIME_ABSENT : IDLE_TIME))
-			retire(library, file);
+	file_search_start(&search->search, query);
+	return search;
+}
+
+static bool needs_search(const struct file *file, uint64_t owner)
+{
+	return (needs_reading(file) && backoff_is_due(&file->retry)) ||
+	       (file->supplier && file->supplier != owner);
+}
+
+static enum lookup await_inspection(struct binary_cache *cache, struct file *file, uint64_t owner,
+				    struct waiter *waiter)
+{
+	if (!file->inspection)
+		return LOOKUP_FOUND;
+	sandbox_submit(cache->options.sandbox, &file->inspection->job, owner);
+	return waiter_wait(waiter, &file->inspection->waiters);
+}
+
+enum lookup binary_cache_resolve(struct binary_cache *cache, const struct file_query *query,
+				 struct waiter *waiter, struct file **file)
+{
+	struct search *search = map_get(&cache->searches, search_key(query));
+	uint64_t owner = query->process.owner;
+
+	*file = map_get(&cache->files, query->mapping.file ?: search ? search->file : 0);
+	if (!*file || (query->mapping.file && needs_search(*file, owner))) {
+		if (!search || is_worth_repeating(search, query))
+			search = start_search(cache, query);
+		if (job_is_pending(&search->search.job))
+			return waiter_wait(waiter, &search->waiters);
 	}
+	if (!*file && !query->mapping.file)
+		return LOOKUP_FAILED;
+	*file = get_or_create_file(cache, *file ? (*file)->id : query->mapping.file, &query->mapping);
+	binary_cache_touch(*file, &query->process);
+	return await_inspection(cache, *file, owner, waiter);
+}
+
+bool binary_cache_verify(struct binary_cache *cache, struct file *file,
+			 const struct process_ref *process)
+{
+	binary_cache_touch(file, process);
+	if (file->state != FILE_MISSING && (!file->supplier || file->supplier == process->owner))
+		return file->inspection && !file->binary;
+
+	struct file_query query = { *process, { .path = file->path, .file = file->id }, NULL };
+	struct search *search = map_get(&cache->searches, search_key(&query));
+
+	if (!search && cache->options.roots && needs_search(file, process->owner))
+		search = start_search(cache, &query);
+	if (search && job_is_pending(&search->search.job))
+		return true;
+	rescue(cache, file);
+	return await_inspection(cache, file, process->owner, NULL) == LOOKUP_PENDING;
+}
+
+/* ---- The whole ---- */
+
+static bool drop_if_old(void *value, void *time)
+{
+	struct search *search = value;
+
+	if (job_is_pending(&search->search.job) ||
+	    search->ended_at + (search->was_proved || !search->file ? KEEP_SUCCESS : KEEP_FAILURE) >
+		    *(uint64_t *)time)
+		return false;
+	destroy_search(search);
+	return true;
 }
 
 static bool free_if_retired(void *value, void *time)
 {
 	struct file *file = value;
 
-	if (!file->is_retired || MAX(file->retired_at, file->last_used) >= *(uint64_t *)time)
+	if (!file->is_retired || file->inspection ||
+	    MAX(file->retired_at, file->last_used) >= *(uint64_t *)time)
 		return false;
-	unbind_file(file);
 	destroy_file(file);
 	return true;
 }
 
-void library_sweep(struct library *library, uint64_t named_until)
+void binary_cache_sweep(struct binary_cache *cache, uint64_t time)
 {
-	map_remove_if(&library->files, free_if_retired, &named_until);
-	for (size_t i = library->binaries.count; i--;) {
-		if (!library->binaries.items[i]->files.count) {
-			destroy_binary(library, library->binaries.items[i]);
-			vec_remove_unordered(&library->binaries, i);
+	const struct binary_observer *observer = &cache->options.observer;
+	scoped_vec file_vec evicted = {};
+
+	map_remove_if(&cache->searches, drop_if_old, &time);
+	map_remove_if(&cache->files, free_if_retired, &time);
+	for (size_t i = cache->binaries.count; i--;) {
+		struct binary *binary = cache->binaries.items[i];
+
+		if (!binary->files.count) {
+			observer->binary_freed(observer->data, binary);
+			destroy_binary(cache, binary);
+			vec_remove_unordered(&cache->binaries, i);
 		}
 	}
-	vec_for_each(binary, &library->binaries) {
-		if ((*binary)->names_are_put_off) {
-			(*binary)->names_are_put_off = (*binary)->names_failed = false;
-			library->has_new_names = true;
-		}
+	eviction_choose(&cache->files, time, &evicted);
+	vec_for_each(file, &evicted) {
+		observer->file_changed(observer->data, *file);
+		(*file)->is_retired = true;
+		(*file)->retired_at = clock_now();
 	}
-	vec_for_each(id, &library->obsolete) {
-		worker_forget(library->reader, *id);
-		worker_forget(library->namer, *id);
-	}
-	library->obsolete.count = 0;
-	find_stale_binaries(library, named_until);
-	retire_files(library, named_until);
+}
+
+struct binary_cache *binary_cache_create(const struct binary_cache_options *options)
+{
+	struct binary_cache *cache = mem_new(struct binary_cache);
+
+	cache->options = *options;
+	return cache;
+}
+
+void binary_cache_destroy(struct binary_cache *cache)
+{
+	if (!cache)
+		return;
+	map_deinit_with(&cache->searches, destroy_search);
+	map_deinit_with(&cache->files, destroy_file);
+	vec_for_each(binary, &cache->binaries)
+		destroy_binary(cache, *binary);
+	map_deinit(&cache->warned);
+	free(cache->binaries.items);
+	free(cache);
+}
+
+struct file *binary_cache_find(const struct binary_cache *cache, uint64_t id)
+{
+	return map_get(&cache->files, id);
+}
+
+struct binary_cache_size binary_cache_size(const struct binary_cache *cache)
+{
+	return (struct binary_cache_size){ cache->files.count, cache->binaries.count };
 }

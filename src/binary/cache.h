@@ -1,48 +1,87 @@
-/* Every sampled file and the binary behind it: finding, sharing, and letting go. */
+/*
+ * The binary cache: every sampled file and the binary behind it. It finds and reads files through
+ * helpers, shares those with the same content, and evicts those that are no longer sampled.
+ *
+ * Files and binaries are borrowed until the next sweep.
+ */
 #pragma once
 
-#include "binary/fetch.h"
-#include "binary/finder.h"
-#include "unwind/tables.h"
+#include "base/waiter.h"
+#include "binary/opened.h"
+#include "container/roots.h"
+#include "process/sideband_record.h"
 
-struct library {
-	struct finder *finder;
-	struct tables *tables;
-	struct worker *reader, *namer;
-	const string_vec *debug_directories;
-	struct fetcher fetcher;
-	struct map files; /* by id */
-	VEC(struct binary *) binaries;
-	u64_vec obsolete; /* ids that the workers are yet to forget */
-	bool walks_interpreters;
-	bool is_ending;	    /* no download is tried again */
-	bool has_new_names; /* for what may have been named already; its reader clears it */
-	struct map warned;
-	uint64_t last_id;
+/* Runs in a parser. Returns whether the file holds a language runtime. */
+typedef bool runtime_detector(int fd, struct runtime_file *runtime);
+
+/* For those who keep something of a file or a binary. They must not call the cache. */
+struct binary_observer {
+	void (*runtime_found)(void *data, const struct file *file);
+	/* It has another binary now, or is retired. What the kernel knows of it must go. */
+	void (*file_changed)(void *data, const struct file *file);
+	void (*binary_freed)(void *data, const struct binary *binary);
+	void *data;
 };
 
-void library_deinit(struct library *library);
+struct binary_cache_options {
+	struct sandbox *sandbox;
+	/* The rest may be NULL if no file is looked for in a container, and nothing is swept. */
+	struct sampler *sampler;
+	struct roots *roots;
+	runtime_detector *detect;
+	struct binary_observer observer;
+};
+
+struct binary_cache;
+
+struct binary_cache *binary_cache_create(const struct binary_cache_options *options);
+void binary_cache_destroy(struct binary_cache *cache);
+
+/* All that is known of a mapped file. */
+struct file_query {
+	struct process_ref process;
+	struct mapping mapping; /* its `file` is the kernel's id, or 0 */
+	const void *first_page; /* as it was in the process's memory; or NULL */
+};
 
 /*
- * The file behind a mapping, read if it can be. NULL if not even its id can be learnt. Files and
- * binaries are borrowed until library_sweep().
+ * The file behind a mapping, read if it can be. It is found even if it is unreadable, and the
+ * look-up fails only if not even its id can be learnt.
  */
-struct file *library_resolve(struct library *library, const struct file_query *query);
+enum lookup binary_cache_resolve(struct binary_cache *cache, const struct file_query *query,
+				 struct waiter *waiter, struct file **file);
 
-/* Keeps a file from being swept. The process `pid` in `place` maps it. */
-void library_use(struct file *file, uint64_t place, pid_t pid);
+/* NULL if it has not been seen. */
+struct file *binary_cache_find(const struct binary_cache *cache, uint64_t id);
 
-/* Looks elsewhere for a file that is gone, by its build id. */
-void library_rescue(struct library *library, struct file *file, bool last_chance);
+/* Keeps a file from being evicted. */
+void binary_cache_touch(struct file *file, const struct process_ref *process);
 
-/* Whether naming this file later could go better than now. */
-bool library_awaits(const struct file *file);
+/*
+ * Before a file's frames are symbolized for a process. If its bytes are missing or are another
+ * container's word, this looks in the process's own. Returns whether that is still under way.
+ */
+bool binary_cache_verify(struct binary_cache *cache, struct file *file,
+			 const struct process_ref *process);
 
-/* Takes in finished downloads. Returns whether any still run. */
-bool library_collect(struct library *library);
+/* Takes in a debug file, and reads it unless it is known. */
+struct file *binary_cache_adopt(struct binary_cache *cache, struct opened *opened, const char *path,
+				const struct process_ref *process, enum job_priority priority);
 
-/* The one warning that a file costs. */
-void library_blame(struct library *library, const struct file *file, const struct error *err);
+/* A file that is known only from a recording. */
+struct file *binary_cache_add_missing(struct binary_cache *cache, const char *path,
+				      const struct build_id *build_id, uint64_t code_offset);
 
-/* All counted before `named_until` is named: retires what is out of use, and frees the retired. */
-void library_sweep(struct library *library, uint64_t named_until);
+#define GOES_UNNAMED "goes unnamed"
+
+/* Warns of what a failure does to a file, unless that has been said of its path. */
+void binary_cache_warn(struct binary_cache *cache, const char *path, const char *effect, const struct error *err);
+
+/* All that was counted before `time` is symbolized. Retires idle files, and frees retired ones. */
+void binary_cache_sweep(struct binary_cache *cache, uint64_t time);
+
+struct binary_cache_size {
+	size_t files, binaries;
+};
+
+struct binary_cache_size binary_cache_size(const struct binary_cache *cache);

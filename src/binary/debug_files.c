@@ -1,187 +1,397 @@
 #include "binary/debug_files.h"
 
+#include <sys/stat.h>
+#include <zlib.h>
+
 #include "base/fs.h"
+#include "base/hash.h"
 #include "base/host.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "binary/debug_paths.h"
+#include "binary/fetch.h"
+#include "sandbox/box.h"
 
-#define SYSTEM_DEBUG "/usr/lib/debug"
+#define IDLE_TIME (120 * SECOND)
+#define CRC_BLOCK (256 * KIB)
 
-/* One file being looked for. */
-struct quest {
-	const struct debug_search *search;
-	struct binary *binary;
-	enum object_file role;
-	const struct build_id *build_id;
-	char hex[2 * MAX_BUILD_ID + 1];
-	const char *link; /* a file's name or path; "" for none */
-	char *directory;  /* that the link is relative to */
+enum scope {
+	SCOPE_CONTAINER,
+	SCOPE_HOST,
+	SCOPE_DOWNLOAD,
 };
 
-static bool wants_debug_file(const struct binary *binary)
+/* The search for one file in one scope. It tries each path in turn until a file there agrees. */
+struct debug_search {
+	struct debug_files *debug;
+	enum scope scope;
+	enum object_file role;
+	struct process_ref process;
+	struct debug_wanted wanted; /* its strings are owned */
+	uint32_t wanted_crc;
+	uint32_t next_path;
+	struct job job;
+	struct opened opened; /* while its checksum is taken */
+	char *path;	      /* of that, or of the download */
+	uint64_t candidate;   /* a file's id, or 0 */
+	bool is_found, is_exhausted;
+	struct backoff retry;
+	uint64_t last_used;
+};
+
+struct debug_files {
+	struct debug_files_options options;
+	struct fetcher fetcher;
+	struct map searches;
+};
+
+/* ---- In the helpers ---- */
+
+static uint64_t host_file_id(int fd)
 {
-	return !(binary->contents[OBJECT_MAIN].info.flags & OBJECT_DWARF) &&
-	       binary->contents[OBJECT_DEBUG].fd < 0;
+	struct stat st = {};
+
+	fstat(fd, &st);
+	return id_mix(id_mix(id_mix(id_mix(0, st.st_dev), st.st_ino), st.st_size),
+		      st.st_mtim.tv_sec * SECOND + st.st_mtim.tv_nsec);
 }
 
-static bool try_path(struct quest *quest, int root, char *owned_path)
+/* Answers with the first that opens, from `next` on: the index after it, its path, and the file. */
+static void open_first(struct job_call *call, const debug_path_vec *paths, uint32_t next,
+		       bool in_container)
 {
-	scoped_free char *path = owned_path;
-	scoped_fd fd = fs_open_in_root(root, "%s", path);
-	struct content *content = &quest->binary->contents[quest->role];
-	bool in_container = root == quest->search->container_root;
-	unsigned int flags =
-		(in_container ? CONTENT_COPY : 0) | (quest->build_id->size ? 0 : CONTENT_CRC);
-	struct error err;
+	while (next < paths->count) {
+		const struct debug_path *path = &paths->items[next++];
+		scoped_fd fd = debug_path_open(path);
+		struct file_probe probe = {};
 
-	if (fd < 0)
-		return false;
-	if (content_load(content, quest->search->worker, fd, flags, &err)) {
-		log_warning("debug file %s is left out: %s", path, err.text);
-		return false;
+		if (fd < 0 || (in_container && !opened_probe(fd, &probe)))
+			continue;
+		message_add(&call->answer, next);
+		buffer_add_string(&call->answer.bytes, path->directory ?: "");
+		message_add_string(&call->answer, path->rest);
+		opened_add_to_answer(&call->answer, fd,
+				     (struct opened){ .id = probe.file ?: host_file_id(fd),
+						      .proof = PROOF_KERNEL,
+						      .is_boxed = in_container });
+		return;
 	}
+}
 
-	const struct object_info *own = &quest->binary->contents[OBJECT_MAIN].info;
-	bool agrees = quest->build_id->size
-			      ? build_id_equal(quest->build_id, &content->info.build_id)
-			      : content->info.crc == own->debuglink_crc;
-	/* A debuglink may have the binary's own name. dwz's file may hold nothing but strings. */
-	bool adds = content->info.digest != own->digest &&
-		    (quest->role == OBJECT_ALT ||
-		     (content->info.flags & (OBJECT_SYMTAB | OBJECT_DWARF)));
+static void run_open(struct job_call *call)
+{
+	struct cursor *request = &call->request;
+	enum scope scope = cursor_u32(request);
+	uint32_t next = cursor_u32(request);
+	scoped(debug_paths_deinit) debug_path_vec paths = {};
+	scoped_fd root = -1;
+	scoped_fd host = -1;
+	struct debug_wanted wanted;
 
-	if (!agrees || !adds) {
-		content_release(content);
-		return false;
+	cursor_copy(request, &wanted.build_id, sizeof(wanted.build_id));
+	wanted.link = cursor_string(request);
+	wanted.path = cursor_string(request);
+	if (scope == SCOPE_CONTAINER) {
+		struct root_set roots = root_set_read(call);
+
+		debug_paths_in_container(&paths, root = root_set_open(&roots), &wanted);
+	} else if (scope == SCOPE_HOST) {
+		debug_paths_on_host(&paths, root = fs_open(O_PATH | O_DIRECTORY, "/"), &wanted);
+		debug_paths_on_host(&paths, host = host_open_other_root(), &wanted);
+		while (cursor_left(request))
+			debug_paths_in_directory(&paths, root, cursor_string(request), &wanted);
+	} else {
+		root = fs_open(O_PATH | O_DIRECTORY, "/");
+		vec_push(&paths, (struct debug_path){ root, NULL, mem_strdup(cursor_string(request)) });
 	}
-	if (in_container && content->is_original)
-		quest->binary->lender.place = quest->search->place;
-	log_detail("%s: using debug file %s", quest->search->path, path);
+	open_first(call, &paths, next, scope == SCOPE_CONTAINER);
+}
+
+/* It reads and does not map, so that a huge file takes no memory. */
+static void run_checksum(struct job_call *call)
+{
+	scoped_fd fd = cursor_u8(&call->request) ? box_peek(message_fd(&call->message, 0))
+						 : message_take_fd(&call->message, 0);
+	scoped_free uint8_t *block = mem_resize(NULL, 1, CRC_BLOCK);
+	uint32_t crc = 0;
+
+	for (ssize_t got, at = 0; (got = pread(fd, block, CRC_BLOCK, at)) > 0; at += got)
+		crc = crc32(crc, block, got);
+	message_add(&call->answer, crc);
+}
+
+/* ---- One search ---- */
+
+static struct debug_search *search_of(struct job *job)
+{
+	return container_of(job, struct debug_search, job);
+}
+
+static void prepare_open(struct job *job, struct message *request)
+{
+	struct debug_search *search = search_of(job);
+	const struct debug_files_options *options = &search->debug->options;
+
+	message_add(request, search->scope);
+	message_add(request, search->next_path);
+	message_add(request, search->wanted.build_id);
+	message_add_string(request, search->wanted.link);
+	message_add_string(request, search->wanted.path);
+	if (search->scope == SCOPE_CONTAINER)
+		roots_add_to_request(options->roots, &search->process, request);
+	else if (search->scope == SCOPE_DOWNLOAD)
+		message_add_string(request, search->path);
+	else
+		vec_for_each(directory, options->directories)
+			message_add_string(request, *directory);
+}
+
+static void reply_to_open(struct job *job, pid_t helper, struct cursor question,
+			  struct buffer *reply)
+{
+	opened_reply(search_of(job)->debug->options.sampler, helper, question, reply);
+}
+
+static void prepare_checksum(struct job *job, struct message *request)
+{
+	message_add(request, search_of(job)->opened.is_boxed);
+	message_add_fd(request, search_of(job)->opened.fd);
+}
+
+static void complete_open(struct job *job, struct job_outcome *outcome);
+static void complete_checksum(struct job *job, struct job_outcome *outcome);
+
+static const struct job_type open_job = { HELPER_OPENER, prepare_open, run_open, reply_to_open,
+					  complete_open };
+static const struct job_type checksum_job = { HELPER_PARSER, prepare_checksum, run_checksum, NULL,
+					      complete_checksum };
+
+static void submit(struct debug_search *search, const struct job_type *type)
+{
+	search->job.type = type;
+	sandbox_submit(search->debug->options.sandbox, &search->job, search->process.owner);
+}
+
+static void start_over_later(struct debug_search *search)
+{
+	search->candidate = search->next_path = 0;
+	search->is_found = false;
+	backoff_fail(&search->retry);
+}
+
+static void adopt(struct debug_search *search)
+{
+	search->candidate = binary_cache_adopt(search->debug->options.cache, &search->opened,
+					       search->path, &search->process, search->job.priority)
+				    ->id;
+}
+
+static void complete_open(struct job *job, struct job_outcome *outcome)
+{
+	struct debug_search *search = search_of(job);
+
+	search->next_path = cursor_u32(&outcome->answer);
+	free(search->path);
+	search->path = mem_strdup(cursor_string(&outcome->answer));
+	if (outcome->result != JOB_DONE)
+		start_over_later(search);
+	else if (!opened_read(outcome, &search->opened))
+		search->is_exhausted = true;
+	else if (search->wanted.build_id.size)
+		adopt(search);
+	else
+		submit(search, &checksum_job);
+}
+
+static void complete_checksum(struct job *job, struct job_outcome *outcome)
+{
+	struct debug_search *search = search_of(job);
+
+	if (outcome->result == JOB_DONE && cursor_u32(&outcome->answer) == search->wanted_crc)
+		adopt(search);
+	else if (outcome->result == JOB_DONE || job_blames_input(outcome))
+		submit(search, &open_job);
+	else
+		start_over_later(search);
+	opened_release(search->debug->options.sandbox, &search->opened);
+}
+
+/* A debuglink may have the binary's own name. dwz's file may hold nothing but strings. */
+static bool agrees(const struct debug_search *search, const struct binary *own,
+		   const struct binary *binary)
+{
+	const struct object_info *info = &binary->info;
+	bool is_itself = binary == own || (own && own->stamp.size == binary->stamp.size &&
+					   own->stamp.mtime == binary->stamp.mtime && own->is_in_place);
+
+	if (search->wanted.build_id.size && !build_id_equal(&search->wanted.build_id, &info->build_id))
+		return false;
+	return !is_itself &&
+	       (search->role == OBJECT_ALT || (info->flags & (OBJECT_SYMTAB | OBJECT_DWARF)));
+}
+
+static enum lookup advance(struct debug_search *search, const struct file *referrer,
+			   struct file **found)
+{
+	struct file *file = binary_cache_find(search->debug->options.cache, search->candidate);
+
+	if (job_is_pending(&search->job) || (file && file->inspection))
+		return LOOKUP_PENDING;
+	if (search->is_found && (!file || !file->binary || file->binary->is_stale)) {
+		search->candidate = search->next_path = 0;
+		search->is_found = false;
+	} else if (search->candidate && (!file || file->state == FILE_MISSING)) {
+		start_over_later(search);
+	} else if (file && file->binary && agrees(search, referrer->binary, file->binary)) {
+		if (!search->is_found)
+			log_detail("%s: using debug file %s", referrer->path, search->path);
+		search->is_found = true;
+		binary_cache_touch(*found = file, &search->process);
+		return LOOKUP_FOUND;
+	}
+	search->candidate = 0;
+	if (search->is_exhausted || !backoff_is_due(&search->retry))
+		return LOOKUP_FAILED;
+	submit(search, &open_job);
+	return LOOKUP_PENDING;
+}
+
+static void destroy_search(void *value)
+{
+	struct debug_search *search = value;
+
+	sandbox_cancel(search->debug->options.sandbox, &search->job);
+	opened_release(search->debug->options.sandbox, &search->opened);
+	free((char *)search->wanted.link);
+	free((char *)search->wanted.path);
+	free(search->path);
+	free(search);
+}
+
+/* ---- All of them ---- */
+
+static const struct build_id *wanted_build_id(const struct file *referrer, enum object_file role)
+{
+	return role == OBJECT_ALT ? &referrer->binary->info.alt_build_id : &referrer->build_id;
+}
+
+static struct debug_search *get_or_create_search(struct debug_files *debug,
+						 const struct file *referrer, enum object_file role,
+						 enum scope scope, const struct process_ref *process)
+{
+	const struct object_info *info = referrer->binary ? &referrer->binary->info : NULL;
+	uint64_t owner = scope == SCOPE_CONTAINER ? process->owner : OWNER_SHARED;
+	uint64_t key = id_mix(id_mix(id_mix(referrer->id, info ? referrer->binary->id : 0), owner),
+			      role << 8 | scope);
+	struct debug_search *search = map_get(&debug->searches, key);
+
+	if (!search) {
+		const char *link = !info ? "" : role == OBJECT_ALT ? info->alt_path : info->debuglink;
+
+		search = mem_new(struct debug_search);
+		*search = (struct debug_search){
+			.debug = debug,
+			.scope = scope,
+			.role = role,
+			.wanted = { *wanted_build_id(referrer, role), mem_strdup(link),
+				    mem_strdup(referrer->path) },
+			.wanted_crc = info ? info->debuglink_crc : 0,
+			.job = { .priority = scope == SCOPE_CONTAINER ? JOB_OPTIONAL : JOB_NORMAL,
+				 .subject = key },
+			.opened.fd = -1,
+		};
+		map_set(&debug->searches, key, search);
+	}
+	search->process = *process;
+	search->process.owner = owner;
+	search->last_used = clock_now();
+	return search;
+}
+
+static enum debug_state find(struct debug_files *debug, const struct file *referrer,
+			     enum object_file role, const struct process_ref *process,
+			     bool may_download, struct file **found)
+{
+	enum scope first = debug->options.roots && referrer->binary ? SCOPE_CONTAINER : SCOPE_HOST;
+
+	for (enum scope scope = first; scope <= SCOPE_DOWNLOAD; scope++) {
+		const char *path = NULL;
+		enum lookup lookup =
+			scope != SCOPE_DOWNLOAD ? LOOKUP_FOUND
+			: may_download		? fetcher_find(&debug->fetcher, wanted_build_id(referrer, role), &path)
+						: LOOKUP_FAILED;
+
+		if (lookup != LOOKUP_FOUND)
+			return lookup == LOOKUP_PENDING ? DEBUG_DOWNLOADING : DEBUG_SETTLED;
+
+		struct debug_search *search = get_or_create_search(debug, referrer, role, scope, process);
+
+		if (path && (!search->path || !search->path[0])) {
+			free(search->path);
+			search->path = mem_strdup(path);
+		}
+		lookup = advance(search, referrer, found);
+		if (lookup != LOOKUP_FAILED)
+			return lookup == LOOKUP_PENDING ? DEBUG_SEARCHING : DEBUG_SETTLED;
+	}
+	return DEBUG_SETTLED;
+}
+
+enum debug_state debug_files_lookup(struct debug_files *debug, const struct file *file,
+				    const struct process_ref *process, struct parsed_files *files)
+{
+	const struct object_info *info = file->binary ? &file->binary->info : NULL;
+	bool may_download = !info || !info->go.table;
+	enum debug_state state = DEBUG_SETTLED;
+	struct file *separate = NULL, *alt = NULL;
+
+	if (info ? !(info->flags & OBJECT_DWARF) && (file->build_id.size || info->debuglink[0])
+		 : file->build_id.size)
+		state = find(debug, file, OBJECT_DEBUG, process, may_download, &separate);
+
+	const struct file *with_dwarf = separate ?: file;
+
+	if (!state && with_dwarf->binary && with_dwarf->binary->info.alt_build_id.size)
+		state = find(debug, with_dwarf, OBJECT_ALT, process, may_download, &alt);
+	*files = (struct parsed_files){ .binaries = { file->binary, separate ? separate->binary : NULL,
+						      alt ? alt->binary : NULL } };
+	return state;
+}
+
+static bool drop_if_older(void *search, void *time)
+{
+	if (((struct debug_search *)search)->last_used >= *(uint64_t *)time)
+		return false;
+	destroy_search(search);
 	return true;
 }
 
-static bool try_build_id(struct quest *quest, int root, const char *directory)
+void debug_files_sweep(struct debug_files *debug)
 {
-	return quest->hex[0] && try_path(quest, root,
-					 mem_printf("%s/.build-id/%.2s/%s.debug", directory,
-						    quest->hex, quest->hex + 2));
+	uint64_t now = clock_now(), time = now - MIN(now, IDLE_TIME + debug->options.fetch_time);
+
+	map_remove_if(&debug->searches, drop_if_older, &time);
+	fetcher_sweep(&debug->fetcher, time);
 }
 
-/* The places that gdb looks in. */
-static bool try_root(struct quest *quest, int root)
+void debug_files_end_retries(struct debug_files *debug)
 {
-	const char *directory = quest->directory, *link = quest->link;
-
-	if (root < 0)
-		return false;
-	if (try_build_id(quest, root, SYSTEM_DEBUG))
-		return true;
-	if (link[0] == '/')
-		return try_path(quest, root, mem_strdup(link));
-	return link[0] &&
-	       (try_path(quest, root, mem_printf("%s/%s", directory, link)) ||
-		try_path(quest, root, mem_printf("%s/.debug/%s", directory, link)) ||
-		try_path(quest, root, mem_printf(SYSTEM_DEBUG "%s/%s", directory, link)));
+	debug->fetcher.is_ending = true;
 }
 
-/* A tree like /usr/lib/debug, a debuginfod cache, or just a heap of unstripped files. */
-static bool try_directory(struct quest *quest, int root, const char *directory)
+struct debug_files *debug_files_create(const struct debug_files_options *options)
 {
-	const char *name = text_basename(quest->search->path), *link = text_basename(quest->link);
-	const char *in_tree = text_after(quest->link, SYSTEM_DEBUG "/");
+	struct debug_files *debug = mem_new(struct debug_files);
 
-	return try_build_id(quest, root, directory) ||
-	       (quest->hex[0] &&
-		try_path(quest, root, mem_printf("%s/%s/debuginfo", directory, quest->hex))) ||
-	       (in_tree && try_path(quest, root, mem_printf("%s/%s", directory, in_tree))) ||
-	       (link[0] && (try_path(quest, root, mem_printf("%s/%s", directory, link)) ||
-			    try_path(quest, root,
-				     mem_printf("%s%s/%s", directory, quest->directory, link)))) ||
-	       try_path(quest, root, mem_printf("%s/%s.debug", directory, name)) ||
-	       try_path(quest, root, mem_printf("%s/%s", directory, name));
+	debug->options = *options;
+	debug->fetcher = (struct fetcher){ .sandbox = options->sandbox, .time_limit = options->fetch_time };
+	return debug;
 }
 
-static bool find(const struct debug_search *search, struct binary *binary, enum object_file role,
-		 const struct build_id *build_id, const char *link)
+void debug_files_destroy(struct debug_files *debug)
 {
-	const char *name = text_basename(search->path);
-	scoped_free char *directory =
-		mem_strndup(search->path, name - search->path - (name != search->path));
-	struct quest quest = { search, binary, role, build_id, "", link, directory };
-	scoped_fd own_root = fs_open(O_PATH | O_DIRECTORY, "/");
-	scoped_fd host_root = host_open_root();
-
-	if (!build_id->size && !link[0])
-		return false;
-	text_hex(quest.hex, build_id->bytes, build_id->size);
-	if (try_root(&quest, search->container_root) || try_root(&quest, own_root) ||
-	    try_root(&quest, host_root))
-		return true;
-	vec_for_each(given, search->directories)
-		if (try_directory(&quest, own_root, *given))
-			return true;
-	return false;
-}
-
-/* What names the file that dwz split off, if that is still to be found; else NULL. */
-static const struct object_info *link_to_missing_alt(const struct binary *binary)
-{
-	const struct content *contents = binary->contents;
-	const struct object_info *info =
-		&contents[contents[OBJECT_DEBUG].fd >= 0 ? OBJECT_DEBUG : OBJECT_MAIN].info;
-
-	return contents[OBJECT_ALT].fd < 0 && info->alt_build_id.size ? info : NULL;
-}
-
-static bool find_alt(const struct debug_search *search, struct binary *binary)
-{
-	const struct object_info *link = link_to_missing_alt(binary);
-
-	return link && find(search, binary, OBJECT_ALT, &link->alt_build_id, link->alt_path);
-}
-
-bool debug_files_find(const struct debug_search *search, struct binary *binary)
-{
-	bool added =
-		wants_debug_file(binary) && find(search, binary, OBJECT_DEBUG, search->build_id,
-						 binary->contents[OBJECT_MAIN].info.debuglink);
-
-	return find_alt(search, binary) || added;
-}
-
-/* Its build id is NULL if nothing is missing. */
-static struct quest next_download(const struct debug_search *search, struct binary *binary)
-{
-	const struct object_info *link = link_to_missing_alt(binary);
-	struct quest quest = { .search = search,
-			       .binary = binary,
-			       .role = OBJECT_DEBUG,
-			       .build_id = search->build_id };
-
-	if (!wants_debug_file(binary)) {
-		quest.role = OBJECT_ALT;
-		quest.build_id = link ? &link->alt_build_id : NULL;
-	}
-	return quest;
-}
-
-void debug_files_request(const struct debug_search *search, struct binary *binary)
-{
-	const struct build_id *missing = next_download(search, binary).build_id;
-
-	if (missing && !binary->fetch && !binary->contents[OBJECT_MAIN].info.go.table)
-		binary->fetch = fetcher_request(search->fetcher, missing);
-}
-
-bool debug_files_collect(const struct debug_search *search, struct binary *binary)
-{
-	struct quest quest = next_download(search, binary);
-	struct fetch *fetch = take_ptr(binary->fetch);
-	scoped_fd root = fs_open(O_PATH | O_DIRECTORY, "/");
-	bool added = fetch->path && quest.build_id && try_path(&quest, root, take_ptr(fetch->path));
-
-	fetcher_discard(search->fetcher, fetch);
-	if (added && !find_alt(search, binary))
-		debug_files_request(search, binary);
-	return added;
+	if (!debug)
+		return;
+	map_deinit_with(&debug->searches, destroy_search);
+	fetcher_deinit(&debug->fetcher);
+	free(debug);
 }

@@ -1,24 +1,44 @@
-/* Finds separate debug files: in the container, then on the host, then in --debug-dir. */
+/*
+ * Finds a file's separate debug file, and the one that dwz split off that.
+ *
+ * A container's own is tried first, and serves only that container. Then come the host's debug
+ * directories and debuginfod, whose files serve all.
+ */
 #pragma once
 
-#include "binary/binary.h"
-#include "binary/fetch.h"
+#include "binary/cache.h"
+#include "binary/parse.h"
 
-struct debug_search {
-	struct worker *worker;
-	struct fetcher *fetcher;
-	int container_root; /* or -1 */
-	uint64_t place;
+struct debug_files_options {
+	struct sandbox *sandbox;
+	struct binary_cache *cache;
+	/* Without these two, no container is looked in. */
+	struct sampler *sampler;
+	struct roots *roots;
 	const string_vec *directories;
-	const char *path; /* of the binary, in its container */
-	const struct build_id *build_id;
+	uint64_t fetch_time;
 };
 
-/* Fills in the binary's debug file and the one that dwz split off that. True if it added any. */
-bool debug_files_find(const struct debug_search *search, struct binary *binary);
+struct debug_files;
 
-/* Asks debuginfod for the next of those two that is missing, and sets binary->fetch if it did. */
-void debug_files_request(const struct debug_search *search, struct binary *binary);
+struct debug_files *debug_files_create(const struct debug_files_options *options);
+void debug_files_destroy(struct debug_files *debug);
 
-/* Ends binary->fetch, which is done, and may request the next. True if it added a file. */
-bool debug_files_collect(const struct debug_search *search, struct binary *binary);
+enum debug_state {
+	DEBUG_SETTLED,
+	DEBUG_SEARCHING,
+	DEBUG_DOWNLOADING,
+};
+
+/*
+ * Sets `files` to the best that there is so far for a process's file, and moves the search on.
+ * Unless it is settled, ask again when a job has completed.
+ */
+enum debug_state debug_files_lookup(struct debug_files *debug, const struct file *file,
+				    const struct process_ref *process, struct parsed_files *files);
+
+/* From now on, no download is tried again. */
+void debug_files_end_retries(struct debug_files *debug);
+
+/* Forgets the searches that nobody has asked about lately. */
+void debug_files_sweep(struct debug_files *debug);

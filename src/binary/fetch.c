@@ -2,136 +2,37 @@
 
 #include <dlfcn.h>
 #include <limits.h>
-#include <signal.h>
-#include <spawn.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/fs.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
 
-#define MAX_RUNNING 4
-#define NO_LIBRARY 3 /* an exit status */
+#define MAX_DOUBLINGS 10
 
-struct fetch *fetcher_request(struct fetcher *fetcher, const struct build_id *build_id)
+struct download {
+	struct fetcher *fetcher;
+	struct build_id build_id;
+	struct job job;
+	char *path;
+	uint64_t retry_at; /* 0 for never */
+	unsigned int failures;
+	uint64_t last_used;
+};
+
+static void prepare_download(struct job *job, struct message *request)
 {
-	const char *urls = getenv("DEBUGINFOD_URLS");
-
-	if (!urls || !urls[strspn(urls, " ")] || !build_id->size)
-		return NULL;
-
-	struct fetch *fetch = mem_new(struct fetch);
-
-	*fetch = (struct fetch){ .build_id = *build_id,
-				 .output = -1,
-				 .deadline = clock_now() + fetcher->time_limit };
-	vec_push(&fetcher->fetches, fetch);
-	fetcher_poll(fetcher);
-	return fetch;
-}
-
-static void start(struct fetch *fetch)
-{
+	const struct build_id *id = &container_of(job, struct download, job)->build_id;
 	char hex[2 * MAX_BUILD_ID + 1];
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-	int ends[2];
 
-	if (pipe2(ends, O_CLOEXEC)) {
-		fetch->done = true;
-		return;
-	}
-	fetch->output = ends[0];
-	text_hex(hex, fetch->build_id.bytes, fetch->build_id.size);
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-	posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP); /* it outlasts Ctrl-C */
-	if (posix_spawn(&fetch->pid, "/proc/self/exe", &actions, &attributes,
-			(char *[]){ "ctrprof", FETCH_ARGUMENT, hex, NULL }, environ)) {
-		fetch->pid = 0;
-		fetch->done = true;
-	}
-	posix_spawnattr_destroy(&attributes);
-	posix_spawn_file_actions_destroy(&actions);
-	close(ends[1]);
+	text_hex(hex, id->bytes, id->size);
+	message_add_string(request, hex);
 }
 
-static void end(struct fetch *fetch)
+/* Answers with the path, which is "" if no server has the file; or with nothing if it cannot ask. */
+static void run_download(struct job_call *call)
 {
-	if (fetch->pid && !kill(fetch->pid, SIGKILL))
-		waitpid(fetch->pid, NULL, 0);
-	fd_close(&fetch->output);
-	fetch->pid = 0;
-	fetch->done = true;
-}
-
-static void warn_once(struct fetcher *fetcher, const char *text)
-{
-	if (!fetcher->warned)
-		log_warning("debuginfod: %s", text);
-	fetcher->warned = true;
-}
-
-static void collect(struct fetcher *fetcher, struct fetch *fetch)
-{
-	scoped_buffer path = {};
-	int status;
-
-	if (fetch->pid && waitpid(fetch->pid, &status, WNOHANG) == fetch->pid) {
-		fetch->pid = 0;
-		if (WIFEXITED(status) && WEXITSTATUS(status) == NO_LIBRARY)
-			warn_once(
-				fetcher,
-				"libdebuginfod.so.1 is not installed, so DEBUGINFOD_URLS is ignored");
-		else if (!status && !fs_read_fd(fetch->output, PATH_MAX, &path))
-			fetch->path = take_ptr(path.items);
-		end(fetch);
-	} else if (clock_now() >= fetch->deadline) {
-		warn_once(fetcher,
-			  "a download took too long and was given up; see --tune fetch-seconds");
-		fetch->timed_out = true;
-		end(fetch);
-	}
-}
-
-void fetcher_poll(struct fetcher *fetcher)
-{
-	size_t kept = 0;
-
-	vec_for_each(entry, &fetcher->fetches) {
-		struct fetch *fetch = *entry;
-
-		if (!fetch->done)
-			collect(fetcher, fetch);
-		if (!fetch->done && !fetch->pid && kept < MAX_RUNNING)
-			start(fetch);
-		if (!fetch->done)
-			fetcher->fetches.items[kept++] = fetch;
-	}
-	fetcher->fetches.count = kept;
-}
-
-void fetcher_discard(struct fetcher *fetcher, struct fetch *fetch)
-{
-	if (!fetch)
-		return;
-	end(fetch);
-	for (size_t i = fetcher->fetches.count; i--;)
-		if (fetcher->fetches.items[i] == fetch)
-			vec_remove_unordered(&fetcher->fetches, i);
-	free(fetch->path);
-	free(fetch);
-}
-
-int fetch_main(const char *build_id_hex)
-{
-#ifdef STATIC
-	return NO_LIBRARY;
-#else
+#ifndef STATIC
 	void *library = dlopen("libdebuginfod.so.1", RTLD_NOW);
 	void *(*begin)(void) = library ? dlsym(library, "debuginfod_begin") : NULL;
 	int (*find)(void *, const char *, int, char **) =
@@ -139,16 +40,100 @@ int fetch_main(const char *build_id_hex)
 	scoped_free char *path = NULL;
 	char absolute[PATH_MAX];
 
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	unsetenv("DEBUGINFOD_PROGRESS");
 	if (!begin || !find)
-		return NO_LIBRARY;
+		return;
 
 	void *client = begin();
-
 	/* A length of 0 means that the build id is in hex. */
-	if (!client || find(client, build_id_hex, 0, &path) < 0 || !realpath(path, absolute))
-		return 1;
-	return fs_write_all(STDOUT_FILENO, absolute, strlen(absolute)) ? 1 : 0;
+	bool found = client && find(client, cursor_string(&call->request), 0, &path) >= 0;
+
+	message_add_string(&call->answer, found ? realpath(path, absolute) : NULL);
 #endif
+}
+
+static void warn_once(struct fetcher *fetcher, const char *text)
+{
+	if (!fetcher->has_warned)
+		log_warning("debuginfod: %s", text);
+	fetcher->has_warned = true;
+}
+
+static void complete_download(struct job *job, struct job_outcome *outcome)
+{
+	struct download *download = container_of(job, struct download, job);
+	struct fetcher *fetcher = download->fetcher;
+	const char *path = cursor_string(&outcome->answer);
+
+	if (outcome->result != JOB_DONE) {
+		download->failures = MIN(download->failures + 1, MAX_DOUBLINGS);
+		download->retry_at = clock_now() + (fetcher->time_limit << download->failures);
+		warn_once(fetcher,
+			  outcome->result == JOB_LATE
+				  ? "a download took too long and was given up; see --tune fetch-seconds"
+				  : outcome->error.text);
+	} else if (outcome->answer.failed) {
+		warn_once(fetcher, "libdebuginfod.so.1 is not installed, so DEBUGINFOD_URLS is ignored");
+	} else if (*path) {
+		download->path = mem_strdup(path);
+	}
+}
+
+static const struct job_type download_job = { HELPER_FETCHER, prepare_download, run_download, NULL,
+					      complete_download };
+
+enum lookup fetcher_find(struct fetcher *fetcher, const struct build_id *build_id,
+			 const char **path)
+{
+	const char *urls = getenv("DEBUGINFOD_URLS");
+
+	if (!urls || !urls[strspn(urls, " ")] || !build_id->size)
+		return LOOKUP_FAILED;
+
+	uint64_t key = hash_bytes(0, build_id->bytes, build_id->size);
+	struct download *download = map_get(&fetcher->downloads, key);
+	bool is_due = !download || (download->retry_at && !fetcher->is_ending &&
+				    clock_now() >= download->retry_at);
+
+	if (!download) {
+		download = mem_new(struct download);
+		*download = (struct download){ .fetcher = fetcher,
+					       .build_id = *build_id,
+					       .job = { .type = &download_job, .priority = JOB_NORMAL } };
+		map_set(&fetcher->downloads, key, download);
+	}
+	if (is_due) {
+		download->retry_at = 0;
+		sandbox_submit(fetcher->sandbox, &download->job, OWNER_SHARED);
+	}
+	download->last_used = clock_now();
+	*path = download->path;
+	return job_is_pending(&download->job) ? LOOKUP_PENDING : *path ? LOOKUP_FOUND : LOOKUP_FAILED;
+}
+
+static void destroy_download(void *value)
+{
+	struct download *download = value;
+
+	sandbox_cancel(download->fetcher->sandbox, &download->job);
+	free(download->path);
+	free(download);
+}
+
+static bool drop_if_older(void *download, void *time)
+{
+	if (((struct download *)download)->last_used >= *(uint64_t *)time)
+		return false;
+	destroy_download(download);
+	return true;
+}
+
+void fetcher_sweep(struct fetcher *fetcher, uint64_t time)
+{
+	map_remove_if(&fetcher->downloads, drop_if_older, &time);
+}
+
+void fetcher_deinit(struct fetcher *fetcher)
+{
+	map_deinit_with(&fetcher->downloads, destroy_download);
 }

@@ -1,39 +1,28 @@
-/*
- * Downloads of debug files from debuginfod. Each runs in a process of its own, so that a slow
- * server holds nothing up and a time limit can end it. libdebuginfod is loaded only there.
- */
+/* Downloads of debug files from debuginfod. libdebuginfod is loaded only in the helper. */
 #pragma once
 
-#include <sys/types.h>
+#include "base/build_id.h"
+#include "base/map.h"
+#include "base/waiter.h"
+#include "sandbox/sandbox.h"
 
-#include "base/vec.h"
-#include "elf/info.h"
-
-#define FETCH_ARGUMENT "--internal-fetch"
-
-struct fetch {
-	struct build_id build_id;
-	pid_t pid; /* 0 until it is started */
-	int output;
-	uint64_t deadline; /* counted from the request, so a queue cannot stretch it */
-	bool done, timed_out;
-	char *path; /* of the file in the cache, if it was found */
-};
-
+/* Set `sandbox` and `time_limit`, and zero the rest. */
 struct fetcher {
+	struct sandbox *sandbox;
 	uint64_t time_limit;
-	VEC(struct fetch *) fetches; /* not yet done */
-	bool warned;
+	struct map downloads; /* by the hash of a build id */
+	bool is_ending;	      /* no download is tried again */
+	bool has_warned;
 };
 
-/* NULL unless DEBUGINFOD_URLS is set. */
-struct fetch *fetcher_request(struct fetcher *fetcher, const struct build_id *build_id);
+void fetcher_deinit(struct fetcher *fetcher);
 
-/* Starts, collects and times out. */
-void fetcher_poll(struct fetcher *fetcher);
+/*
+ * The file's path in the download cache, borrowed until the next sweep. It fails unless
+ * DEBUGINFOD_URLS is set. After a time-out it fails, and tries again at ever longer intervals.
+ */
+enum lookup fetcher_find(struct fetcher *fetcher, const struct build_id *build_id,
+			 const char **path);
 
-/* Ends it if it still runs, and frees it. */
-void fetcher_discard(struct fetcher *fetcher, struct fetch *fetch);
-
-/* What main() runs if its first argument is FETCH_ARGUMENT. */
-int fetch_main(const char *build_id_hex);
+/* Forgets the downloads that were last asked about before `time`. */
+void fetcher_sweep(struct fetcher *fetcher, uint64_t time);

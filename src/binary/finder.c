@@ -1,84 +1,23 @@
 #include "binary/finder.h"
 
-#include "base/clock.h"
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
 #include "base/fs.h"
-#include "container/process.h"
+#include "base/hash.h"
+#include "bpf/abi/records.h"
+#include "elf/inspect.h"
 
-#define HOLD_TIME (1 * SECOND)
-#define MAX_HOLDS 256
-/* How many other processes' roots are tried, in the container and then elsewhere. */
-#define MAX_NEIGHBOURS 4
-#define MAX_STRANGERS 256
+#define MAX_VDSO_SIZE (64 * KIB)
 
-static void release(struct finder *finder, size_t index)
-{
-	struct hold *hold = &finder->holds.items[index];
+/* ---- In the opener ---- */
 
-	fd_close(&hold->root);
-	fd_close(&hold->program);
-	memmove(hold, hold + 1, (--finder->holds.count - index) * sizeof(*hold));
-}
-
-void finder_deinit(struct finder *finder)
-{
-	while (finder->holds.count)
-		release(finder, finder->holds.count - 1);
-	vec_free(&finder->holds);
-}
-
-static int open_root_of(uint64_t pid)
-{
-	return fs_open(O_PATH | O_DIRECTORY, "/proc/%lu/root", pid);
-}
-
-void finder_hold(struct finder *finder, uint64_t place, pid_t pid)
-{
-	struct hold hold = {
-		.place = place,
-		.pid = pid,
-		.expiry = clock_now() + HOLD_TIME,
-		.root = open_root_of(pid),
-		.program = fs_open(O_PATH, "/proc/%d/exe", pid),
-	};
-
-	if (hold.root < 0 && hold.program < 0)
-		return;
-	if (finder->holds.count >= MAX_HOLDS)
-		release(finder, 0);
-	vec_push(&finder->holds, hold);
-}
-
-void finder_need(struct finder *finder, uint64_t place, pid_t pid)
-{
-	bool held = false;
-
-	vec_for_each(hold, &finder->holds)
-		held |= hold->place == place && hold->pid == pid;
-	if (!held)
-		finder_hold(finder, place, pid);
-
-	uint64_t now = clock_now();
-
-	vec_for_each(hold, &finder->holds)
-		if (hold->place == place)
-			hold->last_needed = now;
-}
-
-void finder_expire(struct finder *finder, uint64_t done_until)
-{
-	uint64_t now = clock_now();
-
-	for (size_t i = finder->holds.count; i--;)
-		if (finder->holds.items[i].expiry <= now &&
-		    finder->holds.items[i].last_needed < done_until)
-			release(finder, i);
-}
-
-struct search {
-	struct finder *finder;
-	const struct file_query *query;
-	struct file_probe *probe;
-	int fd;
+struct attempt {
+	struct mapping mapping;
+	const void *first_page;
+	struct opened best;
 };
 
 /* /proc gives no generation. */
@@ -90,147 +29,235 @@ static bool same_inode(const struct inode_key *wanted, const struct inode_key *k
 
 /*
  * The kernel's id is the best proof. But a chmod copies a running program up on overlayfs, and a
- * touch changes its mtime, so the same code may have another id: then its first page decides.
+ * touch changes its mtime, so the same code may have another id. Then its first page is compared.
  */
-static bool is_the_file(const struct file_query *query, int fd, const struct file_probe *probe)
+static enum proof prove(const struct attempt *attempt, int fd, const struct file_probe *probe)
 {
-	const struct mapping *mapping = &query->mapping;
+	const struct mapping *mapping = &attempt->mapping;
+	const struct build_id *id = &mapping->build_id;
 	char page[COPIED_PAGE_SIZE] = {};
-	struct build_id build_id;
 
-	if (probe->file == mapping->file)
-		return true;
-	if (!mapping->build_id.size && !query->first_page)
-		return !mapping->file && (same_inode(&mapping->inode, &probe->mapped) ||
-					  same_inode(&mapping->inode, &probe->opened));
-	if (pread(fd, page, sizeof(page), 0) <= 0)
-		return false;
-	build_id_from_page(page, sizeof(page), &build_id);
-	if (mapping->build_id.size)
-		return build_id_equal(&mapping->build_id, &build_id);
-	/* With no build id, two builds can begin alike: it must be the mapped inode too. */
-	return !memcmp(page, query->first_page, sizeof(page)) &&
-	       mapping->inode.ino == probe->opened.ino;
+	if (probe->file == mapping->file ||
+	    (!mapping->file && (same_inode(&mapping->inode, &probe->mapped) ||
+				same_inode(&mapping->inode, &probe->opened))))
+		return PROOF_KERNEL;
+	if ((!id->size && !attempt->first_page) || pread(fd, page, sizeof(page), 0) <= 0)
+		return PROOF_NONE;
+	if (id->size)
+		return memmem(page, sizeof(page), id->bytes, id->size) ? PROOF_BUILD_ID : PROOF_NONE;
+	if (memcmp(page, attempt->first_page, sizeof(page)) != 0)
+		return PROOF_NONE;
+	return mapping->inode.ino == probe->opened.ino ? PROOF_SAME_INODE : PROOF_FIRST_PAGE;
 }
 
-static bool try_file(struct search *search, int path_fd)
+/* Keeps the file if it is the best so far. Returns whether none can be better. */
+static bool try_file(struct attempt *attempt, int path_fd)
 {
 	scoped_fd fd = fs_reopen_regular(path_fd);
+	struct file_probe probe;
 
-	if (fd < 0 || !sampler_probe_file(search->finder->sampler, fd, search->probe) ||
-	    !is_the_file(search->query, fd, search->probe))
+	if (fd < 0 || !opened_probe(fd, &probe))
 		return false;
-	search->fd = take_fd(&fd);
-	return true;
-}
 
-static bool try_root(struct search *search, int root)
-{
-	const char *path = search->query->mapping.path;
-	scoped_fd found = root >= 0 && path[0] == '/' ? fs_find_in_root(root, path) : -1;
+	enum proof proof = prove(attempt, fd, &probe);
 
-	return try_file(search, found);
-}
-
-static bool try_root_of(struct search *search, uint64_t pid)
-{
-	scoped_fd root = pid ? open_root_of(pid) : -1;
-
-	return try_root(search, root);
-}
-
-static bool try_process(struct search *search, uint32_t task)
-{
-	const struct mapping *mapping = &search->query->mapping;
-	scoped_fd mapped =
-		fs_open(O_PATH, "/proc/%u/map_files/%lx-%lx", task, mapping->start, mapping->end);
-
-	if (try_file(search, mapped) || try_root_of(search, task))
-		return true;
-
-	/* Unlike map_files, this needs no CAP_CHECKPOINT_RESTORE. */
-	scoped_fd program = fs_open(O_PATH, "/proc/%u/exe", task);
-
-	return try_file(search, program);
-}
-
-static bool try_holds(struct search *search)
-{
-	for (size_t i = search->finder->holds.count; i--;) {
-		const struct hold *hold = &search->finder->holds.items[i];
-
-		if (hold->place == search->query->resident->place &&
-		    (try_root(search, hold->root) || try_file(search, hold->program)))
-			return true;
+	if (proof > attempt->best.proof) {
+		fd_close(&attempt->best.fd);
+		attempt->best = (struct opened){ probe.file, {}, proof, true, take_fd(&fd) };
 	}
-	return false;
+	/* With no id to compare, a build id is all the proof that there can be. */
+	return proof == PROOF_KERNEL || (proof && !attempt->mapping.file);
 }
 
-static void list_neighbours(const struct finder *finder, const struct resident *resident,
-			    u64_vec *pids)
+static bool is_mapped_inode(int path_fd, const struct inode_key *inode)
 {
-	if (resident->slot < 0)
-		return;
+	struct stat st;
 
-	scoped_fd directory = hierarchy_open(&finder->residents->hierarchies->slots[resident->slot],
-					     resident->cgroup, ".", O_PATH);
-
-	process_list_cgroup(directory, pids);
-	pids->count = MIN(pids->count, MAX_NEIGHBOURS);
+	return !fstat(path_fd, &st) && st.st_ino == inode->ino &&
+	       (major(st.st_dev) << 20 | minor(st.st_dev)) == inode->dev;
 }
 
-static bool try_neighbours(struct search *search)
+/* The container chose the path, so on the host only the very inode that it mapped is opened. */
+static bool try_root(int root, bool is_foreign, void *data)
 {
-	scoped_vec u64_vec pids = {};
+	struct attempt *attempt = data;
+	const struct mapping *mapping = &attempt->mapping;
 
-	list_neighbours(search->finder, search->query->resident, &pids);
-	vec_for_each(pid, &pids)
-		if (try_root_of(search, *pid))
+	if (mapping->path[0] != '/' || (is_foreign && !mapping->inode.ino))
+		return false;
+
+	scoped_fd found = fs_find_in_root(root, mapping->path);
+
+	return (!is_foreign || is_mapped_inode(found, &mapping->inode)) && try_file(attempt, found);
+}
+
+static bool try_mapping(struct attempt *attempt, uint32_t task)
+{
+	scoped_fd mapped = fs_open(O_PATH, "/proc/%u/map_files/%lx-%lx", task,
+				   attempt->mapping.start, attempt->mapping.end);
+
+	return try_file(attempt, mapped);
+}
+
+/* Unlike map_files, this needs no CAP_CHECKPOINT_RESTORE. */
+static bool try_programs(struct attempt *attempt, const struct root_set *roots)
+{
+	scoped_fd program = fs_open(O_PATH, "/proc/%u/exe", roots->tid);
+
+	if (try_file(attempt, program))
+		return true;
+	for (size_t i = 0; i < roots->hold_count; i++)
+		if (try_file(attempt, root_set_program(roots, i)))
 			return true;
 	return false;
 }
 
-/* Another container of the same image has the same file at the same path. */
-static bool try_strangers(struct search *search)
+/* Ours is the same as every 64-bit process's. A 32-bit one has to lend its own. */
+static void copy_vdso(struct attempt *attempt, uint32_t task)
 {
-	const struct resident *other;
-	size_t tried = 0;
+	const struct mapping *mapping = &attempt->mapping;
+	bool is_lent = mapping->file == FILE_VDSO32;
+	size_t size = MIN(mapping->end - mapping->start, MAX_VDSO_SIZE);
+	scoped_free char *image = mem_zalloc(size + 1);
+	scoped_fd copy = memfd_create("ctrprof-vdso", MFD_CLOEXEC);
+	scoped_fd memory = is_lent ? fs_open(O_RDONLY, "/proc/%u/mem", task)
+				   : fs_open(O_RDONLY, "/proc/self/mem");
+	ssize_t got = pread(memory, image, size,
+			    (off_t)(is_lent ? mapping->start : getauxval(AT_SYSINFO_EHDR)));
 
-	map_for_each(other, &search->finder->residents->by_identity)
-		if (tried++ < MAX_STRANGERS && try_root_of(search, other->pid))
-			return true;
-	return false;
+	/* A process can write to its own vDSO, so a lent one is its container's word. */
+	if (got > 0 && !fs_write_all(copy, image, got))
+		attempt->best = (struct opened){ mapping->file, {},
+						 is_lent ? PROOF_SAME_INODE : PROOF_KERNEL, true,
+						 take_fd(&copy) };
 }
 
-int finder_open(struct finder *finder, const struct file_query *query, struct file_probe *probe)
+static void run_search(struct job_call *call)
 {
-	struct search search = { finder, query, probe, -1 };
-	const struct moment *moment = &query->moment;
+	struct attempt attempt = { .best.fd = -1 };
 
-	if (try_process(&search, moment->tid) ||
-	    (moment->pid != moment->tid && try_process(&search, moment->pid)) ||
-	    try_holds(&search) || try_neighbours(&search) || try_root_of(&search, getpid()) ||
-	    try_root_of(&search, 1) || try_strangers(&search))
-		return search.fd;
-	return -1;
+	cursor_copy(&call->request, &attempt.mapping, sizeof(attempt.mapping));
+	attempt.mapping.path = cursor_string(&call->request);
+	if (cursor_u8(&call->request))
+		attempt.first_page = cursor_bytes(&call->request, COPIED_PAGE_SIZE);
+
+	struct root_set roots = root_set_read(call);
+
+	if (attempt.mapping.file == FILE_VDSO || attempt.mapping.file == FILE_VDSO32)
+		copy_vdso(&attempt, roots.tid);
+	else if (!try_mapping(&attempt, roots.tid) &&
+		 (roots.pid == roots.tid || !try_mapping(&attempt, roots.pid)) &&
+		 !root_set_visit(&roots, try_root, &attempt))
+		try_programs(&attempt, &roots);
+	if (attempt.best.fd >= 0)
+		opened_add_to_answer(&call->answer, attempt.best.fd, attempt.best);
+	fd_close(&attempt.best.fd);
 }
 
-int finder_open_held_root(struct finder *finder, uint64_t place, pid_t pid)
-{
-	int root = open_root_of(pid);
+/* ---- In the parser ---- */
 
-	for (size_t i = finder->holds.count; root < 0 && i--;)
-		if (finder->holds.items[i].place == place)
-			root = fcntl(finder->holds.items[i].root, F_DUPFD_CLOEXEC, 0);
-	return root;
+static void run_first_page(struct job_call *call)
+{
+	struct build_id id = {};
+
+	inspect_first_page(call->request.base, call->request.size, &id);
+	message_add(&call->answer, id);
 }
 
-int finder_open_root(struct finder *finder, const struct file_query *query)
-{
-	scoped_vec u64_vec pids = {};
-	int root = finder_open_held_root(finder, query->resident->place, (pid_t)query->moment.tid);
+/* ---- In ctrprof ---- */
 
-	if (root < 0)
-		list_neighbours(finder, query->resident, &pids);
-	return pids.count ? open_root_of(pids.items[0]) : root;
+static struct file_search *search_of(struct job *job)
+{
+	return container_of(job, struct file_search, job);
+}
+
+static void prepare_search(struct job *job, struct message *request)
+{
+	struct file_search *search = search_of(job);
+	bool has_page = search->first_page;
+
+	message_add(request, search->mapping);
+	message_add_string(request, search->mapping.path);
+	message_add(request, has_page);
+	buffer_add(&request->bytes, search->first_page, has_page ? COPIED_PAGE_SIZE : 0);
+	(search->is_elsewhere ? roots_add_others_to_request : roots_add_to_request)(
+		search->options->roots, &search->process, request);
+}
+
+static void reply_to_search(struct job *job, pid_t helper, struct cursor question,
+			    struct buffer *reply)
+{
+	opened_reply(search_of(job)->options->sampler, helper, question, reply);
+}
+
+static void prepare_first_page(struct job *job, struct message *request)
+{
+	buffer_add(&request->bytes, search_of(job)->first_page, COPIED_PAGE_SIZE);
+}
+
+static void complete_search(struct job *job, struct job_outcome *outcome);
+static void complete_first_page(struct job *job, struct job_outcome *outcome);
+
+static const struct job_type search_job = { HELPER_OPENER, prepare_search, run_search,
+					    reply_to_search, complete_search };
+static const struct job_type first_page_job = { HELPER_PARSER, prepare_first_page, run_first_page,
+						NULL, complete_first_page };
+
+/* Another container's file system may stall, which must not count against this one. */
+static void search_elsewhere(struct file_search *search)
+{
+	search->is_elsewhere = true;
+	search->job.type = &search_job;
+	sandbox_submit(search->options->sandbox, &search->job, OWNER_SHARED);
+}
+
+static void complete_first_page(struct job *job, struct job_outcome *outcome)
+{
+	struct build_id *id = &search_of(job)->mapping.build_id;
+
+	cursor_copy(&outcome->answer, id, sizeof(*id));
+	id->size = MIN(id->size, MAX_BUILD_ID);
+	search_elsewhere(search_of(job));
+}
+
+static void complete_search(struct job *job, struct job_outcome *outcome)
+{
+	struct file_search *search = search_of(job);
+	struct opened opened;
+
+	if (opened_read(outcome, &opened)) {
+		search->end(search, &opened, NULL);
+	} else if (search->is_elsewhere) {
+		search->end(search, NULL, NULL);
+	} else if (outcome->result != JOB_DONE) {
+		search->end(search, NULL, &outcome->error);
+	} else if (search->first_page && !search->mapping.build_id.size) {
+		job->type = &first_page_job;
+		sandbox_submit(search->options->sandbox, job, search->process.owner);
+	} else {
+		search_elsewhere(search);
+	}
+}
+
+void file_search_start(struct file_search *search, const struct file_query *query)
+{
+	const struct mapping *mapping = &query->mapping;
+
+	file_search_deinit(search);
+	search->process = query->process;
+	search->mapping = *mapping;
+	search->mapping.path = mem_strdup(mapping->path);
+	search->first_page = query->first_page ? mem_dup(query->first_page, COPIED_PAGE_SIZE) : NULL;
+	search->is_elsewhere = false;
+	search->job = (struct job){ .type = &search_job,
+				    .priority = JOB_URGENT,
+				    .subject = id_mix(hash_string(mapping->path), query->process.owner) };
+	sandbox_submit(search->options->sandbox, &search->job, query->process.owner);
+}
+
+void file_search_deinit(struct file_search *search)
+{
+	sandbox_cancel(search->options->sandbox, &search->job);
+	free((char *)take_ptr(search->mapping.path));
+	free(take_ptr(search->first_page));
 }

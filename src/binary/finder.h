@@ -1,44 +1,24 @@
-/* Opens the file behind a mapping, and proves that it is that file. */
+/*
+ * Opens the file behind a mapping, and proves that it is that file. Only the binary cache uses this.
+ *
+ * It tries the process's map_files, its program, and the path in its container. The same path in
+ * other containers is the last resort.
+ */
 #pragma once
 
-#include "container/task_contexts.h"
-#include "kernel/sampler.h"
-#include "process/address_spaces.h"
+#include "binary/cache.h"
 
-/* A process's root and program, in case it is gone by the time that its files are needed. */
-struct hold {
-	uint64_t place;
-	uint64_t expiry, last_needed;
-	pid_t pid;
-	int root, program;
+struct file_search {
+	const struct binary_cache_options *options;
+	struct process_ref process;
+	struct mapping mapping; /* its path is owned. It may gain a build id from the first page */
+	void *first_page;	/* owned; or NULL */
+	struct job job;
+	/* `found` is NULL if there is no file. `failure` is NULL unless a helper failed. */
+	void (*end)(struct file_search *search, struct opened *found, const struct error *failure);
+	bool is_elsewhere; /* it has come to other containers */
 };
 
-struct finder {
-	struct sampler *sampler;
-	const struct residents *residents;
-	VEC(struct hold) holds; /* oldest first */
-};
-
-void finder_deinit(struct finder *finder);
-void finder_hold(struct finder *finder, uint64_t place, pid_t pid);
-
-/* A sample of this process has begun to wait: its place's holds must last until it is done. */
-void finder_need(struct finder *finder, uint64_t place, pid_t pid);
-
-/* Lets go of old holds that no sample since `done_until` needs. Each keeps a file system alive. */
-void finder_expire(struct finder *finder, uint64_t done_until);
-
-/* All that is known of a mapped file. Any of its marks is proof. */
-struct file_query {
-	struct moment moment;
-	const struct resident *resident;
-	struct mapping mapping; /* its `file` is the kernel's id, or 0 */
-	const void *first_page; /* as it was in the process's memory; or NULL */
-};
-
-/* A readable descriptor and its probe, or -1. */
-int finder_open(struct finder *finder, const struct file_query *query, struct file_probe *probe);
-
-/* The container's root directory, or -1. The second tries only the process and the holds. */
-int finder_open_root(struct finder *finder, const struct file_query *query);
-int finder_open_held_root(struct finder *finder, uint64_t place, pid_t pid);
+/* For a search that is not running. Set `options` and `end` first. */
+void file_search_start(struct file_search *search, const struct file_query *query);
+void file_search_deinit(struct file_search *search);

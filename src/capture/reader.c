@@ -1,281 +1,265 @@
 #include "capture/reader.h"
 
-#include "base/clock.h"
-#include "unwind/stacks.h"
+#include "container/selection.h"
 
 #define DRAIN_INTERVAL (500 * MILLISECOND)
 #define EPOCH_LENGTH (30 * SECOND)
 
-/* For samples whose identity was lost with them. */
-#define IDENTITY_UNKNOWN 2
+/* For samples whose context was lost with them. */
+#define CONTEXT_UNKNOWN 2
 
-static const char *const loss_reasons[LOSSES] = {
-	[LOSS_COUNTS_FULL] = "the map of counts was full",
-	[LOSS_RING_FULL] = "the ring buffer was full",
+static const enum flaw losses[LOSSES] = {
+	[LOSS_COUNTS_FULL] = FLAW_COUNTS_FULL,
+	[LOSS_RING_FULL] = FLAW_RING_FULL,
+	[LOSS_THREADS_FULL] = FLAW_THREADS_FULL,
 };
 
-void intake_deinit(struct intake *intake)
+void reader_deinit(struct reader *reader)
 {
-	sampler_destroy(intake->sampler);
-	sideband_destroy(intake->sideband);
-	sightings_deinit(&intake->sightings);
-	codes_deinit(&intake->codes);
-	jits_deinit(&intake->jits);
-	finder_deinit(&intake->finder);
-	spaces_deinit(&intake->spaces);
-	residents_deinit(&intake->residents);
-	map_deinit_with(&intake->stacks, free);
-	vec_free(&intake->entries);
-	map_deinit_with(&intake->tallies_seen, free);
-	vec_free(&intake->counts);
-	vec_free(&intake->tallies);
+	map_deinit_with(&reader->counters_seen, free);
+	vec_free(&reader->counts);
+	vec_free(&reader->counters);
 }
 
-static int want_cgroup_ids(struct intake *intake, const char *path, struct error *err)
+static struct context *get_or_create_context(struct reader *reader, const struct task_context *ids,
+					     uint32_t pid)
 {
-	const struct hierarchies *hierarchies = intake->residents.hierarchies;
-
-	for_each_slot(slot, hierarchies) {
-		uint64_t id = hierarchy_id_of(&hierarchies->slots[slot], path);
-
-		if (id &&
-		    sampler_want(intake->sampler, (struct wanted){ WANTED_CGROUP, slot, id }, err))
-			return -1;
-	}
-	return 0;
-}
-
-static int want_cgroup(struct intake *intake, const char *path, struct error *err)
-{
-	struct wanted wanted = { .kind = WANTED_CGROUP_PATH };
-
-	for (const char *byte = path; *byte; byte++)
-		wanted.value = id_mix(wanted.value, (uint8_t)*byte);
-	/* In this order, or one made between the two would be missed. */
-	return sampler_want(intake->sampler, wanted, err) ?: want_cgroup_ids(intake, path, err);
-}
-
-int intake_select(struct intake *intake, struct error *err)
-{
-	const struct selector *selector = intake->residents.selector;
-
-	vec_for_each(path, &selector->cgroups)
-		if (want_cgroup(intake, *path, err))
-			return -1;
-	vec_for_each(pid, &selector->pids)
-		if (sampler_want(intake->sampler, (struct wanted){ WANTED_PID, 0, *pid }, err))
-			return -1;
-	vec_for_each(ns, &selector->namespaces)
-		if ((!ns->dev || ns->dev == intake->residents.own[NAMESPACE_PID].dev) &&
-		    sampler_want(intake->sampler, (struct wanted){ WANTED_NS, ns->type, ns->ino },
-				 err))
-			return -1;
-	return 0;
-}
-
-static struct resident *meet(struct intake *intake, const struct identity *identity, pid_t pid)
-{
-	struct resident *resident = residents_meet(&intake->residents, identity, pid);
+	struct context *context = task_contexts_get_or_create(reader->parts->contexts, ids, (pid_t)pid);
 
 	/* The kernel rejects cgroups, and a namespace may share its cgroup with others. */
-	if (resident->is_rejected && intake->residents.selector->grouping.by != BY_NS)
-		sampler_reject(intake->sampler, resident->place);
-	return resident;
+	if (context->is_rejected && reader->options->selector->grouping.by != BY_NS)
+		sampler_reject(reader->parts->sampler, context->cgroup_key);
+	return context;
 }
 
-static void add_entry(struct intake *intake, struct entry entry)
+/* ---- Records ---- */
+
+static void take_deferred(struct reader *reader, const struct deferred_record *record)
 {
-	entry.time = clock_now();
-	if (entry.count && !entry.resident->is_rejected)
-		vec_push(&intake->entries, entry);
+	struct context *context = get_or_create_context(reader, &record->context, record->key.pid);
+	struct process_ref process = process_ref_of(context, record->key.pid, record->tid);
+
+	reader->saw_foreign_pid |= !record->key.pid;
+	if (!context->is_rejected && (int32_t)(record->generation - reader->first_generation) >= 0)
+		deferred_add(reader->parts->deferred, record, &process);
 }
 
-static void on_unfinished(struct intake *intake, const struct unfinished_record *record,
-			  size_t size)
+static void take_exec(struct reader *reader, const struct exec_record *record)
 {
-	struct resident *resident = meet(intake, &record->identity, (pid_t)record->key.pid);
+	struct context *context = get_or_create_context(reader, &record->context, record->pid);
+	struct process_ref process = process_ref_of(context, record->pid, record->pid);
 
-	intake->saw_foreign_pid |= !record->key.pid;
-	if (resident->is_rejected || (int32_t)(record->generation - intake->first_generation) < 0)
-		return;
-	if (sightings_add(&intake->sightings, record, size))
-		finder_need(&intake->finder, resident->place, (pid_t)record->tid);
-	else if (record->waiter.task)
-		stacks_add(&intake->stacks,
-			   &(struct stack_record){ .id = record->key.stack,
-						   .epoch = record->stack.epoch,
-						   .status = CUT_SIGHT_BUDGET },
-			   (const struct frame *)(record + 1));
-	else
-		add_entry(intake, (struct entry){ .resident = resident,
-						  .kind = ENTRY_LOST,
-						  .loss = "too many first sights were waiting",
-						  .count = record->weight,
-						  .generation = record->generation });
+	if (!context->is_rejected)
+		roots_hold(reader->parts->roots, &process);
 }
 
-static void on_cgroup(struct intake *intake, const struct cgroup_record *record)
+static void take_code(void *data, const struct code_record *record)
 {
-	const struct selector *selector = intake->residents.selector;
-	bool is_cut = strlen(record->path) >= MAX_CGROUP_PATH - 1;
-	struct error ignored;
+	struct reader *reader = data;
+	struct context *context = get_or_create_context(reader, &record->context, record->pid);
+	struct process_ref process = process_ref_of(context, record->pid, record->pid);
 
-	cgroup_cache_note(&intake->residents.cgroups, (int)record->slot, record->id,
-			  is_cut ? NULL : record->path, record->type == RECORD_RMDIR);
-	if (record->type == RECORD_RMDIR)
-		sampler_unwant(intake->sampler,
-			       (struct wanted){ WANTED_CGROUP, record->slot, record->id });
-
-	/* The kernel matches new cgroups by the host's paths, which a partial mount lacks. */
-	if (record->type == RECORD_MKDIR &&
-	    intake->residents.hierarchies->slots[record->slot].is_partial) {
-		vec_for_each(path, &selector->cgroups)
-			want_cgroup_ids(intake, *path, &ignored);
-		intake->epoch_start = 0; /* a new epoch has the kernel judge every place again */
-	}
+	codes_add(reader->parts->codes, record, &process, sampler_phase(reader->parts->sampler).epoch);
 }
 
-void intake_record(void *context, const void *record, size_t size)
+static void take_jit(void *data, const struct jit_record *record)
 {
-	struct intake *intake = context;
+	struct reader *reader = data;
+	struct context *context = get_or_create_context(reader, &record->context, record->pid);
+	struct process_ref process = process_ref_of(context, record->pid, record->pid);
+
+	if (!context->is_rejected)
+		jits_announce(reader->parts->jits, record, &process);
+}
+
+static void take_cgroup(struct reader *reader, const struct cgroup_record *record)
+{
+	bool is_too_long = strlen(record->path) >= MAX_CGROUP_PATH - 1;
+
+	task_contexts_note_cgroup(reader->parts->contexts, (int)record->slot, record->id,
+				  is_too_long ? NULL : record->path, record->type == RECORD_RMDIR);
+	if (selection_follow(reader->parts->sampler, reader->options->hierarchies,
+			     reader->options->selector, record))
+		reader->epoch_start = 0;
+}
+
+void reader_take_record(void *data, const void *record, size_t size)
+{
+	enum record_type type = *(const __u32 *)record;
 	const struct stack_record *stack = record;
-	const struct exec_record *exec = record;
+	struct reader *reader = data;
 
-	switch (*(const __u32 *)record) {
+	/* Each of these has left a mark in the kernel, so that it is sent once in an epoch. */
+	reader->epoch_marks += type == RECORD_STACK || type == RECORD_EXEC || type == RECORD_CODE || type == RECORD_JIT;
+	switch (type) {
 	case RECORD_STACK:
-		stacks_add(&intake->stacks, stack, (const struct frame *)(stack + 1));
-		intake->epoch_marks++;
+		stacks_add(&reader->parts->stacks, stack, (const struct frame *)(stack + 1));
 		break;
 	case RECORD_PAGE:
-		sightings_add_page(&intake->sightings, record);
+		deferred_add_page(reader->parts->deferred, record);
 		break;
-	case RECORD_UNFINISHED:
-		on_unfinished(intake, record, size);
+	case RECORD_DEFERRED:
+		take_deferred(reader, record);
 		break;
 	case RECORD_EXEC:
-		finder_hold(&intake->finder, exec->identity.place, (pid_t)exec->pid);
-		meet(intake, &exec->identity, (pid_t)exec->pid);
-		intake->epoch_marks++;
+		take_exec(reader, record);
 		break;
 	case RECORD_CODE:
-		codes_add(&intake->codes, &intake->finder, record,
-			  sampler_phase(intake->sampler).epoch);
-		intake->epoch_marks++;
+		take_code(reader, record);
 		break;
 	case RECORD_JIT:
-		jits_announce(&intake->jits, record);
-		intake->epoch_marks++;
+		take_jit(reader, record);
 		break;
-	default:
-		on_cgroup(intake, record);
+	case RECORD_MKDIR:
+	case RECORD_RMDIR:
+		take_cgroup(reader, record);
 	}
 }
 
-static void on_sideband(void *context, const struct sideband_record *record)
+static void take_unwound(void *data, const struct deferred_record *record,
+			 const struct stack_record *stack, const struct frame *frames)
 {
-	struct intake *intake = context;
+	struct reader *reader = data;
+	struct entry entry = { .kind = stack ? ENTRY_STACK : ENTRY_LOST,
+			       .context = get_or_create_context(reader, &record->context, 0),
+			       .key = record->key,
+			       .count = record->weight,
+			       .generation = record->generation,
+			       .loss = stack ? FLAW_NONE : FLAW_BACKLOG_FULL };
+
+	if (stack)
+		entry.key.stack = stacks_add(&reader->parts->stacks, stack, frames);
+	aggregate_add(reader->aggregate, entry);
+}
+
+static void prefetch(void *reader, struct file *file, const struct process_ref *process)
+{
+	symbolizer_prefetch(((struct reader *)reader)->parts->symbolizer, file, process);
+}
+
+struct deferred_observer reader_observer(struct reader *reader)
+{
+	return (struct deferred_observer){ take_unwound, prefetch, take_code, take_jit, reader };
+}
+
+static void take_sideband(void *data, const struct sideband_record *record)
+{
 	const struct mapping *mapping = &record->mapping;
+	struct parts *parts = data;
 
 	if (record->type == SIDEBAND_KERNEL_SYMBOL)
-		kernel_symbols_announce(intake->kernel_symbols, mapping->start, mapping->end,
-					mapping->path);
+		kernel_symbols_announce(&parts->kernel_symbols, mapping->start, mapping->end, mapping->path);
 	else
-		spaces_apply(&intake->spaces, record);
+		address_spaces_apply(parts->spaces, record);
 }
 
-/* After the sampler's ring, so that the picture is never older than a sample. */
-static void read_sideband(struct intake *intake)
+/* After the sampler's ring, so that what is known of mappings is never older than a sample. */
+static void read_sideband(struct parts *parts)
 {
-	sideband_read(intake->sideband, sampler_kernel_time(intake->sampler), on_sideband, intake);
+	sideband_read(parts->sideband, sampler_kernel_time(parts->sampler), take_sideband, parts);
 }
 
-static void add_tally(struct intake *intake, const struct tally *tally, uint32_t generation)
+void reader_poll(struct reader *reader)
 {
-	struct entry entry = { .resident = meet(intake, &tally->identity, 0),
+	sampler_consume(reader->parts->sampler);
+	read_sideband(reader->parts);
+}
+
+/* ---- Counts ---- */
+
+static void add_taken(struct reader *reader, struct entry entry, uint64_t count)
+{
+	entry.kind = ENTRY_TAKEN;
+	entry.count = count;
+	aggregate_add(reader->aggregate, entry);
+	*(entry.context->is_rejected ? &reader->taken_in_vain : &reader->taken) += count;
+}
+
+static void add_lost(struct reader *reader, struct entry entry, enum flaw loss, uint64_t count)
+{
+	entry.kind = ENTRY_LOST;
+	entry.loss = loss;
+	entry.count = count;
+	aggregate_add(reader->aggregate, entry);
+}
+
+static void add_counters(struct reader *reader, const struct sample_counters *counters, uint32_t generation)
+{
+	struct entry entry = { .kind = ENTRY_QUEUED,
+			       .context = get_or_create_context(reader, &counters->context, 0),
+			       .count = counters->queued,
 			       .generation = generation };
 
-	entry.kind = ENTRY_TAKEN;
-	entry.count = tally->taken;
-	add_entry(intake, entry);
-	*(entry.resident->is_rejected ? &intake->taken_in_vain : &intake->taken) += tally->taken;
-
-	entry.kind = ENTRY_QUEUED;
-	entry.count = tally->queued;
-	add_entry(intake, entry);
-
-	entry.kind = ENTRY_LOST;
-	for (int loss = 0; loss < LOSSES; loss++) {
-		entry.count = tally->lost[loss];
-		entry.loss = loss_reasons[loss];
-		add_entry(intake, entry);
-	}
+	aggregate_add(reader->aggregate, entry);
+	add_taken(reader, entry, counters->taken);
+	for (int loss = 0; loss < LOSSES; loss++)
+		add_lost(reader, entry, losses[loss], counters->lost[loss]);
 }
 
-void intake_read_tallies(struct intake *intake, bool ended, uint32_t generation)
+void reader_read_counters(struct reader *reader, bool ended, uint32_t generation)
 {
-	sampler_read_tallies(intake->sampler, ended, &intake->tallies);
-	vec_for_each(tally, &intake->tallies) {
-		scoped_free struct tally *seen = map_set(&intake->tallies_seen, tally->identity.id,
-							 mem_dup(tally, sizeof(*tally)));
-		uint64_t news = tally->taken -= seen ? seen->taken : 0;
+	sampler_read_counters(reader->parts->sampler, ended, &reader->counters);
+	vec_for_each(counters, &reader->counters) {
+		scoped_free struct sample_counters *seen =
+			map_set(&reader->counters_seen, counters->context.id, mem_dup(counters, sizeof(*counters)));
+		uint64_t news = counters->taken -= seen ? seen->taken : 0;
 
-		news |= tally->queued -= seen ? seen->queued : 0;
+		news |= counters->queued -= seen ? seen->queued : 0;
 		for (int loss = 0; loss < LOSSES; loss++)
-			news |= tally->lost[loss] -= seen ? seen->lost[loss] : 0;
+			news |= counters->lost[loss] -= seen ? seen->lost[loss] : 0;
 		if (news)
-			add_tally(intake, tally, generation);
+			add_counters(reader, counters, generation);
 	}
 	if (ended)
-		map_deinit_with(&intake->tallies_seen, free);
+		map_deinit_with(&reader->counters_seen, free);
 }
 
-void intake_drain(struct intake *intake, bool end_interval)
+static void add_overflow(struct reader *reader, uint32_t generation)
 {
-	bool ends = end_interval || !intake->has_long_intervals;
-	uint32_t generation = sampler_phase(intake->sampler).generation;
+	uint64_t count = sampler_take_overflow(reader->parts->sampler);
+
+	if (!count)
+		return;
+
+	struct entry entry = {
+		.context = get_or_create_context(reader, &(struct task_context){ .id = CONTEXT_UNKNOWN }, 0),
+		.generation = generation,
+	};
+
+	add_taken(reader, entry, count);
+	add_lost(reader, entry, FLAW_CONTEXTS_FULL, count);
+}
+
+void reader_drain(struct reader *reader, bool end_interval)
+{
+	struct sampler *sampler = reader->parts->sampler;
+	bool is_recorder = reader->options->pinning.directory, ends = end_interval || !is_recorder;
+	uint32_t generation = sampler_phase(sampler).generation;
 	uint64_t now = clock_now();
-	bool new_epoch = now - intake->epoch_start > EPOCH_LENGTH ||
-			 intake->epoch_marks > sampler_epoch_capacity(intake->sampler) * 3 / 4;
+	bool new_epoch = now - reader->epoch_start > EPOCH_LENGTH ||
+			 reader->epoch_marks > sampler_epoch_capacity(sampler) * 3 / 4;
 
 	if (new_epoch) {
-		intake->epoch_start = now;
-		intake->epoch_marks = 0;
+		reader->epoch_start = now;
+		reader->epoch_marks = 0;
 	}
-	sampler_sweep_waits(intake->sampler);
-	intake->last_drain = now;
-	intake->next_drain = now + DRAIN_INTERVAL;
-	sampler_flip(intake->sampler, new_epoch, ends, &intake->counts);
-	read_sideband(intake);
+	sampler_sweep_waits(sampler);
+	reader->last_drain = now;
+	reader->next_drain = now + DRAIN_INTERVAL;
+	sampler_flip(sampler, new_epoch, ends, &reader->counts);
+	read_sideband(reader->parts);
 
-	intake_read_tallies(intake, ends, generation);
-	if (!intake->has_long_intervals)
-		sampler_commit(intake->sampler);
+	reader_read_counters(reader, ends, generation);
+	if (!is_recorder)
+		sampler_commit(sampler);
+	add_overflow(reader, generation);
+	vec_for_each(count, &reader->counts) {
+		struct context *context = task_contexts_find(reader->parts->contexts, count->key.context);
 
-	uint64_t untallied = sampler_take_untallied(intake->sampler);
-
-	if (untallied)
-		add_tally(intake,
-			  &(struct tally){ .taken = untallied,
-					   .lost[LOSS_COUNTS_FULL] = untallied,
-					   .identity.id = IDENTITY_UNKNOWN },
-			  generation);
-	vec_for_each(count, &intake->counts) {
-		struct resident *resident = residents_find(&intake->residents, count->key.identity);
-
-		if (resident)
-			add_entry(intake, (struct entry){ .resident = resident,
-							  .key = count->key,
-							  .count = count->count,
-							  .generation = generation });
+		if (context)
+			aggregate_add(reader->aggregate, (struct entry){ .context = context,
+									 .key = count->key,
+									 .count = count->count,
+									 .generation = generation });
 	}
-}
-
-void intake_poll(struct intake *intake)
-{
-	sampler_consume(intake->sampler);
-	read_sideband(intake);
-	finder_expire(&intake->finder,
-		      intake->sightings.first ? intake->sightings.first->arrival : clock_now());
-	if (clock_now() >= intake->next_drain)
-		intake_drain(intake, false);
 }

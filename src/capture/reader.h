@@ -1,71 +1,40 @@
 /*
- * All that must not wait: emptying the kernel's rings and maps, and taking hold of what may vanish.
- * It never calls the worker and frees nothing that others borrow, so it can run at any moment, and
- * does while the worker is waited for.
+ * Empties the kernel's rings and maps, and hands each record to the part that it is for. Nothing
+ * here waits, and nothing here frees what others borrow.
  */
 #pragma once
 
-#include "symbolize/codes.h"
-#include "symbolize/jits.h"
-#include "kernel/symbols.h"
-#include "process/sideband.h"
-#include "unwind/backlog.h"
+#include "capture/aggregate.h"
 
-/* Samples that are counted but not yet in a profile. */
-struct entry {
-	struct resident *resident;
-	struct count_key key;
-	uint64_t count;
-	uint64_t time;
-	uint32_t generation;
-	enum {
-		ENTRY_STACK,
-		ENTRY_TAKEN,
-		ENTRY_QUEUED,
-		ENTRY_LOST
-	} kind;
-	const char *loss;
-};
-
-typedef VEC(struct entry) entry_vec;
-
-struct intake {
-	struct sampler *sampler;
-	struct sideband *sideband;
-	struct residents residents;
-	struct spaces spaces;
-	struct finder finder;
-	struct kernel_symbols *kernel_symbols;
-	struct sightings sightings;
-	struct map stacks;
-	struct codes codes;
-	struct jits jits;
-	entry_vec entries;
+/* Set the first three, and zero the rest. */
+struct reader {
+	struct parts *parts;
+	struct aggregate *aggregate;
+	const struct capture_options *options;
 	count_vec counts;
-	tally_vec tallies;
-	bool has_long_intervals;   /* a recorder's, which it ends and commits itself */
-	struct map tallies_seen;   /* of the current interval, by identity */
-	uint32_t first_generation; /* first sights from before were the dead keeper's */
+	counters_vec counters;
+	struct map counters_seen;  /* of the current interval, by context */
+	uint32_t first_generation; /* deferred samples from before were a dead daemon's */
 	uint64_t last_drain, next_drain;
 	uint64_t epoch_start;
 	size_t epoch_marks;
-	uint64_t taken, taken_in_vain; /* the second before the kernel learnt of a rejection */
+	uint64_t taken;
+	uint64_t taken_in_vain; /* before the kernel learnt that their container is rejected */
 	bool saw_foreign_pid;
 };
 
-void intake_deinit(struct intake *intake);
+void reader_deinit(struct reader *reader);
 
 /* The sampler's record_handler. */
-void intake_record(void *intake, const void *record, size_t size);
+void reader_take_record(void *reader, const void *record, size_t size);
 
-/* Tells the kernel what is selected. */
-int intake_select(struct intake *intake, struct error *err);
+struct deferred_observer reader_observer(struct reader *reader);
 
-/* Reads the rings, and drains the maps if that is due. */
-void intake_poll(struct intake *intake);
+/* Reads the rings. */
+void reader_poll(struct reader *reader);
 
-/* Ends the generation now, and perhaps a recorder's interval. */
-void intake_drain(struct intake *intake, bool end_interval);
+/* Ends the generation now and takes its counts. A recorder's interval ends only if asked. */
+void reader_drain(struct reader *reader, bool end_interval);
 
-/* Adds what is new in the tallies of the current interval, or of the one that has ended. */
-void intake_read_tallies(struct intake *intake, bool ended, uint32_t generation);
+/* Adds what is new in the sample counters of the current interval, or of the one that has ended. */
+void reader_read_counters(struct reader *reader, bool ended, uint32_t generation);

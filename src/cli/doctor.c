@@ -9,7 +9,8 @@
 #include "kernel/sampler.h"
 #include "cli/options.h"
 #include "container/process.h"
-#include "elf/worker.h"
+#include "runtimes/runtime.h"
+#include "sandbox/self_test.h"
 
 enum verdict_level {
 	FINE,
@@ -90,6 +91,21 @@ static void check_namespaces(struct checkup *checkup)
 	}
 }
 
+static void check_unwinders(struct checkup *checkup, struct sampler *sampler)
+{
+	const struct runtime *runtime;
+	struct error err;
+
+	for (uint32_t id = 1; (runtime = runtime_by_id(id)); id++) {
+		if (!runtime->interpreter)
+			continue;
+		if (sampler_load_unwinder(sampler, id, interpreter_object(runtime->interpreter), &err) < 0)
+			report(checkup, WARN, runtime->name, "%s\nits stacks will be native: use a newer ctrprof", err.text);
+		else
+			report(checkup, FINE, runtime->name, "its unwinder loads");
+	}
+}
+
 static void check_sampling(struct checkup *checkup)
 {
 	struct sampler_options options = {
@@ -113,11 +129,8 @@ static void check_sampling(struct checkup *checkup)
 		       sampler_verified_instructions(sampler));
 	else
 		report(checkup, FAIL, "BPF", "%s", err.text);
-	if (sampler && sampler_load_walker(sampler, &err))
-		report(checkup, WARN, "Python",
-		       "%s\nits stacks will be native: use a newer ctrprof", err.text);
-	else if (sampler)
-		report(checkup, FINE, "Python", "its walker loads");
+	if (sampler)
+		check_unwinders(checkup, sampler);
 	sampler_destroy(sampler);
 }
 
@@ -141,21 +154,15 @@ static void check_events(struct checkup *checkup)
 		       has_counters ? "" : "; no hardware counters");
 }
 
-static void check_worker(struct checkup *checkup)
+static void check_helpers(struct checkup *checkup)
 {
-	scoped(worker_deinit) struct worker worker = { .name = "ctrprof-reader",
-						       .time_limit = 30 * SECOND };
-	scoped_fd self = fs_open(O_RDONLY, "/proc/self/exe");
-	struct object_info info;
 	struct error err;
 
-	if (worker_inspect(&worker, self, -1, false, &info, &err))
-		report(checkup, FAIL, "worker",
-		       "a test file could not be read: %s\nallow ctrprof to run itself and to use seccomp",
-		       err.text);
+	if (sandbox_self_test(&err))
+		report(checkup, FAIL, "helpers",
+		       "a test file could not be read: %s\nallow ctrprof to run itself and to use seccomp", err.text);
 	else
-		report(checkup, FINE, "worker",
-		       "containers' files are parsed without privilege, under seccomp");
+		report(checkup, FINE, "helpers", "containers' files are parsed without privilege, under seccomp");
 }
 
 static void count_sandbox(const struct process_cgroups *process, void *context)
@@ -190,7 +197,7 @@ static int run(struct options *options, struct error *err)
 	check_namespaces(&checkup);
 	check_sampling(&checkup);
 	check_events(&checkup);
-	check_worker(&checkup);
+	check_helpers(&checkup);
 	check_sandboxes(&checkup);
 	hierarchies_deinit(&checkup.hierarchies);
 	fflush(stdout);

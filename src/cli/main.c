@@ -4,10 +4,8 @@
 #include "base/log.h"
 #include "base/near.h"
 #include "base/text.h"
-#include "binary/fetch.h"
 #include "cli/options.h"
-#include "elf/protocol.h"
-#include "elf/worker.h"
+#include "sandbox/helper.h"
 
 const struct command *const commands[] = {
 	&top_command,	     &flame_command, &folded_command, &record_command,
@@ -77,10 +75,8 @@ int main(int argc, char **argv)
 {
 	struct error err;
 
-	if (argc == 3 && !strcmp(argv[1], WORKER_ARGUMENT))
-		return worker_main(argv[2]);
-	if (argc == 3 && !strcmp(argv[1], FETCH_ARGUMENT))
-		return fetch_main(argv[2]);
+	if (argc > 1 && !strcmp(argv[1], HELPER_ARGUMENT))
+		return helper_main(argc, argv);
 	if (argc < 2) {
 		print_overview(stderr);
 		return EXIT_USAGE;

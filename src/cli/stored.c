@@ -68,9 +68,15 @@ void stored_select(struct profile **profile, const struct options *options)
 
 	filter_by_all(*profile, &wanted.selector);
 	if (options->debug_directories.count || getenv("DEBUGINFOD_URLS")) {
-		scoped_profile unnamed = *profile;
+		struct error err;
+		struct profile *named = symbolize_stored(*profile, &options->debug_directories, options->tuning, &err);
 
-		*profile = symbolize_stored(unnamed, &options->debug_directories, options->tuning);
+		if (!named) {
+			log_warning("no debug files are read: %s", err.text);
+			return;
+		}
+		profile_destroy(*profile);
+		*profile = named;
 	}
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "profile/flaws.h"
 
 #define MAX_DETAILS 10
 /* A smaller flaw is not worth the reader's time. */
@@ -15,22 +16,19 @@ static double largest_share(const cause_vec *causes, uint64_t all)
 static void advise(const struct quality *quality)
 {
 	double lost = largest_share(&quality->losses, quality->samples + quality->lost);
-	double cut = largest_share(&quality->truncations, quality->samples);
+	double truncated = largest_share(&quality->truncations, quality->samples);
 	double unnamed = largest_share(&quality->unnamed, quality->frames);
 	const struct cause *cause;
 
-	if (MAX(lost, MAX(cut, unnamed)) < ADVICE_SHARE)
+	if (MAX(lost, MAX(truncated, unnamed)) < ADVICE_SHARE)
 		return;
-	if (lost >= MAX(cut, unnamed)) {
+	if (lost >= MAX(truncated, unnamed)) {
 		cause = quality->losses.items;
-		log_note("samples were lost because %s%s", cause->reason,
-			 strstr(cause->reason, "full")
-				 ? ": lower -F, or raise --tune counts and ring-kib"
-				 : "");
-	} else if (cut > unnamed) {
+		log_note("samples were lost because %s", flaw_explain(cause->reason));
+	} else if (truncated > unnamed) {
 		cause = quality->truncations.items;
-		log_note("%.1f%% of stacks are cut%s%s: %s", 100 * cut, cause->file ? " in " : "",
-			 cause->file ?: "", cause->reason);
+		log_note("%.1f%% of stacks are truncated%s%s: %s", 100 * truncated,
+			 cause->file ? " in " : "", cause->file ?: "", flaw_explain(cause->reason));
 	} else {
 		cause = quality->unnamed.items;
 		log_note("%.1f%% of frames are unnamed in %s, which %s", 100 * unnamed,
@@ -44,7 +42,7 @@ static void list_causes(const char *what, const cause_vec *causes)
 		const struct cause *cause = &causes->items[i];
 
 		log_detail("%s %lu: %s%s%s", what, cause->count, cause->file ?: "",
-			   cause->file ? ": " : "", cause->reason ?: "no symbol");
+			   cause->file ? ": " : "", flaw_explain(cause->reason) ?: "no symbol");
 	}
 }
 
@@ -73,7 +71,7 @@ void summary_print(const struct quality *quality, uint64_t duration)
 		profile_format_amount(quality->event, quality->lost, lost);
 	else
 		snprintf(lost, sizeof(lost), "%lu", quality->lost);
-	log_note("%s%s%s, %s lost; %.1f%% of stacks whole, %.1f%% of frames named",
+	log_note("%s%s%s, %s lost; %.1f%% of stacks complete, %.1f%% of frames named",
 		 profile_format_amount(quality->event, quality->samples, amount),
 		 is_off_cpu ? " off the CPU" : "", span.items ?: "", lost,
 		 quality_percent(quality->complete, quality->samples),

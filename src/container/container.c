@@ -4,6 +4,7 @@
 #include "base/fs.h"
 #include "base/hash.h"
 #include "container/layout.h"
+#include "container/naming.h"
 
 #define FIRST_RETRY (10 * MILLISECOND)
 #define LAST_RETRY (10 * SECOND)
@@ -16,6 +17,8 @@ static void destroy_container(void *value)
 {
 	struct container *container = value;
 
+	container->all->first_tries -= !container->tries && job_is_pending(&container->naming);
+	sandbox_cancel(container->all->sandbox, &container->naming);
 	metadata_deinit(&container->metadata);
 	free(container->cgroup);
 	free(container->id);
@@ -26,6 +29,7 @@ void containers_deinit(struct containers *containers)
 {
 	map_deinit_with(&containers->by_cgroup, destroy_container);
 	stores_deinit(&containers->stores);
+	interner_deinit(&containers->strings);
 }
 
 static struct container *find(const struct containers *containers, const char *cgroup)
@@ -59,6 +63,7 @@ static struct container *find_or_add(struct containers *containers, const char *
 	if (container)
 		return container;
 	container = mem_new(struct container);
+	container->all = containers;
 	container->cgroup = take_ptr(cgroup);
 	container->id = layout.id[0] ? mem_strdup(layout.id) : NULL;
 	container->metadata.name = layout.name[0] ? mem_strdup(layout.name) : NULL;
@@ -68,14 +73,20 @@ static struct container *find_or_add(struct containers *containers, const char *
 	return container;
 }
 
-void containers_name(struct containers *containers, struct container *container, pid_t pid)
+void containers_name(struct containers *containers, struct container *container, pid_t pid,
+		     uint64_t owner)
+{
+	containers->first_tries += !container->tries;
+	container->owner = owner;
+	naming_start(containers, container, pid);
+}
+
+void container_end_try(struct container *container, bool found)
 {
 	struct metadata *metadata = &container->metadata;
-	size_t length;
 
-	if (!container->id && (container->id = stores_find_task(&containers->stores,
-								container->cgroup, pid, &length)))
-		container->cgroup[length] = '\0';
+	container->all->first_tries -= !container->tries;
+	container->all->have_changed |= container->id != NULL;
 	container->next_try =
 		clock_now() + MIN(FIRST_RETRY << MIN(container->tries, 16), LAST_RETRY);
 	container->tries++;
@@ -84,10 +95,8 @@ void containers_name(struct containers *containers, struct container *container,
 		return;
 	}
 	/* The kubelet's logs give no image, so its runtime's own files are tried a while more. */
-	container->is_named =
-		stores_read(&containers->stores, container->cgroup, container->id, pid, metadata) &&
-		(metadata->image || metadata->is_pause || !metadata->pod ||
-		 container->tries >= PATIENT_TRIES);
+	container->is_named = found && (metadata->image || metadata->is_pause || !metadata->pod ||
+					container->tries >= PATIENT_TRIES);
 	/* ctr has no names but the ids that its user chose. */
 	if (container->is_named && !metadata->name && strlen(container->id) != CONTAINER_ID_LENGTH)
 		metadata->name = mem_strdup(container->id);
@@ -103,7 +112,7 @@ struct container *containers_get(struct containers *containers, const char *cgro
 
 bool container_wants_naming(const struct container *container)
 {
-	return !container->is_named && clock_now() >= container->next_try;
+	return !container->is_named && !job_is_pending(&container->naming) && clock_now() >= container->next_try;
 }
 
 bool container_is_settled(const struct container *container)

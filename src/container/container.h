@@ -1,8 +1,9 @@
 /* The containers seen so far, by cgroup. Their names outlive them. */
 #pragma once
 
-#include "base/map.h"
+#include "base/intern.h"
 #include "container/stores.h"
+#include "sandbox/sandbox.h"
 
 /* A container, or a cgroup that is none: that has neither id nor name. */
 struct container {
@@ -12,12 +13,20 @@ struct container {
 	bool is_named; /* nothing more is to be learnt */
 	unsigned int tries;
 	uint64_t next_try, last_used;
+	struct containers *all;
+	struct job naming;
+	uint64_t owner; /* of that job */
+	pid_t pid;	/* that it starts from */
 };
 
-/* Zeroed is empty. */
+/* Zeroed but for `sandbox`, it is empty. */
 struct containers {
+	struct sandbox *sandbox;
 	struct map by_cgroup;
 	struct stores stores;
+	struct interner strings;
+	size_t first_tries; /* that are under way */
+	bool have_changed;  /* some names have come; its reader clears it */
 };
 
 void containers_deinit(struct containers *containers);
@@ -28,8 +37,10 @@ struct container *containers_get(struct containers *containers, const char *cgro
 /* Whether it is time to try, or try again, to read its names: less often as tries fail. */
 bool container_wants_naming(const struct container *container);
 
-/* `pid` is a process in the container, or 0. */
-void containers_name(struct containers *containers, struct container *container, pid_t pid);
+/* Starts a try. `pid` is a process in the container, or 0. */
+void containers_name(struct containers *containers, struct container *container, pid_t pid,
+		     uint64_t owner);
+void container_end_try(struct container *container, bool found);
 
 /* Whether its names have come, or are so late that a selection by name should not wait. */
 bool container_is_settled(const struct container *container);

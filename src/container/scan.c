@@ -7,12 +7,11 @@ struct profile *scan_containers(const struct hierarchies *hierarchies, const str
 			    bool list_all)
 {
 	struct profile *profile = profile_create();
-	struct residents residents;
+	struct task_contexts *contexts = task_contexts_create(hierarchies, selector, list_all, NULL);
 
-	residents_init(&residents, hierarchies, selector, list_all);
-	task_contexts_scan(&residents);
-	residents_end_profile(&residents, profile, true);
-	residents_deinit(&residents);
+	task_contexts_scan(contexts);
+	task_contexts_end_profile(contexts, profile, true);
+	task_contexts_destroy(contexts);
 	filter_by_names(profile, selector);
 	return profile;
 }

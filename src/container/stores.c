@@ -39,14 +39,13 @@ void stores_deinit(struct stores *stores)
 	vec_free(&stores->learnt);
 }
 
-static void learn(struct stores *stores, const struct monitor *monitor)
+void stores_learn(struct stores *stores, enum store_kind kind, const char *directory)
 {
 	vec_for_each(store, &stores->learnt)
-		if (!strcmp(store->directory, monitor->directory))
+		if (!strcmp(store->directory, directory))
 			return;
 	if (stores->learnt.count < MAX_LEARNT)
-		vec_push(&stores->learnt,
-			 (struct store){ monitor->kind, mem_strdup(monitor->directory) });
+		vec_push(&stores->learnt, (struct store){ kind, mem_strdup(directory) });
 }
 
 static bool split_task(struct monitor *monitor, enum store_kind kind)
@@ -136,7 +135,7 @@ static bool read_from_monitor(struct stores *stores, const char *cgroup, const c
 
 	if (root < 0 || !metadata_read(monitor.kind, root, monitor.directory, id, metadata))
 		return false;
-	learn(stores, &monitor);
+	stores_learn(stores, monitor.kind, monitor.directory);
 	return true;
 }
 
@@ -157,7 +156,7 @@ bool stores_read(struct stores *stores, const char *cgroup, const char *id, pid_
 	if (read_from_monitor(stores, cgroup, id, pid, metadata))
 		return true;
 	for (int of_host = 0; of_host <= 1; of_host++) {
-		scoped_fd root = of_host ? host_open_root() : fs_open(O_PATH | O_DIRECTORY, "/");
+		scoped_fd root = of_host ? host_open_other_root() : fs_open(O_PATH | O_DIRECTORY, "/");
 
 		for (size_t i = 0; root >= 0 && (store = known_store(stores, i)); i++)
 			if (metadata_read(store->kind, root, store->directory, id, metadata))
@@ -182,7 +181,7 @@ char *stores_find_task(struct stores *stores, const char *cgroup, pid_t pid, siz
 
 	/* ctr's own layout is /NAMESPACE/ID. */
 	scoped_fd root = fs_open(O_PATH | O_DIRECTORY, "/");
-	scoped_fd host = host_open_root();
+	scoped_fd host = host_open_other_root();
 
 	for (size_t i = 0; *guess && (store = known_store(stores, i)); i++)
 		if (store->kind == STORE_CONTAINERD &&

@@ -21,6 +21,7 @@ struct stores {
 };
 
 void stores_deinit(struct stores *stores);
+void stores_learn(struct stores *stores, enum store_kind kind, const char *directory);
 
 /* `pid` is any process of the container, or 0. */
 bool stores_read(struct stores *stores, const char *cgroup, const char *id, pid_t pid,

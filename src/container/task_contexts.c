@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/hash.h"
+#include "container/cgroup_cache.h"
+#include "container/container.h"
 #include "container/cpu_limit.h"
 #include "container/layout.h"
 #include "container/process.h"
@@ -21,46 +23,68 @@ struct lifetimes {
 	uint64_t births[RECENT_LIFETIMES];
 };
 
-void residents_init(struct residents *residents, const struct hierarchies *hierarchies,
-		    const struct selector *selector, bool list_all)
+struct task_contexts {
+	const struct hierarchies *hierarchies;
+	const struct selector *selector;
+	bool list_all;
+	struct cgroup_cache cgroups;
+	struct containers containers;
+	struct map by_id;
+	struct map listed;	  /* by the hash of the container's cgroup */
+	struct map last_complete; /* by cgroup key: the newest one that had all its namespaces */
+	struct map lifetimes;	  /* by namespace type and inode number */
+	struct namespace_id own[NAMESPACE_TYPES];
+	char host[256];
+};
+
+struct task_contexts *task_contexts_create(const struct hierarchies *hierarchies,
+					   const struct selector *selector, bool list_all,
+					   struct sandbox *sandbox)
 {
-	*residents = (struct residents){
+	struct task_contexts *contexts = mem_new(struct task_contexts);
+
+	*contexts = (struct task_contexts){
 		.hierarchies = hierarchies,
 		.selector = selector,
 		.list_all = list_all,
 		.cgroups.hierarchies = hierarchies,
+		.containers.sandbox = sandbox,
 	};
-	process_namespaces(getpid(), residents->own);
-	gethostname(residents->host, sizeof(residents->host) - 1);
+	process_namespaces(getpid(), contexts->own);
+	gethostname(contexts->host, sizeof(contexts->host) - 1);
+	return contexts;
 }
 
-static void destroy_resident(void *value)
+static void destroy_context(void *value)
 {
-	struct resident *resident = value;
+	struct context *context = value;
 
-	free(resident->cgroup);
-	free(resident->cpu_cgroup);
-	free(resident);
+	free(context->cgroup);
+	free(context->cpu_cgroup);
+	free(context);
 }
 
-void residents_deinit(struct residents *residents)
+void task_contexts_destroy(struct task_contexts *contexts)
 {
-	map_deinit_with(&residents->by_identity, destroy_resident);
-	map_deinit(&residents->listed);
-	map_deinit(&residents->last_whole);
-	map_deinit_with(&residents->lifetimes, free);
-	containers_deinit(&residents->containers);
-	cgroup_cache_deinit(&residents->cgroups);
+	if (!contexts)
+		return;
+	map_deinit_with(&contexts->by_id, destroy_context);
+	map_deinit(&contexts->listed);
+	map_deinit(&contexts->last_complete);
+	map_deinit_with(&contexts->lifetimes, free);
+	containers_deinit(&contexts->containers);
+	cgroup_cache_deinit(&contexts->cgroups);
+	free(contexts);
 }
 
-static uint32_t lifetime_of(struct residents *residents, int type, uint32_t inode, uint64_t birth)
+static uint32_t lifetime_of(struct task_contexts *contexts, int type, uint32_t inode, uint64_t birth)
 {
 	uint64_t key = (uint64_t)type << 32 | inode;
-	struct lifetimes *known = map_get(&residents->lifetimes, key);
+	struct lifetimes *known = map_get(&contexts->lifetimes, key);
 
 	if (!known) {
 		known = mem_new(struct lifetimes);
-		map_set(&residents->lifetimes, key, known);
+		map_set(&contexts->lifetimes, key, known);
 	}
 	for (uint32_t back = 1; back <= MIN(known->count, RECENT_LIFETIMES); back++)
 		if (known->births[(known->count - back) % RECENT_LIFETIMES] == birth)
@@ -69,27 +93,27 @@ static uint32_t lifetime_of(struct residents *residents, int type, uint32_t inod
 	return known->count++;
 }
 
-/* An exiting task has let go of most of its namespaces, and gets those last seen in its place. */
-static void set_namespaces(struct residents *residents, struct resident *resident,
-			   const struct identity *identity)
+/* An exiting task has let go of most of its namespaces, and gets those last seen in its cgroups. */
+static void set_namespaces(struct task_contexts *contexts, struct context *context,
+			   const struct task_context *ids)
 {
-	const struct resident *whole = map_get(&residents->last_whole, identity->place);
+	const struct context *complete = map_get(&contexts->last_complete, ids->cgroup_key);
 
 	for (int type = 0; type < NAMESPACE_TYPES; type++) {
-		uint32_t inode = identity->ns_inode[type];
+		uint32_t inode = ids->ns_inode[type];
 
 		if (inode)
-			resident->namespaces[type] = (struct namespace_id){
-				.dev = residents->own[NAMESPACE_PID].dev, /* all are on one nsfs */
+			context->namespaces[type] = (struct namespace_id){
+				.dev = contexts->own[NAMESPACE_PID].dev, /* all are on one nsfs */
 				.ino = inode,
-				.lifetime = lifetime_of(residents, type, inode,
-							identity->ns_birth[type]),
+				.lifetime = lifetime_of(contexts, type, inode,
+							ids->ns_birth[type]),
 			};
-		else if (whole)
-			resident->namespaces[type] = whole->namespaces[type];
+		else if (complete)
+			context->namespaces[type] = complete->namespaces[type];
 	}
-	if (identity->ns_inode[NS_MNT])
-		map_set(&residents->last_whole, identity->place, resident);
+	if (ids->ns_inode[NS_MNT])
+		map_set(&contexts->last_complete, ids->cgroup_key, context);
 }
 
 /* If the user chose a cgroup, its hierarchy speaks, unless another says the same and more. */
@@ -106,58 +130,59 @@ static int choose_slot(const struct selector *selector, const char *const paths[
 	return slot >= 0 ? slot : layout_choose(paths, SLOTS);
 }
 
-static void set_paths(struct residents *residents, struct resident *resident,
+static void set_paths(struct task_contexts *contexts, struct context *context,
 		      const char *const paths[SLOTS])
 {
-	resident->slot = choose_slot(residents->selector, paths);
-	if (resident->slot < 0)
+	context->slot = choose_slot(contexts->selector, paths);
+	if (context->slot < 0)
 		return;
-	resident->cgroup = mem_strdup(paths[resident->slot]);
-	resident->cpu_cgroup = mem_strdup(paths[cpu_limit_slot(residents->hierarchies)]);
+	context->cgroup = mem_strdup(paths[context->slot]);
+	context->cpu_cgroup = mem_strdup(paths[cpu_limit_slot(contexts->hierarchies)]);
+}
+
+int task_contexts_open_cgroup(const struct task_contexts *contexts, const struct context *context)
+{
+	return context->slot < 0 ? -1
+				 : hierarchy_open(&contexts->hierarchies->slots[context->slot],
+						  context->cgroup, ".", O_PATH);
 }
 
 /* The process that was sampled may be gone while its container lives. */
-static pid_t living_pid(const struct residents *residents, const struct resident *resident)
+static pid_t living_pid(const struct task_contexts *contexts, const struct context *context)
 {
 	scoped_vec u64_vec pids = {};
 
-	if (resident->pid && (!kill(resident->pid, 0) || errno == EPERM))
-		return resident->pid;
+	if (context->pid && (!kill(context->pid, 0) || errno == EPERM))
+		return context->pid;
 
-	scoped_fd directory = hierarchy_open(&residents->hierarchies->slots[resident->slot],
-					     resident->cgroup, ".", O_PATH);
+	scoped_fd directory = task_contexts_open_cgroup(contexts, context);
 
 	process_list_cgroup(directory, &pids);
 	return pids.count ? (pid_t)pids.items[0] : 0;
 }
 
-static const struct container *container_of(struct residents *residents,
-					    const struct resident *resident)
+static struct container *container_for(struct task_contexts *contexts, const struct context *context)
 {
-	struct container *container = containers_get(&residents->containers, resident->cgroup);
-
-	if (container_wants_naming(container))
-		containers_name(&residents->containers, container, living_pid(residents, resident));
-	return container;
+	return containers_get(&contexts->containers, context->cgroup);
 }
 
 /* The strings are borrowed. Returns whether the names are final enough to judge by. */
-static bool read_labels(struct residents *residents, const struct resident *resident,
+static bool read_labels(struct task_contexts *contexts, const struct context *context,
 			struct profile_origin *labels)
 {
-	*labels = (struct profile_origin){ .cgroup = resident->cgroup,
-					   .is_listed = resident->is_listed };
-	labels->host = residents->host;
-	memcpy(labels->namespaces, resident->namespaces, sizeof(labels->namespaces));
-	labels->may_be_any = !resident->place && !resident->cgroup;
-	if (resident->slot < 0)
-		return resident->cgroup;
+	*labels = (struct profile_origin){ .cgroup = context->cgroup,
+					   .is_listed = context->is_listed };
+	labels->host = contexts->host;
+	memcpy(labels->namespaces, context->namespaces, sizeof(labels->namespaces));
+	labels->may_be_any = !context->cgroup_key && !context->cgroup;
+	if (context->slot < 0)
+		return context->cgroup;
 
-	const struct container *container = container_of(residents, resident);
+	const struct container *container = container_for(contexts, context);
 
-	labels->cgroup_id = resident->cgroups[resident->slot];
+	labels->cgroup_id = context->cgroups[context->slot];
 	labels->container_cgroup = container->cgroup;
-	labels->container_cgroup_id = resident->container_cgroup_id;
+	labels->container_cgroup_id = context->container_cgroup_id;
 	labels->id = container->id;
 	labels->name = container->metadata.name;
 	labels->pod = container->metadata.pod;
@@ -169,86 +194,129 @@ static bool read_labels(struct residents *residents, const struct resident *resi
 }
 
 /* A container that no runtime claims still shows by its own PID namespace. */
-static bool deserves_listing(const struct residents *residents, const struct profile_origin *labels)
+static bool deserves_listing(const struct task_contexts *contexts, const struct profile_origin *labels)
 {
 	uint32_t pid_ns = labels->namespaces[NAMESPACE_PID].ino;
 
-	return labels->id || labels->name || residents->list_all ||
-	       !selector_is_empty(residents->selector) ||
-	       (pid_ns && pid_ns != residents->own[NAMESPACE_PID].ino && labels->cgroup[1]);
+	return labels->id || labels->name || contexts->list_all ||
+	       !selector_is_empty(contexts->selector) ||
+	       (pid_ns && pid_ns != contexts->own[NAMESPACE_PID].ino && labels->cgroup[1]);
 }
 
-static void judge(struct residents *residents, struct resident *resident)
+/* A containerd task may turn out to be above the cgroup that stood for the container at first. */
+static void set_owner(struct task_contexts *contexts, struct context *context, const char *cgroup)
+{
+	if (context->container_cgroup_id && context->container_cgroup_length == strlen(cgroup))
+		return;
+	context->container_cgroup_length = strlen(cgroup);
+	context->container_cgroup_id =
+		strcmp(cgroup, context->cgroup)
+			? hierarchy_id_of(&contexts->hierarchies->slots[context->slot], cgroup)
+			: context->cgroups[context->slot];
+	if (context->container_cgroup_id)
+		context->owner = hash_u64(context->slot, context->container_cgroup_id);
+}
+
+static void start_naming(struct task_contexts *contexts, struct context *context)
+{
+	struct container *container = context->slot < 0 ? NULL : container_for(contexts, context);
+
+	if (!container)
+		return;
+	set_owner(contexts, context, container->cgroup);
+	if (container_wants_naming(container))
+		containers_name(&contexts->containers, container, living_pid(contexts, context),
+				context->owner);
+}
+
+static void judge(struct task_contexts *contexts, struct context *context)
 {
 	struct profile_origin labels;
-	bool settled = read_labels(residents, resident, &labels);
-	bool accepts = selector_accepts_names(residents->selector, &labels);
+	bool settled = read_labels(contexts, context, &labels);
+	bool accepts = selector_accepts_names(contexts->selector, &labels);
+	const struct namespace_id *own = contexts->own, *its = context->namespaces;
 
-	resident->is_rejected = settled && !accepts;
-	resident->is_accepted = accepts && (settled || !residents->selector->excludes.count);
-	if (resident->slot < 0)
+	context->is_rejected = settled && !accepts;
+	context->is_accepted = accepts && (settled || !contexts->selector->excludes.count);
+	context->is_on_host = its[NAMESPACE_MNT].ino == own[NAMESPACE_MNT].ino ||
+			      (!labels.id && !labels.name &&
+			       its[NAMESPACE_PID].ino == own[NAMESPACE_PID].ino);
+	if (context->slot < 0)
 		return;
-	if (!resident->container_cgroup_id)
-		resident->container_cgroup_id =
-			strcmp(labels.container_cgroup, labels.cgroup)
-				? hierarchy_id_of(&residents->hierarchies->slots[resident->slot],
-						  labels.container_cgroup)
-				: labels.cgroup_id;
+	set_owner(contexts, context, labels.container_cgroup);
 
 	uint64_t key = hash_string(labels.container_cgroup);
 
-	if (!map_get(&residents->listed, key) && deserves_listing(residents, &labels)) {
-		resident->is_listed = true;
-		map_set(&residents->listed, key, resident);
+	if (!map_get(&contexts->listed, key) && deserves_listing(contexts, &labels)) {
+		context->is_listed = true;
+		map_set(&contexts->listed, key, context);
 	}
 }
 
-struct resident *residents_find(const struct residents *residents, uint64_t identity)
+struct context *task_contexts_find(const struct task_contexts *contexts, uint64_t id)
 {
-	return map_get(&residents->by_identity, identity);
+	return map_get(&contexts->by_id, id);
 }
 
-static struct resident *add(struct residents *residents, uint64_t identity)
+const struct map *task_contexts_all(const struct task_contexts *contexts)
 {
-	struct resident *resident = mem_new(struct resident);
-
-	resident->slot = -1;
-	resident->last_seen = clock_now();
-	map_set(&residents->by_identity, identity, resident);
-	return resident;
+	return &contexts->by_id;
 }
 
-struct resident *residents_meet(struct residents *residents, const struct identity *identity,
+void task_contexts_note_cgroup(struct task_contexts *contexts, int slot, uint64_t id,
+			       const char *path, bool removed)
+{
+	cgroup_cache_note(&contexts->cgroups, slot, id, path, removed);
+}
+
+bool task_contexts_await_names(const struct task_contexts *contexts)
+{
+	return contexts->containers.first_tries;
+}
+
+static struct context *add(struct task_contexts *contexts, uint64_t id)
+{
+	struct context *context = mem_new(struct context);
+
+	context->id = context->owner = id;
+	context->slot = -1;
+	context->last_seen = clock_now();
+	map_set(&contexts->by_id, id, context);
+	return context;
+}
+
+struct context *task_contexts_get_or_create(struct task_contexts *contexts, const struct task_context *ids,
 				pid_t pid)
 {
-	struct resident *resident = residents_find(residents, identity->id);
+	struct context *context = task_contexts_find(contexts, ids->id);
 	const char *paths[SLOTS] = {};
 
-	if (!resident) {
-		resident = add(residents, identity->id);
-		resident->place = identity->place;
-		memcpy(resident->cgroups, identity->cgroups, sizeof(resident->cgroups));
-		set_namespaces(residents, resident, identity);
-		if (identity->id == IDENTITY_IDLE)
-			resident->cgroup = mem_strdup("[softirq]");
+	if (!context) {
+		context = add(contexts, ids->id);
+		context->cgroup_key = ids->cgroup_key;
+		memcpy(context->cgroups, ids->cgroups, sizeof(context->cgroups));
+		set_namespaces(contexts, context, ids);
+		if (ids->id == CONTEXT_IDLE)
+			context->cgroup = mem_strdup("[softirq]");
 	}
-	if (!resident->cgroup) {
-		for_each_slot(slot, residents->hierarchies)
-			if (resident->cgroups[slot])
-				paths[slot] = cgroup_cache_path(&residents->cgroups, slot,
-								resident->cgroups[slot]);
-		set_paths(residents, resident, paths);
+	if (!context->cgroup) {
+		for_each_slot(slot, contexts->hierarchies)
+			if (context->cgroups[slot])
+				paths[slot] = cgroup_cache_path(&contexts->cgroups, slot,
+								context->cgroups[slot]);
+		set_paths(contexts, context, paths);
 	}
-	resident->pid = pid ?: resident->pid;
-	resident->last_seen = clock_now();
-	judge(residents, resident);
-	return resident;
+	context->pid = pid ?: context->pid;
+	context->last_seen = clock_now();
+	start_naming(contexts, context);
+	judge(contexts, context);
+	return context;
 }
 
-static void count_process(const struct process_cgroups *process, void *context)
+static void count_process(const struct process_cgroups *process, void *data)
 {
-	struct residents *residents = context;
-	const struct selector *selector = residents->selector;
+	struct task_contexts *contexts = data;
+	const struct selector *selector = contexts->selector;
 	int slot = choose_slot(selector, process->paths);
 	struct profile_origin origin = {};
 
@@ -259,114 +327,121 @@ static void count_process(const struct process_cgroups *process, void *context)
 	/* One process speaks for its cgroup, unless a namespace is what is being looked for. */
 	uint64_t key = hash_string(process->paths[slot]);
 
-	if (residents_find(residents, key))
+	if (task_contexts_find(contexts, key))
 		return;
 	process_namespaces(process->pid, origin.namespaces);
 	if (!selector_has_namespace(selector, &origin))
 		return;
 
-	struct resident *resident = add(residents, key);
+	struct context *context = add(contexts, key);
 
-	resident->pid = process->pid;
-	memcpy(resident->namespaces, origin.namespaces, sizeof(origin.namespaces));
-	set_paths(residents, resident, process->paths);
-	resident->cgroups[slot] =
-		hierarchy_id_of(&residents->hierarchies->slots[slot], resident->cgroup);
-	judge(residents, resident);
+	context->pid = process->pid;
+	memcpy(context->namespaces, origin.namespaces, sizeof(origin.namespaces));
+	set_paths(contexts, context, process->paths);
+	context->cgroups[slot] =
+		hierarchy_id_of(&contexts->hierarchies->slots[slot], context->cgroup);
+	start_naming(contexts, context);
+	judge(contexts, context);
 }
 
-void task_contexts_scan(struct residents *residents)
+void task_contexts_scan(struct task_contexts *contexts)
 {
-	process_scan(residents->hierarchies, count_process, residents);
+	process_scan(contexts->hierarchies, count_process, contexts);
 }
 
-struct profile_origin *resident_origin(struct resident *resident, struct profile *profile)
+struct profile_origin *context_origin(struct context *context, struct profile *profile)
 {
-	if (!resident->origin)
-		resident->origin = profile_add_origin(profile);
-	return resident->origin;
+	if (!context->origin)
+		context->origin = profile_add_origin(profile);
+	return context->origin;
 }
 
-void resident_name(struct residents *residents, const struct resident *resident,
+void task_contexts_name(struct task_contexts *contexts, const struct context *context,
 		   struct buffer *name)
 {
 	struct profile_origin labels;
 
-	read_labels(residents, resident, &labels);
+	read_labels(contexts, context, &labels);
 	group_name(&(struct grouping){}, &labels, name);
 }
 
-static void label_origin(struct residents *residents, struct resident *resident,
+static void label_origin(struct task_contexts *contexts, struct context *context,
 			 struct profile *profile)
 {
 	struct profile_origin labels;
 
-	if (!resident->origin)
+	if (!context->origin)
 		return;
-	read_labels(residents, resident, &labels);
-	labels.limit = resident->limit;
-	profile_set_origin(profile, resident->origin, &labels);
+	read_labels(contexts, context, &labels);
+	labels.limit = context->limit;
+	profile_set_origin(profile, context->origin, &labels);
 }
 
-/* The cache forgets a removal in time, so the resident remembers it. */
-static bool is_removed(const struct residents *residents, struct resident *resident)
+/* The cache forgets a removal in time, so the context remembers it. */
+static bool is_removed(const struct task_contexts *contexts, struct context *context)
 {
-	resident->is_removed |=
-		resident->slot < 0 || cgroup_cache_is_removed(&residents->cgroups, resident->slot,
-							      resident->cgroups[resident->slot]);
-	return resident->is_removed;
+	context->is_removed |=
+		context->slot < 0 || cgroup_cache_is_removed(&contexts->cgroups, context->slot,
+							      context->cgroups[context->slot]);
+	return context->is_removed;
 }
 
-void residents_end_profile(struct residents *residents, struct profile *profile, bool with_listed)
+void task_contexts_end_profile(struct task_contexts *contexts, struct profile *profile, bool with_listed)
 {
-	struct resident *resident;
+	struct context *context;
 
-	map_for_each(resident, &residents->by_identity) {
-		if (with_listed && resident->is_listed && !is_removed(residents, resident))
-			resident_origin(resident, profile);
-		label_origin(residents, resident, profile);
-		resident->origin = NULL;
+	map_for_each(context, &contexts->by_id) {
+		/* An idle container is never sampled, so this is its only chance. */
+		if (context->origin || context->is_listed)
+			start_naming(contexts, context);
+		if (contexts->containers.have_changed)
+			judge(contexts, context);
+		if (with_listed && context->is_listed && !is_removed(contexts, context))
+			context_origin(context, profile);
+		label_origin(contexts, context, profile);
+		context->origin = NULL;
 	}
+	contexts->containers.have_changed = false;
 }
 
 struct sweep {
-	struct residents *residents;
+	struct task_contexts *contexts;
 	struct profile *profile;
 	uint64_t time;
 };
 
-static bool is_stale(void *value, void *context)
+static bool is_stale(void *value, void *data)
 {
-	struct resident *resident = value;
-	const struct sweep *sweep = context;
+	struct context *context = value;
+	const struct sweep *sweep = data;
 
-	return (is_removed(sweep->residents, resident) || !resident->is_listed) &&
-	       resident->last_seen < sweep->time;
+	return (is_removed(sweep->contexts, context) || !context->is_listed) &&
+	       context->last_seen < sweep->time;
 }
 
-static bool sweep_resident(void *value, void *context)
+static bool sweep_context(void *value, void *data)
 {
-	struct resident *resident = value;
-	struct sweep *sweep = context;
+	struct context *context = value;
+	struct sweep *sweep = data;
 
-	if (!is_stale(resident, sweep)) {
-		if (resident->slot >= 0)
-			containers_get(&sweep->residents->containers,
-				       resident->cgroup); /* keeps it */
+	if (!is_stale(context, sweep)) {
+		if (context->slot >= 0)
+			containers_get(&sweep->contexts->containers,
+				       context->cgroup); /* keeps it */
 		return false;
 	}
-	label_origin(sweep->residents, resident, sweep->profile);
-	destroy_resident(resident);
+	label_origin(sweep->contexts, context, sweep->profile);
+	destroy_context(context);
 	return true;
 }
 
-void residents_sweep(struct residents *residents, struct profile *profile, uint64_t time)
+void task_contexts_sweep(struct task_contexts *contexts, struct profile *profile, uint64_t time)
 {
-	struct sweep sweep = { residents, profile, time };
+	struct sweep sweep = { contexts, profile, time };
 
-	map_remove_if(&residents->listed, is_stale, &sweep);
-	map_remove_if(&residents->last_whole, is_stale, &sweep);
-	map_remove_if(&residents->by_identity, sweep_resident, &sweep);
-	containers_sweep(&residents->containers, time);
-	cgroup_cache_sweep(&residents->cgroups, time);
+	map_remove_if(&contexts->listed, is_stale, &sweep);
+	map_remove_if(&contexts->last_complete, is_stale, &sweep);
+	map_remove_if(&contexts->by_id, sweep_context, &sweep);
+	containers_sweep(&contexts->containers, time);
+	cgroup_cache_sweep(&contexts->cgroups, time);
 }

@@ -1,22 +1,26 @@
-/* Turns the identities that the sampler reports into labels: cgroup, container and namespaces. */
+/* Turns the task contexts that the sampler reports into labels: cgroup, container, namespaces. */
 #pragma once
 
-#include "container/cgroup_cache.h"
-#include "container/container.h"
+#include "bpf/abi/task.h"
+#include "container/hierarchy.h"
 #include "profile/selector.h"
-#include "shared.h"
+#include "sandbox/sandbox.h"
 
-/* One set of cgroups with one set of namespaces. */
-struct resident {
-	uint64_t place;
+/* What userspace knows of one set of cgroups with one set of namespaces. */
+struct context {
+	uint64_t id;
+	uint64_t cgroup_key;
+	uint64_t owner; /* the same for all of one container: whose share it uses, whom it trusts */
 	uint64_t cgroups[SLOTS];
 	int slot;	  /* the hierarchy that `cgroup` is in; -1 if none says anything */
 	char *cgroup;	  /* NULL while it is unknown */
 	char *cpu_cgroup; /* in the hierarchy that has its CPU limit */
 	uint64_t container_cgroup_id;
+	size_t container_cgroup_length;
 	struct namespace_id namespaces[NAMESPACE_TYPES];
 	pid_t pid; /* a process that was seen in it */
 	uint64_t last_seen;
+	bool is_on_host; /* it is no container, so the host's root may be its own */
 	bool is_listed; /* it stands for its container in tables, and is kept while that lives */
 	bool is_rejected, is_accepted; /* neither, while its names are not known */
 	bool is_removed;
@@ -24,42 +28,48 @@ struct resident {
 	struct profile_origin *origin; /* in the profile being built */
 };
 
-struct residents {
-	const struct hierarchies *hierarchies;
-	const struct selector *selector;
-	bool list_all;
-	struct cgroup_cache cgroups;
-	struct containers containers;
-	struct map by_identity;
-	struct map listed;     /* by the hash of the container's cgroup */
-	struct map last_whole; /* by place: the newest one that had all its namespaces */
-	struct map lifetimes;  /* by namespace type and inode number */
-	struct namespace_id own[NAMESPACE_TYPES];
-	char host[256];
-};
+struct task_contexts;
 
-/* With `list_all`, cgroups that are no containers are listed too. */
-void residents_init(struct residents *residents, const struct hierarchies *hierarchies,
-		    const struct selector *selector, bool list_all);
-void residents_deinit(struct residents *residents);
+/*
+ * With `list_all`, cgroups that are no containers are listed too. With no sandbox, containers' names
+ * are read in this process, which may block.
+ */
+struct task_contexts *task_contexts_create(const struct hierarchies *hierarchies,
+					   const struct selector *selector, bool list_all,
+					   struct sandbox *sandbox);
+void task_contexts_destroy(struct task_contexts *contexts);
 
-/* Finds or adds. A resident is borrowed until a sweep that is later than its `last_seen`. */
-struct resident *residents_meet(struct residents *residents, const struct identity *identity,
-				pid_t pid);
-struct resident *residents_find(const struct residents *residents, uint64_t identity);
+/* A context is borrowed until a sweep that is later than its `last_seen`. `pid` may be 0. */
+struct context *task_contexts_get_or_create(struct task_contexts *contexts,
+					    const struct task_context *ids, pid_t pid);
+struct context *task_contexts_find(const struct task_contexts *contexts, uint64_t id);
+
+/* Each struct context, by its id. */
+const struct map *task_contexts_all(const struct task_contexts *contexts);
 
 /* Adds the processes that exist now, idle ones too. Only --cgroup and --pid are applied. */
-void task_contexts_scan(struct residents *residents);
+void task_contexts_scan(struct task_contexts *contexts);
 
-/* The resident's origin in `profile`, added if need be. It is labelled when the profile ends. */
-struct profile_origin *resident_origin(struct resident *resident, struct profile *profile);
+/* The kernel's report that a cgroup was made or removed. `path` may be NULL. */
+void task_contexts_note_cgroup(struct task_contexts *contexts, int slot, uint64_t id,
+			       const char *path, bool removed);
+
+/* Whether the first try at some container's names is still under way. */
+bool task_contexts_await_names(const struct task_contexts *contexts);
+
+/* An O_PATH descriptor of its cgroup's directory, or -1. */
+int task_contexts_open_cgroup(const struct task_contexts *contexts, const struct context *context);
 
 /* Replaces `name` with its container's. */
-void resident_name(struct residents *residents, const struct resident *resident,
-		   struct buffer *name);
+void task_contexts_name(struct task_contexts *contexts, const struct context *context,
+			struct buffer *name);
 
-/* Labels every origin, adds the listed residents if asked, and lets go of the profile. */
-void residents_end_profile(struct residents *residents, struct profile *profile, bool with_listed);
+/* The context's origin in `profile`, added if need be. It is labelled when the profile ends. */
+struct profile_origin *context_origin(struct context *context, struct profile *profile);
+
+/* Labels every origin, adds the listed contexts if asked, and lets go of the profile. */
+void task_contexts_end_profile(struct task_contexts *contexts, struct profile *profile,
+			       bool with_listed);
 
 /* Forgets those last seen before `time`, after labelling their origins. */
-void residents_sweep(struct residents *residents, struct profile *profile, uint64_t time);
+void task_contexts_sweep(struct task_contexts *contexts, struct profile *profile, uint64_t time);

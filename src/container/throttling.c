@@ -49,19 +49,19 @@ static struct profile_limit measure(const struct limits *before, struct limits *
 	return limit;
 }
 
-void limits_measure(struct limits *limits, struct residents *residents)
+void limits_measure(struct limits *limits, const struct hierarchies *hierarchies, const struct map *contexts)
 {
 	struct limits after = {};
 	const struct cpu_limit *reading;
-	struct resident *resident;
+	struct context *context;
 
-	map_for_each(resident, &residents->by_identity)
-		resident->limit = measure(limits, &after, residents->hierarchies,
-					  resident->is_rejected ? NULL : resident->cpu_cgroup);
-	/* An idle cgroup's resident is forgotten. With no reading, its past would count anew. */
+	map_for_each(context, contexts)
+		context->limit = measure(limits, &after, hierarchies,
+					  context->is_rejected ? NULL : context->cpu_cgroup);
+	/* An idle cgroup's context is forgotten. With no reading, its past would count anew. */
 	map_for_each(reading, &limits->readings)
 		if (!map_get(&after.readings, reading->cgroup_id))
-			measure(limits, &after, residents->hierarchies, reading->cgroup);
+			measure(limits, &after, hierarchies, reading->cgroup);
 	limits_deinit(limits);
 	*limits = after;
 }

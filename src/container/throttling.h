@@ -1,4 +1,4 @@
-/* What CPU limits did to the residents between one measurement and the next. */
+/* What CPU limits did to the contexts between one measurement and the next. */
 #pragma once
 
 #include "container/task_contexts.h"
@@ -10,5 +10,5 @@ struct limits {
 
 void limits_deinit(struct limits *limits);
 
-/* Sets each resident's `limit`, whose string is borrowed until the next call. */
-void limits_measure(struct limits *limits, struct residents *residents);
+/* Sets the `limit` of each struct context in the map. Its string is borrowed until the next call. */
+void limits_measure(struct limits *limits, const struct hierarchies *hierarchies, const struct map *contexts);

@@ -1,24 +1,21 @@
-/* What the worker learns of a file, and the limits that it works within. */
+/* What a parser learns of a file, and the limits that it works within. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <string.h>
-
+#include "base/build_id.h"
 #include "base/macros.h"
-#include "shared.h"
 
-#define MAX_BUILD_ID 64
 #define MAX_SNAPSHOT (8 * MIB)	   /* a file that needs more is read in place */
 #define MAX_DECOMPRESSED (1 * GIB) /* for one section */
-#define MAX_WORKER_MEMORY (2 * GIB)
 #define MAX_NAME_LENGTH 4096 /* longer names and paths are cut */
 #define MAX_INLINE_DEPTH 256
 #define MAX_NAMES_IN_BATCH 4096
 
-struct build_id {
-	uint32_t size; /* 0 for none */
-	uint8_t bytes[MAX_BUILD_ID];
+/* A binary's files. Any may be missing (-1), even the first. */
+enum object_file {
+	OBJECT_MAIN,
+	OBJECT_DEBUG,
+	OBJECT_ALT,
+	OBJECT_FILES,
 };
 
 /* Where Go's tables are, as virtual addresses. Finding them may take parts that are not copied. */
@@ -33,22 +30,17 @@ enum {
 	OBJECT_COPIED = 1 << 1, /* the snapshot holds all that is needed */
 	OBJECT_SYMTAB = 1 << 2,
 	OBJECT_DWARF = 1 << 3,
+	OBJECT_ID_IN_FIRST_PAGE = 1 << 4,
 };
 
 struct object_info {
-	uint64_t digest; /* equal for identical files */
+	uint8_t digest[32]; /* of the snapshot; zeros without one */
 	struct go_location go;
-	struct interpreter interpreter;
+	uint64_t code_start, code_end; /* in the file, of its first executable segment */
 	uint32_t flags;
-	uint32_t crc;		/* of the whole file, if asked for */
 	uint32_t debuglink_crc; /* that the debug file should have */
 	struct build_id build_id;
 	struct build_id alt_build_id; /* of the file that dwz moved shared DWARF to */
 	char debuglink[256];
 	char alt_path[1024];
 };
-
-static inline bool build_id_equal(const struct build_id *a, const struct build_id *b)
-{
-	return a->size && a->size == b->size && !memcmp(a->bytes, b->bytes, a->size);
-}

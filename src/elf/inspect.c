@@ -1,20 +1,16 @@
 #include "elf/inspect.h"
 
-#include <zlib.h>
-
-#include "base/hash.h"
+#include "base/digest.h"
 #include "base/text.h"
 #include "elf/cfi.h"
 #include "elf/gaps.h"
 #include "elf/go_locate.h"
 #include "elf/go_table.h"
-#include "elf/interpreter.h"
 #include "elf/plt.h"
 
 #define COPY_PAGE 4096UL
+#define COPY_BLOCK (64 * KIB)
 #define SMALL_FILE (32 * KIB) /* copied whole */
-/* The digest takes the start of each part: enough to tell builds apart, and quick for any size. */
-#define DIGESTED_PER_PART (256 * KIB)
 
 struct part {
 	uint64_t start, end;
@@ -163,30 +159,32 @@ static uint64_t join_parts(struct plan *plan)
 	return total;
 }
 
-/* write() reads the mapping in the kernel, so a file cut short gives an error, not SIGBUS. */
-static bool copy_parts(const struct plan *plan, int snapshot)
+/*
+ * The digest is of the very bytes that are copied, since the file may change between two reads.
+ * Reading, unlike the mapping, gives an error and no SIGBUS if the file was cut short.
+ */
+static bool copy_parts(const struct plan *plan, int fd, int snapshot, struct object_info *info)
 {
-	vec_for_each(part, &plan->parts) {
-		ssize_t size = (ssize_t)(part->end - part->start);
+	scoped_free char *block = mem_resize(NULL, 1, COPY_BLOCK);
+	digest_state digest;
 
-		if (pwrite(snapshot, plan->file->bytes.base + part->start, size,
-			   (off_t)part->start) != size)
-			return false;
+	_Static_assert(sizeof(info->digest) == DIGEST_SIZE, "the digest fits");
+	digest_begin(&digest);
+	digest_add(&digest, info, sizeof(*info));
+	digest_add(&digest, &plan->file->bytes.size, sizeof(plan->file->bytes.size));
+	vec_for_each(part, &plan->parts) {
+		digest_add(&digest, part, sizeof(*part));
+		for (uint64_t at = part->start; at < part->end; at += COPY_BLOCK) {
+			ssize_t size = (ssize_t)MIN(part->end - at, COPY_BLOCK);
+
+			if (pread(fd, block, size, (off_t)at) != size ||
+			    pwrite(snapshot, block, size, (off_t)at) != size)
+				return false;
+			digest_add(&digest, block, size);
+		}
 	}
+	digest_end(&digest, info->digest);
 	return true;
-}
-
-static uint64_t digest_parts(const struct plan *plan, bool whole)
-{
-	uint64_t digest = plan->file->bytes.size;
-
-	vec_for_each(part, &plan->parts) {
-		uint64_t size = part->end - part->start;
-
-		digest = hash_bytes(digest, plan->file->bytes.base + part->start,
-				    whole ? size : MIN(size, DIGESTED_PER_PART));
-	}
-	return digest;
 }
 
 static void read_links(const struct elf_file *file, struct object_info *info)
@@ -203,10 +201,11 @@ static void read_links(const struct elf_file *file, struct object_info *info)
 	cursor_copy(&alt, info->alt_build_id.bytes, info->alt_build_id.size);
 }
 
-void inspect_file(int fd, int snapshot, bool with_crc, struct object_info *info)
+void inspect_file(int fd, int snapshot, struct object_info *info)
 {
 	scoped_elf_file file = {};
 	struct plan plan = { .file = &file };
+	struct build_id in_first_page;
 	struct go_table go;
 
 	memset(info, 0, sizeof(*info));
@@ -217,43 +216,44 @@ void inspect_file(int fd, int snapshot, bool with_crc, struct object_info *info)
 	go_table_init(&go, &file, &info->go);
 	elf_file_build_id(&file, &info->build_id);
 	read_links(&file, info);
-	interpreter_detect(&file, info);
+	vec_for_each(segment, &file.segments) {
+		if (elf_segment_is_code(segment) && !info->code_end) {
+			info->code_start = segment->p_offset;
+			info->code_end = segment->p_offset + segment->p_filesz;
+		}
+	}
+	inspect_first_page(file.bytes.base, MIN(file.bytes.size, COPY_PAGE), &in_first_page);
+	if (build_id_equal(&in_first_page, &info->build_id))
+		info->flags |= OBJECT_ID_IN_FIRST_PAGE;
 	if (elf_file_section_of_type(&file, SHT_SYMTAB))
 		info->flags |= OBJECT_SYMTAB;
 	if (elf_file_has_dwarf(&file))
 		info->flags |= OBJECT_DWARF;
-	if (with_crc)
-		info->crc = crc32_z(0, file.bytes.base, file.bytes.size);
+	if (snapshot < 0)
+		return;
 
 	/* DWARF adds nothing to Go's table, unless there is C in the program too. */
 	keep_sections(&plan, !go.count || elf_file_section(&file, ".eh_frame"));
 	keep_unwind_data(&plan, &go);
 	keep_go_table(&plan, &go, &info->go);
 
-	bool fits = join_parts(&plan) <= MAX_SNAPSHOT;
-
-	info->digest = digest_parts(&plan, fits || !info->build_id.size);
-	if (fits && snapshot >= 0 && copy_parts(&plan, snapshot))
+	if (join_parts(&plan) <= MAX_SNAPSHOT && copy_parts(&plan, fd, snapshot, info))
 		info->flags |= OBJECT_COPIED;
 	free(plan.parts.items);
 }
 
-void inspect_interpreter(int fd, struct object_info *info)
+void inspect_first_page(const void *page, size_t size, struct build_id *id)
 {
-	scoped_elf_file file = {};
+	const uint64_t type_and_name = 0x00554e4700000003; /* NT_GNU_BUILD_ID, "GNU" */
 
-	memset(info, 0, sizeof(*info));
-	if (elf_file_open(&file, fd))
-		interpreter_detect(&file, info);
-}
+	for (struct cursor c = cursor_over(page, size); cursor_left(&c); cursor_u32(&c)) {
+		struct cursor note = c;
+		uint32_t name_size = cursor_u32(&note);
 
-void inspect_sanitise(struct object_info *info)
-{
-	info->build_id.size = MIN(info->build_id.size, MAX_BUILD_ID);
-	info->alt_build_id.size = MIN(info->alt_build_id.size, MAX_BUILD_ID);
-	info->alt_path[sizeof(info->alt_path) - 1] = '\0';
-	info->debuglink[sizeof(info->debuglink) - 1] = '\0';
-	/* A debuglink is a file's name. As a path it could lead anywhere on the host. */
-	if (strchr(info->debuglink, '/'))
-		info->debuglink[0] = '\0';
+		id->size = cursor_u32(&note);
+		if (name_size == 4 && cursor_u64(&note) == type_and_name &&
+		    id->size <= MAX_BUILD_ID && cursor_copy(&note, id->bytes, id->size))
+			return;
+	}
+	id->size = 0;
 }

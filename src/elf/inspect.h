@@ -10,10 +10,7 @@
 #include "elf/info.h"
 
 /* `snapshot` is an empty file of the same size, or -1 to make no copy. */
-void inspect_file(int fd, int snapshot, bool with_crc, struct object_info *info);
+void inspect_file(int fd, int snapshot, struct object_info *info);
 
-/* Only info->interpreter, which takes a moment however large the file is. */
-void inspect_interpreter(int fd, struct object_info *info);
-
-/* Makes an answer from the worker safe to use. */
-void inspect_sanitise(struct object_info *info);
+/* Finds the GNU build id note in a file's first page, which is all there is of one that is gone. */
+void inspect_first_page(const void *page, size_t size, struct build_id *id);

@@ -180,33 +180,3 @@ void names_write(struct object *object, uint64_t offset, uint64_t code_offset, s
 		buffer_add(out, &frame->line, sizeof(frame->line));
 	}
 }
-
-static const char *read_text(struct cursor *c)
-{
-	const char *text = cursor_string(c);
-
-	if (strlen(text) > MAX_NAME_LENGTH + sizeof("@plt"))
-		cursor_fail(c);
-	return text;
-}
-
-bool names_read(struct cursor *c, struct names *names)
-{
-	names->function_offset = cursor_u64(c);
-	names->list.count = 0;
-
-	uint32_t count = cursor_u32(c);
-
-	if (!count || count > MAX_INLINE_DEPTH)
-		return false;
-	while (count-- && !c->failed) {
-		struct name name;
-
-		name.function = read_text(c);
-		name.full_function = read_text(c);
-		name.file = read_text(c);
-		name.line = cursor_u32(c);
-		vec_push(&names->list, name);
-	}
-	return !c->failed;
-}

@@ -6,14 +6,6 @@
 #include "elf/go_table.h"
 #include "elf/symtab.h"
 
-/* A binary's files. Any may be missing (-1), even the first. */
-enum object_file {
-	OBJECT_MAIN,
-	OBJECT_DEBUG,
-	OBJECT_ALT,
-	OBJECT_FILES,
-};
-
 struct object {
 	int fds[OBJECT_FILES];
 	struct elf_file files[OBJECT_FILES];

@@ -53,25 +53,3 @@ void rows_pack(struct rows *rows, struct buffer *out)
 	buffer_add(out, rules.items, rules.count * sizeof(*rules.items));
 	buffer_add(out, words.items, words.count * sizeof(*words.items));
 }
-
-bool rows_are_sound(const void *bytes, size_t size)
-{
-	struct cursor c = cursor_over(bytes, size);
-	struct packed_rows head;
-
-	cursor_copy(&c, &head, sizeof(head));
-	cursor_bytes(&c, head.rule_count * sizeof(struct rule));
-	if (c.failed || head.rule_count > MAX_CHUNK_RULES || !head.row_count ||
-	    cursor_left(&c) != head.row_count * sizeof(uint32_t))
-		return false;
-
-	for (uint32_t i = 0, last = 0; i < head.row_count; i++) {
-		uint32_t row = cursor_u32(&c), offset = row >> RULE_INDEX_BITS;
-
-		if ((row & (MAX_CHUNK_RULES - 1)) >= head.rule_count ||
-		    (i ? offset <= last : offset))
-			return false;
-		last = offset;
-	}
-	return true;
-}

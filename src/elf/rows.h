@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "shared.h"
+#include "elf/answers.h"
 
 struct row {
 	uint64_t offset; /* in the chunk */
@@ -15,11 +15,6 @@ struct rows {
 	uint64_t start, end, start_offset;
 };
 
-/* Heads a packed chunk, before its rules and rows. */
-struct packed_rows {
-	uint32_t rule_count, row_count;
-};
-
 /*
  * `rule` holds from `address` until the next row. Add in rising order: a row that is not above the
  * last one replaces it. Rows outside the window are clipped.
@@ -27,9 +22,6 @@ struct packed_rows {
 void rows_add(struct rows *rows, uint64_t address, struct rule rule);
 
 void rows_pack(struct rows *rows, struct buffer *out);
-
-/* Whether packed bytes are safe to search and to copy into the pool. */
-bool rows_are_sound(const void *bytes, size_t size);
 
 static inline struct rule rule_of_kind(enum rule_kind kind)
 {

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/vec.h"
-#include "shared.h"
+#include "bpf/abi/counts.h"
 
 struct event {
 	const char *name;

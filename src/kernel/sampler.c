@@ -4,19 +4,17 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "base/hash.h"
 #include "base/log.h"
 #include "kernel/batch.h"
 #include "kernel/types.h"
 #include "kernel/pins.h"
 #include "kernel/privilege.h"
 #include "kernel/skeleton.h"
-#include "kernel/walker.h"
+#include "kernel/unwinders.h"
 
 #include "sampler.skel.h"
 
-#define MAX_CHUNKS 8192
-#define MAX_TALLIES 2048
+#define LEAST_CHUNKS 8192
 
 struct sampler {
 	struct sampler_bpf *bpf;
@@ -25,10 +23,10 @@ struct sampler {
 	struct bpf_link *sweep;
 	struct cpu_state *cpus;
 	size_t cpu_count;
-	uint64_t untallied;
+	uint64_t overflow;
 	uint64_t time_offset;
 	size_t allowance; /* the bytes that this round of consuming may still take */
-	bool tried_walker, has_walker;
+	uint64_t last_sweep;
 	record_handler *on_record;
 	void *context;
 };
@@ -52,17 +50,23 @@ static void size_maps(struct sampler *sampler, const struct tuning *tuning)
 	bpf_map__set_max_entries(maps->ring, tuning->ring_kib * KIB);
 	bpf_map__set_max_entries(maps->pool,
 				 tuning->pool_kib * KIB / (POOL_PAGE_WORDS * sizeof(__u32)));
-	bpf_map__set_max_entries(maps->chunks, MAX_CHUNKS);
+	bpf_map__set_max_entries(maps->chunks, MAX(tuning->pool_kib, LEAST_CHUNKS));
 	bpf_map__set_max_entries(maps->counts_even, tuning->counts);
 	bpf_map__set_max_entries(maps->counts_odd, tuning->counts);
-	bpf_map__set_max_entries(maps->tallies_even, MIN(tuning->counts, MAX_TALLIES));
-	bpf_map__set_max_entries(maps->tallies_odd, MIN(tuning->counts, MAX_TALLIES));
+	bpf_map__set_max_entries(maps->counters_even, tuning->containers);
+	bpf_map__set_max_entries(maps->counters_odd, tuning->containers);
+	bpf_map__set_max_entries(maps->shares, tuning->containers);
+	bpf_map__set_max_entries(maps->verdicts, MAX(tuning->containers, 4096));
 	bpf_map__set_max_entries(maps->sent, 4 * tuning->counts);
 	if (measures_waits(sampler)) {
+		/* One container alone can have all the threads that were asked for. */
+		uint32_t waits = tuning->threads + tuning->threads / WAITS_FOR_EACH_FREE + 1;
+
+		sampler->bpf->rodata->config.max_waits = waits;
 		/* A sweep counts every blocked thread under a key of its own. */
-		bpf_map__set_max_entries(maps->counts_even, tuning->counts + tuning->threads);
-		bpf_map__set_max_entries(maps->counts_odd, tuning->counts + tuning->threads);
-		bpf_map__set_max_entries(maps->waits, tuning->threads);
+		bpf_map__set_max_entries(maps->counts_even, tuning->counts + waits);
+		bpf_map__set_max_entries(maps->counts_odd, tuning->counts + waits);
+		bpf_map__set_max_entries(maps->waits, waits);
 		bpf_map__set_max_entries(maps->samples, 2);
 	}
 }
@@ -94,9 +98,8 @@ static int load(struct sampler *sampler, const struct sampler_options *options, 
 		return -1;
 	config = &sampler->bpf->rodata->config;
 	*config = options->config;
-	config->ring_size = options->tuning.ring_kib * KIB;
 	config->page_shift = __builtin_ctz(getpagesize());
-	config->sight_pages = options->tuning.sight_pages;
+	config->copy_pages = options->tuning.copy_pages;
 	size_maps(sampler, &options->tuning);
 	choose_programs(sampler);
 	sampler->bpf->bss->interval = options->pinning.first_interval;
@@ -150,7 +153,13 @@ static int test_mapping_walk(struct sampler *sampler, struct error *err)
 
 	if (fd < 0)
 		return error_errno(err, "make a file to test the sampler with");
-	if (!sampler_probe_file(sampler, fd, &probe) || probe.mapped.ino != probe.opened.ino) {
+
+	void *mapping = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+	bool found = sampler_probe_file(sampler, 0, (uintptr_t)mapping, fd, &probe);
+
+	if (mapping != MAP_FAILED)
+		munmap(mapping, 1);
+	if (!found || probe.mapped.ino != probe.opened.ino) {
 		error_format(err, 0, "the sampler cannot find mappings on this kernel");
 		error_hint(
 			err,
@@ -173,7 +182,7 @@ static const struct bpf_map *counts_map(const struct sampler *sampler, uint32_t 
 static void read_sweep(struct sampler *sampler, record_handler *on_record)
 {
 	scoped_fd fd = bpf_iter_create(bpf_link__fd(sampler->sweep));
-	scoped_free struct unfinished_record *record =
+	scoped_free struct deferred_record *record =
 		mem_zalloc(sizeof(*record) + FRAME_SLOTS * sizeof(struct frame));
 	scoped_file in = fdopen(fd, "r");
 
@@ -190,8 +199,13 @@ static void read_sweep(struct sampler *sampler, record_handler *on_record)
 
 void sampler_sweep_waits(struct sampler *sampler)
 {
-	if (sampler->sweep && !sampler->bpf->bss->stopped)
-		read_sweep(sampler, sampler->on_record);
+	uint64_t now = clock_now() / MICROSECOND;
+
+	if (!sampler->sweep || sampler->bpf->bss->stopped)
+		return;
+	sampler->bpf->bss->since_last_sweep = now - (sampler->last_sweep ?: now);
+	sampler->last_sweep = now;
+	read_sweep(sampler, sampler->on_record);
 }
 
 bool sampler_still_waits(const struct sampler *sampler, struct waiter_id waiter)
@@ -202,32 +216,29 @@ bool sampler_still_waits(const struct sampler *sampler, struct waiter_id waiter)
 	       wait.since && wait.began == waiter.began;
 }
 
-uint64_t sampler_untimed_waits(const struct sampler *sampler)
-{
-	return sampler->bpf->bss->untimed_waits;
-}
-
 bool sampler_counts_queues(const struct sampler *sampler)
 {
 	return sampler->bpf->rodata->config.queues && sampler->bpf->bss->knows_run_queues;
 }
 
-/* The kernel must send again all that only the dead keeper knew: stacks, and files to open. */
+/* The kernel must send again all that only the dead daemon knew: stacks, and files to open. */
 static void take_over(struct sampler *sampler)
 {
 	struct sampler_bpf__bss *bss = sampler->bpf->bss;
 
 	bss->interval -=
 		(bss->interval & 1) != bss->phase.page; /* it died in the middle of a flip */
-	sampler->untallied = bss->untallied_stored;
+	sampler->overflow = bss->overflow_stored;
 	batch_empty(counts_map(sampler, bss->phase.generation + 1));
 	batch_empty(sampler->bpf->maps.chunks);
-	batch_empty(sampler->bpf->maps.interpreters);
+	batch_empty(sampler->bpf->maps.runtime_files);
 	batch_empty(sampler->bpf->maps.sent);
 	if (sampler->sweep) {
 		/* The waits in progress have stacks that died with it. They begin afresh. */
 		read_sweep(sampler, NULL);
 		batch_empty(sampler->bpf->maps.waits);
+		batch_empty(sampler->bpf->maps.shares);
+		bss->waits_used = 0;
 	}
 	sampler_forget_rules(sampler);
 	sampler_wait_for_samples(sampler);
@@ -336,10 +347,7 @@ void sampler_stop(struct sampler *sampler)
 
 char *sampler_build_pin(void)
 {
-	size_t size;
-	const void *object = sampler_bpf__elf_bytes(&size);
-
-	return mem_printf(PIN_BUILD_PREFIX "%016lx", hash_bytes(walker_hash(), object, size));
+	return mem_strdup(PIN_BUILD_PREFIX BPF_SOURCES_ID);
 }
 
 int sampler_pin(struct sampler *sampler, const char *directory, struct error *err)
@@ -357,9 +365,9 @@ int sampler_pin(struct sampler *sampler, const char *directory, struct error *er
 		       : 0;
 }
 
-void sampler_reject(struct sampler *sampler, uint64_t place)
+void sampler_reject(struct sampler *sampler, uint64_t cgroup_key)
 {
-	bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.verdicts), &place,
+	bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.verdicts), &cgroup_key,
 			    &(__u32){ VERDICT_SKIP }, BPF_ANY);
 }
 
@@ -371,7 +379,7 @@ int sampler_ring_fd(const struct sampler *sampler)
 /* All that is in the ring now, but not all that keeps coming: other work must get its turn. */
 void sampler_consume(struct sampler *sampler)
 {
-	sampler->allowance = sampler->bpf->rodata->config.ring_size;
+	sampler->allowance = bpf_map__max_entries(sampler->bpf->maps.ring);
 	ring_buffer__consume(sampler->ring);
 }
 
@@ -398,9 +406,15 @@ static void add_count(void *counts, const void *key, const void *value)
 		 (struct count){ *(const struct count_key *)key, *(const uint64_t *)value });
 }
 
-static void add_tally(void *tallies, const void *key, const void *value)
+static void add_counters(void *counters, const void *key, const void *value)
 {
-	vec_push((tally_vec *)tallies, *(const struct tally *)value);
+	vec_push((counters_vec *)counters, *(const struct sample_counters *)value);
+}
+
+static void drop_unused_share(void *map, const void *key, const void *value)
+{
+	if (((const struct share_use *)value)->waits <= 0)
+		bpf_map_delete_elem(bpf_map__fd(map), key);
 }
 
 void sampler_flip(struct sampler *sampler, bool new_epoch, bool new_interval, count_vec *counts)
@@ -422,6 +436,7 @@ void sampler_flip(struct sampler *sampler, bool new_epoch, bool new_interval, co
 		batch_empty(sampler->bpf->maps.sent);
 		batch_empty(sampler->bpf->maps.hints);
 		batch_empty(sampler->bpf->maps.verdicts);
+		batch_read(sampler->bpf->maps.shares, false, drop_unused_share, sampler->bpf->maps.shares);
 	}
 
 	/* A newer sample's half-written record would hide the ended generation's behind it. */
@@ -434,24 +449,24 @@ uint64_t sampler_interval(const struct sampler *sampler)
 	return sampler->bpf->bss->interval;
 }
 
-static const struct bpf_map *tallies_map(const struct sampler *sampler, bool ended)
+static const struct bpf_map *counters_map(const struct sampler *sampler, bool ended)
 {
 	bool current_is_odd = sampler_phase(sampler).page;
 
-	return current_is_odd != ended ? sampler->bpf->maps.tallies_odd
-				       : sampler->bpf->maps.tallies_even;
+	return current_is_odd != ended ? sampler->bpf->maps.counters_odd
+				       : sampler->bpf->maps.counters_even;
 }
 
-void sampler_read_tallies(struct sampler *sampler, bool ended, tally_vec *tallies)
+void sampler_read_counters(struct sampler *sampler, bool ended, counters_vec *counters)
 {
-	tallies->count = 0;
-	batch_read(tallies_map(sampler, ended), false, add_tally, tallies);
+	counters->count = 0;
+	batch_read(counters_map(sampler, ended), false, add_counters, counters);
 }
 
 void sampler_commit(struct sampler *sampler)
 {
-	batch_empty(tallies_map(sampler, true));
-	sampler->bpf->bss->untallied_stored = sampler->untallied;
+	batch_empty(counters_map(sampler, true));
+	sampler->bpf->bss->overflow_stored = sampler->overflow;
 }
 
 uint64_t sampler_runs(const struct sampler *sampler)
@@ -463,15 +478,15 @@ uint64_t sampler_runs(const struct sampler *sampler)
 	return steps / 2;
 }
 
-uint64_t sampler_take_untallied(struct sampler *sampler)
+uint64_t sampler_take_overflow(struct sampler *sampler)
 {
-	uint64_t before = sampler->untallied;
+	uint64_t before = sampler->overflow;
 
-	sampler->untallied = 0;
+	sampler->overflow = 0;
 	for (size_t cpu = 0; cpu < sampler->cpu_count; cpu++)
-		sampler->untallied +=
-			__atomic_load_n(&sampler->cpus[cpu].untallied, __ATOMIC_RELAXED);
-	return sampler->untallied - before;
+		sampler->overflow +=
+			__atomic_load_n(&sampler->cpus[cpu].overflow, __ATOMIC_RELAXED);
+	return sampler->overflow - before;
 }
 
 size_t sampler_epoch_capacity(const struct sampler *sampler)
@@ -479,23 +494,19 @@ size_t sampler_epoch_capacity(const struct sampler *sampler)
 	return bpf_map__max_entries(sampler->bpf->maps.sent);
 }
 
-static bool run_program(const struct bpf_program *program, __u64 first, __u64 second)
+static bool run_program(const struct bpf_program *program, __u64 first, __u64 second, __u64 third)
 {
-	__u64 arguments[] = { first, second };
+	__u64 arguments[] = { first, second, third };
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
 
 	return !bpf_prog_test_run_opts(bpf_program__fd(program), &run) && !run.retval;
 }
 
-bool sampler_probe_file(struct sampler *sampler, int fd, struct file_probe *probe)
+bool sampler_probe_file(struct sampler *sampler, pid_t helper, uint64_t address, int fd,
+			struct file_probe *probe)
 {
-	void *mapping = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
-	if (mapping == MAP_FAILED)
-		return false;
+	bool ran = run_program(sampler->bpf->progs.probe_file, address, fd, helper);
 
-	bool ran = run_program(sampler->bpf->progs.probe_file, (uintptr_t)mapping, fd);
-
-	munmap(mapping, 1);
 	*probe = sampler->bpf->bss->file_probe;
 	return ran && probe->file;
 }
@@ -503,7 +514,7 @@ bool sampler_probe_file(struct sampler *sampler, int fd, struct file_probe *prob
 void sampler_name_kernel_address(struct sampler *sampler, uint64_t address,
 				 char name[KERNEL_NAME_SIZE])
 {
-	bool ran = run_program(sampler->bpf->progs.name_address, address, 0);
+	bool ran = run_program(sampler->bpf->progs.name_address, address, 0, 0);
 
 	snprintf(name, KERNEL_NAME_SIZE, "%s", ran ? sampler->bpf->bss->kernel_name : "");
 }
@@ -513,10 +524,9 @@ uint64_t sampler_kernel_time(const struct sampler *sampler)
 	return clock_now() + sampler->time_offset;
 }
 
-/* If the map is full, the chunk stays a first sight: slower, but still whole. */
-void sampler_link_chunk(struct sampler *sampler, struct chunk_key key, const struct chunk *chunk)
+bool sampler_link_chunk(struct sampler *sampler, struct chunk_key key, const struct chunk *chunk)
 {
-	bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.chunks), &key, chunk, BPF_ANY);
+	return !bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.chunks), &key, chunk, BPF_ANY);
 }
 
 void sampler_unlink_chunk(struct sampler *sampler, struct chunk_key key)
@@ -531,35 +541,22 @@ void sampler_forget_rules(struct sampler *sampler)
 	__atomic_store_n(version, id_mix(*version, 1), __ATOMIC_SEQ_CST);
 }
 
-int sampler_load_walker(struct sampler *sampler, struct error *err)
+int sampler_load_unwinder(struct sampler *sampler, uint32_t runtime, struct cursor object,
+			  struct error *err)
 {
-	return walker_load(sampler->bpf->obj, &sampler->bpf->rodata->config, err);
+	return unwinder_load(sampler->bpf->obj, runtime, object, measures_waits(sampler), err);
 }
 
-static bool need_walker(struct sampler *sampler)
+bool sampler_set_runtime(struct sampler *sampler, uint64_t file, const struct runtime_file *runtime)
 {
-	struct error err;
+	int fd = bpf_map__fd(sampler->bpf->maps.runtime_files);
 
-	if (sampler->tried_walker)
-		return sampler->has_walker;
-	sampler->tried_walker = true;
-	sampler->has_walker = !sampler_load_walker(sampler, &err);
-	if (!sampler->has_walker)
-		log_warning("interpreters will have native stacks only: %s", err.text);
-	return sampler->has_walker;
-}
-
-bool sampler_set_interpreter(struct sampler *sampler, uint64_t file,
-			     const struct interpreter *interpreter)
-{
-	int fd = bpf_map__fd(sampler->bpf->maps.interpreters);
-
-	if (!interpreter)
+	if (!runtime)
 		return !bpf_map_delete_elem(fd, &file);
-	if (!need_walker(sampler) || bpf_map_update_elem(fd, &file, interpreter, BPF_ANY))
+	if (bpf_map_update_elem(fd, &file, runtime, BPF_ANY))
 		return false;
-	batch_empty(sampler->bpf->maps.hints); /* some say that a process has none */
-	sampler->bpf->bss->has_interpreters = true;
+	batch_empty(sampler->bpf->maps.hints); /* some say that a process has no runtime */
+	sampler->bpf->bss->runtime_styles |= runtime->style;
 	sampler_forget_rules(sampler); /* and with them the mappings that each CPU remembers */
 	return true;
 }

@@ -1,7 +1,13 @@
 /* The BPF side, as userspace sees it. Nothing else touches a program or a map. */
 #pragma once
 
+#include <sys/types.h>
+
+#include "base/cursor.h"
 #include "base/vec.h"
+#include "bpf/abi/config.h"
+#include "bpf/abi/probe.h"
+#include "bpf/abi/records.h"
 #include "kernel/event.h"
 #include "kernel/tuning.h"
 
@@ -39,17 +45,16 @@ void sampler_stop(struct sampler *sampler);
 /* Counts the waits in progress, and hands those that have no stack yet to on_record. */
 void sampler_sweep_waits(struct sampler *sampler);
 bool sampler_still_waits(const struct sampler *sampler, struct waiter_id waiter);
-uint64_t sampler_untimed_waits(const struct sampler *sampler);
 
-/* Whether tallies count the tasks that wait for a CPU. */
+/* Whether counters count the tasks that wait for a CPU. */
 bool sampler_counts_queues(const struct sampler *sampler);
 
 /* Pins all that sampling needs, and last sampler_build_pin(), which says whose pins they are. */
 int sampler_pin(struct sampler *sampler, const char *directory, struct error *err);
 char *sampler_build_pin(void);
 
-/* Stops sampling a place until the next epoch. */
-void sampler_reject(struct sampler *sampler, uint64_t place);
+/* Stops sampling a set of cgroups until the next epoch. */
+void sampler_reject(struct sampler *sampler, uint64_t cgroup_key);
 
 /* Readable when records want attention. sampler_consume() hands all of them to on_record. */
 int sampler_ring_fd(const struct sampler *sampler);
@@ -61,32 +66,33 @@ struct count {
 };
 
 typedef VEC(struct count) count_vec;
-typedef VEC(struct tally) tally_vec;
+typedef VEC(struct sample_counters) counters_vec;
 
 union phase sampler_phase(const struct sampler *sampler);
 
 /*
- * Counts are drained each generation. Tallies stay in the kernel for a whole interval, one or more
+ * Counts are drained each generation. Sample counters stay in the kernel for a whole interval, one or more
  * generations, and until they are committed: a recorder does that only once the interval is stored.
  */
 void sampler_flip(struct sampler *sampler, bool new_epoch, bool new_interval, count_vec *counts);
 uint64_t sampler_interval(const struct sampler *sampler);
 
-/* Replaces `tallies` with those of the current or the ended interval so far. */
-void sampler_read_tallies(struct sampler *sampler, bool ended, tally_vec *tallies);
+/* Replaces `counters` with those of the current or the ended interval so far. */
+void sampler_read_counters(struct sampler *sampler, bool ended, counters_vec *counters);
 void sampler_commit(struct sampler *sampler);
 
 /* How often a program has counted something, whatever its weight. */
 uint64_t sampler_runs(const struct sampler *sampler);
 
-/* The samples that found the tallies full since the last call. */
-uint64_t sampler_take_untallied(struct sampler *sampler);
+/* The samples that found the counters full since the last call. */
+uint64_t sampler_take_overflow(struct sampler *sampler);
 
 /* How many stacks can be marked as sent in one epoch. */
 size_t sampler_epoch_capacity(const struct sampler *sampler);
 
-/* The id that samples in this file get. False if it cannot be mapped. */
-bool sampler_probe_file(struct sampler *sampler, int fd, struct file_probe *probe);
+/* The id that samples get in the file that a helper has open as `fd` and mapped at `address`. */
+bool sampler_probe_file(struct sampler *sampler, pid_t helper, uint64_t address, int fd,
+			struct file_probe *probe);
 
 /* As the kernel prints it with %ps; "" on failure. */
 void sampler_name_kernel_address(struct sampler *sampler, uint64_t address,
@@ -95,17 +101,22 @@ void sampler_name_kernel_address(struct sampler *sampler, uint64_t address,
 /* The kernel's monotonic clock, which a time namespace may set apart from ours. */
 uint64_t sampler_kernel_time(const struct sampler *sampler);
 
-/* Unwind tables. Before reusing an unlinked chunk's words, wait for the samples in progress. */
-void sampler_link_chunk(struct sampler *sampler, struct chunk_key key, const struct chunk *chunk);
+/*
+ * Unwind tables. Linking fails if the map of chunks is full. Before reusing an unlinked chunk's
+ * words, wait for the samples in progress.
+ */
+bool sampler_link_chunk(struct sampler *sampler, struct chunk_key key, const struct chunk *chunk);
 void sampler_unlink_chunk(struct sampler *sampler, struct chunk_key key);
 void sampler_wait_for_samples(struct sampler *sampler);
 void sampler_forget_rules(struct sampler *sampler);
 int sampler_pool_fd(const struct sampler *sampler);
 
-/* Has the frames of the interpreter in a file walked; or with NULL, no longer. */
-bool sampler_set_interpreter(struct sampler *sampler, uint64_t file,
-			     const struct interpreter *interpreter);
-int sampler_load_walker(struct sampler *sampler, struct error *err); /* that does it when need be */
+/* Loads a runtime's BPF object. Returns how many instructions the verifier went through, or -1. */
+int sampler_load_unwinder(struct sampler *sampler, uint32_t runtime, struct cursor object,
+			  struct error *err);
+
+/* Has that program run for the runtime in a file; or with NULL, no longer. */
+bool sampler_set_runtime(struct sampler *sampler, uint64_t file, const struct runtime_file *runtime);
 bool sampler_keeps_lines(const struct sampler *sampler);
 
 /* How many instructions the verifier went through for the largest program. */

@@ -1,5 +1,6 @@
 #include "kernel/tuning.h"
 
+#include "base/fs.h"
 #include "base/text.h"
 
 static const struct {
@@ -8,11 +9,12 @@ static const struct {
 	uint64_t least, most;
 } keys[] = {
 	{ "counts", offsetof(struct tuning, counts), 1, 1 << 22 },
+	{ "containers", offsetof(struct tuning, containers), 1, 1 << 20 },
 	{ "threads", offsetof(struct tuning, threads), 1, 1 << 22 },
 	{ "ring-kib", offsetof(struct tuning, ring_kib), 4, 1 << 20 },
 	{ "pool-kib", offsetof(struct tuning, pool_kib), 4, 1 << 20 },
 	{ "sideband-kib", offsetof(struct tuning, sideband_kib), 8, 1 << 16 },
-	{ "sight-pages", offsetof(struct tuning, sight_pages), 1, 1 << 20 },
+	{ "sight-pages", offsetof(struct tuning, copy_pages), 1, 1 << 20 },
 	{ "parse-seconds", offsetof(struct tuning, parse_seconds), 1, 3600 },
 	{ "fetch-seconds", offsetof(struct tuning, fetch_seconds), 1, 3600 },
 	{ "mmap-build-ids", offsetof(struct tuning, mmap_build_ids), 0, 1 },
@@ -44,12 +46,30 @@ static uint64_t power_of_two_above(uint64_t value)
 	return value > 1 ? 1UL << (64 - __builtin_clzl(value - 1)) : 1;
 }
 
+/* Of the largest hierarchy. Each line has a controller, its hierarchy, and this number. */
+static uint64_t count_cgroups(void)
+{
+	scoped_buffer text = {};
+	uint64_t most = 0;
+
+	fs_read(&text, "/proc/cgroups");
+	for (char *rest = text.items, *line; (line = strsep(&rest, "\n"));) {
+		strsep(&line, "\t");
+		strsep(&line, "\t");
+		most = MAX(most, line ? strtoull(line, NULL, 10) : 0);
+	}
+	return most;
+}
+
 void tuning_complete(struct tuning *tuning, unsigned int cpus, unsigned int frequency)
 {
 	uint64_t each_second = (uint64_t)cpus * frequency;
 
 	/* Room for two seconds in which every sample has a stack of its own, of 30 frames or so. */
 	tuning->counts = tuning->counts ?: MIN(MAX(2 * each_second, 4096), 1 << 18);
+	/* A container has several task contexts as it starts and ends. */
+	tuning->containers =
+		tuning->containers ?: MIN(MAX(MAX(4 * count_cgroups(), 64UL * cpus), 2048), 1 << 16);
 	tuning->ring_kib =
 		power_of_two_above(tuning->ring_kib ?: MIN(MAX(each_second, 2048), 1 << 15));
 	tuning->threads = tuning->threads ?: MAX(1024 * cpus, 16384U);
@@ -58,7 +78,7 @@ void tuning_complete(struct tuning *tuning, unsigned int cpus, unsigned int freq
 	/* Both rings are whole pages, which on arm64 may be of 64 KiB. */
 	tuning->ring_kib = MAX(tuning->ring_kib, getpagesize() / KIB);
 	tuning->sideband_kib = MAX(tuning->sideband_kib, getpagesize() / KIB);
-	tuning->sight_pages = tuning->sight_pages ?: 4096;
+	tuning->copy_pages = tuning->copy_pages ?: 4096;
 	tuning->parse_seconds = tuning->parse_seconds ?: 10;
 	tuning->fetch_seconds = tuning->fetch_seconds ?: 10;
 }

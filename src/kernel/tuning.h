@@ -7,11 +7,12 @@
 
 struct tuning {
 	uint64_t counts;
+	uint64_t containers;
 	uint64_t threads;
 	uint64_t ring_kib;
 	uint64_t pool_kib;
 	uint64_t sideband_kib;
-	uint64_t sight_pages;
+	uint64_t copy_pages;
 	uint64_t parse_seconds;
 	uint64_t fetch_seconds;
 	uint64_t mmap_build_ids;

@@ -1,34 +1,46 @@
 /*
- * A picture of each address space over time, from sideband records. /proc fills in what was mapped
- * before they began, or while they were being lost. Only first sight needs it: the kernel finds
- * mappings by itself.
+ * The executable mappings of each process over time, from sideband records. /proc fills in what
+ * was mapped before they began, or while they were being lost. BPF finds mappings by itself, so
+ * only deferred unwinding and JITs need this.
+ *
+ * Reading /proc/PID/maps takes the process's mmap_lock, so a helper does it.
  */
 #pragma once
 
-#include "base/map.h"
+#include "base/waiter.h"
 #include "process/sideband_record.h"
+#include "sandbox/sandbox.h"
 
-/* Zeroed is empty. */
-struct spaces {
-	struct map by_pid; /* the newest of each */
-	uint64_t losses;
-};
+struct address_spaces;
 
-void spaces_deinit(struct spaces *spaces);
-void spaces_apply(struct spaces *spaces, const struct sideband_record *record);
+/* With no sandbox, /proc is never read. */
+struct address_spaces *address_spaces_create(struct sandbox *sandbox);
+void address_spaces_destroy(struct address_spaces *spaces);
 
+void address_spaces_apply(struct address_spaces *spaces, const struct sideband_record *record);
+
+/* A process at the time of a sample. */
 struct moment {
 	uint32_t pid;
-	uint32_t tid; /* its /proc entry works even if the main thread has ended */
-	uint64_t time;
+	uint32_t tid;  /* its /proc entry works even if the main thread has ended */
+	uint64_t time; /* by the kernel's clock */
+	uint64_t arrival; /* by ours. /proc is not read again if it was read after this */
+	uint64_t owner;	  /* of any job that this takes */
+	struct vma witness; /* a mapping that BPF saw then, or zeros */
 };
 
-/* Borrowed until the next call of any of these. NULL if nothing executable was known there. */
-struct mapping *spaces_find(struct spaces *spaces, const struct moment *moment, uint64_t address);
+/* LOOKUP_FAILED if nothing executable was there. The mapping is borrowed until the next change. */
+enum lookup address_spaces_find(struct address_spaces *spaces, const struct moment *moment,
+				uint64_t address, struct waiter *waiter, struct mapping **mapping);
 
-/* An address in the process's mapping of a file whose name begins with one of these; or 0. */
-uint64_t spaces_find_named(struct spaces *spaces, const struct moment *moment,
-			   const char *const *prefixes);
+typedef VEC(struct mapping *) mapping_pointer_vec;
+
+/* Appends all of the process's mappings, borrowed likewise. Some may have been unmapped since. */
+enum lookup address_spaces_list(struct address_spaces *spaces, const struct moment *moment,
+				struct waiter *waiter, mapping_pointer_vec *mappings);
 
 /* Forgets the address spaces that ended before `time`. */
-void spaces_sweep(struct spaces *spaces, uint64_t time);
+void address_spaces_sweep(struct address_spaces *spaces, uint64_t time);
+
+size_t address_spaces_count(const struct address_spaces *spaces);
+uint64_t address_spaces_losses(const struct address_spaces *spaces);

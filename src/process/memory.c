@@ -1,40 +1,56 @@
 #include "process/memory.h"
 
-#include <string.h>
 #include <sys/uio.h>
 
-#include "base/mem.h"
-#include "shared.h"
+#include "base/fs.h"
+#include "bpf/abi/records.h"
 
-#define MAX_REMOTE_PAGES 4096
+#define MAX_PAGES 4096
 
-void remote_deinit(struct remote *remote)
+void process_memory_run_open(struct job_call *call)
 {
-	map_deinit_with(&remote->pages, free);
+	message_add_fd(&call->answer, fs_open(O_RDONLY, "/proc/%u/mem", cursor_u32(&call->request)));
 }
 
-static const uint8_t *remote_page(struct remote *remote, uint64_t address)
+void process_memory_run_read(struct job_call *call)
 {
-	const uint8_t *known = map_get(&remote->pages, address);
+	pid_t task = (pid_t)cursor_u32(&call->request);
+	struct buffer *pages = &call->answer.bytes;
+	size_t size = MEMORY_READ_AHEAD * COPIED_PAGE_SIZE;
 
-	if (known || !remote->task || remote->pages.count >= MAX_REMOTE_PAGES)
+	vec_reserve(pages, size);
+
+	struct iovec ours = { pages->items, size };
+	struct iovec theirs = { (void *)cursor_u64(&call->request), size };
+
+	pages->count = MAX(process_vm_readv(task, &ours, 1, &theirs, 1, 0), 0);
+}
+
+void process_memory_deinit(struct process_memory *memory)
+{
+	map_deinit_with(&memory->pages, free);
+}
+
+static const uint8_t *page_at(struct process_memory *memory, uint64_t address)
+{
+	const uint8_t *known = map_get(&memory->pages, address);
+
+	if (known || memory->pages.count >= MAX_PAGES)
 		return known;
 
 	scoped_free uint8_t *page = mem_resize(NULL, 1, COPIED_PAGE_SIZE);
-	struct iovec ours = { page, COPIED_PAGE_SIZE },
-		     theirs = { (void *)address, COPIED_PAGE_SIZE };
 
-	if (process_vm_readv(remote->task, &ours, 1, &theirs, 1, 0) != COPIED_PAGE_SIZE)
+	if (pread(memory->fd, page, COPIED_PAGE_SIZE, (off_t)address) != COPIED_PAGE_SIZE)
 		return NULL;
-	map_set(&remote->pages, address, page);
+	map_set(&memory->pages, address, page);
 	return take_ptr(page);
 }
 
-bool remote_read(struct remote *remote, uint64_t address, void *bytes, size_t size)
+bool process_memory_read(struct process_memory *memory, uint64_t address, void *bytes, size_t size)
 {
 	for (size_t done = 0, part; done < size; done += part) {
 		size_t into = (address + done) % COPIED_PAGE_SIZE;
-		const uint8_t *page = remote_page(remote, address + done - into);
+		const uint8_t *page = page_at(memory, address + done - into);
 
 		if (!page)
 			return false;

@@ -1,19 +1,28 @@
 /* Reads a living process's memory. Like a stack's copy, it is never written to a file or a log. */
 #pragma once
 
-#include <stdbool.h>
-#include <sys/types.h>
-
 #include "base/map.h"
+#include "sandbox/job.h"
 
-/* Zeroed but for `task`, it is ready. Each page is read once. */
-struct remote {
-	pid_t task;
+/* ---- In an opener. The request of both begins with a uint32_t, a thread's id ---- */
+
+/* Answers with a read-only descriptor of the memory, for a parser. Closing it never blocks. */
+void process_memory_run_open(struct job_call *call);
+
+#define MEMORY_READ_AHEAD 8
+
+/* The request goes on with a page's address. Answers with up to MEMORY_READ_AHEAD pages from it. */
+void process_memory_run_read(struct job_call *call);
+
+/* ---- In a parser ---- */
+
+/* Zeroed but for `fd`, which it borrows, it is ready. Each page is read once. */
+struct process_memory {
+	int fd;
 	struct map pages;
 };
 
-#define scoped_remote scoped(remote_deinit) struct remote
+#define scoped_memory scoped(process_memory_deinit) struct process_memory
 
-void remote_deinit(struct remote *remote);
-
-bool remote_read(struct remote *remote, uint64_t address, void *bytes, size_t size);
+void process_memory_deinit(struct process_memory *memory);
+bool process_memory_read(struct process_memory *memory, uint64_t address, void *bytes, size_t size);

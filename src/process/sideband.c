@@ -14,6 +14,8 @@
 struct ring {
 	struct perf_event_mmap_page *page;
 	size_t size; /* of the data, which follows that page */
+	uint64_t last_time; /* of the last record that was read */
+	bool was_full; /* so the loss that perf's next record tells of is known already */
 };
 
 /* A record copied out of its ring. */
@@ -35,7 +37,7 @@ static bool ring_map(struct ring *ring, int fd, size_t size)
 {
 	void *memory = mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
-	*ring = (struct ring){ memory == MAP_FAILED ? NULL : memory, size };
+	*ring = (struct ring){ memory == MAP_FAILED ? NULL : memory, size, 0, 0 };
 	return ring->page;
 }
 
@@ -157,12 +159,13 @@ int sideband_fd(const struct sideband *sideband)
 	return sideband->epoll;
 }
 
-/* Returns whether the ring was full. */
-static bool copy_records(struct sideband *sideband, const struct ring *ring, uint64_t until)
+/* Returns the time after which it dropped records, or UINT64_MAX. */
+static uint64_t copy_records(struct sideband *sideband, struct ring *ring, uint64_t until)
 {
 	uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
 	uint64_t tail = ring->page->data_tail;
 	bool full = ring->size - (head - tail) < ROOM_FOR_A_RECORD;
+	uint64_t lost_after = UINT64_MAX;
 	struct perf_event_header header;
 
 	for (; tail < head; tail += header.size) {
@@ -173,6 +176,12 @@ static bool copy_records(struct sideband *sideband, const struct ring *ring, uin
 			  sizeof(copy.time));
 		if (copy.time > until)
 			break;
+		if (header.type == PERF_RECORD_LOST) {
+			lost_after = ring->was_full ? lost_after : MIN(lost_after, ring->last_time);
+			ring->was_full = false;
+			continue;
+		}
+		ring->last_time = copy.time;
 		copy.size = header.size;
 		vec_reserve(&sideband->bytes, copy.size);
 		ring_copy(ring, tail, sideband->bytes.items + copy.position, copy.size);
@@ -180,7 +189,8 @@ static bool copy_records(struct sideband *sideband, const struct ring *ring, uin
 		vec_push(&sideband->copies, copy);
 	}
 	__atomic_store_n(&ring->page->data_tail, tail, __ATOMIC_RELEASE);
-	return full;
+	ring->was_full |= full;
+	return full ? MIN(lost_after, ring->last_time) : lost_after;
 }
 
 static int compare_copies(const void *left, const void *right)
@@ -194,17 +204,17 @@ void sideband_read(struct sideband *sideband, uint64_t time, sideband_handler *h
 		   void *context)
 {
 	struct sideband_record record;
-	bool full = false;
+	uint64_t lost_after = UINT64_MAX;
 
 	sideband->bytes.count = sideband->copies.count = 0;
 	vec_for_each(ring, &sideband->rings)
-		full |= copy_records(sideband, ring, time);
+		lost_after = MIN(lost_after, copy_records(sideband, ring, time));
 	vec_sort(&sideband->copies, compare_copies);
 	vec_for_each(copy, &sideband->copies) {
 		sideband_record_parse(sideband->bytes.items + copy->position, copy->size,
 				      sideband->build_ids, &record);
 		handle(context, &record);
 	}
-	if (full)
-		handle(context, &(struct sideband_record){ .type = SIDEBAND_LOST, .time = time });
+	if (lost_after != UINT64_MAX)
+		handle(context, &(struct sideband_record){ .type = SIDEBAND_LOST, .time = lost_after });
 }

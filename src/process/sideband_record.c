@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/cursor.h"
+#include "base/macros.h"
 
 #define MMAP_BUILD_ID_SIZE 20
 
@@ -83,9 +84,6 @@ void sideband_record_parse(const void *bytes, size_t size, bool build_ids,
 	case PERF_RECORD_KSYMBOL:
 		parse_kernel_symbol(&c, record);
 		break;
-	case PERF_RECORD_LOST:
-		record->type = SIDEBAND_LOST;
-		break;
 	}
 	if (c.failed)
 		record->type = SIDEBAND_OTHER;
@@ -118,20 +116,4 @@ bool mapping_parse_line(const char *line, struct mapping *mapping)
 	mapping->inode.ino = next_field(&line, 10);
 	mapping->path = line + strspn(line, " ");
 	return true;
-}
-
-void build_id_from_page(const void *page, size_t size, struct build_id *id)
-{
-	const uint64_t type_and_name = 0x00554e4700000003; /* NT_GNU_BUILD_ID, "GNU" */
-
-	for (struct cursor c = cursor_over(page, size); cursor_left(&c); cursor_u32(&c)) {
-		struct cursor note = c;
-		uint32_t name_size = cursor_u32(&note);
-
-		id->size = cursor_u32(&note);
-		if (name_size == 4 && cursor_u64(&note) == type_and_name &&
-		    id->size <= MAX_BUILD_ID && cursor_copy(&note, id->bytes, id->size))
-			return;
-	}
-	id->size = 0;
 }

@@ -1,8 +1,9 @@
 /* The perf records that tell how address spaces change. */
 #pragma once
 
-#include "elf/info.h"
-#include "shared.h"
+#include "base/build_id.h"
+#include "bpf/abi/probe.h"
+#include "bpf/abi/walk.h"
 
 /* One executable mapping. MMAP2 gives a build id or an inode, never both; /proc, no generation. */
 struct mapping {
@@ -22,7 +23,7 @@ struct sideband_record {
 		SIDEBAND_EXEC,
 		SIDEBAND_EXIT,
 		SIDEBAND_KERNEL_SYMBOL, /* `mapping` has its range and name */
-		SIDEBAND_LOST,
+		SIDEBAND_LOST, /* some records after `time` are missing */
 	} type;
 	uint32_t pid, parent;
 	uint64_t time;
@@ -38,6 +39,3 @@ void sideband_record_parse(const void *bytes, size_t size, bool build_ids,
 
 /* Parses a line of /proc/PID/maps; false unless it is executable. The path points into the line. */
 bool mapping_parse_line(const char *line, struct mapping *mapping);
-
-/* Finds the GNU build id note in a file's first page, without parsing the file. */
-void build_id_from_page(const void *page, size_t size, struct build_id *id);

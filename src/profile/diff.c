@@ -86,7 +86,7 @@ static void join_stacks(struct diff *diff)
 	diff->stacks.count = kept;
 }
 
-struct tally {
+struct sample_counters {
 	struct diff_function function;
 	const struct diff_stack *last_in; /* recursion counts once in a stack */
 };
@@ -94,7 +94,7 @@ struct tally {
 static void count_functions(struct diff *diff)
 {
 	scoped_map tallies = {};
-	struct tally *tally;
+	struct sample_counters *tally;
 
 	vec_for_each(stack, &diff->stacks) {
 		const struct folded_frame *leaf = folded_leaf(stack->frames, stack->depth);

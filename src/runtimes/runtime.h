@@ -1,32 +1,79 @@
 /*
- * What userspace must know of a language whose frames the sampler walks. A new one needs a detector
- * in object/interpreter.c, a step in bpf/interpreted_step.h, and one of these.
+ * All that the rest of ctrprof knows of a language. Adding one takes a folder here that defines a
+ * struct runtime, a line in table.c, and for one whose frames are walked, a file in bpf/runtimes.
+ *
+ * What takes a container's bytes runs in a parser, and is marked so.
  */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/cursor.h"
-#include "shared.h"
+#include "bpf/abi/runtime.h"
+#include "runtimes/jit.h"
 
-struct runtime {
+struct elf_file;
+struct list_replay;
+
+/* The line of each position in a function that is below `end`, and in no earlier range. */
+struct line_range {
+	uint64_t end, line;
+};
+
+typedef VEC(struct line_range) line_range_vec;
+
+/* For a runtime that keeps its frames in a list of its own. */
+struct interpreter_ops {
+	const char *object, *object_end; /* its BPF program */
+	/* In a parser: the same walk, for a thread that waits. See list_replay.h. */
+	void (*replay)(struct list_replay *replay);
 	const char *path; /* of the mapping that its frames are in */
-	/* The line of a frame's position, from the table in a code record; 0 if it is unknown. */
-	uint64_t (*line_at)(unsigned int version, struct cursor table, uint64_t first_line,
-			    uint64_t position);
-	/* Whether this version's names lack their scopes, and how to get those from the source. */
-	bool (*needs_source)(unsigned int version);
+
+	/* In a parser: decodes the table in a code record. */
+	void (*read_lines)(unsigned int version, struct cursor table, uint64_t first_line,
+			   line_range_vec *ranges);
+	/* In a parser: whether a name lacks its scopes, and how to get those from the source. */
+	bool (*needs_source)(unsigned int version, const char *source_path);
 	bool (*qualify)(const char *source, const char *name, uint64_t line,
 			struct buffer *qualified);
-	/* For versions whose walk gives no anchors: each call of this runs one frame. */
+
+	/* For versions whose walk gives no anchors: each call of this function runs one frame. */
 	const char *evaluator;
-	/* Whether a native frame of the interpreter's file says nothing. `function` may be NULL. */
+	/* The function that its main() jumps to, which then stands in for main. */
+	const char *entry;
+	/* Whether a native frame of the runtime's file says nothing. `function` may be NULL. */
 	bool (*is_plumbing)(const char *file, const char *function);
 };
 
-extern const struct runtime python_runtime;
+struct runtime {
+	const char *name;
+	/* Whether a mapped file's name suggests it, for when no stack leads there. */
+	bool (*owns_file)(const char *name);
+	/*
+	 * In a parser: whether the file holds it. If so, it sets the version, and for one that is
+	 * supported, the layout and the address of the globals. May be NULL.
+	 */
+	bool (*detect)(const struct elf_file *elf, struct runtime_file *file, uint64_t *globals);
+	const char *versions; /* that are supported, in words */
+	const struct interpreter_ops *interpreter; /* either may be NULL */
+	const struct jit_ops *jit;
+};
 
-/* NULL if there is none. */
-static inline const struct runtime *runtime_of(uint32_t kind)
+/* Ids start at 1. NULL for any other number, so counting up from 1 visits them all. */
+const struct runtime *runtime_by_id(uint32_t id);
+
+/* The id of the first that owns a file at this path, or 0. */
+uint32_t runtime_owning(const char *path);
+
+/* NULL unless the file holds a supported version of such a runtime. `file` may be NULL. */
+const struct interpreter_ops *runtime_interpreter(const struct runtime_file *file);
+
+static inline struct cursor interpreter_object(const struct interpreter_ops *interpreter)
 {
-	return kind == INTERPRETER_PYTHON ? &python_runtime : NULL;
+	return cursor_over(interpreter->object, interpreter->object_end - interpreter->object);
 }
+
+/* In a parser: the binary cache's runtime_detector. */
+bool runtime_detect(int fd, struct runtime_file *file);
+
+/* In a parser. A symbol that no runtime recognises is all function. */
+struct jit_name runtime_split_jit_name(const char *symbol);

@@ -29,7 +29,7 @@ int server_start(struct server_link *link, const struct server_options *options,
 	signal(SIGTERM, SIG_IGN);
 	signal(SIGHUP, SIG_IGN);
 	signal(SIGPIPE, SIG_IGN);
-	if (sandbox_drop_privileges(err)) {
+	if (confine_as_nobody(err)) {
 		log_error("%s", err->text);
 		_exit(1);
 	}

@@ -1,127 +1,214 @@
 #include "symbolize/codes.h"
 
-#include <limits.h>
-#include <sys/stat.h>
-
-#include "base/clock.h"
-#include "base/fs.h"
-#include "base/hash.h"
+#include "base/backoff.h"
 #include "base/text.h"
+#include "symbolize/sources.h"
 
-#define MAX_SOURCE (2 * MIB)
-#define MAX_READ_IN_A_SECOND (32 * MIB)
-#define MAX_QUALIFIED 65536
+#define MAX_BATCH (256 * KIB)
+#define RECORD_HEAD offsetof(struct code_record, bytes)
+
+/* One container's records, on their way to a parser. */
+struct batch {
+	struct codes *codes;
+	uint64_t owner;
+	struct buffer records;
+	u64_vec ids;
+	struct job job;
+	struct backoff retry;
+	struct list in_codes;
+};
+
+struct codes {
+	struct sandbox *sandbox;
+	struct map by_id;
+	struct list batches;
+	struct map open_batches; /* those that can take more, by owner */
+	struct sources sources;
+};
+
+/* ---- In the parser ---- */
+
+/* From characters of `width` bytes each. */
+static void decode_text(struct cursor *bytes, size_t size, size_t width, struct buffer *text)
+{
+	struct cursor characters = cursor_take(bytes, size);
+
+	buffer_clear(text);
+	while (width && width <= 4 && cursor_left(&characters) >= width)
+		text_add_character(text, cursor_uint(&characters, width));
+}
+
+static void decode(const struct code_record *head, struct cursor *bytes, struct message *answer)
+{
+	const struct interpreter_ops *interpreter = runtime_by_id(head->runtime)->interpreter;
+	scoped_vec line_range_vec lines = {};
+	scoped_buffer name = {};
+	scoped_buffer source = {};
+
+	decode_text(bytes, head->name_size, head->name_width, &name);
+	decode_text(bytes, head->source_size, head->source_width, &source);
+	interpreter->read_lines(head->version, cursor_take(bytes, head->lines_size), head->first_line, &lines);
+
+	bool needs_source = interpreter->needs_source && interpreter->needs_source(head->version, source.items);
+
+	message_add_string(answer, name.items);
+	message_add_string(answer, source.items);
+	message_add(answer, needs_source);
+	message_add(answer, lines.count);
+	buffer_add(&answer->bytes, lines.items, lines.count * sizeof(*lines.items));
+}
+
+static void run_batch(struct job_call *call)
+{
+	scoped_free struct code_record *head = mem_new(struct code_record);
+
+	while (cursor_copy(&call->request, head, RECORD_HEAD))
+		decode(head, &call->request, &call->answer);
+}
+
+/* ---- In ctrprof ---- */
+
+static void close_batch(struct batch *batch)
+{
+	if (map_get(&batch->codes->open_batches, batch->owner) == batch)
+		map_remove(&batch->codes->open_batches, batch->owner);
+}
+
+static void destroy_batch(struct batch *batch)
+{
+	close_batch(batch);
+	sandbox_cancel(batch->codes->sandbox, &batch->job);
+	list_remove(&batch->in_codes);
+	free(batch->records.items);
+	free(batch->ids.items);
+	free(batch);
+}
+
+static void prepare_batch(struct job *job, struct message *request)
+{
+	struct batch *batch = container_of(job, struct batch, job);
+
+	close_batch(batch);
+	buffer_add(&request->bytes, batch->records.items, batch->records.count);
+}
+
+static void qualify(struct codes *codes, struct code *code)
+{
+	struct source_query query = { code->process, code->runtime, code->source, code->name, code->first_line };
+	const char *qualified;
+
+	if (sources_qualify(&codes->sources, &query, &qualified) == LOOKUP_PENDING)
+		return;
+	code->state = CODE_SETTLED;
+	if (qualified) {
+		free(code->name);
+		code->name = mem_strdup(qualified);
+	}
+}
+
+/* `code` may be NULL. One that has no answer stays unnamed. */
+static void take_decoded(struct codes *codes, struct code *code, struct cursor *answer)
+{
+	const char *name = cursor_string(answer), *source = cursor_string(answer);
+	bool needs_source = cursor_u8(answer);
+	uint64_t count = MIN(cursor_u64(answer), MAX_CODE_LINES);
+	const void *lines = cursor_bytes(answer, count * sizeof(struct line_range));
+
+	if (!code || code->state != CODE_UNDECODED)
+		return;
+	code->state = lines && needs_source ? CODE_UNQUALIFIED : CODE_SETTLED;
+	if (!lines)
+		return;
+	code->name = mem_strndup(name, 4UL * MAX_CODE_NAME);
+	code->source = mem_strndup(source, 4UL * MAX_CODE_NAME);
+	vec_append(&code->lines, lines, count);
+	if (needs_source)
+		qualify(codes, code);
+}
+
+static void complete_batch(struct job *job, struct job_outcome *outcome)
+{
+	struct batch *batch = container_of(job, struct batch, job);
+
+	if (outcome->result != JOB_DONE && !job_blames_input(outcome) &&
+	    batch->retry.failures < BACKOFF_QUICK_TRIES) {
+		backoff_fail(&batch->retry);
+		return;
+	}
+	vec_for_each(id, &batch->ids)
+		take_decoded(batch->codes, map_get(&batch->codes->by_id, *id), &outcome->answer);
+	destroy_batch(batch);
+}
+
+static const struct job_type batch_job = { HELPER_PARSER, prepare_batch, run_batch, NULL, complete_batch };
+
+static void add_to_batch(struct codes *codes, const struct code_record *record, uint64_t owner)
+{
+	struct batch *batch = map_get(&codes->open_batches, owner);
+
+	if (!batch || batch->records.count > MAX_BATCH) {
+		batch = mem_new(struct batch);
+		*batch = (struct batch){ .codes = codes, .owner = owner, .job = { .type = &batch_job, .priority = JOB_NORMAL } };
+		list_append(&codes->batches, &batch->in_codes);
+		map_set(&codes->open_batches, owner, batch);
+		sandbox_submit(codes->sandbox, &batch->job, owner);
+	}
+	buffer_add(&batch->records, record, RECORD_HEAD + code_record_bytes(record));
+	vec_push(&batch->ids, record->id);
+}
+
+void codes_add(struct codes *codes, const struct code_record *record,
+	       const struct process_ref *process, uint32_t epoch)
+{
+	const struct runtime *runtime = runtime_by_id(record->runtime);
+	struct code *code = map_get(&codes->by_id, record->id);
+
+	if (!code && runtime && runtime->interpreter) {
+		code = mem_new(struct code);
+		*code = (struct code){ .runtime = record->runtime,
+				       .file = record->file,
+				       .first_line = record->first_line,
+				       .process = *process };
+		map_set(&codes->by_id, record->id, code);
+		add_to_batch(codes, record, process->owner);
+	}
+	if (code)
+		code->epoch = epoch;
+}
+
+struct code *codes_find(struct codes *codes, uint64_t id)
+{
+	struct code *code = map_get(&codes->by_id, id);
+
+	if (code && code->state == CODE_UNQUALIFIED)
+		qualify(codes, code);
+	return code;
+}
+
+uint64_t code_line_at(const struct code *code, uint64_t position)
+{
+	size_t index = vec_rank(&code->lines, position);
+
+	return index < code->lines.count ? code->lines.items[index].line : 0;
+}
+
+void codes_retry(struct codes *codes)
+{
+	struct batch *batch;
+
+	list_for_each(batch, &codes->batches, in_codes)
+		if (backoff_is_due(&batch->retry))
+			sandbox_submit(codes->sandbox, &batch->job, batch->owner);
+}
 
 static void destroy_code(void *value)
 {
 	struct code *code = value;
 
+	free(code->lines.items);
 	free(code->name);
-	free(code->file);
+	free(code->source);
 	free(code);
-}
-
-void codes_deinit(struct codes *codes)
-{
-	map_deinit_with(&codes->by_id, destroy_code);
-	map_deinit_with(&codes->qualified, free);
-}
-
-/* From characters of `width` bytes each. */
-static char *read_text(struct cursor *bytes, size_t size, size_t width)
-{
-	struct cursor characters = cursor_take(bytes, size);
-	struct buffer text = {};
-
-	buffer_clear(&text);
-	while (width && width <= 4 && cursor_left(&characters) >= width)
-		text_add_character(&text, cursor_uint(&characters, width));
-	return text.items;
-}
-
-/* No more than its size, which for a file of the kernel's is 0. NULL if it cannot be read. */
-static char *read_source(struct codes *codes, int root, pid_t pid, const char *path)
-{
-	scoped_fd cwd = *path == '/' ? -1 : fs_open(O_PATH, "/proc/%d/cwd", pid);
-	char directory[PATH_MAX] = "";
-	struct stat st;
-
-	if (cwd >= 0)
-		fs_path_of(cwd, directory);
-
-	scoped_fd fd = fs_open_in_root(root, "%s/%s", directory, path);
-
-	if (fd < 0 || fstat(fd, &st) || !st.st_size || (size_t)st.st_size > MAX_SOURCE)
-		return NULL;
-
-	scoped_free char *source = mem_zalloc(st.st_size + 1);
-
-	codes->bytes_read += st.st_size;
-	return read(fd, source, st.st_size) > 0 ? take_ptr(source) : NULL;
-}
-
-/* Nothing is remembered if the process is gone, or too much was read: another try may do better. */
-static void look_up_source(struct codes *codes, struct finder *finder,
-			   const struct code_record *record, const struct code *code, uint64_t key)
-{
-	if (codes->second != clock_now() / SECOND)
-		codes->bytes_read = 0;
-	codes->second = clock_now() / SECOND;
-
-	scoped_fd root = codes->bytes_read < MAX_READ_IN_A_SECOND
-				 ? finder_open_held_root(finder, record->place, (pid_t)record->pid)
-				 : -1;
-
-	if (root < 0)
-		return;
-
-	scoped_free char *source = read_source(codes, root, (pid_t)record->pid, code->file);
-	scoped_buffer qualified = {};
-	bool found =
-		source && code->runtime->qualify(source, code->name, code->first_line, &qualified);
-
-	if (codes->qualified.count >= MAX_QUALIFIED)
-		map_deinit_with(&codes->qualified, free);
-	map_set(&codes->qualified, key, mem_strdup(found ? qualified.items : code->name));
-}
-
-static void qualify(struct codes *codes, struct finder *finder, const struct code_record *record,
-		    struct code *code)
-{
-	uint64_t key = hash_u64(hash_u64(record->place, code->first_line),
-				hash_u64(hash_string(code->file), hash_string(code->name)));
-
-	if (!map_get(&codes->qualified, key) && text_ends_with(code->file, ".py"))
-		look_up_source(codes, finder, record, code, key);
-	if (map_get(&codes->qualified, key)) {
-		free(code->name);
-		code->name = mem_strdup(map_get(&codes->qualified, key));
-	}
-}
-
-void codes_add(struct codes *codes, struct finder *finder, const struct code_record *record,
-	       uint32_t epoch)
-{
-	struct cursor bytes = cursor_over(record->bytes, sizeof(record->bytes));
-	struct code *code = map_get(&codes->by_id, record->id);
-	const struct runtime *runtime = runtime_of(record->kind);
-
-	if (!code && runtime) {
-		code = mem_zalloc(sizeof(*code) + record->lines_size);
-		*code = (struct code){ .runtime = runtime,
-				       .interpreter = record->interpreter,
-				       .version = record->version,
-				       .first_line = record->first_line,
-				       .lines_size = record->lines_size };
-		code->name = read_text(&bytes, record->name_size, record->name_width);
-		code->file = read_text(&bytes, record->file_size, record->file_width);
-		cursor_copy(&bytes, code->lines, code->lines_size);
-		if (runtime->needs_source(code->version))
-			qualify(codes, finder, record, code);
-		map_set(&codes->by_id, record->id, code);
-	}
-	if (code)
-		code->epoch = epoch;
 }
 
 static bool drop_if_older(void *code, void *epoch)
@@ -135,4 +222,22 @@ static bool drop_if_older(void *code, void *epoch)
 void codes_sweep(struct codes *codes, uint32_t epoch)
 {
 	map_remove_if(&codes->by_id, drop_if_older, &epoch);
+	sources_sweep(&codes->sources);
+}
+
+struct codes *codes_create(struct sandbox *sandbox, struct roots *roots)
+{
+	return mem_dup(&(struct codes){ .sandbox = sandbox, .sources = { sandbox, roots, {} } }, sizeof(struct codes));
+}
+
+void codes_destroy(struct codes *codes)
+{
+	if (!codes)
+		return;
+	for (struct batch *batch; (batch = list_first(&codes->batches, struct batch, in_codes));)
+		destroy_batch(batch);
+	map_deinit(&codes->open_batches);
+	map_deinit_with(&codes->by_id, destroy_code);
+	sources_deinit(&codes->sources);
+	free(codes);
 }

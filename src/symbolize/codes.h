@@ -1,30 +1,42 @@
-/* Interpreted functions, as the sampler described them, by id. */
+/* Interpreted functions, by id. BPF sends their bytes as they lie in memory, and a parser decodes. */
 #pragma once
 
-#include "binary/finder.h"
+#include "bpf/abi/records.h"
+#include "container/roots.h"
 #include "runtimes/runtime.h"
 
 struct code {
-	const struct runtime *runtime;
-	char *name, *file;
-	uint64_t interpreter; /* the id of its file */
-	uint32_t epoch;	      /* the last that it is needed in */
-	uint32_t version, first_line, lines_size;
-	uint8_t lines[];
+	uint32_t runtime;
+	uint64_t file;	/* the id of the runtime's */
+	uint32_t epoch; /* the last that it is needed in */
+	uint32_t first_line;
+	struct process_ref process;
+	enum {
+		CODE_UNDECODED,
+		CODE_UNQUALIFIED, /* its source is being read */
+		CODE_SETTLED,
+	} state;
+	char *name, *source; /* NULL unless it was decoded */
+	line_range_vec lines;
 };
 
-/* Zeroed is empty. */
-struct codes {
-	struct map by_id;
-	struct map qualified;	     /* the names that sources gave, so that each is read once */
-	uint64_t second, bytes_read; /* of sources, in that second */
-};
+struct codes;
 
-void codes_deinit(struct codes *codes);
+struct codes *codes_create(struct sandbox *sandbox, struct roots *roots);
+void codes_destroy(struct codes *codes);
 
 /* Does nothing but renew one that is there. */
-void codes_add(struct codes *codes, struct finder *finder, const struct code_record *record,
-	       uint32_t epoch);
+void codes_add(struct codes *codes, const struct code_record *record,
+	       const struct process_ref *process, uint32_t epoch);
+
+/* NULL if there is none. Unless it is settled, ask again when a job has completed. */
+struct code *codes_find(struct codes *codes, uint64_t id);
+
+/* 0 if it is not known. */
+uint64_t code_line_at(const struct code *code, uint64_t position);
+
+/* Tries again what helpers failed at. */
+void codes_retry(struct codes *codes);
 
 /* Forgets those last needed before `epoch`. */
 void codes_sweep(struct codes *codes, uint32_t epoch);

@@ -6,10 +6,11 @@
 #include "base/cleanup.h"
 #include "base/cursor.h"
 #include "base/mem.h"
+#include "runtimes/runtime.h"
 
 #define BLOCK (64 * KIB)
 #define JITDUMP_MAGIC 0x4a695444
-#define MAX_JITDUMP_RECORDS 20000 /* in one call */
+#define MAX_JITDUMP_RECORDS 8192 /* in one call */
 
 /* A file that has shrunk was begun afresh. */
 static uint64_t size_of(int fd, uint64_t *position)
@@ -23,8 +24,18 @@ static uint64_t size_of(int fd, uint64_t *position)
 	return st.st_size;
 }
 
+static void add_symbol(struct buffer *changes, uint64_t start, uint64_t size, const char *name,
+		       size_t length)
+{
+	scoped_free char *text = mem_strndup(name, MIN(length, MAX_JIT_NAME));
+	struct jit_change change = { JIT_ADD, runtime_split_jit_name(text), start, size, 0 };
+
+	buffer_add(changes, &change, sizeof(change));
+	buffer_add(changes, text, strlen(text) + 1);
+}
+
 /* START SIZE NAME, the first two in hex, with or without 0x. */
-static void read_line(char *line, struct jit_symbols *symbols)
+static void read_line(char *line, struct buffer *changes)
 {
 	uint64_t numbers[2];
 
@@ -36,16 +47,18 @@ static void read_line(char *line, struct jit_symbols *symbols)
 			return;
 		line += strspn(line, " \t");
 	}
-	jit_symbols_add(symbols, numbers[0], numbers[1], line, strcspn(line, "\r"));
+	add_symbol(changes, numbers[0], numbers[1], line, strcspn(line, "\r"));
 }
 
-bool perf_map_read(int fd, uint64_t *position, struct jit_symbols *symbols)
+bool perf_map_read(int fd, uint64_t *position, struct buffer *changes)
 {
 	uint64_t size = size_of(fd, position);
 	bool in_line = size - MIN(size, *position) > MAX_JIT_BACKLOG;
 	scoped_free char *block = mem_resize(NULL, 1, BLOCK + 1);
 	uint64_t start = in_line ? size - MAX_JIT_BACKLOG : *position;
 
+	if (in_line)
+		buffer_add(changes, &(struct jit_change){ .kind = JIT_SKIP }, sizeof(struct jit_change));
 	for (uint64_t at = start; at < size;) {
 		if (at - start >= MAX_JIT_READ)
 			return true;
@@ -56,7 +69,7 @@ bool perf_map_read(int fd, uint64_t *position, struct jit_symbols *symbols)
 		for (; got > 0 && (end = memchr(line, '\n', block + got - line)); line = end + 1) {
 			*end = '\0';
 			if (!in_line)
-				read_line(line, symbols);
+				read_line(line, changes);
 			in_line = false;
 		}
 		if (line > block) {
@@ -64,7 +77,7 @@ bool perf_map_read(int fd, uint64_t *position, struct jit_symbols *symbols)
 		} else if (got == BLOCK) { /* of a line this long, the start is enough */
 			block[BLOCK] = '\0';
 			if (!in_line)
-				read_line(block, symbols);
+				read_line(block, changes);
 			in_line = true;
 			at += BLOCK;
 		} else {
@@ -81,7 +94,7 @@ enum {
 };
 
 /* `c` is past the record's header. */
-static void read_record(uint32_t type, struct cursor c, struct jit_symbols *symbols)
+static void read_record(uint32_t type, struct cursor c, struct buffer *changes)
 {
 	cursor_bytes(&c, 16); /* the pid, the thread, and the address as the kernel sees it */
 
@@ -95,17 +108,18 @@ static void read_record(uint32_t type, struct cursor c, struct jit_symbols *symb
 		size_t length = cursor_left(&c);
 
 		if (length)
-			jit_symbols_add(symbols, address, size, cursor_bytes(&c, length), length);
+			add_symbol(changes, address, size, cursor_bytes(&c, length), length);
 	} else if (type == CODE_MOVE) {
-		scoped_free char *name = mem_strdup(jit_symbols_find(symbols, address));
-		uint64_t moved = cursor_u64(&c), size = cursor_u64(&c);
+		struct jit_change change = { .kind = JIT_MOVE, .from = address };
 
-		if (name && !c.failed)
-			jit_symbols_add(symbols, moved, size, name, strlen(name));
+		change.start = cursor_u64(&c);
+		change.size = cursor_u64(&c);
+		if (!c.failed)
+			buffer_add(changes, &change, sizeof(change));
 	}
 }
 
-bool jitdump_read(int fd, uint64_t *position, struct jit_symbols *symbols)
+bool jitdump_read(int fd, uint64_t *position, struct buffer *changes)
 {
 	uint64_t size = size_of(fd, position);
 	uint8_t bytes[64 + MAX_JIT_NAME];
@@ -127,7 +141,7 @@ bool jitdump_read(int fd, uint64_t *position, struct jit_symbols *symbols)
 			break;
 		if (*position)
 			read_record(type, cursor_take(&c, MIN(cursor_left(&c), length - 16UL)),
-				    symbols);
+				    changes);
 		*position += length;
 	}
 	return false;

@@ -6,13 +6,7 @@
 
 #include "base/mem.h"
 
-#define OVERHEAD 96 /* of a symbol, its node and their allocations */
-
-struct jit_symbol {
-	uint64_t start, end;
-	struct jit_symbol *older, *newer;
-	char name[];
-};
+#define OVERHEAD 104 /* of a symbol, its node and their allocations */
 
 /* No two in the tree overlap, so this orders them, and finds what a range touches. */
 static int compare_ranges(const void *left, const void *right)
@@ -36,7 +30,7 @@ static void forget(struct jit_symbols *symbols, struct jit_symbol *symbol)
 	tdelete(symbol, &symbols->by_address, compare_ranges);
 	*(symbol == symbols->oldest ? &symbols->oldest : &symbol->older->newer) = symbol->newer;
 	*(symbol == symbols->newest ? &symbols->newest : &symbol->newer->older) = symbol->older;
-	symbols->memory -= OVERHEAD + strlen(symbol->name);
+	symbols->memory -= OVERHEAD + strlen(symbol->text);
 	free(symbol);
 }
 
@@ -46,19 +40,21 @@ void jit_symbols_deinit(struct jit_symbols *symbols)
 	*symbols = (struct jit_symbols){};
 }
 
-void jit_symbols_add(struct jit_symbols *symbols, uint64_t start, uint64_t size, const char *name,
-		     size_t length)
+static void add(struct jit_symbols *symbols, const struct jit_change *change, const char *text)
 {
-	if (start + size <= start)
+	uint64_t start = change->start, size = change->size;
+	const struct jit_name *parts = &change->parts;
+	size_t length = strlen(text);
+
+	if (start + size <= start || length > MAX_JIT_NAME || parts->function_at > length || parts->file_at > length)
 		return;
-	length = strnlen(name, MIN(length, MAX_JIT_NAME));
 	for (struct jit_symbol *old; (old = find_range(symbols, start, start + size));)
 		forget(symbols, old);
 
 	struct jit_symbol *symbol = mem_zalloc(sizeof(*symbol) + length + 1);
 
-	*symbol = (struct jit_symbol){ start, start + size, symbols->newest, NULL };
-	memcpy(symbol->name, name, length);
+	*symbol = (struct jit_symbol){ start, start + size, symbols->newest, NULL, *parts };
+	memcpy(symbol->text, text, length);
 	if (!tsearch(symbol, &symbols->by_address, compare_ranges)) {
 		free(symbol);
 		return;
@@ -69,16 +65,40 @@ void jit_symbols_add(struct jit_symbols *symbols, uint64_t start, uint64_t size,
 	jit_symbols_trim(symbols, MAX_JIT_MEMORY);
 }
 
+static void move(struct jit_symbols *symbols, struct jit_change *change)
+{
+	const struct jit_symbol *old = jit_symbols_find(symbols, change->from);
+	scoped_free char *text = old ? mem_strdup(old->text) : NULL;
+
+	if (!text)
+		return;
+	change->parts = old->parts;
+	add(symbols, change, text);
+}
+
+void jit_symbols_apply(struct jit_symbols *symbols, struct cursor changes)
+{
+	for (struct jit_change change; cursor_copy(&changes, &change, sizeof(change));) {
+		if (change.kind == JIT_ADD)
+			add(symbols, &change, cursor_string(&changes));
+		else if (change.kind == JIT_MOVE)
+			move(symbols, &change);
+		else
+			symbols->has_dropped = true;
+	}
+}
+
 void jit_symbols_trim(struct jit_symbols *symbols, size_t memory)
 {
+	symbols->has_dropped |= symbols->memory > memory;
 	while (symbols->memory > memory)
 		forget(symbols, symbols->oldest);
 }
 
-const char *jit_symbols_find(const struct jit_symbols *symbols, uint64_t address)
+const struct jit_symbol *jit_symbols_find(const struct jit_symbols *symbols, uint64_t address)
 {
 	const struct jit_symbol *symbol =
 		address + 1 ? find_range(symbols, address, address + 1) : NULL;
 
-	return symbol && *symbol->name ? symbol->name : NULL;
+	return symbol && *symbol->text ? symbol : NULL;
 }

@@ -1,329 +1,302 @@
 #include "symbolize/jits.h"
 
-#include <poll.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
-#include "base/clock.h"
-#include "base/fs.h"
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/usage.h"
+#include "runtimes/runtime.h"
+#include "symbolize/jit_reading.h"
 
 #define IDLE_TIME (60 * SECOND)
 #define IN_USE_TIME (12 * SECOND)
+#define SHORTEST_LOOK_INTERVAL (200 * MILLISECOND)
 #define LONGEST_LOOK_INTERVAL (30 * SECOND)
-/* A JVM is asked this soon if a name is missing, and this late anyhow: it reuses addresses. */
-#define SOONEST_ASKING (1 * SECOND)
-#define LATEST_ASKING (10 * SECOND)
-#define ASKING_SHARE 20 /* and it spends at most one part in this of its time answering */
-#define MAX_REFUSALS 20
-#define LONGEST_CATCHING_UP (10 * SECOND)
-#define MAX_MEMORY (128 * MIB) /* for all processes' names; past it, each loses its older half */
+/* Taking names in is the event loop's work, so a file that is behind is read only at this pace. */
+#define READ_INTERVAL (100 * MILLISECOND)
+#define LONGEST_CATCHING_UP (2 * SECOND) /* when the run has ended */
 #define MAX_ADVICE 20
 
-static char *map_name(const struct jit *jit)
+struct jit {
+	struct jit_process process;
+	struct jit_reading reading;
+	const struct jit_ops *runtime; /* NULL unless one was recognised */
+	void *state;		       /* that runtime's */
+	struct jit_report report;
+	bool has_looked;  /* at its mappings, at least once */
+	bool is_released; /* it has ended, and nothing of its container is held */
+	uint64_t first_seen, last_used, ended_at;
+	uint64_t next_look, next_read;
+	uint64_t wanted_as_of; /* samples wait for its files to be read as they were at this time */
+};
+
+struct jits {
+	struct jits_options options;
+	struct map by_process;
+	struct map advice; /* for the closing summary, by its hash */
+	uint64_t hurry_since;
+};
+
+static void release(struct jit *jit)
 {
-	return mem_printf("perf-%u.map", jit->announced.birth.own_pid);
-}
-
-static void let_go(struct jit *jit)
-{
-	fd_close(&jit->pidfd);
-	fd_close(&jit->root);
-	fd_close(&jit->map.fd);
-	fd_close(&jit->dump.fd);
-}
-
-/*
- * Keeps its place if the path still leads to the same file. One from before the process began is
- * another's, which had its pid. A JVM writes its whole map afresh each time.
- */
-static void reopen(const struct jit *jit, struct jit_file *file, const char *directory,
-		   const char *name)
-{
-	scoped_fd fd = fs_open_in_root(jit->root, "%s/%s", directory, name);
-	uint64_t began =
-		clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) + jit->announced.birth.time;
-	struct stat st;
-
-	if (fd < 0 || fstat(fd, &st) || (uint64_t)st.st_mtime + 1 < began / SECOND)
-		return;
-	if (file->fd >= 0 && st.st_ino == file->stamp.st_ino &&
-	    (jit->kind != JIT_HOTSPOT ||
-	     !memcmp(&st.st_mtim, &file->stamp.st_mtim, sizeof(st.st_mtim))))
-		return;
-	fd_close(&file->fd);
-	*file = (struct jit_file){ take_fd(&fd), 0, st };
-}
-
-static void read_files(struct jit *jit)
-{
-	scoped_free char *name = map_name(jit);
-
-	reopen(jit, &jit->map, "/tmp", name);
-	jit->is_behind =
-		jit->map.fd >= 0 && perf_map_read(jit->map.fd, &jit->map.position, &jit->symbols);
-	jit->is_behind |=
-		jit->dump.fd >= 0 && jitdump_read(jit->dump.fd, &jit->dump.position, &jit->symbols);
-	jit->has_names |= jit->map.fd >= 0 || jit->dump.fd >= 0;
-}
-
-/* Returns whether the JVM is done with its file. A file that only ctrprof wanted is removed. */
-static bool collect_dump(struct jit *jit, int flags)
-{
-	scoped_free char *name = map_name(jit);
-	uint64_t now = clock_now();
-	int status = 0;
-
-	if (!jit->jvm.asker)
-		return true;
-	if (!waitpid(jit->jvm.asker, &status, flags))
-		return false;
-	jit->jvm.asker = 0;
-	jit->jvm.result = WIFEXITED(status) ? WEXITSTATUS(status) : DUMP_NOT_YET;
-	jit->jvm.refusals = jit->jvm.result == DUMP_DONE      ? 0
-			    : jit->jvm.result == DUMP_NOT_YET ? jit->jvm.refusals + 1
-							      : MAX_REFUSALS;
-	if (jit->jvm.result != DUMP_DONE)
-		return true;
-	jit->jvm.dumped_at = jit->jvm.asked_at;
-	read_files(jit);
-	jit->jvm.next_asking = MAX(jit->jvm.next_asking, now + ASKING_SHARE * (clock_now() - now));
-
-	scoped_fd tmp = jit->jvm.map_is_ours ? fs_find_in_root(jit->root, "/tmp") : -1;
-
-	if (tmp >= 0)
-		unlinkat(tmp, name, 0);
-	return true;
+	if (jit->state)
+		jit->runtime->end(take_ptr(jit->state));
+	sandbox_release_box(jit->process.sandbox, &jit->report.map_box);
+	jit_reading_release(&jit->reading);
+	fd_close(&jit->process.pidfd);
+	jit->is_released = true;
 }
 
 static void destroy_jit(void *value)
 {
 	struct jit *jit = value;
 
-	collect_dump(jit, 0);
-	let_go(jit);
-	jit_symbols_deinit(&jit->symbols);
+	release(jit);
+	jit_reading_deinit(&jit->reading);
 	free(jit);
 }
 
-void jits_deinit(struct jits *jits)
+void jits_announce(struct jits *jits, const struct jit_record *record,
+		   const struct process_ref *process)
 {
-	map_deinit_with(&jits->by_process, destroy_jit);
-	map_deinit_with(&jits->advice, free);
-}
-
-void jits_announce(struct jits *jits, const struct jit_record *record)
-{
-	const struct resident *resident = residents_find(jits->residents, record->identity);
 	struct jit *jit = map_get(&jits->by_process, record->process);
 
 	if (jit)
 		jit->last_used = clock_now();
-	if (jit || !record->pid || (resident && resident->is_rejected))
+	if (jit || !record->pid)
 		return;
 	jit = mem_new(struct jit);
-	*jit = (struct jit){
-		.announced = *record,
+	jit->process = (struct jit_process){
+		.sandbox = jits->options.sandbox,
+		.owner = process->owner,
+		.pid = (pid_t)record->pid,
+		.own_pid = (pid_t)record->birth.own_pid,
 		.pidfd = (int)syscall(SYS_pidfd_open, record->pid, 0),
-		.root = finder_open_held_root(jits->library->finder, resident ? resident->place : 0,
-					      (pid_t)record->pid),
-		.map.fd = -1,
-		.dump.fd = -1,
+		.may_attach = jits->options.may_attach,
 	};
+	jit->report.map_box = -1;
 	jit->first_seen = jit->last_used = clock_now();
+	jit_reading_init(&jit->reading, jits->options.sandbox, jits->options.roots, process);
+	jit->reading.began = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) + record->birth.time;
+	jit->reading.paths[JIT_PERF_MAP] = mem_printf("/tmp/perf-%u.map", record->birth.own_pid);
+	jit_reading_start(&jit->reading);
 	map_set(&jits->by_process, record->process, jit);
 }
 
-static bool is_alive(const struct jit *jit)
+/* ---- What it is ---- */
+
+/* A runtime with state of its own is believed only if its file holds it. False while that is read. */
+static bool try_runtime(struct jits *jits, struct jit *jit, const struct mapping *mapping)
 {
-	return jit->pidfd >= 0 && !poll(&(struct pollfd){ jit->pidfd, POLLIN, 0 }, 1, 0);
-}
+	uint32_t id = runtime_owning(mapping->path);
+	const struct jit_ops *runtime = id ? runtime_by_id(id)->jit : NULL;
+	struct file_query query = { jit->reading.process, *mapping, NULL };
+	struct vma vma = { mapping->start, mapping->end, mapping->offset, 0, 0, 0 };
+	struct file *file;
 
-static void read_jvm(struct jits *jits, struct jit *jit, const struct resident *resident,
-		     const struct mapping *mapping)
-{
-	struct file_query query = {
-		{ jit->announced.pid, jit->announced.pid, 0 }, resident, *mapping, NULL
-	};
-	const struct file *file = library_resolve(jits->library, &query);
-	const struct interpreter *vm = file ? file_interpreter(file) : NULL;
-
-	if (!vm || vm->kind != INTERPRETER_HOTSPOT)
-		return;
-
-	uint64_t structs = mapping->start - mapping->offset + vm->segments[0].to_globals;
-
-	/* The pid was this process's throughout only if it still lives. */
-	if (hotspot_read_flags((pid_t)jit->announced.pid, structs, structs + vm->hotspot.types,
-			       &jit->jvm.flags) &&
-	    is_alive(jit))
-		jit->kind = JIT_HOTSPOT;
+	if (!runtime || !runtime->begin) {
+		jit->runtime = runtime;
+		return true;
+	}
+	if (binary_cache_resolve(jits->options.cache, &query, NULL, &file) == LOOKUP_PENDING)
+		return false;
+	if (file && file->runtime && file->runtime->runtime == id) {
+		jit->runtime = runtime;
+		jit->state = runtime->begin(&jit->process, file->runtime, runtime_globals(file->runtime, &vma));
+	}
+	return true;
 }
 
 /* Its mappings say what it is. One that writes a jitdump maps that, for perf to find. */
-static void look_at(struct jits *jits, struct jit *jit, const struct resident *resident)
+static void look_at(struct jits *jits, struct jit *jit)
 {
+	const struct process_ref *process = &jit->reading.process;
+	struct moment moment = { process->pid, process->tid, UINT64_MAX, jit->first_seen, process->owner, {} };
+	scoped_vec mapping_pointer_vec mappings = {};
 	uint64_t now = clock_now();
-	scoped_buffer maps = {};
-	struct mapping mapping;
 
-	jit->next_look = now + MIN(now - jit->first_seen, LONGEST_LOOK_INTERVAL);
-	jit->kind = jit->kind ?: JIT_OTHER;
-	if (fs_read(&maps, "/proc/%u/maps", jit->announced.pid))
+	if (address_spaces_list(jits->options.spaces, &moment, NULL, &mappings) == LOOKUP_PENDING)
 		return;
-	for (char *rest = maps.items, *line; (line = strsep(&rest, "\n"));) {
-		const char *name =
-			mapping_parse_line(line, &mapping) ? text_basename(mapping.path) : "";
+	vec_for_each(mapping, &mappings) {
+		const char *name = text_basename((*mapping)->path);
 
-		if (text_after(name, "jit-") && text_ends_with(name, ".dump") && jit->dump.fd < 0)
-			reopen(jit, &jit->dump, "", mapping.path);
-		else if (text_after(name, "libjvm.so") && jit->kind != JIT_HOTSPOT)
-			read_jvm(jits, jit, resident, &mapping);
-		else if (!strcmp(name, "node") || text_after(name, "libnode.so"))
-			jit->kind = JIT_NODE;
+		if (text_after(name, "jit-") && text_ends_with(name, ".dump") && !jit->reading.paths[JIT_DUMP]) {
+			jit->reading.paths[JIT_DUMP] = mem_strdup((*mapping)->path);
+			jit->wanted_as_of = clock_now();
+		} else if (!jit->runtime && !try_runtime(jits, jit, *mapping)) {
+			return;
+		}
 	}
+	jit->has_looked = true;
+	jit->next_look = now + MIN(MAX(now - jit->first_seen, SHORTEST_LOOK_INTERVAL), LONGEST_LOOK_INTERVAL);
+	if (!jit->state)
+		jit->process.lacks_names = false;
 }
 
-static bool can_ask(const struct jit *jit)
-{
-	return jit->kind == JIT_HOTSPOT && jit->jvm.flags.allows_attach && jit->pidfd >= 0 &&
-	       jit->jvm.refusals < MAX_REFUSALS;
-}
-
-static bool is_due(const struct jits *jits, const struct jit *jit, uint64_t now)
-{
-	if (jits->hurry_since)
-		return jit->is_missing && jit->jvm.asked_at < jits->hurry_since;
-	return now >= jit->jvm.next_asking &&
-	       (jit->is_missing || now - jit->jvm.dumped_at >= LATEST_ASKING);
-}
-
-static void ask_jvm(struct jit *jit)
-{
-	if (!jit->jvm.asked_at)
-		jit->jvm.map_is_ours = jit->map.fd < 0;
-	jit->jvm.asked_at = clock_now();
-	jit->jvm.next_asking = jit->jvm.asked_at + SOONEST_ASKING;
-	jit->jvm.asker = MAX(hotspot_start_dump(jit->pidfd, (pid_t)jit->announced.pid,
-						(pid_t)jit->announced.birth.own_pid),
-			     0);
-}
-
-static const char *lack_of_names(const struct jits *jits, const struct jit *jit)
-{
-	if (jit->kind == JIT_NODE)
-		return "start Node with --perf-basic-prof --interpreted-frames-native-stack to name its functions";
-	if (jit->kind != JIT_HOTSPOT)
-		return NULL;
-	if (!jit->jvm.flags.allows_attach)
-		return "its JVM cannot be asked for names: it runs with -XX:+DisableAttachMechanism";
-	if (!jits->may_attach)
-		return "pass --jvm-attach to ask its JVM for the names of its methods";
-	if (jit->jvm.result == DUMP_TOO_OLD)
-		return "its JVM cannot write a perf map: that takes JDK 17 or later";
-	if (jit->jvm.result == DUMP_NO_TMP)
-		return "its JVM cannot be asked for names without a writable /tmp";
-	return can_ask(jit) || !jit->jvm.asked_at
-		       ? NULL
-		       : "its JVM did not give its names; for another user's, ctrprof needs CAP_SETUID and CAP_SETGID";
-}
-
-static void advise(struct jits *jits, const struct resident *resident, const char *advice)
+static void advise(struct jits *jits, const struct context *context, const char *advice)
 {
 	scoped_buffer name = {};
 
 	if (!advice || jits->advice.count >= MAX_ADVICE)
 		return;
-	resident_name(jits->residents, resident, &name);
+	task_contexts_name(jits->options.contexts, context, &name);
 
 	char *text = mem_printf("%s: %s", name.items, advice);
 
-	free(map_set(&jits->advice, hash_string(text), text));
+	free(map_set(&jits->advice, hash_u64(context->owner, map_key(advice)), text));
 }
 
-static void refresh(struct jits *jits, struct jit *jit)
+/* ---- When its files are read ---- */
+
+static void tend_runtime(struct jit *jit)
 {
-	const struct resident *resident = residents_find(jits->residents, jit->announced.identity);
-	bool was_alive = is_alive(jit); /* so that all it wrote is read before it is let go */
-	bool is_in_use =
-		resident && !resident->is_rejected && jit->last_used + IN_USE_TIME > clock_now();
+	uint64_t names_as_of = jit->report.names_as_of;
+
+	jit->process.has_perf_map = jit->reading.files[JIT_PERF_MAP].path_fd >= 0;
+	jit->process.has_names = jit->reading.has_names;
+	jit->runtime->tend(jit->state, &jit->report);
+	jit->reading.rewrites_map = jit->report.rewrites_map;
+	if (jit->report.names_as_of != names_as_of)
+		jit->wanted_as_of = clock_now();
+}
+
+static void tend_files(struct jits *jits, struct jit *jit)
+{
+	struct jit_reading *reading = &jit->reading;
 	uint64_t now = clock_now();
 
-	if (is_in_use && was_alive && (!jit->kind || (jit->is_missing && now >= jit->next_look)))
-		look_at(jits, jit, resident);
-	if (!collect_dump(jit, WNOHANG))
+	if (job_is_pending(&reading->job) || jit->report.is_writing)
 		return;
-	read_files(jit);
-	if (!jits->may_attach)
-		jit->jvm.refusals = MAX_REFUSALS;
-	if (is_in_use && was_alive && resident->is_accepted && can_ask(jit) &&
-	    is_due(jits, jit, now))
-		ask_jvm(jit);
-	if (is_in_use && jit->kind == JIT_HOTSPOT && !jit->jvm.flags.keeps_frame_pointers)
-		advise(jits, resident,
-		       "start its JVM with -XX:+PreserveFramePointer for whole stacks");
-	if (is_in_use && !jit->has_names)
-		advise(jits, resident, lack_of_names(jits, jit));
-	jit->is_missing = false;
-	if (!was_alive && !jit->is_behind && (resident || now - jit->first_seen > SECOND))
-		let_go(jit);
+	if (jit->report.map_box >= 0) {
+		jit_reading_take_map(reading, &jit->report.map_box);
+	} else if (reading->is_behind ? jits->hurry_since || now >= jit->next_read
+				      : reading->read_at < jit->wanted_as_of) {
+		jit->next_read = now + READ_INTERVAL;
+		jit_reading_start(reading);
+	} else if (jit->ended_at && jit->has_looked && !reading->is_behind) {
+		release(jit);
+	}
 }
 
-static bool drop_if_idle(void *value, void *unused)
+static void tend(struct jits *jits, struct jit *jit)
+{
+	const struct context *context = task_contexts_find(jits->options.contexts, jit->reading.process.context);
+	bool is_in_use = context && !context->is_rejected && jit->last_used + IN_USE_TIME > clock_now();
+
+	/* All that it wrote is read before it is let go. */
+	if (!jit->ended_at && !jit_process_is_alive(&jit->process))
+		jit->ended_at = jit->wanted_as_of = clock_now();
+	if (!jit->has_looked || (is_in_use && !jit->ended_at && jit->process.lacks_names &&
+				 clock_now() >= jit->next_look))
+		look_at(jits, jit);
+	jit->process.is_wanted = is_in_use && context->is_accepted;
+	jit->process.hurry_since = jits->hurry_since;
+	/* Whether it had a perf map must be known before it is asked to write one. */
+	if (jit->state && jit->reading.read_at)
+		tend_runtime(jit);
+	tend_files(jits, jit);
+	if (!is_in_use || !jit->runtime || !jit->reading.read_at)
+		return;
+	advise(jits, context, jit->reading.has_names ? NULL : jit->runtime->advice);
+	for (size_t i = 0; i < ARRAY_SIZE(jit->report.advice); i++)
+		advise(jits, context, jit->report.advice[i]);
+}
+
+static bool drop_if_idle(void *value, void *now)
 {
 	const struct jit *jit = value;
 
-	if (jit->jvm.asker ||
-	    clock_now() - jit->last_used < (jit->root < 0 ? IN_USE_TIME : IDLE_TIME))
+	if (jit->report.is_writing ||
+	    *(uint64_t *)now - jit->last_used < (jit->is_released ? IN_USE_TIME : IDLE_TIME))
 		return false;
 	destroy_jit(value);
 	return true;
 }
 
-void jits_refresh(struct jits *jits)
+/* Returns whether all names are within their limit. */
+static bool trim_heaviest(struct jits *jits)
 {
-	scoped_vec VEC(struct jit *) all = {};
-	size_t memory = 0;
+	scoped_usage usage = {};
 	struct jit *jit;
 
-	map_remove_if(&jits->by_process, drop_if_idle, NULL);
-	/* More are announced during any wait. */
 	map_for_each(jit, &jits->by_process)
-		vec_push(&all, jit);
-	vec_for_each(entry, &all) {
-		if ((*entry)->root >= 0 || (*entry)->jvm.asker)
-			refresh(jits, *entry);
-		memory += (*entry)->symbols.memory;
-	}
-	vec_for_each(entry, &all)
-		if (memory > MAX_MEMORY)
-			jit_symbols_trim(&(*entry)->symbols, (*entry)->symbols.memory / 2);
+		usage_add(&usage, jit->process.owner, jit->reading.symbols.memory);
+	if (usage.total <= MAX_ALL_JIT_MEMORY)
+		return true;
+	map_for_each(jit, &jits->by_process)
+		if (jit->process.owner == usage.heaviest)
+			jit_symbols_trim(&jit->reading.symbols, jit->reading.symbols.memory / 8 * 7);
+	return false;
 }
 
-bool jit_awaits(struct jit *jit, uint64_t address, uint64_t time)
+void jits_tend(struct jits *jits)
 {
+	struct jit *jit;
+
+	map_remove_if(&jits->by_process, drop_if_idle, &(uint64_t){ clock_now() });
+	map_for_each(jit, &jits->by_process)
+		if (!jit->is_released)
+			tend(jits, jit);
+	while (!trim_heaviest(jits))
+		;
+}
+
+/* ---- Its names ---- */
+
+/* Whether its files are being read or are about to be, as they were at `time` or later. */
+static bool is_reading(struct jit *jit, uint64_t time)
+{
+	jit->wanted_as_of = MAX(jit->wanted_as_of, time);
+	return !jit->has_looked || jit->report.is_identifying || jit->report.map_box >= 0 ||
+	       (job_is_pending(&jit->reading.job) && !jit->reading.is_behind) ||
+	       (!jit->reading.is_behind && !jit->report.is_writing && jit->reading.read_at < jit->wanted_as_of);
+}
+
+bool jit_is_ready(struct jit *jit, uint64_t address, uint64_t time, enum patience patience)
+{
+	uint64_t hurry_since = jit->process.hurry_since;
+
 	jit->last_used = clock_now();
-	if (jit->is_behind || jit_symbols_find(&jit->symbols, address))
-		return jit->is_behind;
-	if (jit->kind == JIT_HOTSPOT && jit->jvm.dumped_at > time)
+	if (jit->is_released || patience < WAIT_FOR_SYMBOLS)
+		return true;
+	if (is_reading(jit, time))
 		return false;
-	jit->is_missing = true;
-	return jit->root >= 0 && (!jit->kind || can_ask(jit) || jit->dump.fd >= 0);
+	/* A name that is there may be replaced by one that is not read yet. */
+	if (jit->reading.is_behind)
+		return hurry_since ? jit->last_used - hurry_since > LONGEST_CATCHING_UP
+				   : patience < WAIT_FOR_DOWNLOADS;
+	if (jit_symbols_find(&jit->reading.symbols, address) || jit->report.names_as_of > time)
+		return true;
+	jit->process.lacks_names |= !jit->report.is_writing;
+	if (jit->report.is_writing || (jit->report.can_be_asked && jit->process.is_wanted && !jit->ended_at))
+		return patience < WAIT_FOR_DOWNLOADS;
+	if (patience < WAIT_FOR_FILES || !jit->reading.paths[JIT_DUMP])
+		return true;
+	/* A jitdump is written through a buffer, so its names may come late. */
+	if (jit->last_used >= jit->next_read)
+		jit->wanted_as_of = jit->last_used;
+	return false;
 }
 
-bool jits_hurry(struct jits *jits, uint64_t time)
+const struct jit_symbols *jit_symbols_of(const struct jit *jit)
 {
-	bool is_asking = false;
-	struct jit *jit;
+	return &jit->reading.symbols;
+}
 
-	jits->hurry_since = time;
-	jits_refresh(jits);
-	map_for_each(jit, &jits->by_process)
-		is_asking |= jit->jvm.asker ||
-			     (jit->is_behind && clock_now() - time < LONGEST_CATCHING_UP);
-	return is_asking;
+enum flaw jit_truncation(const struct jit *jit)
+{
+	return jit->report.truncation;
+}
+
+struct jit *jits_find(const struct jits *jits, uint64_t process)
+{
+	return map_get(&jits->by_process, process);
+}
+
+void jits_hurry(struct jits *jits)
+{
+	jits->hurry_since = clock_now();
 }
 
 void jits_print_advice(const struct jits *jits)
@@ -332,4 +305,18 @@ void jits_print_advice(const struct jits *jits)
 
 	map_for_each(text, &jits->advice)
 		log_note("%s", text);
+}
+
+struct jits *jits_create(const struct jits_options *options)
+{
+	return mem_dup(&(struct jits){ .options = *options }, sizeof(struct jits));
+}
+
+void jits_destroy(struct jits *jits)
+{
+	if (!jits)
+		return;
+	map_deinit_with(&jits->by_process, destroy_jit);
+	map_deinit_with(&jits->advice, free);
+	free(jits);
 }

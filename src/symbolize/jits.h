@@ -1,63 +1,50 @@
-/* The processes that run generated code, and where its names come from. */
+/* The processes that run generated code: which runtime each is, and when its names are read. */
 #pragma once
 
 #include "binary/cache.h"
-#include "runtimes/hotspot/hotspot.h"
-#include "symbolize/jit_files.h"
+#include "bpf/abi/records.h"
+#include "process/address_spaces.h"
+#include "profile/flaws.h"
+#include "symbolize/jit_symbols.h"
+#include "symbolize/patience.h"
 
-struct jit_file {
-	int fd;
-	uint64_t position;
-	struct stat stamp;
-};
+/* For all processes' names. Past it, the container that has the most loses its oldest. */
+#define MAX_ALL_JIT_MEMORY (128 * MIB)
 
-struct jit {
-	struct jit_record announced;
-	int pidfd, root; /* -1 once it has ended: nothing of its container is held then */
-	struct jit_file map, dump;
-	struct jit_symbols symbols;
-	enum {
-		JIT_UNSEEN,
-		JIT_OTHER,
-		JIT_NODE,
-		JIT_HOTSPOT,
-	} kind;
-	bool has_names;	 /* some file was found */
-	bool is_behind;	 /* its files have more than was read */
-	bool is_missing; /* a name, since the last refresh */
-	uint64_t first_seen, last_used, next_look;
-	struct {
-		struct hotspot_flags flags;
-		pid_t asker; /* while it is being asked */
-		uint64_t asked_at, next_asking, dumped_at;
-		unsigned int refusals;
-		enum dump_result result;
-		bool map_is_ours;
-	} jvm;
-};
-
-/* Zeroed but for its pointers, it is empty. */
-struct jits {
-	struct library *library;
-	struct residents *residents;
+struct jits_options {
+	struct sandbox *sandbox;
+	struct address_spaces *spaces;
+	struct task_contexts *contexts;
+	struct roots *roots;
+	struct binary_cache *cache;
 	bool may_attach;
-	uint64_t hurry_since; /* when sampling ended; else 0 */
-	struct map by_process;
-	struct map advice; /* for the closing summary, by its hash */
 };
 
-void jits_deinit(struct jits *jits);
+struct jits;
+struct jit;
 
-/* Takes hold of the process. It never waits. */
-void jits_announce(struct jits *jits, const struct jit_record *record);
+struct jits *jits_create(const struct jits_options *options);
+void jits_destroy(struct jits *jits);
 
-/* Reads what is new for each in use, and lets go of the ended. It may wait for the reader. */
-void jits_refresh(struct jits *jits);
+/* The process was seen in generated code. Its root is opened at once, in case it ends. */
+void jits_announce(struct jits *jits, const struct jit_record *record,
+		   const struct process_ref *process);
 
-/* Keeps it in use. Returns whether a name for the address, as of `time`, may be yet to come. */
-bool jit_awaits(struct jit *jit, uint64_t address, uint64_t time);
+/* Starts what is due for each. Call it after jobs have completed, and after jit_is_ready(). */
+void jits_tend(struct jits *jits);
 
-/* Has each JVM that lacks a name asked at once. Returns whether more names may come. */
-bool jits_hurry(struct jits *jits, uint64_t time);
+/* By the object of its frames; or NULL. It is borrowed until the next jits_tend(). */
+struct jit *jits_find(const struct jits *jits, uint64_t process);
+
+/* False if a name for an address that was sampled before `time` is worth waiting for. */
+bool jit_is_ready(struct jit *jit, uint64_t address, uint64_t time, enum patience patience);
+
+const struct jit_symbols *jit_symbols_of(const struct jit *jit);
+
+/* Why a walk must not go on past its generated code; else FLAW_NONE. */
+enum flaw jit_truncation(const struct jit *jit);
+
+/* Sampling has ended: each runtime that lacks a name is asked at once, and for the last time. */
+void jits_hurry(struct jits *jits);
 
 void jits_print_advice(const struct jits *jits);

@@ -7,86 +7,89 @@
 
 #include "base/text.h"
 
-struct loom {
-	const struct runtime *runtime;
-	const strand_vec *interpreted;
+struct merging {
+	const struct interpreter_ops *interpreter;
+	const merge_frame_vec *interpreted;
 	size_t next;
-	location_vec *woven;
-	size_t last_woven; /* where the interpreted frames so far end */
+	merge_frame_vec merged;
+	size_t last_merged; /* where the interpreted frames so far end */
 };
 
-static bool is_evaluator(const struct runtime *runtime, const struct strand *strand)
+static bool is_evaluator(const struct interpreter_ops *interpreter, const struct merge_frame *frame)
 {
-	const char *function = profile_function_at(strand->location);
+	const char *function = profile_function_at(frame->location);
 
-	return strand->is_interpreters && function && text_after(function, runtime->evaluator);
+	return frame->interpreter == interpreter && function && text_after(function, interpreter->evaluator);
 }
 
-static void take_until(struct loom *loom, size_t end)
+static void take_until(struct merging *merging, size_t end)
 {
-	for (; loom->next < MIN(end, loom->interpreted->count); loom->next++) {
-		if (loom->interpreted->items[loom->next].location)
-			vec_push(loom->woven, loom->interpreted->items[loom->next].location);
-		loom->last_woven = loom->woven->count;
+	for (; merging->next < MIN(end, merging->interpreted->count); merging->next++) {
+		if (merging->interpreted->items[merging->next].location)
+			vec_push(&merging->merged, merging->interpreted->items[merging->next]);
+		merging->last_merged = merging->merged.count;
 	}
 }
 
-static void take_below(struct loom *loom, uint64_t top)
+static void take_below(struct merging *merging, uint64_t top)
 {
-	for (size_t i = loom->next; i < loom->interpreted->count; i++) {
-		const struct strand *strand = &loom->interpreted->items[i];
+	for (size_t i = merging->next; i < merging->interpreted->count; i++) {
+		const struct merge_frame *frame = &merging->interpreted->items[i];
 
-		if (strand->location)
+		if (frame->location)
 			continue;
-		if (!frame_place_is_below(strand->place, top))
+		if (!frame_sp_is_below(frame->sp, top))
 			return;
-		take_until(loom, i + 1);
+		take_until(merging, i + 1);
 	}
 }
 
 /* Frames that no native one claimed go next to their callees, unless the stack ends before them. */
-static void take_rest(struct loom *loom, bool is_whole)
+static void take_rest(struct merging *merging, bool is_complete)
 {
-	size_t from = is_whole ? loom->last_woven : loom->woven->count;
-	scoped_vec location_vec outer = {};
+	merge_frame_vec *merged = &merging->merged;
+	size_t from = is_complete ? merging->last_merged : merged->count;
+	scoped_vec merge_frame_vec outer = {};
 
-	if (from < loom->woven->count)
-		vec_append(&outer, loom->woven->items + from, loom->woven->count - from);
-	loom->woven->count = from;
-	take_until(loom, SIZE_MAX);
-	vec_append(loom->woven, outer.items, outer.count);
+	if (from < merged->count)
+		vec_append(&outer, merged->items + from, merged->count - from);
+	merged->count = from;
+	take_until(merging, SIZE_MAX);
+	vec_append(merged, outer.items, outer.count);
 }
 
-void weave(const struct runtime *runtime, const strand_vec *native, const strand_vec *interpreted,
-	   bool is_whole, location_vec *woven)
+void merge_interpreted(const struct interpreter_ops *interpreter, merge_frame_vec *stack,
+		       const merge_frame_vec *interpreted, bool is_complete)
 {
-	struct loom loom = { runtime, interpreted, 0, woven, 0 };
+	struct merging merging = { .interpreter = interpreter, .interpreted = interpreted };
 	bool has_anchors = false;
 	ssize_t due = 0;
 
-	vec_for_each(strand, interpreted)
-		has_anchors |= !strand->location;
+	vec_for_each(frame, interpreted)
+		has_anchors |= !frame->location;
 	/* The innermost call may have no frame yet, or no name, so matching is from outside. */
-	if (is_whole && !has_anchors) {
+	if (is_complete && !has_anchors) {
 		due = (ssize_t)interpreted->count;
-		vec_for_each(strand, native)
-			due -= is_evaluator(runtime, strand);
+		vec_for_each(frame, stack)
+			due -= is_evaluator(interpreter, frame);
 	}
-	vec_for_each(strand, native) {
-		bool is_entry = is_whole && strand == &vec_last(native);
+	vec_for_each(frame, stack) {
+		/* The thread's entry always stays, even if it is in the interpreter's file. */
+		bool is_its_own = frame->interpreter == interpreter && !(is_complete && frame == &vec_last(stack));
 
-		if (!strand->is_interpreters || is_entry ||
-		    !runtime->is_plumbing(strand->location->mapping->path ?: "",
-					  profile_function_at(strand->location)))
-			vec_push(woven, strand->location);
-		if (!strand->is_interpreters || is_entry)
+		if (!is_its_own || !interpreter->is_plumbing(frame->location->mapping->path ?: "",
+							     profile_function_at(frame->location)))
+			vec_push(&merging.merged, *frame);
+		if (!is_its_own)
 			continue;
-		if (!loom.next)
-			loom.last_woven = woven->count;
+		if (!merging.next)
+			merging.last_merged = merging.merged.count;
 		if (has_anchors)
-			take_below(&loom, strand->place);
-		else if (is_evaluator(runtime, strand) && ++due > 0)
-			take_until(&loom, due);
+			take_below(&merging, frame->sp);
+		else if (is_evaluator(interpreter, frame) && ++due > 0)
+			take_until(&merging, due);
 	}
-	take_rest(&loom, is_whole);
+	take_rest(&merging, is_complete);
+	free(stack->items);
+	*stack = merging.merged;
 }

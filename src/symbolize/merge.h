@@ -1,18 +1,20 @@
-/* Puts an interpreter's frames where they belong among the native ones, in place of its own. */
+/* Merges an interpreter's frames in among the native ones, in place of its own plumbing. */
 #pragma once
 
 #include "profile/profile.h"
 #include "runtimes/runtime.h"
 
-struct strand {
+struct merge_frame {
 	const struct profile_location *location; /* NULL for an anchor */
-	uint64_t place;				 /* frame_place() of a native frame or an anchor */
-	bool is_interpreters;			 /* a native frame in the interpreter's file */
+	uint64_t sp;				 /* frame_sp() of a native frame or an anchor */
+	const struct interpreter_ops *interpreter; /* whose file a native frame is in; or NULL */
 };
 
-typedef VEC(struct strand) strand_vec;
-typedef VEC(const struct profile_location *) location_vec;
+typedef VEC(struct merge_frame) merge_frame_vec;
 
-/* All are innermost first. `is_whole` is of the native stack. */
-void weave(const struct runtime *runtime, const strand_vec *native, const strand_vec *interpreted,
-	   bool is_whole, location_vec *woven);
+/*
+ * Both are innermost first, and `stack` is replaced. `is_complete` is of the native stack. Another
+ * interpreter's frames may have been merged in before.
+ */
+void merge_interpreted(const struct interpreter_ops *interpreter, merge_frame_vec *stack,
+		       const merge_frame_vec *interpreted, bool is_complete);

@@ -1,144 +1,106 @@
 #include "symbolize/stored.h"
 
-#include "base/clock.h"
-#include "base/log.h"
-#include "binary/debug_files.h"
-#include "binary/fetch.h"
 #include "profile/merge.h"
+#include "symbolize/native.h"
 
-#define FETCH_POLL (10 * MILLISECOND)
-
-/* A mapping that has frames with no name. */
-struct candidate {
-	const struct profile_mapping *mapping;
-	struct build_id build_id;
-	struct binary binary;
+struct stored {
+	struct native_sources sources;
+	struct map files; /* by the profile's mapping */
+	struct map unnamed; /* the profile's locations that are to be named */
 };
 
-struct renamer {
-	struct worker worker;
-	struct fetcher fetcher;
-	const string_vec *directories;
-	struct map candidates; /* by mapping */
-};
+static const struct process_ref nobody = { .owner = OWNER_SHARED };
 
-static struct debug_search search_for(struct renamer *renamer, const struct candidate *candidate)
+static struct build_id parse_build_id(const char *hex)
 {
-	return (struct debug_search){
-		.worker = &renamer->worker,
-		.fetcher = &renamer->fetcher,
-		.container_root = -1,
-		.directories = renamer->directories,
-		.path = candidate->mapping->path ?: "",
-		.build_id = &candidate->build_id,
-	};
+	struct build_id id = {};
+
+	for (; id.size < MAX_BUILD_ID && strspn(hex, "0123456789abcdef") >= 2; hex += 2)
+		id.bytes[id.size++] = strtoul((char[]){ hex[0], hex[1], 0 }, NULL, 16);
+	return id;
 }
 
-static void consider(struct renamer *renamer, const struct profile_location *location)
+static void consider(struct stored *stored, const struct profile_location *location)
 {
-	const char *hex = location->mapping->build_id;
+	const struct profile_mapping *mapping = location->mapping;
 
-	if (profile_function_at(location) || !hex ||
-	    map_get(&renamer->candidates, map_key(location->mapping)))
+	if (profile_function_at(location) || !mapping->build_id)
 		return;
+	map_set(&stored->unnamed, map_key(location), (void *)location);
+	if (!map_get(&stored->files, map_key(mapping))) {
+		struct build_id id = parse_build_id(mapping->build_id);
 
-	struct candidate *candidate = mem_new(struct candidate);
-	struct build_id *id = &candidate->build_id;
-
-	candidate->mapping = location->mapping;
-	for (; id->size < MAX_BUILD_ID && strspn(hex, "0123456789abcdef") >= 2; hex += 2)
-		id->bytes[id->size++] = strtoul((char[]){ hex[0], hex[1], 0 }, NULL, 16);
-	for (int i = 0; i < OBJECT_FILES; i++)
-		candidate->binary.contents[i] = NO_CONTENT;
-	map_set(&renamer->candidates, map_key(location->mapping), candidate);
-	candidate->binary.id = renamer->candidates.count;
-
-	struct debug_search search = search_for(renamer, candidate);
-
-	debug_files_find(&search, &candidate->binary);
-	debug_files_request(&search, &candidate->binary);
-}
-
-static void await_downloads(struct renamer *renamer)
-{
-	struct candidate *candidate;
-
-	for (bool waits = true; waits;) {
-		waits = false;
-		fetcher_poll(&renamer->fetcher);
-		map_for_each(candidate, &renamer->candidates) {
-			struct debug_search search = search_for(renamer, candidate);
-
-			if (candidate->binary.fetch && candidate->binary.fetch->done)
-				debug_files_collect(&search, &candidate->binary);
-			waits |= candidate->binary.fetch != NULL;
-		}
-		if (waits)
-			usleep(FETCH_POLL / MICROSECOND);
+		map_set(&stored->files, map_key(mapping),
+			binary_cache_add_missing(stored->sources.cache, mapping->path ?: "", &id, mapping->code_offset));
 	}
 }
 
-static const struct profile_location *relocate(void *context, struct profile *sum,
+/* False while its name is on its way. */
+static bool find(struct stored *stored, const struct profile_location *location, struct native_name *found)
+{
+	const struct file *file = map_get(&stored->files, map_key(location->mapping));
+	struct native_view view;
+
+	return native_view_open(&view, &stored->sources, file->id, &nobody, WAIT_FOR_DOWNLOADS) &&
+	       native_view_find(&view, &stored->sources, location->offset, found);
+}
+
+static bool are_all_found(struct stored *stored)
+{
+	const struct profile_location *location;
+	struct native_name found;
+	bool are_found = true;
+
+	map_for_each(location, &stored->unnamed)
+		are_found &= find(stored, location, &found);
+	return are_found;
+}
+
+static const struct profile_location *relocate(void *data, struct profile *sum,
 					       const struct profile_location *location)
 {
-	struct renamer *renamer = context;
-	struct candidate *candidate = map_get(&renamer->candidates, map_key(location->mapping));
-
-	if (profile_function_at(location) || !candidate ||
-	    candidate->binary.contents[OBJECT_DEBUG].fd < 0 || candidate->binary.names_failed)
-		return NULL;
-
-	struct worker_object object = binary_for_worker(&candidate->binary);
+	struct stored *stored = data;
 	struct profile_location head = *location;
-	struct profile_line lines[MAX_INLINE_DEPTH];
-	struct names names = {};
-	struct cursor answer;
-	struct error err;
+	struct native_name found;
 
-	if (worker_names(&renamer->worker, &object, location->mapping->code_offset,
-			 &location->offset, 1, &answer, &err)) {
-		log_warning("%s goes unnamed: %s", location->mapping->path ?: "a file", err.text);
-		candidate->binary.names_failed = true;
+	if (!map_get(&stored->unnamed, map_key(location)) || !find(stored, location, &found) || !found.name)
 		return NULL;
-	}
-	names_read(&answer, &names);
 	head.mapping = profile_mapping(sum, *location->mapping);
-	head.line_count = 0;
-	vec_for_each(name, &names.list)
-		lines[head.line_count++] =
-			(struct profile_line){ name->function, name->full_function, name->file,
-					       name->line };
-	free(names.list.items);
-	return profile_location(sum, &head, lines);
-}
-
-static void destroy_candidate(void *candidate)
-{
-	for (int i = 0; i < OBJECT_FILES; i++)
-		content_release(&((struct candidate *)candidate)->binary.contents[i]);
-	free(candidate);
+	head.line_count = found.name->line_count;
+	return profile_location(sum, &head, found.name->lines);
 }
 
 struct profile *symbolize_stored(const struct profile *profile, const string_vec *directories,
-			       struct tuning tuning)
+				 struct tuning tuning, struct error *err)
 {
 	tuning_complete(&tuning, 1, 1);
 
-	struct renamer renamer = {
-		.worker = { .name = "ctrprof-namer", .time_limit = tuning.parse_seconds * SECOND },
-		.fetcher.time_limit = tuning.fetch_seconds * SECOND,
-		.directories = directories,
-	};
-	scoped_merger merger = { .relocate = relocate, .context = &renamer };
+	struct sandbox_limits limits = { tuning.parse_seconds * SECOND, tuning.fetch_seconds * SECOND, 0 };
+	struct sandbox *sandbox = sandbox_create(limits, err);
+	struct stored stored = {};
+	struct native_sources *sources = &stored.sources;
+	scoped_merger merger = { .relocate = relocate, .context = &stored };
+
+	if (!sandbox)
+		return NULL;
+	sources->cache = binary_cache_create(&(struct binary_cache_options){ .sandbox = sandbox });
+	sources->names = native_names_create(sandbox, sources->cache);
+	sources->debug = debug_files_create(&(struct debug_files_options){
+		.sandbox = sandbox, .cache = sources->cache, .directories = directories, .fetch_time = limits.fetch_time });
+	debug_files_end_retries(sources->debug);
 
 	vec_for_each(sample, &profile->samples)
 		for (size_t i = 0; (*sample)->stack && i < (*sample)->stack->depth; i++)
-			consider(&renamer, (*sample)->stack->locations[i]);
-	await_downloads(&renamer);
+			consider(&stored, (*sample)->stack->locations[i]);
+	while (!are_all_found(&stored))
+		sandbox_wait(sandbox);
 	merger_add(&merger, profile);
 
-	worker_deinit(&renamer.worker);
-	map_deinit_with(&renamer.candidates, destroy_candidate);
-	vec_free(&renamer.fetcher.fetches);
+	native_names_destroy(sources->names);
+	debug_files_destroy(sources->debug);
+	binary_cache_destroy(sources->cache);
+	sandbox_destroy(sandbox);
+	map_deinit(&stored.files);
+	map_deinit(&stored.unnamed);
 	return merger_finish(&merger);
 }

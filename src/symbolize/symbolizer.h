@@ -1,45 +1,43 @@
-/* From raw stacks to a profile's named ones. */
+/*
+ * Turns raw stacks into a profile's. It never blocks: a stack whose names are not at hand starts
+ * the jobs that will get them, and the caller asks again.
+ */
 #pragma once
 
+#include "kernel/symbols.h"
 #include "symbolize/codes.h"
 #include "symbolize/jits.h"
-#include "kernel/symbols.h"
+#include "symbolize/native.h"
 #include "unwind/stacks.h"
-#include "profile/profile.h"
 
-struct naming {
-	struct library *library;
+struct symbolizer_options {
+	struct native_sources native;
 	struct codes *codes;
 	struct jits *jits;
+	struct kernel_symbols *kernel;
 	bool is_off_cpu;
-	struct kernel_symbols kernel;
-	struct map locations; /* in the profile being built, by the hash of a frame */
-	struct map wanted;    /* offsets to ask the worker about, by binary */
 };
 
-void naming_deinit(struct naming *naming);
+struct symbolizer;
 
-/* Call when a new profile begins. */
-void naming_reset(struct naming *naming, struct map *stacks);
+struct symbolizer *symbolizer_create(const struct symbolizer_options *options);
+void symbolizer_destroy(struct symbolizer *symbolizer);
 
-/* Where and when a stack was counted. */
-struct naming_use {
-	uint64_t place;
-	pid_t pid;
+/* Stacks go into this profile from now on. */
+void symbolizer_begin_profile(struct symbolizer *symbolizer, struct profile *profile);
+
+/* Where and when a stack was counted. The same stack may have other names in another container. */
+struct stack_use {
+	struct process_ref process;
 	uint64_t time;
-	uint32_t epoch;	  /* the current one */
-	bool last_chance; /* files that are gone must make do with a debug file */
+	uint32_t epoch; /* the current one */
+	enum patience patience;
 };
 
-/* Keeps what names the stack from being swept, and returns whether any is worth waiting for. */
-bool naming_touch(struct naming *naming, const struct raw_stack *stack,
-		  const struct naming_use *use);
+/* NULL if names are worth waiting for. Either way, what names the stack is kept from eviction. */
+const struct profile_stack *symbolizer_stack(struct symbolizer *symbolizer, struct raw_stack *stack,
+					     const struct stack_use *use);
 
-/*
- * Stacks are named in three steps, so that the worker is asked about each binary once. Files may
- * change while it is waited for: repeat the first two until there was nothing to ask.
- */
-void naming_want(struct naming *naming, const struct raw_stack *stack);
-bool naming_ask(struct naming *naming);
-const struct profile_stack *naming_stack(struct naming *naming, struct profile *profile,
-					 struct raw_stack *stack);
+/* Starts the search for a file's debug files, while its container is still there. */
+void symbolizer_prefetch(struct symbolizer *symbolizer, const struct file *file,
+			 const struct process_ref *process);

@@ -1,94 +1,152 @@
 #include "unwind/backlog.h"
 
-#include <stddef.h>
-
 #include "base/clock.h"
 
-/* While the worker is slow. Past the first, samples wait without their stacks' copies. */
-#define MAX_WAITING_PAGES (32 * MIB)
-#define MAX_WAITING (48 * MIB)
+struct backlog_share {
+	struct list samples, with_pages; /* oldest first */
+	size_t page_memory, sample_memory;
+};
 
-static void drop_pages(struct sightings *sightings, page_vec *pages)
+struct arriving {
+	uint64_t time;
+	stack_page_vec pages;
+};
+
+static void free_pages(stack_page_vec *pages)
 {
 	vec_for_each(page, pages)
 		free(*page);
-	sightings->memory -= pages->count * sizeof(struct page_record);
 	vec_free(pages);
 }
 
-void sightings_deinit(struct sightings *sightings)
+static void destroy_arriving(void *arriving)
 {
-	page_vec *pages;
+	free_pages(&((struct arriving *)arriving)->pages);
+	free(arriving);
+}
 
-	while (sightings->first)
-		sightings_drop_first(sightings);
-	map_for_each(pages, &sightings->arriving)
-		drop_pages(sightings, pages);
-	map_deinit_with(&sightings->arriving, free);
+void backlog_deinit(struct backlog *backlog)
+{
+	map_deinit_with(&backlog->arriving, destroy_arriving);
+	map_deinit(&backlog->shares);
 }
 
 /* Pages whose sample did not fit in the ring are dropped when the next sample's come. */
-static page_vec *pages_of(struct sightings *sightings, uint32_t cpu, uint64_t time)
+static stack_page_vec *arriving_pages(struct backlog *backlog, uint32_t cpu, uint64_t time)
 {
-	page_vec *pages = map_get(&sightings->arriving, cpu);
+	struct arriving *arriving = map_get(&backlog->arriving, cpu);
 
-	if (!pages) {
-		pages = mem_new(page_vec);
-		map_set(&sightings->arriving, cpu, pages);
+	if (!arriving) {
+		arriving = mem_new(struct arriving);
+		map_set(&backlog->arriving, cpu, arriving);
 	}
-	if (pages->count && pages->items[0]->time != time)
-		drop_pages(sightings, pages);
-	return pages;
+	if (arriving->time != time)
+		free_pages(&arriving->pages);
+	arriving->time = time;
+	return &arriving->pages;
 }
 
-void sightings_add_page(struct sightings *sightings, const struct page_record *page)
+static struct stack_page *copy_page(uint64_t address, const void *bytes)
 {
-	page_vec *pages = pages_of(sightings, page->cpu, page->time);
+	struct stack_page *page = mem_resize(NULL, 1, sizeof(*page));
 
-	if (sightings->memory >= MAX_WAITING_PAGES)
-		return;
-	vec_push(pages, mem_dup(page, sizeof(*page)));
-	sightings->memory += sizeof(*page);
+	page->address = address;
+	memcpy(page->bytes, bytes, sizeof(page->bytes));
+	return page;
 }
 
-static size_t size_of(const struct sighting *sighting)
+void backlog_add_arriving(struct backlog *backlog, const struct page_record *page)
 {
-	return sizeof(*sighting) + sighting->record.stack.frame_count * sizeof(struct frame);
+	stack_page_vec *pages = arriving_pages(backlog, page->cpu, page->time);
+
+	vec_push(pages, copy_page(page->address, page->bytes));
 }
 
-bool sightings_add(struct sightings *sightings, const struct unfinished_record *record, size_t size)
+static void attach_page(struct backlog *backlog, struct deferred_sample *sample,
+			struct stack_page *page)
 {
-	page_vec *pages = pages_of(sightings, record->cpu, record->time);
-
-	if (sightings->memory >= MAX_WAITING)
-		return false;
-
-	struct sighting *sighting = mem_zalloc(offsetof(struct sighting, record) + size);
-
-	sighting->arrival = clock_now();
-	sighting->record = *record;
-	memcpy(sighting->frames, record + 1, size - sizeof(*record));
-	sighting->pages = *pages;
-	*pages = (page_vec){};
-	*(sightings->first ? &sightings->last->next : &sightings->first) = sighting;
-	sightings->last = sighting;
-	sightings->memory += size_of(sighting);
-	return true;
+	vec_push(&sample->pages, page);
+	list_append(&sample->share->with_pages, &sample->in_share_pages);
+	sample->share->page_memory += sizeof(*page);
+	backlog->page_memory += sizeof(*page);
 }
 
-void sightings_drop_first(struct sightings *sightings)
+void backlog_add_page(struct backlog *backlog, struct deferred_sample *sample, uint64_t address,
+		      const void *bytes)
 {
-	struct sighting *sighting = sightings->first;
-
-	sightings->first = sighting->next;
-	drop_pages(sightings, &sighting->pages);
-	sightings->memory -= size_of(sighting);
-	free(sighting);
+	attach_page(backlog, sample, copy_page(address, bytes));
 }
 
-const uint8_t *sighting_page(const struct sighting *sighting, uint64_t address)
+static void drop_pages(struct backlog *backlog, struct deferred_sample *sample)
 {
-	vec_for_each(page, &sighting->pages)
+	sample->share->page_memory -= sample->pages.count * sizeof(struct stack_page);
+	backlog->page_memory -= sample->pages.count * sizeof(struct stack_page);
+	list_remove(&sample->in_share_pages);
+	free_pages(&sample->pages);
+	vec_free(&sample->asked_pages);
+	sample->lost_pages = true;
+}
+
+struct deferred_sample *backlog_add(struct backlog *backlog, const struct deferred_record *record,
+				    const struct process_ref *process)
+{
+	struct deferred_sample *sample = mem_new(struct deferred_sample);
+	stack_page_vec *pages = arriving_pages(backlog, record->cpu, record->time);
+
+	sample->record = *record;
+	vec_append(&sample->frames, record + 1, record->stack.frame_count);
+	sample->process = *process;
+	sample->arrival = clock_now();
+	sample->size = sizeof(*sample) + record->stack.frame_count * sizeof(struct frame);
+	sample->share = map_get(&backlog->shares, process->owner) ?: mem_new(struct backlog_share);
+	map_set(&backlog->shares, process->owner, sample->share);
+	list_append(&backlog->samples, &sample->in_backlog);
+	list_append(&sample->share->samples, &sample->in_share);
+	sample->share->sample_memory += sample->size;
+	backlog->sample_memory += sample->size;
+	vec_for_each(page, pages)
+		attach_page(backlog, sample, *page);
+	pages->count = 0;
+	return sample;
+}
+
+void backlog_remove(struct backlog *backlog, struct deferred_sample *sample)
+{
+	drop_pages(backlog, sample);
+	list_remove(&sample->waiter.node);
+	list_remove(&sample->in_backlog);
+	list_remove(&sample->in_share);
+	sample->share->sample_memory -= sample->size;
+	backlog->sample_memory -= sample->size;
+	if (list_is_empty(&sample->share->samples))
+		free(map_remove(&backlog->shares, sample->process.owner));
+	free(sample->frames.items);
+	free(sample);
+}
+
+static struct backlog_share *heaviest(const struct backlog *backlog, bool in_pages)
+{
+	struct backlog_share *share, *most = NULL;
+
+	map_for_each(share, &backlog->shares)
+		if (!most || (in_pages ? share->page_memory > most->page_memory
+				       : share->sample_memory > most->sample_memory))
+			most = share;
+	return most;
+}
+
+struct deferred_sample *backlog_shed(struct backlog *backlog)
+{
+	while (backlog->page_memory > MAX_BACKLOG_PAGES)
+		drop_pages(backlog, list_last(&heaviest(backlog, true)->with_pages, struct deferred_sample, in_share_pages));
+	if (backlog->sample_memory <= MAX_BACKLOG_SAMPLES)
+		return NULL;
+	return list_last(&heaviest(backlog, false)->samples, struct deferred_sample, in_share);
+}
+
+const uint8_t *deferred_sample_page(const struct deferred_sample *sample, uint64_t address)
+{
+	vec_for_each(page, &sample->pages)
 		if ((*page)->address == address)
 			return (*page)->bytes;
 	return NULL;

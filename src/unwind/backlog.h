@@ -1,38 +1,76 @@
 /*
- * First-sight samples, from the ring buffer until they are finished. They hold copies of users'
- * stacks, and so their secrets: nothing here is ever written to a file or a log.
+ * Deferred samples, from the ring buffer until they are unwound. They hold copies of users' stacks,
+ * and so their secrets: nothing here is ever written to a file or a log.
  */
 #pragma once
 
-#include "base/map.h"
-#include "base/vec.h"
-#include "shared.h"
+#include "base/waiter.h"
+#include "bpf/abi/records.h"
+#include "container/roots.h"
 
-typedef VEC(struct page_record *) page_vec;
+/* Past the first, samples lose their copies. Past the second, they are dropped. */
+#define MAX_BACKLOG_PAGES (32 * MIB)
+#define MAX_BACKLOG_SAMPLES (24 * MIB)
 
-struct sighting {
-	struct sighting *next;
+struct stack_page {
+	uint64_t address;
+	uint8_t bytes[COPIED_PAGE_SIZE];
+};
+
+typedef VEC(struct stack_page *) stack_page_vec;
+
+struct deferred_sample {
+	struct deferred_record record; /* its walk goes on from where BPF left it */
+	VEC(struct frame) frames;
+	stack_page_vec pages;
+	bool has_copy, lost_pages;
+	uint64_t code_address; /* of record.code */
+	struct vma witness; /* the mapping that BPF stopped in */
+	struct process_ref process;
 	uint64_t arrival;
-	page_vec pages;
-	struct unfinished_record record;
-	struct frame frames[]; /* record.stack.frame_count of them */
+	struct waiter waiter;
+
+	/* For a thread that is still off the CPU, whose memory helpers can read: */
+	struct deferred *deferred;
+	bool is_readable;
+	struct job job;
+	uint64_t wanted_page;
+	u64_vec asked_pages;
+	uint32_t wanted_list; /* an index in the walk's runtimes */
+	int memory;
+
+	/* The backlog's own: */
+	struct backlog_share *share;
+	struct list in_backlog, in_share, in_share_pages;
+	size_t size;
 };
 
 /* Zeroed is empty. */
-struct sightings {
-	struct map arriving; /* a page_vec for each CPU */
-	struct sighting *first, *last;
-	size_t memory;
+struct backlog {
+	struct map arriving; /* the pages of each CPU's next sample */
+	struct map shares;   /* by owner */
+	struct list samples; /* oldest first */
+	size_t page_memory, sample_memory;
 };
 
-void sightings_deinit(struct sightings *sightings);
-void sightings_add_page(struct sightings *sightings, const struct page_record *page);
+/* Remove each sample first. */
+void backlog_deinit(struct backlog *backlog);
 
-/* Queues the sample with its pages. False if too much waits already. */
-bool sightings_add(struct sightings *sightings, const struct unfinished_record *record,
-		   size_t size);
+/* A sample's pages come before it, from the same CPU. */
+void backlog_add_arriving(struct backlog *backlog, const struct page_record *page);
 
-void sightings_drop_first(struct sightings *sightings);
+/* The record's frames follow it. */
+struct deferred_sample *backlog_add(struct backlog *backlog, const struct deferred_record *record,
+				    const struct process_ref *process);
+void backlog_add_page(struct backlog *backlog, struct deferred_sample *sample, uint64_t address,
+		      const void *bytes);
+void backlog_remove(struct backlog *backlog, struct deferred_sample *sample);
+
+/*
+ * Drops copies of the heaviest owner's newest samples, until they are within their limit. Returns
+ * a sample that the caller must remove for the rest to be within theirs, or NULL.
+ */
+struct deferred_sample *backlog_shed(struct backlog *backlog);
 
 /* The copy of the page at `address`, or NULL. */
-const uint8_t *sighting_page(const struct sighting *sighting, uint64_t address);
+const uint8_t *deferred_sample_page(const struct deferred_sample *sample, uint64_t address);

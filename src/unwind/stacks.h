@@ -1,13 +1,14 @@
-/* Stacks as the sampler saw them, by id, until they are named. */
+/* Stacks as the sampler saw them, by id, until they are symbolized. */
 #pragma once
 
 #include "base/map.h"
-#include "shared.h"
+#include "bpf/abi/records.h"
 
 struct raw_stack {
 	uint32_t epoch; /* the last that it is needed in */
 	enum walk_status status;
-	const struct profile_stack *named; /* in the profile being built */
+	const struct profile_stack *symbolized; /* the last time, if that may be used again */
+	uint64_t symbolized_with; /* a hash of the profile and the files that it was made with */
 	uint32_t frame_count;
 	struct frame frames[]; /* innermost first */
 };

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "base/embed.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
@@ -25,10 +26,6 @@
 /* The inverted graph is made from all stacks, not from the frames that are drawn. */
 #define MAX_DATA_BYTES (300 * KIB)
 #define DATA_PER_FRAME 36
-
-#define EMBED(symbol, path)                                                                        \
-	extern const char symbol[];                                                                \
-	__asm__(".pushsection .rodata\n" #symbol ": .incbin \"" path "\"\n.byte 0\n.popsection")
 
 EMBED(flame_script, "src/view/flame.js");
 EMBED(flame_style, "src/view/flame.css");

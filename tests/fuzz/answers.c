@@ -5,7 +5,7 @@
 #include "elf/rows.h"
 
 #define unwind_word(words, index) (((const uint32_t *)(words))[index])
-#include "unwind_search.h"
+#include "bpf/unwind/search.h"
 
 static void search_rows(const uint8_t *data, size_t size)
 {
@@ -26,16 +26,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct object_info info = {};
 	struct names names = {};
 
-	if (rows_are_sound(data, size))
+	if (answer_rows_are_sound(data, size))
 		search_rows(data, size);
-	while (names_read(&c, &names))
+	while (answer_read_names(&c, &names))
 		vec_for_each(name, &names.list)
 			assert(strlen(name->function) + strlen(name->full_function) +
 				       strlen(name->file) <
 			       size);
 	free(names.list.items);
 	memcpy(&info, data, MIN(size, sizeof(info)));
-	inspect_sanitise(&info);
+	answer_sanitise_info(&info);
 	assert(strlen(info.debuglink) < sizeof(info.debuglink) && !strchr(info.debuglink, '/'));
 	return 0;
 }

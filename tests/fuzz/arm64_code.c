@@ -12,6 +12,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	arm64_add_gap(&code, rows.start, NULL, true, &rows);
 	rows_pack(&rows, &packed);
-	assert(rows_are_sound(packed.items, packed.count));
+	assert(answer_rows_are_sound(packed.items, packed.count));
 	return 0;
 }

@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct object *object = object_create((int[OBJECT_FILES]){ fd, -1, -1 }, &info.go);
 
 	object_rows(object, 0, &rows);
-	assert(rows_are_sound(rows.items, rows.count));
+	assert(answer_rows_are_sound(rows.items, rows.count));
 	symtab_add_file(&symtab, &object->files[OBJECT_MAIN]);
 	symtab_finish(&symtab);
 	plt_add_symbols(&symtab, &object->files[OBJECT_MAIN]);

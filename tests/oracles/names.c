@@ -27,7 +27,7 @@ int main(int argc, char **argv)
 
 		struct cursor c = cursor_over(answer.items, answer.count);
 
-		if (names_read(&c, &names))
+		if (answer_read_names(&c, &names))
 			vec_for_each(name, &names.list)
 				printf("%s\t%s:%u\n", name->full_function,
 				       text_basename(name->file), name->line);

@@ -9,7 +9,7 @@
 #include "elf/rows.h"
 
 #define unwind_word(words, index) (((const uint32_t *)(words))[index])
-#include "unwind_search.h"
+#include "bpf/unwind/search.h"
 
 /* `debug_path` may be NULL. */
 static inline struct object *open_object(const char *path, const char *debug_path)
@@ -49,7 +49,7 @@ static inline struct rule rule_at(struct rule_reader *reader, uint64_t offset)
 		reader->chunk = offset >> CHUNK_SHIFT;
 		buffer_clear(&reader->packed);
 		object_rows(reader->object, reader->chunk, &reader->packed);
-		if (!rows_are_sound(reader->packed.items, reader->packed.count))
+		if (!answer_rows_are_sound(reader->packed.items, reader->packed.count))
 			abort();
 	}
 	memcpy(&head, reader->packed.items, sizeof(head));

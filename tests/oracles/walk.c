@@ -20,7 +20,7 @@ static bool unwind_read(const void *pid, __u64 address, __u64 *word)
 	return process_vm_readv(*(const pid_t *)pid, &ours, 1, &theirs, 1, 0) == sizeof(*word);
 }
 
-#include "unwind_step.h"
+#include "bpf/unwind/step.h"
 
 static struct spaces spaces;
 static struct map readers; /* by path */
@@ -95,7 +95,7 @@ static bool walk(pid_t pid, pid_t tid)
 
 		status = unwind_step(&state, &pid, &rule);
 	}
-	return status == WALK_WHOLE;
+	return status == WALK_COMPLETE;
 }
 
 int main(int argc, char **argv)

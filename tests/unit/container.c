@@ -190,24 +190,24 @@ TEST(throttling_counts_from_the_last_reading_even_after_a_container_was_idle)
 {
 	scoped_scratch s = scratch_create();
 	struct hierarchies hierarchies = { .slots[SLOT_V2] = { s.path, s.fd, 0, "/", false } };
-	struct residents residents = { .hierarchies = &hierarchies };
-	struct resident resident = { .cpu_cgroup = "/app" };
+	struct task_contexts contexts = { .hierarchies = &hierarchies };
+	struct context context = { .cpu_cgroup = "/app" };
 	scoped(limits_deinit) struct limits limits = {};
 
 	scratch_write(&s, "app/cpu.max", "20000 100000\n");
 	scratch_write(&s, "app/cpu.stat", "nr_periods 500\nnr_throttled 400\n");
-	map_set(&residents.by_identity, 1, &resident);
-	limits_measure(&limits, &residents);
+	map_set(&contexts.by_id, 1, &context);
+	limits_measure(&limits, &contexts);
 
-	map_remove(&residents.by_identity, 1);
-	limits_measure(&limits, &residents);
+	map_remove(&contexts.by_id, 1);
+	limits_measure(&limits, &contexts);
 
 	scratch_write(&s, "app/cpu.stat", "nr_periods 510\nnr_throttled 403\n");
-	map_set(&residents.by_identity, 1, &resident);
-	limits_measure(&limits, &residents);
-	assert_int_equal(resident.limit.periods, 10);
-	assert_int_equal(resident.limit.throttled_periods, 3);
-	map_deinit(&residents.by_identity);
+	map_set(&contexts.by_id, 1, &context);
+	limits_measure(&limits, &contexts);
+	assert_int_equal(context.limit.periods, 10);
+	assert_int_equal(context.limit.throttled_periods, 3);
+	map_deinit(&contexts.by_id);
 }
 
 RUN_TESTS(T(every_layout_is_recognised_under_any_prefix_and_with_cgroups_below),

@@ -60,7 +60,7 @@ static const char *name_at(struct object *object, const void *code, struct buffe
 
 	struct cursor c = cursor_over(answer->items, answer->count);
 
-	assert_true(names_read(&c, &names));
+	assert_true(answer_read_names(&c, &names));
 
 	const char *name = vec_last(&names.list).function;
 
@@ -103,15 +103,15 @@ TEST(rows_that_could_lead_a_search_astray_are_refused)
 	rows_add(&rows, 0x2000, rule_above_sp(16));
 	assert_int_equal(rows.list.count, 2);
 	rows_pack(&rows, &packed);
-	assert_true(rows_are_sound(packed.items, packed.count));
-	assert_false(rows_are_sound(packed.items, packed.count - 4));
+	assert_true(answer_rows_are_sound(packed.items, packed.count));
+	assert_false(answer_rows_are_sound(packed.items, packed.count - 4));
 
 	uint32_t *last = (uint32_t *)(packed.items + packed.count) - 1, good = *last;
 
 	*last = good | (MAX_CHUNK_RULES - 1);
-	assert_false(rows_are_sound(packed.items, packed.count));
+	assert_false(answer_rows_are_sound(packed.items, packed.count));
 	*last = good & (MAX_CHUNK_RULES - 1);
-	assert_false(rows_are_sound(packed.items, packed.count));
+	assert_false(answer_rows_are_sound(packed.items, packed.count));
 }
 
 /* All that the worker does with a file. The sanitizers watch, and its answers must be sound. */
@@ -128,11 +128,11 @@ static void parse_whole(const struct buffer *image)
 	struct object *object = object_create(fds, &info.go);
 
 	object_rows(object, 0, &answer);
-	assert_true(rows_are_sound(answer.items, answer.count));
+	assert_true(answer_rows_are_sound(answer.items, answer.count));
 	for (int i = 0; i < 20; i++) {
 		buffer_clear(&answer);
 		names_write(object, next_random() % (image->count + 1), 0, &answer);
-		assert_true(names_read(
+		assert_true(answer_read_names(
 			&(struct cursor){ .base = (uint8_t *)answer.items, .size = answer.count },
 			&names));
 	}

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shared.h"
+#include "bpf/abi/table.h"
 
 /* A frame that has put `size` bytes below its return address. */
 static inline struct rule rule_above_sp(int32_t size)

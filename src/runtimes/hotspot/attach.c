@@ -2,17 +2,18 @@
  * A JVM opens its attach socket when it gets SIGQUIT and finds a trigger file. Without the file the
  * signal makes it print its threads, and without its handler it dies, so both are made sure of.
  */
-#include <grp.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 
+#include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
 #include "runtimes/hotspot/hotspot.h"
+#include "sandbox/box.h"
+#include "sandbox/confine.h"
 
 #define SOCKET_POLLS 300 /* of 10 ms */
 #define ANSWER_SECONDS 10
@@ -115,16 +116,20 @@ static enum dump_result ask(int fd)
 	return text_after(answer.items, "0\n") ? DUMP_DONE : DUMP_DENIED;
 }
 
-static bool become(uid_t uid, gid_t gid)
+/* A file that only ctrprof wanted is removed at once, so none is left if ctrprof dies. */
+static int take_map(const struct jvm *jvm)
 {
-	if (uid == geteuid() && gid == getegid())
-		return true;
-	return !setgroups(0, NULL) && !setresgid(gid, gid, gid) && !setresuid(uid, uid, uid);
+	scoped_free char *name = mem_printf("perf-%d.map", jvm->own_pid);
+	scoped_fd map = fs_open_in_root(jvm->root, "/tmp/%s", name);
+
+	unlinkat(jvm->tmp, name, 0);
+	return map < 0 ? -1 : box_pack(&map, 1);
 }
 
-static enum dump_result dump(struct jvm *jvm)
+static enum dump_result dump(struct jvm *jvm, uint64_t *duration)
 {
 	scoped_buffer status = {};
+	struct error ignored;
 
 	jvm->root = fs_open(O_PATH | O_DIRECTORY, "/proc/%d/root", jvm->pid);
 	jvm->tmp = fs_find_in_root(jvm->root, "/tmp");
@@ -136,33 +141,37 @@ static enum dump_result dump(struct jvm *jvm)
 	jvm->uid = status_number(status.items, "\nUid:", 1, 10);
 	if (jvm->tmp < 0)
 		return DUMP_NO_TMP;
-	if (!become(jvm->uid, status_number(status.items, "\nGid:", 1, 10)))
+	if (confine_as_user(jvm->uid, status_number(status.items, "\nGid:", 1, 10), &ignored))
 		return DUMP_DENIED;
 
 	scoped_fd fd = connect_to(jvm);
 	enum dump_result result = fd >= 0      ? DUMP_DONE
 				  : can_signal ? open_socket(jvm, &fd)
 					       : DUMP_NOT_YET;
+	uint64_t start = clock_now();
 
-	return result == DUMP_DONE ? ask(fd) : result;
+	result = result == DUMP_DONE ? ask(fd) : result;
+	*duration = clock_now() - start;
+	return result;
 }
 
-pid_t hotspot_start_dump(int pidfd, pid_t pid, pid_t own_pid)
+void hotspot_run_dump(struct job_call *call)
 {
-	pid_t child = fork();
+	struct dump_answer answer = {};
+	struct dump_request request;
 
-	if (child)
-		return child;
+	cursor_copy(&call->request, &request, sizeof(request));
 
-	struct jvm jvm = { .pidfd = dup2(pidfd, STDIN_FILENO), .pid = pid, .own_pid = own_pid };
+	struct jvm jvm = { message_fd(&call->message, 0), request.pid, request.own_pid, -1, -1, 0 };
 
 	/* It must end by itself, so that it takes its trigger away. */
-	setsid();
-	closefrom(STDOUT_FILENO);
-	prctl(PR_SET_NAME, "ctrprof-attach");
 	signal(SIGALRM, SIG_DFL);
-	signal(SIGPIPE, SIG_IGN);
 	signal(SIGTERM, SIG_IGN);
 	alarm(2 * ANSWER_SECONDS);
-	_exit(dump(&jvm));
+	answer.result = dump(&jvm, &answer.duration);
+	message_add(&call->answer, answer);
+	if (answer.result == DUMP_DONE && request.takes_map)
+		message_add_fd(&call->answer, take_map(&jvm));
+	fd_close(&jvm.root);
+	fd_close(&jvm.tmp);
 }

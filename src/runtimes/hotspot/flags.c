@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "process/memory.h"
-
 #define MAX_ENTRIES 8192
 
 /* The layouts of the two tables' entries, which have not changed since JDK 6. */
@@ -19,27 +17,27 @@ struct flag_table {
 	uint64_t start, count, stride, name_at, value_at;
 };
 
-static uint64_t word_at(struct remote *jvm, uint64_t address)
+static uint64_t word_at(struct process_memory *jvm, uint64_t address)
 {
 	uint64_t word;
 
-	return remote_read(jvm, address, &word, sizeof(word)) ? word : 0;
+	return process_memory_read(jvm, address, &word, sizeof(word)) ? word : 0;
 }
 
-static bool text_is(struct remote *jvm, uint64_t address, const char *expected)
+static bool text_is(struct process_memory *jvm, uint64_t address, const char *expected)
 {
 	char text[32];
 
-	return remote_read(jvm, address, text, strlen(expected) + 1) &&
+	return process_memory_read(jvm, address, text, strlen(expected) + 1) &&
 	       !memcmp(text, expected, strlen(expected) + 1);
 }
 
-static bool is_flag_type(struct remote *jvm, uint64_t name)
+static bool is_flag_type(struct process_memory *jvm, uint64_t name)
 {
 	return text_is(jvm, name, "JVMFlag") || text_is(jvm, name, "Flag");
 }
 
-static void find_table(struct remote *jvm, uint64_t structs, uint64_t types,
+static void find_table(struct process_memory *jvm, uint64_t structs, uint64_t types,
 		       struct flag_table *table)
 {
 	struct struct_entry field;
@@ -47,7 +45,7 @@ static void find_table(struct remote *jvm, uint64_t structs, uint64_t types,
 
 	for (size_t i = 0;
 	     i < MAX_ENTRIES &&
-	     remote_read(jvm, structs + i * sizeof(field), &field, sizeof(field)) && field.type;
+	     process_memory_read(jvm, structs + i * sizeof(field), &field, sizeof(field)) && field.type;
 	     i++) {
 		if (!is_flag_type(jvm, field.type))
 			continue;
@@ -61,7 +59,7 @@ static void find_table(struct remote *jvm, uint64_t structs, uint64_t types,
 			table->value_at = field.offset;
 	}
 	for (size_t i = 0;
-	     i < MAX_ENTRIES && remote_read(jvm, types + i * sizeof(type), &type, sizeof(type)) &&
+	     i < MAX_ENTRIES && process_memory_read(jvm, types + i * sizeof(type), &type, sizeof(type)) &&
 	     type.type;
 	     i++)
 		if (is_flag_type(jvm, type.type))
@@ -69,7 +67,7 @@ static void find_table(struct remote *jvm, uint64_t structs, uint64_t types,
 }
 
 /* 0 or 1; or -1 if there is no such flag. */
-static int read_flag(struct remote *jvm, const struct flag_table *table, const char *name)
+static int read_flag(struct process_memory *jvm, const struct flag_table *table, const char *name)
 {
 	uint8_t value;
 
@@ -77,23 +75,22 @@ static int read_flag(struct remote *jvm, const struct flag_table *table, const c
 		uint64_t flag = table->start + i * table->stride;
 
 		if (text_is(jvm, word_at(jvm, flag + table->name_at), name))
-			return remote_read(jvm, word_at(jvm, flag + table->value_at), &value, 1)
+			return process_memory_read(jvm, word_at(jvm, flag + table->value_at), &value, 1)
 				       ? !!value
 				       : -1;
 	}
 	return -1;
 }
 
-bool hotspot_read_flags(pid_t pid, uint64_t structs, uint64_t types, struct hotspot_flags *flags)
+bool hotspot_read_flags(struct process_memory *jvm, uint64_t structs, uint64_t types, struct hotspot_flags *flags)
 {
-	scoped_remote jvm = { .task = pid };
 	struct flag_table table = {};
 
-	find_table(&jvm, word_at(&jvm, structs), word_at(&jvm, types), &table);
+	find_table(jvm, word_at(jvm, structs), word_at(jvm, types), &table);
 
-	int refuses = read_flag(&jvm, &table, "DisableAttachMechanism");
+	int refuses = read_flag(jvm, &table, "DisableAttachMechanism");
 
 	flags->allows_attach = !refuses;
-	flags->keeps_frame_pointers = read_flag(&jvm, &table, "PreserveFramePointer") > 0;
+	flags->keeps_frame_pointers = read_flag(jvm, &table, "PreserveFramePointer") > 0;
 	return refuses >= 0;
 }

@@ -1,9 +1,7 @@
-/* A HotSpot JVM's settings, and asking it to write its perf map. */
+/* What the files of this folder share: a JVM's settings, and asking it to write its perf map. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
+#include "process/memory.h"
 
 struct hotspot_flags {
 	bool keeps_frame_pointers;
@@ -11,22 +9,33 @@ struct hotspot_flags {
 };
 
 /*
- * Reads them from the tables that it keeps for debuggers, at these two addresses, so they are
- * right however they were set. False if there are no such tables: then it is not surely a JVM.
+ * In a parser. Reads them from the tables that the JVM keeps for debuggers, at these two addresses,
+ * so they are right however they were set. False if there are no such tables.
  */
-bool hotspot_read_flags(pid_t pid, uint64_t structs, uint64_t types, struct hotspot_flags *flags);
+bool hotspot_read_flags(struct process_memory *jvm, uint64_t structs, uint64_t types,
+			struct hotspot_flags *flags);
 
-/* How the process of hotspot_start_dump() exits. */
 enum dump_result {
-	DUMP_DONE,
 	DUMP_NOT_YET, /* the JVM is still starting, or busy */
+	DUMP_DONE,
 	DUMP_DENIED,
 	DUMP_NO_TMP,
 	DUMP_TOO_OLD,
 };
 
+/* With a pidfd of the JVM. */
+struct dump_request {
+	pid_t pid, own_pid;
+	bool takes_map; /* only ctrprof wants the file: it is removed, and sent back in a box */
+};
+
+struct dump_answer {
+	enum dump_result result;
+	uint64_t duration; /* that the JVM took */
+};
+
 /*
- * Starts a process that takes on the JVM's user and asks it for /tmp/perf-OWN_PID.map. Only for one
- * that allows attaching: it may be sent SIGQUIT. Returns that process's pid, or -1.
+ * In a visitor. Takes on the JVM's user and asks it for /tmp/perf-OWN_PID.map. Only for one that
+ * allows attaching, since it may be sent SIGQUIT.
  */
-pid_t hotspot_start_dump(int pidfd, pid_t pid, pid_t own_pid);
+void hotspot_run_dump(struct job_call *call);

@@ -1,25 +1,43 @@
-/* CPython's line tables, and its plumbing. */
+/* CPython: its line tables, and which of its native frames are only plumbing. */
+#include "runtimes/memory_source.h"
+
+#include "base/embed.h"
 #include "base/text.h"
-#include "runtimes/python/source.h"
-#include "runtimes/runtime.h"
+#include "bpf/runtimes/python.h"
+
+#include "runtimes/list_replay_steps.h"
+#include "runtimes/python/python.h"
 
 #define NO_LINE_STEP (-128)
 
+EMBED(python_object, BUILD_DIRECTORY "/bpf/runtimes/python.o");
+
+/* A frame's position counts bytes from 1. */
+static void add_range(line_range_vec *ranges, uint64_t end, int64_t line)
+{
+	struct line_range range = { end + 1, line >= 0 && line <= INT32_MAX ? line : 0 };
+
+	if (ranges->count && vec_last(ranges).line == range.line)
+		ranges->count--;
+	vec_push(ranges, range);
+}
+
 /* Pairs of steps in bytes and in lines. Until 3.9 one says where a line starts; in 3.10, ends. */
-static uint64_t line_from_pairs(struct cursor table, int64_t line, uint64_t offset, bool are_ranges)
+static void read_pairs(struct cursor table, int64_t line, bool are_ranges, line_range_vec *ranges)
 {
 	for (uint64_t end = 0; cursor_left(&table) >= 2;) {
 		end += cursor_u8(&table);
 
 		int step = (int)(int8_t)cursor_u8(&table);
 
-		if (!are_ranges && end > offset)
-			return line;
+		if (!are_ranges)
+			add_range(ranges, end, line);
 		line += are_ranges && step == NO_LINE_STEP ? 0 : step;
-		if (are_ranges && end > offset)
-			return line;
+		if (are_ranges)
+			add_range(ranges, end, line);
 	}
-	return are_ranges ? 0 : line;
+	if (!are_ranges)
+		add_range(ranges, FRAME_OFFSET_MASK, line);
 }
 
 /* Six bits a byte, lowest first, with the sign in the lowest bit of all. */
@@ -35,7 +53,7 @@ static int64_t read_step(struct cursor *table)
 }
 
 /* From 3.11, an entry's first byte has the top bit, a form, and a number of instructions. */
-static uint64_t line_from_entries(struct cursor table, int64_t line, uint64_t offset)
+static void read_entries(struct cursor table, int64_t line, line_range_vec *ranges)
 {
 	enum {
 		ONE_LINE = 10,
@@ -53,28 +71,23 @@ static uint64_t line_from_entries(struct cursor table, int64_t line, uint64_t of
 		else if (form >= ONE_LINE && form < NO_COLUMNS)
 			line += form - ONE_LINE;
 		end += 2UL * ((first & 7) + 1);
-		if (end > offset)
-			return line;
+		add_range(ranges, end, line);
 	}
-	return 0;
 }
 
-static uint64_t line_at(unsigned int version, struct cursor table, uint64_t first_line,
-			uint64_t position)
+static void read_lines(unsigned int version, struct cursor table, uint64_t first_line,
+		       line_range_vec *ranges)
 {
-	if (!position)
-		return first_line;
-
-	uint64_t line = version >= 11 ? line_from_entries(table, (int64_t)first_line, position - 1)
-				      : line_from_pairs(table, (int64_t)first_line, position - 1,
-							version == 10);
-
-	return line <= INT32_MAX ? line : 0;
+	add_range(ranges, 0, (int64_t)first_line); /* for a frame before its first instruction */
+	if (version >= 11)
+		read_entries(table, (int64_t)first_line, ranges);
+	else
+		read_pairs(table, (int64_t)first_line, version == 10, ranges);
 }
 
-static bool needs_source(unsigned int version)
+static bool needs_source(unsigned int version, const char *source_path)
 {
-	return version < 11;
+	return version < 11 && text_ends_with(source_path, ".py");
 }
 
 /* Collecting garbage and waiting for the GIL are worth seeing; so is a program that embeds it. */
@@ -90,11 +103,28 @@ static bool is_plumbing(const char *file, const char *function)
 	       text_after(function, "_Py");
 }
 
-const struct runtime python_runtime = {
+static bool owns_file(const char *name)
+{
+	return text_after(name, "libpython3") || text_after(name, "python");
+}
+
+static const struct interpreter_ops interpreter = {
+	.object = python_object,
+	.object_end = python_object_end,
+	.replay = list_replay,
 	.path = "[python]",
-	.line_at = line_at,
+	.read_lines = read_lines,
 	.needs_source = needs_source,
 	.qualify = python_qualify,
 	.evaluator = "_PyEval_EvalFrameDefault",
+	.entry = "Py_BytesMain",
 	.is_plumbing = is_plumbing,
+};
+
+const struct runtime python_runtime = {
+	.name = "Python",
+	.owns_file = owns_file,
+	.detect = python_detect,
+	.versions = "CPython 3.8 to 3.14",
+	.interpreter = &interpreter,
 };

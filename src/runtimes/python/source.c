@@ -1,5 +1,5 @@
 /* No parser: it follows indentation, and knows enough of strings and brackets to find lines. */
-#include "runtimes/python/source.h"
+#include "runtimes/python/python.h"
 
 #include "base/text.h"
 

@@ -1,0 +1,15 @@
+/* What is fixed when the programs load. */
+#pragma once
+
+#include "bpf/abi/task.h"
+
+struct config {
+	__u32 pid_ns; /* the inode number of ctrprof's own; 0 for the initial one */
+	__u32 hierarchy_ids[HIERARCHY_SLOTS]; /* for the v1 slots; 0 where there is none */
+	__u32 copy_pages; /* of stack that deferred samples may take, for each CPU and second */
+	__u32 max_waits;
+	__u32 page_shift;
+	__u32 measure;
+	__u32 rate_limit; /* how many of a thread's waits or a CPU's events are unwound a second */
+	bool has_v2, by_cgroup, by_pid, by_ns, threads, idle, queues, lines;
+};

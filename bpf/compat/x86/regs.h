@@ -1,0 +1,43 @@
+/* Registers on x86-64. Part of compat/kernel.h. */
+#pragma once
+
+#define USER32_CS 0x23
+
+/* The layout is ABI. A perf event gives these, and a task's kernel stack begins with them. */
+struct sample_regs {
+	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+	__u64 orig_ax, ip, cs, flags, sp, ss;
+};
+
+static __always_inline bool regs_are_of_user(const struct sample_regs *regs)
+{
+	return regs->cs & 3;
+}
+
+/* The system call that a task is in, or a negative number. */
+static __always_inline __s64 regs_system_call(const struct sample_regs *saved)
+{
+	return (__s64)kernel_word(&saved->orig_ax);
+}
+
+/* Returns whether the task is 32-bit. */
+static __always_inline bool read_regs(const struct sample_regs *saved, struct unwind_state *state)
+{
+	struct sample_regs r;
+
+	bpf_probe_read_kernel(&r, sizeof(r), saved);
+	*state = (struct unwind_state){
+		.pc = r.ip,
+		.regs = { r.ax, r.dx, r.cx, r.bx, r.si, r.di, r.bp, r.sp, r.r8, r.r9, r.r10, r.r11,
+			  r.r12, r.r13, r.r14, r.r15 },
+		.known = (1U << REGS) - 1,
+		.after_call = (__s64)r.orig_ax >= 0,
+		.interrupted = 1,
+	};
+	return (__u16)r.cs == USER32_CS;
+}
+
+static __always_inline __u64 thread_pointer_of(struct task_struct *task)
+{
+	return task->thread.fsbase;
+}

@@ -1,0 +1,68 @@
+/* The program on perf events: it selects, unwinds and counts. */
+#pragma once
+
+#include "bpf/events/rate_limit.h"
+#include "bpf/events/run_queue.h"
+#include "bpf/events/stack.h"
+
+/* How a perf_event program's context begins. */
+struct sample_context {
+	struct sample_regs regs;
+	__u64 period;
+};
+
+static __always_inline bool select_sample(struct sample *s, struct sample_context *context)
+{
+	struct task_struct *task = current_task();
+
+	if (task->pid)
+		return !is_turned_down(s, task) && describe_current(s);
+	if (!config.idle || !on_interrupt_stack(task, context->regs.sp))
+		return false;
+	s->head.context = (struct task_context){ .id = CONTEXT_IDLE };
+	s->head.key.pid = 0;
+	name_task(s, task);
+	return true;
+}
+
+/* 0 for an event that is not picked. */
+static __always_inline __u64 weigh_sample(struct sample *s, struct sample_context *context)
+{
+	if (config.measure == MEASURE_COUNTER)
+		return context->period;
+	if (config.measure != MEASURE_EVENTS)
+		return 1;
+
+	__u32 one_in = rate_limit_one_in(&s->rate_limit, now_us(), config.rate_limit);
+
+	return rate_limit_pick(&s->rate_limit, one_in) ? one_in : 0;
+}
+
+SEC("perf_event")
+int on_sample(struct sample_context *context)
+{
+	struct sample *s = current_sample();
+
+	if (!s)
+		return 0;
+	if (config.queues)
+		count_run_queue(current_task());
+	if (!select_sample(s, context) || !(s->head.weight = weigh_sample(s, context)))
+		return 0;
+	advance_sequence(s);
+
+	struct sample_counters *counters = take(s);
+
+	if (counters) {
+		begin_stack(s);
+		if (!regs_are_of_user(&context->regs))
+			walk_kernel(s, context);
+
+		enum sent outcome = walk_and_send(context);
+
+		if (outcome != SENT_DEFERRED)
+			settle(s, counters, outcome ? add_count(SCRATCH_CURRENT) : LOSS_RING_FULL);
+	}
+	advance_sequence(s);
+	return 0;
+}

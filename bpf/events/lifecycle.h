@@ -1,0 +1,93 @@
+/* The programs that report execs and cgroups, which userspace could not learn of in time. */
+#pragma once
+
+#include "bpf/events/select.h"
+#include "bpf/unwind/mapping.h"
+#include "bpf/unwind/ring.h"
+
+DEFINE_MAP(cgroup_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cgroup_record, 1, 0);
+
+/*
+ * A container may live 20 ms. This wakes userspace to open its root and program, and to read
+ * its name, before its first sample. A loop of one program wakes it once a generation.
+ */
+SEC("raw_tp/sched_process_exec")
+int on_exec(void *context)
+{
+	struct task_struct *task = current_task();
+	struct exec_record record = { .type = RECORD_EXEC };
+
+	/* A sample may interrupt this program, so it must leave the scratch space alone. */
+	if (!identify_task(true, task, bpf_get_current_task(), &record.context, &record.pid))
+		return 0;
+
+	__u64 program = file_id(BPF_CORE_READ(task, mm, exe_file));
+	__u64 mark = id_mix(id_mix(record.context.id, program), phase.word);
+
+	if (!was_sent(mark) &&
+	    !bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_FORCE_WAKEUP))
+		mark_sent(mark);
+	return 0;
+}
+
+static long hash_path_byte(__u32 index, __u64 *hash)
+{
+	struct cgroup_record *record = array_at(&cgroup_scratch, 0);
+
+	if (record)
+		*hash = id_mix(*hash, (__u8)record->path[index & (MAX_CGROUP_PATH - 1)]);
+	return 0;
+}
+
+/* A selected path may be made later, or again. It is selected before any task can enter it. */
+static __always_inline void select_by_path(const struct cgroup_record *record, __u32 length)
+{
+	struct wanted key = { WANTED_CGROUP, record->slot, record->id };
+	__u64 hash = 0;
+	__u32 value = 0;
+
+	repeat(length, hash_path_byte, &hash);
+	if (is_wanted(WANTED_CGROUP_PATH, 0, hash))
+		bpf_map_update_elem(&wanted, &key, &value, BPF_ANY);
+}
+
+/* The kernel holds a lock around these tracepoints, so one scratch record is enough. */
+static __always_inline int report_cgroup(struct bpf_raw_tracepoint_args *context, __u32 type)
+{
+	struct cgroup *cgroup = (void *)context->args[0];
+	struct cgroup_record *record = array_at(&cgroup_scratch, 0);
+	__u32 hierarchy = BPF_CORE_READ(cgroup, root, hierarchy_id);
+
+	if (!record)
+		return 0;
+	record->type = type;
+	record->id = BPF_CORE_READ(cgroup, kn, id);
+	record->slot = HIERARCHY_SLOTS;
+#pragma unroll
+	for (int slot = 0; slot < HIERARCHY_SLOTS; slot++)
+		if (slot_in_use(slot) && config.hierarchy_ids[slot] == hierarchy)
+			record->slot = slot;
+
+	__u64 size =
+		bpf_probe_read_kernel_str(record->path, MAX_CGROUP_PATH, (void *)context->args[1]);
+
+	if (record->slot == HIERARCHY_SLOTS || !size || size > MAX_CGROUP_PATH)
+		return 0;
+	bpf_ringbuf_output(&ring, record, offsetof(struct cgroup_record, path) + size,
+			   lazy_wakeup());
+	if (type == RECORD_MKDIR && config.by_cgroup)
+		select_by_path(record, size - 1);
+	return 0;
+}
+
+SEC("raw_tp/cgroup_mkdir")
+int on_mkdir(struct bpf_raw_tracepoint_args *context)
+{
+	return report_cgroup(context, RECORD_MKDIR);
+}
+
+SEC("raw_tp/cgroup_rmdir")
+int on_rmdir(struct bpf_raw_tracepoint_args *context)
+{
+	return report_cgroup(context, RECORD_RMDIR);
+}

@@ -1,0 +1,5 @@
+/* The sampler: one BPF object with the programs of every event. */
+#include "bpf/events/cpu.h"
+#include "bpf/events/lifecycle.h"
+#include "bpf/events/off_cpu.h"
+#include "bpf/events/probes.h"

@@ -1,0 +1,136 @@
+/*
+ * The program that appends a runtime's own frames to the native ones. It is compiled once for each
+ * file in bpf/runtimes, whose name is in RUNTIME_FILE.
+ *
+ * Each is an object of its own, so that it is verified only where its runtime runs. It shares the
+ * sampler's maps, has no globals, and reads none of the kernel's structures.
+ */
+#include "bpf/unwind/frames.h"
+#include "bpf/unwind/ring.h"
+
+#include RUNTIME_FILE
+
+__noinline int read_name(__u32 of_source)
+{
+	struct sample *s = current_sample();
+
+	return s && runtime_string(&s->list, NULL, of_source ? &s->list.source_name : &s->list.name);
+}
+
+#define list_read_name(w, source, of_source) read_name(of_source)
+
+#include "bpf/unwind/list.h"
+
+static long search_thread(__u32 index, void *unused)
+{
+	struct sample *s = current_sample();
+
+	return !s || (s->step = runtime_search(&s->list, NULL)) != STEP_SKIP;
+}
+
+__noinline int enter_thread(void)
+{
+	struct sample *s = current_sample();
+
+	if (!s)
+		return false;
+
+	struct list_walk *w = &s->list;
+	__u64 key = id_mix(id_mix(w->process, w->file), w->thread_pointer);
+	__u64 *known = bpf_map_lookup_elem(&hints, &key);
+
+	if (known && runtime_enter(w, NULL, *known))
+		return true;
+	runtime_begin_search(w, NULL);
+	repeat(MAX_THREAD_STATES, search_thread, NULL);
+	if (s->step != STEP_FRAME)
+		return false;
+
+	__u64 state = w->thread_state;
+
+	bpf_map_update_elem(&hints, &key, &state, BPF_ANY);
+	return true;
+}
+
+/* False if the ring is full. */
+__noinline int send_code(void)
+{
+	struct code_record *record = array_at(&code_scratch, 0);
+	struct sample *s = current_sample();
+
+	if (!s || !record)
+		return false;
+
+	__u64 mark = id_mix(s->list.next.object, s->phase.epoch);
+
+	if (was_sent(mark))
+		return true;
+
+	__u64 size = list_describe(&s->list, NULL, record);
+
+	record->context = s->head.context;
+	record->pid = s->head.key.pid;
+	if (size > sizeof(*record) || bpf_ringbuf_output(&ring, record, size, lazy_wakeup()))
+		return false;
+	mark_sent(mark);
+	return true;
+}
+
+__noinline int take_step(void)
+{
+	struct sample *s = current_sample();
+
+	return s ? (int)runtime_step(&s->list, NULL) : STEP_END;
+}
+
+static long walk_list_frame(__u32 index, void *unused)
+{
+	struct sample *s = current_sample();
+
+	/* Several runtimes share the room for interpreted frames. */
+	if (!s || s->head.stack.frame_count >= FRAME_SLOTS - 2 * MAX_WALK_RUNTIMES)
+		return 1;
+	s->step = list_name_frame(&s->list, NULL, take_step());
+	if (s->step == STEP_FRAME && !send_code())
+		s->step = STEP_UNSENT;
+	if (s->step == STEP_FRAME || s->step == STEP_MARK)
+		add_frame(s, s->list.next.object, s->list.next.position);
+	return s->step >= STEP_END;
+}
+
+/* Leaves STEP_UNSENT in the sample if the ring is full. */
+static __always_inline int walk_list(void)
+{
+	struct sample *s = current_sample();
+
+	if (!s || s->step == STEP_UNSENT)
+		return 0;
+
+	__u64 file = s->runtime_vma.file;
+	struct runtime_file *runtime = bpf_map_lookup_elem(&runtime_files, &file);
+
+	if (!runtime)
+		return 0;
+	s->list.runtime = *runtime;
+	if (!list_begin(&s->list, &s->head.walk, &s->runtime_vma) || !enter_thread())
+		return 0;
+	s->step = STEP_SKIP;
+	add_frame(s, OBJECT_LIST, FRAME_INTERPRETED_BIT | s->runtime_vma.runtime);
+	repeat(MAX_LIST_STEPS, walk_list_frame, NULL);
+	if (s->step != STEP_END)
+		add_frame(s, OBJECT_TRUNCATED, FRAME_INTERPRETED_BIT);
+	return 0;
+}
+
+/* A tail call reaches only a program of its caller's type. */
+SEC("perf_event")
+int for_samples(void *context)
+{
+	return walk_list();
+}
+
+SEC("tp_btf/sched_switch")
+int for_waits(void *context)
+{
+	return walk_list();
+}

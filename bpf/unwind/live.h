@@ -1,0 +1,199 @@
+/* Walks the current task's kernel and user stacks into sample->frames. */
+#pragma once
+
+#include "bpf/unwind/frames.h"
+#include "bpf/unwind/mapping.h"
+
+#define FRAMES_IN_A_ROUND 8
+#define KERNEL_STACK_SIZE (MAX_KERNEL_FRAMES * sizeof(__u64))
+/* The libraries that a program is linked with are mapped first, and so highest. */
+#define MAX_SEARCHED_MAPPINGS 256
+
+/* By a runtime's id. Userspace loads a runtime's program when it first sees the runtime. */
+DEFINE_MAP(unwinders, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, MAX_RUNTIMES + 1, 0);
+
+#define walk_locate(w, address) (locate_cached(address) ? WALK_MORE : TRUNCATED_ADDRESS)
+#define walk_add_frame(w, object, position) add_frame(sample_of(w), object, position)
+
+#include "bpf/unwind/native.h"
+
+/* Returns whether the native unwinder goes on. */
+__noinline int native_frame(void)
+{
+	struct sample *s = current_sample();
+
+	return s && (s->head.walk.status = native_step(&s->head.walk)) == WALK_MORE &&
+	       s->head.walk.next == UNWINDER_NATIVE;
+}
+
+static long native_frames(__u32 index, void *unused)
+{
+	for (int i = 0; i < FRAMES_IN_A_ROUND; i++)
+		if (!native_frame())
+			return 1;
+	return 0;
+}
+
+__noinline int run_native(void)
+{
+	return repeat(MAX_USER_FRAMES / FRAMES_IN_A_ROUND + 1, native_frames, NULL) < 0;
+}
+
+/* Puts the mapping in the walk, if it holds a runtime of that style. */
+__noinline int try_runtime_at(__u64 address, __u32 style)
+{
+	struct sample *s = current_sample();
+
+	if (!s || !read_code_vma(SCRATCH_CURRENT, address) || !(s->found_vma.style & style))
+		return false;
+	walk_meet_runtime(&s->head.walk, &s->found_vma);
+	return true;
+}
+
+struct runtime_search {
+	__u64 mm, address, found;
+	__u32 style;
+};
+
+static long search_mapping(__u32 index, struct runtime_search *search)
+{
+	if (try_runtime_at(search->address, search->style)) {
+		search->found = search->address;
+		return 1;
+	}
+	search->address = start_of_range(search->mm, search->address) - 1;
+	return search->address == -1ULL;
+}
+
+/* Tries the program, and then each mapping from the stack down. The answer is kept as a hint. */
+__noinline int search_runtime(__u32 style)
+{
+	struct sample *s = current_sample();
+
+	if (!s)
+		return 0;
+
+	struct mm_struct *mm = (void *)s->mm;
+	struct runtime_search search = { s->mm, s->head.walk.state.first_sp, 0, style };
+	__u64 key = id_mix(id_mix(s->head.walk.process, style), BPF_CORE_READ(mm, exec_vm));
+	__u64 *known = bpf_map_lookup_elem(&hints, &key);
+
+	if (known)
+		return *known && try_runtime_at(*known, style);
+	/* With no room for the answer, it would be searched for at every sample. */
+	if (bpf_map_update_elem(&hints, &key, &search.found, BPF_NOEXIST))
+		return 0;
+	if (try_runtime_at(BPF_CORE_READ(mm, start_code), style))
+		search.found = BPF_CORE_READ(mm, start_code);
+	else
+		repeat(MAX_SEARCHED_MAPPINGS, search_mapping, &search);
+	bpf_map_update_elem(&hints, &key, &search.found, BPF_ANY);
+	return 0;
+}
+
+#define walk_run_native(w) run_native()
+#define walk_search_runtime(w, style) search_runtime(style)
+
+#include "bpf/unwind/dispatch.h"
+
+/* Returns the id of the runtime whose turn it is, with its mapping in runtime_vma; or 0. */
+__noinline int next_runtime(void)
+{
+	struct sample *s = current_sample();
+
+	if (!s)
+		return 0;
+
+	__u64 i = dispatch(&s->head.walk);
+
+	asm volatile("" : "+r"(i));
+	if (i >= MAX_WALK_RUNTIMES)
+		return 0;
+	s->runtime_vma = s->head.walk.runtimes[i];
+	s->list.with_lines = config.lines;
+	return (int)s->runtime_vma.runtime;
+}
+
+/* A tail call replaces only the function that makes it, so the runtime returns to our caller. */
+static __noinline int call_runtime(void *context, __u32 runtime)
+{
+	int nothing = 0;
+
+	bpf_tail_call(context, &unwinders, runtime);
+	asm volatile("" : "+r"(nothing));
+	return nothing;
+}
+
+/* Goes on from begin_user_walk() until the walk has ended or must be deferred. */
+static __always_inline void walk_user(void *context)
+{
+#pragma nounroll
+	for (int turn = 0; turn <= MAX_TURNS; turn++) {
+		__u32 runtime = next_runtime();
+
+		if (!runtime)
+			break;
+		/* The verifier wants an int back, so the compiler must think that it is used. */
+		asm volatile("" : : "r"(call_runtime(context, runtime)));
+	}
+}
+
+static long add_kernel_frame(__u32 index, const __u32 *scratch)
+{
+	struct sample *s = sample_at(*scratch);
+
+	if (s)
+		add_frame(s, 0, s->kernel_addresses[index & MAX_KERNEL_FRAMES] - (index > 0));
+	return 0;
+}
+
+/* `size` is what the helper that filled kernel_addresses returned. */
+__noinline int add_kernel_frames(__u32 scratch, __s64 size)
+{
+	__u32 argument = scratch;
+
+	if (size > 0)
+		repeat((__u64)size / sizeof(__u64), add_kernel_frame, &argument);
+	return 0;
+}
+
+static __always_inline void walk_kernel(struct sample *s, void *context)
+{
+	add_kernel_frames(SCRATCH_CURRENT,
+			  bpf_get_stack(context, s->kernel_addresses, KERNEL_STACK_SIZE, 0));
+}
+
+/* `regs` is a kernel address. Returns whether the task is 32-bit. */
+__noinline int read_user_regs(__u32 scratch, __u64 regs)
+{
+	struct sample *s = sample_at(scratch);
+
+	return s && read_regs((void *)regs, &s->head.walk.state);
+}
+
+static __always_inline void begin_user_walk(struct sample *s, __u32 scratch,
+					    struct task_struct *task)
+{
+	struct walk *w = &s->head.walk;
+	bool is_32_bit = read_user_regs(scratch, address_of(task_user_regs(task)));
+
+	w->state.first_sp = task->mm->start_stack;
+	w->thread_pointer = thread_pointer_of(task);
+	w->process = id_mix(id_mix(id_mix(0, s->head.key.pid), task->group_leader->start_time),
+			    task->self_exec_id);
+	w->status = WALK_MORE;
+	w->stop_with = is_32_bit ? TRUNCATED_32_BIT : 0;
+	w->next = UNWINDER_NATIVE;
+	w->styles = runtime_styles;
+	w->depth = w->turns = w->declined = w->met_jit = w->runtime_count = w->walked_lists = 0;
+	w->vma.start = w->vma.end = s->window_at = 0;
+	s->mm = (__u64)BPF_CORE_READ(task, mm);
+
+	/* A busy thread's next sample finds its mappings still there. */
+	__u64 version = mappings_version(task->mm);
+	__u64 space = id_mix(id_mix(w->process + s->mm, version), table_version);
+
+	if (!version || s->recent_of != space)
+		s->recent_count = 0;
+	s->recent_of = space;
+}

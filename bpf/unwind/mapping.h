@@ -1,0 +1,89 @@
+/* From an address to its mapping and file, with no state for each process. */
+#pragma once
+
+#include "bpf/abi/probe.h"
+#include "bpf/compat/find_vma.h"
+#include "bpf/unwind/tables.h"
+
+static __always_inline void read_inode_key(struct inode *inode, struct inode_key *key)
+{
+	key->ino = BPF_CORE_READ(inode, i_ino);
+	key->dev = BPF_CORE_READ(inode, i_sb, s_dev);
+	key->generation = BPF_CORE_READ(inode, i_generation);
+}
+
+/* Size and mtime count too: files get rewritten in place, and btrfs snapshots repeat the rest. */
+static __always_inline __u64 file_id(struct file *file)
+{
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+	struct inode_key key;
+
+	read_inode_key(inode, &key);
+
+	__u64 id = id_mix(id_mix(0, key.ino), (__u64)key.dev << 32 | key.generation);
+
+	return id_mix(id_mix(id, BPF_CORE_READ(inode, i_size)), inode_mtime(inode));
+}
+
+__noinline int is_start_of_file(__u64 mm, __u64 address, __u64 file)
+{
+	struct vm_area_struct *vma = find_vma((void *)mm, address);
+
+	return BPF_CORE_READ(vma, vm_start) == address && !BPF_CORE_READ(vma, vm_pgoff) &&
+	       file_id(BPF_CORE_READ(vma, vm_file)) == file;
+}
+
+/* Fills in the sample's found_vma. False if `address` is in no executable mapping. */
+__noinline int read_code_vma(__u32 scratch, __u64 address)
+{
+	struct sample *s = sample_at(scratch);
+
+	if (!s)
+		return false;
+
+	struct mm_struct *mm = (void *)s->mm;
+	struct vm_area_struct *vma = find_vma(mm, address);
+	struct vma *out = &s->found_vma;
+
+	if (!vma || !(BPF_CORE_READ(vma, vm_flags) & VM_EXEC))
+		return false;
+
+	struct file *file = BPF_CORE_READ(vma, vm_file);
+
+	out->start = BPF_CORE_READ(vma, vm_start);
+	out->end = BPF_CORE_READ(vma, vm_end);
+	out->offset = file ? BPF_CORE_READ(vma, vm_pgoff) << config.page_shift : 0;
+	if (file)
+		out->file = file_id(file);
+	else if (out->start == (__u64)BPF_CORE_READ(mm, context.vdso))
+		out->file = out->start >> 32 ? FILE_VDSO : FILE_VDSO32;
+	else
+		out->file = 0;
+
+	__u64 key = out->file;
+	struct runtime_file *runtime = runtime_styles ? bpf_map_lookup_elem(&runtime_files, &key) : NULL;
+
+	out->runtime = runtime ? runtime->runtime : 0;
+	out->style = runtime ? runtime->style : 0;
+	return true;
+}
+
+/* Puts the mapping of `address` in the walk. A stack goes back and forth among a few. */
+__noinline int locate_cached(__u64 address)
+{
+	struct sample *s = current_sample();
+
+	if (!s)
+		return false;
+#pragma unroll
+	for (__u32 i = 0; i < RECENT_VMAS; i++) {
+		if (i < s->recent_count && vma_holds(&s->recent[i], address)) {
+			s->head.walk.vma = s->recent[i];
+			return true;
+		}
+	}
+	if (!read_code_vma(SCRATCH_CURRENT, address))
+		return false;
+	s->head.walk.vma = s->recent[s->recent_count++ & (RECENT_VMAS - 1)] = s->found_vma;
+	return true;
+}

@@ -1,0 +1,183 @@
+/* The steps on x86-64. Part of unwind/step.h. */
+#pragma once
+
+#define PRESERVED_REGS                                                                             \
+	(REG_BIT(REG_SP) | REG_BIT(REG_BX) | REG_BIT(REG_BP) | REG_BIT(REG_12) | REG_BIT(REG_13) | \
+	 REG_BIT(REG_14) | REG_BIT(REG_15))
+
+/* Moves to the caller whose call left its return address just below `cfa`. */
+shared_inline enum walk_status unwind_return(struct unwind_state *s, const void *source, __u64 cfa)
+{
+	if (!unwind_read(source, cfa - 8, &s->pc))
+		return TRUNCATED_READ;
+	s->regs[REG_SP] = cfa;
+	s->known &= PRESERVED_REGS;
+	s->after_call = 1;
+	s->interrupted = 0;
+	return WALK_MORE;
+}
+
+shared_inline enum walk_status unwind_saved(struct unwind_state *s, const void *source,
+					    const struct rule *rule, __u64 cfa)
+{
+	__u64 bp = 0;
+
+	if (rule->saved.from_bp && unwind_reg(s, source, REG_BP, &bp) != WALK_MORE)
+		return TRUNCATED_REGISTER;
+#pragma GCC unroll 6
+	for (unsigned int i = 0; i < SAVED_REGS; i++) {
+		__s64 words = (int)rule->saved.words[i];
+
+		if (words == SAVED_LOST)
+			s->known &= ~REG_BIT(saved_reg(i));
+		else if (rule->saved.from_bp & 1U << i)
+			unwind_spill(s, saved_reg(i), bp + 8 * words);
+		else if (words != SAVED_SAME)
+			unwind_spill(s, saved_reg(i), cfa + 8 * words);
+	}
+	return WALK_MORE;
+}
+
+shared_inline enum walk_status unwind_by_cfa(struct unwind_state *s, const void *source,
+					     const struct rule *rule)
+{
+	__u64 cfa, pc = 0;
+	enum walk_status status = unwind_reg(s, source, rule->cfa_reg, &cfa);
+
+	if (status != WALK_MORE)
+		return status;
+	cfa += rule->cfa_offset;
+	if (rule->kind == RULE_PLT && (s->pc & 15) >= rule->operand)
+		cfa += 8;
+	if (rule->kind == RULE_CFA_LOADED) {
+		if (!unwind_read(source, cfa, &cfa))
+			return TRUNCATED_READ;
+		cfa += rule->operand;
+	}
+
+	if (rule->flags & RULE_RETURN_IN_REG) {
+		status = unwind_reg(s, source, rule->operand, &pc);
+		if (status != WALK_MORE)
+			return status;
+	} else if (rule->cfa_reg == REG_SP && rule->kind == RULE_CFA && cfa <= s->regs[REG_SP]) {
+		/* Any other base may lead to another stack, as Go's switches do. */
+		return TRUNCATED_FRAME;
+	}
+
+	status = unwind_saved(s, source, rule, cfa);
+	if (status == WALK_MORE)
+		status = unwind_return(s, source, cfa);
+	if (rule->flags & RULE_RETURN_IN_REG)
+		s->pc = pc;
+	if (rule->flags & RULE_RETURN_EXACT)
+		s->after_call = 0;
+	return status;
+}
+
+/* The kernel's signal frame: the offsets are those of uc_mcontext in a ucontext. */
+shared_inline enum walk_status unwind_signal(struct unwind_state *s, const void *source)
+{
+	__u64 context = s->regs[REG_SP] + 40;
+
+	if (!unwind_read(source, context + 120, &s->regs[REG_SP]) ||
+	    !unwind_read(source, context + 128, &s->pc))
+		return TRUNCATED_READ;
+#pragma GCC unroll 8
+	for (__u64 i = 0; i < 8; i++)
+		s->regs[REG_8 + i] = context + 8 * i;
+	s->regs[REG_DI] = context + 64;
+	s->regs[REG_SI] = context + 72;
+	s->regs[REG_BP] = context + 80;
+	s->regs[REG_BX] = context + 88;
+	s->regs[REG_DX] = context + 96;
+	s->regs[REG_AX] = context + 104;
+	s->regs[REG_CX] = context + 112;
+	return unwind_into_interrupted(s);
+}
+
+/* Go before 1.21 switches to a thread's system stack without a frame. */
+shared_inline enum walk_status unwind_go_system(struct unwind_state *s, const void *source)
+{
+	__u64 sp = 0;
+	enum walk_status status = unwind_goroutine_sp(s, source, REG_14, &sp);
+
+	return status == WALK_MORE ? unwind_return(s, source, sp + 8) : status;
+}
+
+/* asmcgocall leaves the goroutine and its depth below g->stack.hi; or no g and its own sp. */
+shared_inline enum walk_status unwind_go_cgo(struct unwind_state *s, const void *source)
+{
+	__u64 g, sp, top;
+
+	if (s->interrupted)
+		return TRUNCATED_REGISTER;
+	if (!unwind_read(source, s->regs[REG_SP] + 48, &g) ||
+	    !unwind_read(source, s->regs[REG_SP] + 40, &sp))
+		return TRUNCATED_READ;
+	if (g) {
+		if (!unwind_read(source, g + 8, &top))
+			return TRUNCATED_READ;
+		sp = top - sp;
+	}
+	return unwind_return(s, source, sp + 8);
+}
+
+/* Instructions, as the little-endian words that they read as. */
+#define CODE_PUSH_BP 0x55
+#define CODE_RET 0xc3
+#define CODE_MOV_SP_BP 0xe58948
+#define CODE_MOV_SP_BP_2 0xec8b48
+#define CODE_ENDBR 0xfa1e0ff3
+/* HotSpot touches the stack before it pushes bp, and polls for a safepoint after it pops it. */
+#define CODE_STACK_BANG 0x248489
+#define CODE_SAFEPOINT_POLL 0xa73b49
+
+/* glibc ends clone's unwind data before these: syscall; test %rax,%rax; jl; jz; ret. */
+shared_inline bool is_end_of_clone(__u64 code)
+{
+	if ((code & 0xffffffffffff) == 0x7cc08548050f)
+		return code >> 56 == 0x74;
+	if ((code & 0xffffff) == 0xc08548)
+		code >>= 24;
+	if ((__u8)code == 0x7c)
+		code >>= 16;
+	return (code & 0xffffff) == 0xc30174;
+}
+
+/* For code with no unwind data. */
+shared_inline enum walk_status unwind_by_guess(struct unwind_state *s, const void *source,
+					       enum rule_kind kind)
+{
+	__u64 sp = s->regs[REG_SP], code = 0, bp, ax;
+
+	if (unwind_is_at_first_sp(s))
+		return WALK_COMPLETE;
+
+	if (s->interrupted && unwind_read(source, s->pc, &code)) {
+		if (is_end_of_clone(code)) {
+			if (unwind_reg(s, source, REG_AX, &ax) == WALK_MORE && !ax)
+				return WALK_COMPLETE; /* the new thread */
+			return unwind_return(s, source, sp + 8);
+		}
+		if ((__u8)code == CODE_RET)
+			return unwind_return(s, source, sp + 8);
+	}
+	if (kind == RULE_NONE)
+		return TRUNCATED_NO_ROW;
+
+	/* In a prologue, bp still belongs to the caller. */
+	if ((__u32)code == CODE_ENDBR)
+		code >>= 32;
+	if ((__u8)code == CODE_PUSH_BP || (code & 0xffffff) == CODE_SAFEPOINT_POLL ||
+	    ((code & 0xffffff) == CODE_STACK_BANG && code >> 56 == CODE_PUSH_BP))
+		return unwind_return(s, source, sp + 8);
+	if ((code & 0xffffff) == CODE_MOV_SP_BP || (code & 0xffffff) == CODE_MOV_SP_BP_2)
+		return unwind_return(s, source, sp + 16);
+
+	if (unwind_reg(s, source, REG_BP, &bp) != WALK_MORE || bp - sp > MAX_GUESSED_FRAME ||
+	    bp & 7)
+		return TRUNCATED_NO_ROW;
+	s->known = REG_BIT(REG_SP);
+	unwind_spill(s, REG_BP, bp);
+	return unwind_return(s, source, bp + 16);
+}

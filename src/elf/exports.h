@@ -1,0 +1,12 @@
+/* Looks up the symbols by which a language runtime is recognised. */
+#pragma once
+
+#include "elf/elf_file.h"
+
+struct wanted_symbol {
+	const char *name;
+	uint64_t address; /* 0 if the file does not define it */
+};
+
+/* If the file lacks the first, the others are not looked for. */
+void exports_find(const struct elf_file *file, struct wanted_symbol *wanted, size_t count);

@@ -1,0 +1,216 @@
+#include "sandbox/helper.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+#include "base/host.h"
+#include "base/log.h"
+#include "base/map.h"
+#include "sandbox/confine.h"
+
+#define HELPER_SOCKET 3
+
+/* As ps shows them. */
+static const char *const names[HELPER_KINDS] = {
+	[HELPER_OPENER] = "ctrprof-opener",
+	[HELPER_PARSER] = "ctrprof-parser",
+	[HELPER_FETCHER] = "ctrprof-fetch",
+	[HELPER_VISITOR] = "ctrprof-attach",
+};
+
+struct kept {
+	void *parsed;
+	void (*destroy)(void *parsed);
+};
+
+/* A helper's whole state. */
+static struct channel channel = { .socket = HELPER_SOCKET };
+static struct map kept_by_subject;
+
+int64_t job_pack_address(const void *address)
+{
+	return (intptr_t)address - (intptr_t)names;
+}
+
+const void *job_unpack_address(int64_t packed)
+{
+	return (const void *)((intptr_t)names + packed);
+}
+
+static int spawn(enum helper_kind kind, int socket, pid_t *pid)
+{
+	char *argv[] = { "ctrprof", HELPER_ARGUMENT, (char *)names[kind], (char *)host_given_root(),
+			 NULL };
+	const char *libraries = getenv("LD_LIBRARY_PATH");
+	scoped_free char *kept = libraries ? mem_printf("LD_LIBRARY_PATH=%s", libraries) : NULL;
+	char *bare[] = { kept, NULL };
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, socket, HELPER_SOCKET);
+	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/", O_PATH, 0);
+	posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
+	posix_spawn_file_actions_addclosefrom_np(&actions, HELPER_SOCKET + 1);
+	/* It has a process group of its own, since it is still needed after Ctrl-C. */
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+
+	errno = posix_spawn(pid, "/proc/self/exe", &actions, &attributes, argv,
+			    kind == HELPER_FETCHER ? environ : bare);
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&actions);
+	return errno ? -1 : 0;
+}
+
+pid_t helper_spawn(enum helper_kind kind, int *socket, struct error *err)
+{
+	int ends[2];
+	pid_t pid;
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return error_errno(err, "make a socket for a helper");
+
+	scoped_fd ours = ends[0];
+	scoped_fd theirs = ends[1];
+
+	if (fcntl(ours, F_SETFL, O_NONBLOCK) || spawn(kind, theirs, &pid))
+		return error_errno(err, "start a helper from /proc/self/exe");
+	*socket = take_fd(&ours);
+	return pid;
+}
+
+pid_t helper_fork(const char *name, int (*run)(int socket, const void *context),
+		  const void *context, int *socket, struct error *err)
+{
+	static const int ignored[] = { SIGINT, SIGTERM, SIGHUP, SIGPIPE };
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends))
+		return error_errno(err, "make a socket for %s", name);
+
+	scoped_fd ours = ends[0];
+	scoped_fd theirs = ends[1];
+	pid_t pid = fork();
+
+	if (pid < 0)
+		return error_errno(err, "start %s", name);
+	if (pid) {
+		*socket = take_fd(&ours);
+		return pid;
+	}
+	fd_close(&ours);
+	prctl(PR_SET_NAME, name);
+	for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
+		signal(ignored[i], SIG_IGN);
+	if (confine_as_nobody(err)) {
+		log_error("%s", err->text);
+		_exit(HELPER_UNCONFINED);
+	}
+	_exit(run(theirs, context));
+}
+
+static void send_bytes(enum message_kind kind, const void *bytes, size_t size)
+{
+	if (channel_send(&channel, (struct message_header){ .kind = kind },
+			 &(struct message){ .bytes = { (char *)bytes, size, size } }))
+		_exit(0);
+}
+
+void job_tell(const void *notice, size_t size)
+{
+	send_bytes(MESSAGE_NOTICE, notice, size);
+}
+
+bool job_ask(const void *question, size_t size, void *reply, size_t reply_size)
+{
+	scoped(message_deinit) struct message replied = {};
+
+	send_bytes(MESSAGE_QUESTION, question, size);
+	if (channel_receive(&channel, false, &replied))
+		_exit(0);
+	if (replied.bytes.count && replied.bytes.count == reply_size)
+		memcpy(reply, replied.bytes.items, reply_size);
+	return replied.bytes.count == reply_size;
+}
+
+void *job_kept(uint64_t subject)
+{
+	const struct kept *kept = map_get(&kept_by_subject, subject);
+
+	return kept ? kept->parsed : NULL;
+}
+
+void job_keep(uint64_t subject, void *parsed, void (*destroy)(void *parsed))
+{
+	map_set(&kept_by_subject, subject,
+		mem_dup(&(struct kept){ parsed, destroy }, sizeof(struct kept)));
+}
+
+void helper_run_forget(struct job_call *call)
+{
+	while (cursor_left(&call->request)) {
+		scoped_free struct kept *kept =
+			map_remove(&kept_by_subject, cursor_u64(&call->request));
+
+		if (kept)
+			kept->destroy(kept->parsed);
+	}
+}
+
+static bool serve_job(enum helper_kind kind)
+{
+	struct job_call call = {};
+
+	if (channel_receive(&channel, true, &call.message))
+		return false;
+
+	const struct job_type *type = job_unpack_address(channel.header.job_type);
+
+	if (kind == HELPER_PARSER)
+		confine_memory(channel.header.memory);
+	call.request = cursor_over(call.message.bytes.items, call.message.bytes.count);
+	type->run(&call);
+	/* Closing may block, and that must count against this job and not the next. */
+	message_deinit(&call.message);
+
+	struct mallinfo2 heap = mallinfo2();
+	struct message_header header = { .kind = MESSAGE_ANSWER, .memory = heap.arena + heap.hblkhd };
+	enum channel_state state = channel_send(&channel, header, &call.answer);
+
+	message_deinit(&call.answer);
+	return state == CHANNEL_DONE;
+}
+
+int helper_main(int argc, char **argv)
+{
+	enum helper_kind kind = 0;
+	struct error err;
+
+	while (kind < HELPER_KINDS && (argc < 3 || strcmp(argv[2], names[kind]) != 0))
+		kind++;
+	if (kind == HELPER_KINDS)
+		return EXIT_FAILURE;
+	prctl(PR_SET_NAME, names[kind]);
+	host_set_root(argv[3]);
+	signal(SIGPIPE, SIG_IGN);
+	/* It may be the user's terminal, or a pipe whose reader waits until it is closed. */
+	scoped_fd messages = dup(STDERR_FILENO);
+
+	dup2(STDIN_FILENO, STDERR_FILENO);
+	if ((kind == HELPER_OPENER && confine_opener(&err)) ||
+	    (kind == HELPER_PARSER && confine_parser(&err))) {
+		dprintf(messages, "ctrprof: %s\n", err.text);
+		return HELPER_UNCONFINED;
+	}
+	fd_close(&messages);
+	if (kind == HELPER_FETCHER)
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	while (serve_job(kind))
+		;
+	_exit(0);
+}

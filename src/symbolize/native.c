@@ -1,0 +1,108 @@
+#include "symbolize/native.h"
+
+#include "base/text.h"
+
+bool native_view_open(struct native_view *view, const struct native_sources *sources, uint64_t id,
+		      const struct process_ref *process, enum patience patience)
+{
+	struct file *file = binary_cache_find(sources->cache, id);
+
+	*view = (struct native_view){ id, file, process->owner, patience, {}, NULL };
+	/* After a recorder's daemon has died, files are yet to be seen again. */
+	if (!file)
+		return patience < WAIT_FOR_FILES;
+	if (binary_cache_verify(sources->cache, file, process) && patience >= WAIT_FOR_HELPERS)
+		return false;
+	/* A debug file alone may give no names, so the real file is waited for first. */
+	if (file->state == FILE_MISSING && patience >= WAIT_FOR_FILES)
+		return false;
+
+	enum debug_state state = debug_files_lookup(sources->debug, file, process, &view->files);
+
+	if ((state == DEBUG_SEARCHING && patience >= WAIT_FOR_HELPERS) ||
+	    (state == DEBUG_DOWNLOADING && patience >= WAIT_FOR_DOWNLOADS))
+		return false;
+	view->table = native_names_table(sources->names, file, &view->files);
+	return true;
+}
+
+static const char *problem_of(const struct native_view *view, const struct name_table *table,
+			      const struct offset_name *name)
+{
+	const struct binary *own = view->files.binaries[OBJECT_MAIN];
+
+	if ((view->file && view->file->state == FILE_BROKEN) || (table && name_table_is_broken(table)))
+		return "could not be parsed";
+	if (!table)
+		return "could not be opened: if it is gone, pass a copy with --debug-dir";
+	if (!name)
+		return "could not be read in time";
+	if (table != view->table)
+		return "has only its own symbols, since its debug information could not be read";
+	if (!own || view->files.binaries[OBJECT_DEBUG] || (own->info.flags & OBJECT_SYMTAB))
+		return "has code that no symbol covers";
+	return "is stripped: install its debug file, pass --debug-dir, or set DEBUGINFOD_URLS";
+}
+
+static struct name_table *own_symbols(const struct native_view *view,
+				      const struct native_sources *sources)
+{
+	struct binary *own = view->files.binaries[OBJECT_MAIN];
+
+	return own ? native_names_table(sources->names, view->file,
+					&(struct parsed_files){ { own }, own->info.flags & OBJECT_DWARF })
+		   : view->table;
+}
+
+/* `least` is the patience that waiting for this table's job takes. */
+static bool is_worth_waiting(const struct native_view *view, struct name_table *table,
+			     uint64_t offset, enum patience least, const struct offset_name **name)
+{
+	enum lookup lookup = name_table_find(table, offset, view->owner, name);
+
+	if (lookup == LOOKUP_PENDING)
+		return view->patience >= least;
+	return lookup == LOOKUP_FAILED && !name_table_is_broken(table) && view->patience >= WAIT_FOR_FILES;
+}
+
+bool native_view_find(const struct native_view *view, const struct native_sources *sources,
+		      uint64_t offset, struct native_name *found)
+{
+	struct name_table *table = view->table;
+
+	*found = (struct native_name){};
+	if (table && is_worth_waiting(view, table, offset, WAIT_FOR_HELPERS, &found->name))
+		return false;
+	found->is_final = table && (found->name || name_table_is_broken(table));
+	if (table && !found->name) {
+		table = own_symbols(view, sources);
+		if (is_worth_waiting(view, table, offset, WAIT_FOR_SYMBOLS, &found->name))
+			return false;
+		found->is_final &= found->name || name_table_is_broken(table);
+	}
+	found->problem = problem_of(view, table, found->name);
+	found->key = id_mix(id_mix(id_mix(view->id, name_table_key(table)), offset), map_key(found->problem));
+	return true;
+}
+
+const struct profile_location *native_location(struct profile *profile, const struct file *file,
+					       uint64_t offset, const struct native_name *found)
+{
+	const struct offset_name *name = found->name;
+	char build_id[2 * MAX_BUILD_ID + 1] = "";
+
+	if (file)
+		text_hex(build_id, file->build_id.bytes, file->build_id.size);
+
+	struct profile_location location = {
+		.mapping = profile_mapping(profile,
+					   (struct profile_mapping){ file ? file->path : NULL, build_id,
+								     found->problem, file ? file->code_offset : 0 }),
+		.offset = offset,
+		.function_offset = name ? name->function_offset : offset,
+		.code = CODE_NATIVE,
+		.line_count = name ? name->line_count : 0,
+	};
+
+	return profile_location(profile, &location, name ? name->lines : NULL);
+}

@@ -1,0 +1,263 @@
+#include "unwind/replay.h"
+
+#include <limits.h>
+
+#include "base/text.h"
+#include "runtimes/runtime.h"
+
+#define MAX_PAGE_REQUESTS 64
+
+/* One call's state. The shared code is given its walk. */
+struct replay {
+	struct walk walk;
+	const struct deferred_options *options;
+	struct deferred_sample *sample;
+	struct moment moment;
+	struct waiter *waiter; /* NULL on the last try */
+	struct file *file;     /* behind walk.vma; NULL for anonymous memory */
+	enum replay_state state;
+};
+
+static struct replay *replay_of(const void *walk)
+{
+	return container_of(walk, struct replay, walk);
+}
+
+/* ---- Memory ---- */
+
+static void want_page(struct replay *replay, uint64_t address)
+{
+	struct deferred_sample *sample = replay->sample;
+
+	if (!sample->is_readable || !replay->waiter || replay->state ||
+	    sample->asked_pages.count >= MAX_PAGE_REQUESTS)
+		return;
+	vec_for_each(asked, &sample->asked_pages)
+		if (*asked == address)
+			return;
+	sample->wanted_page = address;
+	replay->state = REPLAY_WANTS_PAGE;
+}
+
+/* A word may straddle two pages. */
+static bool unwind_read(const void *source, __u64 address, __u64 *word)
+{
+	struct replay *replay = replay_of(source);
+	const struct deferred_sample *sample = replay->sample;
+
+	if (sample->record.code && address == sample->code_address) {
+		*word = sample->record.code;
+		return true;
+	}
+	for (size_t done = 0, part; done < sizeof(*word); done += part) {
+		size_t into = (address + done) % COPIED_PAGE_SIZE;
+		const uint8_t *page = deferred_sample_page(sample, address + done - into);
+
+		if (!page) {
+			want_page(replay, address + done - into);
+			return false;
+		}
+		part = MIN(sizeof(*word) - done, COPIED_PAGE_SIZE - into);
+		memcpy((char *)word + done, page + into, part);
+	}
+	return true;
+}
+
+/* Why a page that a step needed is not at hand. */
+static enum walk_status why_unreadable(const struct deferred_sample *sample)
+{
+	if (sample->is_readable)
+		return TRUNCATED_READ;
+	if (sample->lost_pages)
+		return TRUNCATED_BACKLOG;
+	if (sample->record.waiter.task && !sample->has_copy)
+		return TRUNCATED_WOKE;
+	return TRUNCATED_COPY_END;
+}
+
+/* ---- Mappings and rules ---- */
+
+/* The mapping that BPF reported for an address, if any, and the first page of its file. */
+static const struct vma *reported_mapping(const struct deferred_sample *sample, uint64_t address,
+					  const void **first_page)
+{
+	const struct file_header *headers = sample->record.headers;
+
+	for (size_t i = 0; i < ARRAY_SIZE(sample->record.headers); i++) {
+		if (headers[i].page && vma_holds(&headers[i].vma, address)) {
+			*first_page = deferred_sample_page(sample, headers[i].page);
+			return &headers[i].vma;
+		}
+	}
+	return vma_holds(&sample->witness, address) ? &sample->witness : NULL;
+}
+
+/* What BPF reported is newer than our sideband state, so it wins where they differ. */
+static void describe_mapping(const struct mapping *known, const struct vma *reported,
+			     struct mapping *mapping, char path[PATH_MAX])
+{
+	*mapping = known ? *known : (struct mapping){};
+	snprintf(path, PATH_MAX, "%s", known ? known->path : "");
+	text_cut_suffix(path, " (deleted)");
+	mapping->path = path;
+	if (reported) {
+		mapping->start = reported->start;
+		mapping->end = reported->end;
+		mapping->offset = reported->offset;
+		mapping->file = reported->file;
+	} else if (!strcmp(path, "[vdso]")) {
+		mapping->file = mapping->start >> 32 ? FILE_VDSO : FILE_VDSO32;
+		mapping->offset = 0;
+	}
+}
+
+static bool must_wait(struct replay *replay, enum lookup lookup)
+{
+	if (lookup == LOOKUP_PENDING && replay->waiter)
+		replay->state = REPLAY_WAITING;
+	return replay->state;
+}
+
+static enum walk_status walk_locate(struct walk *w, __u64 address)
+{
+	struct replay *replay = replay_of(w);
+	const struct deferred_options *options = replay->options;
+	struct file_query query = { .process = replay->sample->process };
+	const struct vma *reported = reported_mapping(replay->sample, address, &query.first_page);
+	const struct mapping *mapping = &query.mapping;
+	struct mapping *known;
+	char path[PATH_MAX];
+
+	if (must_wait(replay, address_spaces_find(options->spaces, &replay->moment, address,
+						  replay->waiter, &known)))
+		return WALK_DEFERRED;
+	if (!known && !reported)
+		return TRUNCATED_ADDRESS;
+	describe_mapping(known, reported, &query.mapping, path);
+	replay->file = NULL;
+	if (mapping->file || mapping->inode.ino || mapping->build_id.size) {
+		if (must_wait(replay, binary_cache_resolve(options->cache, &query, replay->waiter, &replay->file)))
+			return WALK_DEFERRED;
+		if (!replay->file && !mapping->file)
+			return TRUNCATED_NO_FILE;
+	}
+	w->vma = (struct vma){ mapping->start, mapping->end, mapping->offset,
+			       replay->file ? replay->file->id : mapping->file, 0, 0 };
+	if (!replay->file)
+		return WALK_MORE;
+	if (known && known->start - known->offset == mapping->start - mapping->offset)
+		known->file = replay->file->id;
+	w->vma.style = unwind_tables_link_runtime(options->tables, replay->file);
+	w->vma.runtime = w->vma.style ? replay->file->runtime->runtime : 0;
+	options->observer.file_met(options->observer.data, replay->file, &query.process);
+	return WALK_MORE;
+}
+
+static enum chunk_kind walk_find_rule(struct walk *w, __u64 offset)
+{
+	struct replay *replay = replay_of(w);
+	enum chunk_kind kind = replay->file ? unwind_tables_find(replay->options->tables, replay->file, offset,
+								 replay->moment.owner, replay->waiter, &w->rule)
+					    : CHUNK_NO_FILE;
+
+	return kind == CHUNK_ABSENT && !must_wait(replay, LOOKUP_PENDING) ? CHUNK_NO_FILE : kind;
+}
+
+static void walk_add_frame(struct walk *w, __u64 object, __u64 position)
+{
+	vec_push(&replay_of(w)->sample->frames, (struct frame){ object, position });
+}
+
+#include "bpf/unwind/native.h"
+
+/* ---- The dispatcher's hooks ---- */
+
+/* A step that lacked a page of a waiting thread is taken back, to be repeated with that page. */
+static void walk_run_native(struct walk *w)
+{
+	struct replay *replay = replay_of(w);
+	struct deferred_sample *sample = replay->sample;
+
+	while (w->status == WALK_MORE && w->next == UNWINDER_NATIVE) {
+		size_t frames = sample->frames.count;
+		struct walk before = *w;
+
+		w->status = native_step(w);
+		if (replay->state == REPLAY_WANTS_PAGE) {
+			*w = before;
+			w->status = WALK_DEFERRED;
+			sample->frames.count = frames;
+		} else if (w->status == TRUNCATED_READ) {
+			w->status = why_unreadable(sample);
+		}
+	}
+}
+
+/*
+ * BPF finds a runtime only once its file has been read. If the stack ends in code with no unwind
+ * data, nothing else would read it, so it is found by its name.
+ */
+static void walk_search_runtime(struct walk *w, enum runtime_style style)
+{
+	struct replay *replay = replay_of(w);
+	scoped_vec mapping_pointer_vec mappings = {};
+	scoped_vec u64_vec addresses = {};
+
+	if (w->status != TRUNCATED_NO_ROW ||
+	    must_wait(replay, address_spaces_list(replay->options->spaces, &replay->moment,
+						  replay->waiter, &mappings)))
+		return;
+	vec_for_each(mapping, &mappings) {
+		const struct runtime *runtime = runtime_by_id(runtime_owning((*mapping)->path));
+
+		if (runtime && runtime->interpreter)
+			vec_push(&addresses, (*mapping)->start);
+	}
+	vec_for_each(address, &addresses)
+		if (!replay->state && walk_locate(w, *address) == WALK_MORE && (w->vma.style & style))
+			walk_meet_runtime(w, &w->vma);
+}
+
+#include "bpf/unwind/dispatch.h"
+
+/* Only a thread that still waits has its runtimes' frames as they were. */
+static void run_unwinders(struct replay *replay)
+{
+	struct walk *w = &replay->walk;
+
+	while (!replay->state) {
+		uint32_t walked_lists = w->walked_lists, runtime = dispatch(w);
+
+		if (replay->state)
+			w->walked_lists = walked_lists;
+		if (replay->state || runtime == NO_RUNTIME)
+			return;
+		if (w->status != WALK_MORE && replay->sample->is_readable && replay->waiter) {
+			replay->sample->wanted_list = runtime;
+			replay->state = REPLAY_WANTS_LIST;
+		}
+	}
+}
+
+enum replay_state replay_sample(const struct deferred_options *options,
+				struct deferred_sample *sample, bool is_last_try)
+{
+	struct deferred_record *record = &sample->record;
+	struct replay replay = {
+		.walk = record->walk,
+		.options = options,
+		.sample = sample,
+		.moment = { record->key.pid, record->tid, record->time, sample->arrival,
+			    sample->process.owner, sample->witness },
+		.waiter = is_last_try ? NULL : &sample->waiter,
+	};
+
+	/* Its file may have been evicted since the last call. */
+	replay.walk.vma = (struct vma){};
+	replay.walk.styles |= RUNTIME_HAS_LIST;
+	if (replay.walk.status == WALK_DEFERRED)
+		replay.walk.status = WALK_MORE;
+	run_unwinders(&replay);
+	record->walk = replay.walk;
+	return replay.state;
+}
