@@ -13,7 +13,6 @@ source "$ROOT/tools/lib/containers.sh"
 bats_require_minimum_version 1.8.0
 
 teardown_file() {
-	[[ ! -e $SCRATCH/profiler ]] || kill -KILL "$(<"$SCRATCH/profiler")" 2>/dev/null || true
 	containers_end
 }
 
@@ -55,6 +54,11 @@ has_started() {
 	return 1
 }
 
+# until_test_ends COMMAND... &: the kernel kills it when the test's shell exits, even after a failure.
+until_test_ends() {
+	exec setpriv --pdeathsig KILL "$@" 3>&-
+}
+
 # profile_start NAME COMMAND [OPTION...]: sets OUT, LOG and PROFILER, and returns once sampling runs.
 profile_start() {
 	local selection=(--cgroup "$PARENT")
@@ -62,20 +66,41 @@ profile_start() {
 	export OUT=$SCRATCH/$1.out LOG=$SCRATCH/$1.log
 	[[ -z ${WHOLE_GUEST:-} && " $* " != *" --cgroup "* ]] || selection=()
 	: >"$LOG" # or an earlier run's start might pass for this one's
-	"$CTRPROF" "$2" -v -d 0 -F 999 --wait "${selection[@]}" "${@:3}" >"$OUT" 2>"$LOG" 3>&- &
+	until_test_ends "$CTRPROF" "$2" -v -d 0 -F 999 --wait "${selection[@]}" "${@:3}" >"$OUT" 2>"$LOG" &
 	PROFILER=$!
-	echo $PROFILER >"$SCRATCH/profiler"
 	eventually has_started
 }
 
 profile_stop() {
 	kill -INT "$PROFILER"
 	wait "$PROFILER" || fail "ctrprof failed:" "$(<"$LOG")"
-	rm "$SCRATCH/profiler"
+}
+
+# profile_run NAME COMMAND...: a folded profile of a new container, from its start to its end.
+profile_run() {
+	profile_start "$1" folded
+	container_run "$@"
+	profile_stop
+	umount "$SCRATCH/$1/rootfs" # its image stays, for another run
+}
+
+# sample_until FEWEST PATTERN COMMAND...: for code whose share of a workload depends on the processor.
+# While $OUT has too few samples that match, COMMAND takes another folded profile, which is added to it.
+sample_until() {
+	local runs count
+
+	for ((runs = 0; ; runs++)); do
+		count=$(samples "$2") || return
+		((count < $1)) || break
+		((runs < ${MOST_RUNS:-20})) || fail "after $runs more runs, only $count of $1 samples match: $2" "$(show_stacks .)" || return
+		cp "$OUT" "$SCRATCH/earlier-runs"
+		"${@:3}"
+		cat "$SCRATCH/earlier-runs" >>"$OUT"
+	done
 }
 
 # run_unseen NAME BINARY MS: it runs as `gone`, and is removed, while ctrprof cannot look.
-# The runtime is done by then, or its first sights would fill the ring that nobody reads.
+# The runtime is done by then, or its deferred unwinds would fill the ring that nobody reads.
 run_unseen() {
 	image "$1" "$2:/bin/gone"
 	mkfifo "$SCRATCH/$1/layer/go"
@@ -89,8 +114,14 @@ run_unseen() {
 }
 
 # samples [PATTERN [WITHIN]]: the samples in $OUT whose lines match both extended expressions.
+# For a bad expression or a missing file it prints nothing, which no comparison accepts.
 samples() {
-	{ grep -aE -- "${2:-}" "$OUT" || true; } | { grep -aE -- "${1:-}" || true; } | awk '{ n += $NF } END { print n + 0 }'
+	local sum
+
+	sum=$(
+		grep -aE -- "${2:-}" "$OUT" | grep -aE -- "${1:-}" | awk '{ n += $NF } END { printf "%.0f", n }'
+		((PIPESTATUS[0] < 2 && PIPESTATUS[1] < 2))
+	) && echo "$sum"
 }
 
 show_stacks() {
@@ -103,19 +134,40 @@ assert_share() {
 	local all matching tenths=${1/./}
 
 	[[ $1 == *.* ]] || tenths+=0
-	all=$(samples "$3")
-	matching=$(samples "$2" "$3")
+	all=$(samples "$3") || return
+	matching=$(samples "$2" "$3") || return
 	((all >= ${4:-20})) || fail "only $all samples match: $3" "$(show_stacks .)" || return
 	((matching * 1000 >= tenths * all)) ||
 		fail "$matching of $all samples, under $1%, match: $2" "the others:" "$(show_stacks "$3" "$2")"
 }
 
 # assert_percent EXPECTED POINTS PART ALL: the part is that percentage, give or take those points.
+# It is for times and totals. A share of samples goes through assert_sampled_percent.
 assert_percent() {
 	local tenths=$(($3 * 1000 / ($4 ? $4 : 1)))
 
 	report "$((tenths / 10)).$((tenths % 10))%, where $1% is expected"
 	((tenths >= ($1 - $2) * 10 && tenths <= ($1 + $2) * 10)) || fail "$3 of $4 is not $1%" "$(show_stacks .)"
+}
+
+# samples_needed PERCENT BOUND: how many samples it takes before a share that is truly PERCENT reaches BOUND
+# in under one run of 100,000. By Chernoff's bound, which also holds near 0% and 100%, the chance
+# for n samples is at most exp(-n * divergence). Each side gets half of it.
+samples_needed() {
+	awk -v p="$1" -v q="$2" 'function term(a, b) { return a > 0 ? a * log(a / b) / 100 : 0 }
+		BEGIN { print int(log(200000) / (term(q, p) + term(100 - q, 100 - p))) + 1 }'
+}
+
+# assert_sampled_percent EXPECTED POINTS PART ALL: as assert_percent, for a share of samples.
+# It fails if they are so few that chance alone could exceed those points.
+assert_sampled_percent() {
+	local bound needed
+
+	for bound in $(($1 - $2)) $(($1 + $2)); do
+		needed=$(samples_needed "$1" "$bound") || return
+		(($4 >= needed)) || fail "$4 samples are too few to tell $1% from $bound%: it takes $needed" || return
+	done
+	assert_percent "$@"
 }
 
 # How long the run was, by its summary, in microseconds.
@@ -127,13 +179,53 @@ assert_some() {
 	(($(samples "$1") >= ${2:-1})) || fail "too few samples match: $1" "$(show_stacks .)"
 }
 
+# assert_none PATTERN [WITHIN]: there are samples within, and none of them matches.
 assert_none() {
+	(($(samples "${2:-}") > 0)) || fail "no samples to check within: ${2:-.}" "$(show_stacks .)" || return
 	(($(samples "$1" "${2:-}") == 0)) || fail "no sample should match: $1" "$(show_stacks "${2:-}.*$1|$1.*${2:-}")"
 }
 
-# assert_whole PERCENT WITHIN [FEWEST]
-assert_whole() {
-	assert_share "$1" '^[^;]*;[^;]*;([^[]|\[jit|\[vdso)' "$2" "${3:-}"
+# is_entry FILE OFFSET: by readelf, a thread starts there. It is in the few instructions at the
+# ELF entry point, or is a function whose unwind data says that it has no caller, as clone3's does.
+is_entry() {
+	local type offset address size rest entry wanted=-1
+
+	while read -r type offset address _ size rest; do
+		[[ $type != Entry ]] || entry=$size
+		[[ $type != LOAD ]] || (($2 < offset || $2 >= offset + size)) || wanted=$(($2 - offset + address))
+	done < <(LC_ALL=C readelf -lW "$1" | sed 's/^Entry point/Entry - - -/')
+	((wanted >= 0)) || return
+	((wanted >= entry && wanted < entry + 64)) && return
+	# The new thread runs the few instructions between clone's system call and that function, too.
+	for address in $(readelf --debug-dump=frames,no-follow-links "$1" |
+		awk -F 'pc=|[.][.]' '/ CIE/ { at = "" } / FDE / { at = $2 } /DW_CFA_undefined: r(16|30) / { print at }'); do
+		((wanted < 16#$address - 16 || wanted > 16#$address)) || return 0
+	done
+	return 1
+}
+
+# What comes before a line's frames: the group and the process. --threads adds a field.
+LINE_START='^[^;]*;[^;]*;'
+# The C library's and the loader's; then Go's, whose scheduler drops the caller at mcall and morestack.
+THREAD_ENTRIES='_start|_dl_start_user|_*clone3?|runtime\.(goexit|mcall|morestack|mstart|clone|rt0_go)'
+# A task has no user stack if it is the kernel's own, has not run yet, is exiting or is inside execve.
+KERNEL_ONLY='ret_from_fork(_asm)?|kthread|do_exit|bprm_execve|do_execveat_common[^;]*'
+
+# assert_complete PERCENT WITHIN [FEWEST]: that share starts at a thread's entry, whatever ctrprof marks.
+# ENTRY is the pattern of another one, such as musl's main. A stripped file is looked for by its
+# name: in the directories of BINARIES, then of PATH, then among the system's libraries.
+assert_complete() {
+	local entries=$THREAD_ENTRIES${ENTRY:+|$ENTRY} directories directory frame
+
+	IFS=: read -ra directories <<<"${BINARIES:+$BINARIES:}$PATH:/lib/$HOSTTYPE-linux-gnu"
+	while read -r frame; do
+		for directory in "${directories[@]}"; do
+			[[ -f $directory/${frame%+0x*} ]] || continue
+			! is_entry "$directory/${frame%+0x*}" "${frame##*+}" || entries+="|${frame//[.+]/.}"
+			break
+		done
+	done < <(grep -aE -- "$2" "$OUT" | sed -nE "s/$LINE_START([^;]*\+0x[0-9a-f]+)[; ].*/\1/p" | sort -u)
+	assert_share "$1" "$LINE_START(($entries)(;|$END)|([^;]*_\[k\];)*($KERNEL_ONLY)_\[k\])" "$2" "${3:-}"
 }
 
 assert_has() {
@@ -146,16 +238,23 @@ assert_logged() {
 
 # assert_json FILTER [JQ OPTION...]: it is true of $OUT.
 assert_json() {
-	jq -e "${@:2}" "$1" "$OUT" >/dev/null || fail "not true: $1" "$(jq 'del(.[].functions[5:]?)' "$OUT" | head -n 150)" "$(<"$LOG")"
+	# By itself, jq -e accepts an empty file, and looks only at the last result.
+	jq -en "${@:2}" "[inputs | ($1)] | length > 0 and all" "$OUT" >/dev/null ||
+		fail "not true: $1" "$(jq 'del(.[].functions[5:]?)' "$OUT" | head -n 150)" "$(<"$LOG")"
 }
 
-# The sampler's own count of samples taken is what the output accounts for.
+# assert_accounted [FEWEST-LOST]: the sampler's own count is what the output reports and marks as lost.
 assert_accounted() {
-	[[ $(<"$LOG") =~ taken\ ([0-9]+)\ = ]] || fail "no accounts in: $(<"$LOG")" || return
-	((BASH_REMATCH[1] == $(samples))) || fail "$(samples) samples in the output" "$(<"$LOG")"
+	local all lost
+
+	all=$(samples)
+	lost=$(samples ';\[lost\][; ]')
+	((all > 0 && lost >= ${1:-0})) || fail "the output has $all samples, and $lost are lost" "$(<"$LOG")" || return
+	grep -aq "taken $all = reported $((all - lost)) + lost $lost\$" "$LOG" ||
+		fail "the output has $((all - lost)) reported and $lost lost" "$(<"$LOG")"
 }
 
-# The patterns of a whole stack up to main, and of the end of one.
+# The patterns of a complete stack up to main, and of the end of one.
 export MAIN='^[^;]*;[^;]*;_start;([^;]*;)*main;' END=' [0-9]+$'
 
 # join_cgroup DIRECTORY COMMAND...: runs a plain process there.
@@ -178,14 +277,15 @@ check_gopher() {
 	local name=go$RANDOM from_main='runtime\.goexit;runtime\.main;main\.main;' frames
 
 	image "$name" "$1:/gopher"
-	profile_start "$name" folded
-	container_run "$name" /gopher 3000
-	profile_stop
-	container_remove "$name"
+	profile_run "$name" /gopher 3000
+	sample_until 50 ';main\.mix_' profile_run "$name" /gopher 3000
+	sample_until 5 ';runtime\.gcBgMarkWorker;.*runtime\.gcDrain' profile_run "$name" /gopher 3000
+	[[ $1 != *cgo* ]] || sample_until 100 ';main\.backInGo.*main\.leaf' profile_run "$name" /gopher 3000
+	rm -r "${SCRATCH:?}/$name"
 	frames=$(awk -F ';' '$2 == "gopher" { n = split($NF, last, " "); for (i = 3; i <= NF; i++) if ($i !~ /_\[k\]/) {
 		all += last[n]; if ($i ~ /^gopher\+0x/) bare += last[n] } } END { print bare + 0, all }' "$OUT")
 	report "${1##*/}: $(samples '\[truncated\]' ';gopher;') of $(samples ';gopher;') samples truncated; ${frames/ / of } frames unnamed"
-	assert_whole 99.5 ';gopher;' 1000
+	assert_complete 99.5 ';gopher;' 2500
 	assert_some "${from_main}main\.middle;main\.leaf;main\.mix_\[i\]" 50
 	assert_some ';runtime\.gcBgMarkWorker;runtime\.systemstack;.*runtime\.gcDrain'
 	if [[ $1 == *cgo* ]]; then
@@ -228,7 +328,12 @@ keeper_of() {
 }
 
 is_gone() {
-	! grep -qs "^State:.[^Z]" "/proc/$1/status"
+	! grep -qs "^State:.[^Z]" "/proc/${1:?}/status"
+}
+
+# is_unloaded prog|map|link ID: the kernel says that it has no such object. No other error counts.
+is_unloaded() {
+	[[ $(LC_ALL=C bpftool "$1" show id "$2" 2>&1) == Error:*"$2"*": No such file or directory" ]]
 }
 
 # as_nobody COMMAND...: with GROUP as its only group, if that is set.
@@ -236,16 +341,66 @@ as_nobody() {
 	setpriv --reuid 65534 --regid "${GROUP:-65534}" --clear-groups "$@"
 }
 
+# read_cpu_used DIRECTORY: sets REPLY to a cgroup's CPU time. It does not fork, which is slow in a guest.
+read_cpu_used() {
+	if [[ -e $1/cpuacct.usage ]]; then
+		read -r <"$1/cpuacct.usage" && REPLY=$((REPLY / 1000))
+	else
+		read -r <"$1/cpu.stat" && [[ $REPLY == usage_usec* ]] && REPLY=${REPLY#* }
+	fi
+}
+
 # The CPU time of everything below a cgroup, in microseconds.
 cpu_used() {
+	read_cpu_used "$(mount_of cpuacct)$1" && echo "$REPLY"
+}
+
+# has_used DIRECTORY MICROSECONDS
+has_used() {
+	read_cpu_used "$1" && ((REPLY >= $2))
+}
+
+# wait_for_cpu MS [CONTAINER...]: until each has used that much more CPU time, or else the test's cgroup has.
+# Unlike a sleep, this gives as many samples on a busy machine as on an idle one.
+wait_for_cpu() {
+	local parent name directory directories=()
+	local -A goals
+
+	parent=$(mount_of cpuacct)$PARENT
+	for name in "${@:2}"; do
+		directories+=("$parent/$(id_of "$name")")
+	done
+	for directory in "${directories[@]:-$parent}"; do
+		read_cpu_used "$directory" || return
+		goals[$directory]=$((REPLY + $1 * 1000))
+	done
+	for directory in "${!goals[@]}"; do
+		eventually has_used "$directory" "${goals[$directory]}" || return
+	done
+}
+
+# process_has_used PID MS: of CPU time, since it started.
+process_has_used() {
+	local stat
+
+	stat=$(<"/proc/$1/stat") && read -ra stat <<<"${stat##*) }" && (((stat[11] + stat[12]) * 10 >= $2))
+}
+
+# set_weight V1-SHARES V2-WEIGHT: of the test's cgroup, against the test itself and all else on the machine.
+set_weight() {
 	local directory
 
-	directory=$(mount_of cpuacct)$1
-	if [[ -e $directory/cpuacct.usage ]]; then
-		echo $(($(<"$directory/cpuacct.usage") / 1000))
-	else
-		awk '$1 == "usage_usec" { print $2 }' "$directory/cpu.stat"
-	fi
+	directory=$(mount_of cpu)$PARENT
+	if [[ -e $directory/cpu.shares ]]; then echo "$1" >"$directory/cpu.shares"; else echo "$2" >"$directory/cpu.weight"; fi
+}
+
+# For checks of CPU%, throttling and queueing: the containers get the CPU that they ask for.
+raise_weight() {
+	set_weight 262144 10000
+}
+
+reset_weight() {
+	set_weight 1024 100
 }
 
 # How long a cgroup's limit has throttled it, in microseconds.

@@ -32,8 +32,8 @@ check_chains() {
 
 	BASE=/ container_start "$name" "$1" "$SCRIPT" chains 600
 	eventually grep -q running "$SCRATCH/$name/log"
-	profile_start "$name" record
-	sleep 3
+	profile_start "$name" record -F 2999
+	wait_for_cpu 2500 "$name"
 	profile_stop
 	container_remove "$name"
 	"$CTRPROF" folded -q -i "$OUT" -o "$OUT.folded"
@@ -42,7 +42,7 @@ check_chains() {
 	# A sample with no Python frames is a miss too; one that is rightly outside spin() is neither.
 	OUT=$OUT.folded
 	report "${1##*/}: $(samples "$known") of $(samples ';spin \(|^[^(]*$') chains right"
-	assert_share 99 "$FROM_ENTRY$(frames '<module>' chains until_done all_in_turn)($known)" ';spin \(|^[^(]*$' 1000
+	assert_share 99 "$FROM_ENTRY$(frames '<module>' chains until_done all_in_turn)($known)" ';spin \(|^[^(]*$' "$(samples_needed 99.5 99)"
 	assert_share 99.5 "$FROM_ENTRY$(frames '<module>')" '\[j\]'
 	assert_none '_PyEval_EvalFrame|python[0-9.so]*\+0x' '\[j\]'
 
@@ -57,6 +57,8 @@ lines_marked() {
 
 check_threads_and_forks() {
 	python_run "py$RANDOM" "$1" in_thread,forks,reuse 2
+	sample_until 100 ';forks .*;spin ' python_run "py$RANDOM" "$1" forks 2
+	sample_until 100 ';made_.*;spin' python_run "py$RANDOM" "$1" reuse 2
 	assert_share 99 "${FROM_ENTRY}Thread._bootstrap .*;Thread.run [^;]*;$(frames until_done squeeze)([^;(]*;)*deflate" ';deflate' 100
 	assert_share 99 "$FROM_ENTRY$(frames '<module>' forks)$SPIN" ';forks .*;spin ' 100
 	assert_share 100 ";$(frames reuse)made_([0-9]+) \\(made_\\1.py\\)_\\[j\\];spin" ';made_.*;spin' 100

@@ -1,5 +1,9 @@
 // crab MS: Rust names, for both manglings.
-use std::time::{Duration, Instant};
+
+extern "C" {
+    // This process's CPU time, in microseconds.
+    fn clock() -> i64;
+}
 
 mod shop {
     pub struct Cart<T>(pub T);
@@ -15,10 +19,9 @@ mod shop {
 }
 
 fn main() {
-    let ms = std::env::args().nth(1).unwrap().parse().unwrap();
-    let start = Instant::now();
+    let ms: u64 = std::env::args().nth(1).unwrap().parse().unwrap();
 
-    while start.elapsed() < Duration::from_millis(ms) {
+    while unsafe { clock() } < 1000 * ms as i64 {
         shop::Cart(ms).price();
     }
 }

@@ -14,12 +14,20 @@
 static long count;
 static const char *file;
 
-static long wall_us(void)
+static long clock_us(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+/* A clock that advances only while this thread sleeps or waits for a CPU. */
+static long off_cpu_us(void)
+{
+	long used = clock_us(CLOCK_THREAD_CPUTIME_ID);
+
+	return clock_us(CLOCK_MONOTONIC) - used;
 }
 
 /* These have frames of one size, so only a walk of the stack tells their sleeps apart. */
@@ -27,16 +35,16 @@ static long wall_us(void)
 	static long name##_slept;                                                                  \
 	static NAMED void name(long us)                                                            \
 	{                                                                                          \
-		long start = wall_us();                                                            \
+		long start = off_cpu_us();                                                         \
                                                                                                    \
 		usleep(us);                                                                        \
-		name##_slept += wall_us() - start;                                                 \
+		name##_slept += off_cpu_us() - start;                                              \
 	}
 
 NAP(long_nap)
 NAP(short_nap)
 
-/* Prints the microseconds that each took. */
+/* Prints the microseconds that each spent off the CPU. */
 static NAMED void nap_in_turn(long unit)
 {
 	for (long i = 0; i < count; i++) {

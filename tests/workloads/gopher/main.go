@@ -6,6 +6,7 @@ import (
 	"runtime/pprof"
 	"sort"
 	"strconv"
+	"syscall"
 	"time"
 )
 
@@ -37,16 +38,22 @@ func allocate() {
 	garbage = append(garbage[len(garbage)/100:], row)
 }
 
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 func main() {
 	ms, _ := strconv.Atoi(os.Args[1])
 	if file, err := os.Create(os.Getenv("GOPHER_PROFILE")); err == nil && pprof.StartCPUProfile(file) == nil {
 		defer pprof.StopCPUProfile()
 	}
-	for start := time.Now(); time.Since(start) < time.Duration(ms)*time.Millisecond; {
+	for used := cpuTime(); used < time.Duration(ms)*time.Millisecond; used = cpuTime() {
 		middle()
 		allocate()
-		// A first sight cannot follow a stack into C and back, so this waits for the tables.
-		if time.Since(start) > 500*time.Millisecond {
+		// A deferred unwind cannot follow a stack into C and back, so this waits for the tables.
+		if used > 500*time.Millisecond {
 			throughC()
 		}
 	}
