@@ -12,9 +12,9 @@ setup_file() {
 	local all used share
 
 	image split "$W/work"
-	container_start split sh -c 'busybox mkfifo /go; read x </go; work split 5000; echo done; read x </go'
+	container_start split sh -c 'busybox mkfifo /go; read x </go; work split 4000; echo done; read x </go'
 	eventually test -p "$SCRATCH/split/rootfs/go"
-	profile_start split folded
+	profile_start split folded -F 1999
 	used=$(cpu_used "$PARENT")
 	echo >"$SCRATCH/split/rootfs/go"
 	eventually grep -q "done" "$SCRATCH/split/log"
@@ -24,10 +24,10 @@ setup_file() {
 
 	all=$(samples "^$(group_of split);")
 	for share in half:50 three_tenths:30 fifth:20; do
-		assert_percent "${share#*:}" 3 "$(samples "${MAIN}split;${share%:*}[; ]")" "$all"
+		assert_sampled_percent "${share#*:}" 3 "$(samples "${MAIN}split;${share%:*}[; ]")" "$all"
 	done
-	report "$all samples of 1001 us for $used us of CPU time"
-	((all * 1001 >= used * 95 / 100 && all * 1001 <= used * 105 / 100))
+	report "$all samples of 500 us for $used us of CPU time"
+	((all * 500 >= used * 95 / 100 && all * 500 <= used * 105 / 100))
 }
 
 @test "with thousands of distinct stacks, reported + lost = taken" {
@@ -51,8 +51,24 @@ setup_file() {
 	profile_stop
 	assert_some "^$(group_of tiny);\[lost\]$END" 100
 	assert_some "${MAIN}distinct;"
-	assert_accounted
+	assert_accounted 100
 	assert_logged "samples were lost because"
+}
+
+@test "waits that do not fit are counted as lost too, and reported + lost is still all of their time" {
+	local long short
+
+	profile_start naps folded --off-cpu --tune counts=1 --tune threads=1
+	kill -STOP "$PROFILER" # so nothing drains the map, which has room for two kinds of wait
+	join_cgroup "$(mount_of cpu)$PARENT/naps" "$W/waits" sleeps 20 >"$SCRATCH/slept"
+	kill -CONT "$PROFILER"
+	profile_stop
+	read -r long short <"$SCRATCH/slept"
+	report "$(grep -o 'taken .*' "$LOG")"
+	assert_accounted 1
+	assert_some "^$PARENT/naps;\[lost\]$END"
+	assert_some "^$PARENT/naps;waits;"
+	assert_some "^$PARENT/naps;" $(((long + short) * 95 / 100))
 }
 
 @test "while ctrprof is stopped the kernel counts on, and afterwards it recovers" {
@@ -73,10 +89,12 @@ setup_file() {
 @test "top reports a CPU limit and the throttling under it" {
 	image limited "$W/job-bfd"
 	RESOURCES='"cpu": {"quota": 20000, "period": 100000}' container_start limited job-bfd 600000
+	raise_weight
 	profile_start limited top --json
-	sleep 4
+	wait_for_cpu 600 limited
 	profile_stop
 	container_remove limited
+	reset_weight
 	assert_json 'length == 1 and (.[0] | .cpu_limit == 0.2 and .throttled_percent > 50 and .throttled_seconds > 0 and
 		.cpu_percent > 10 and .cpu_percent < 30 and .samples + .lost == .taken and .functions[0].name == "leaf")'
 }

@@ -36,9 +36,9 @@ setup_file() {
 @test "SIGTERM is passed on to a command, whose profile is still written" {
 	local status=0
 
-	"$CTRPROF" flame -o "$SCRATCH/term.svg" -- sh -c 'touch "$0"; exec "$1" 600000' "$SCRATCH/up" "$W/job-101" 2>"$LOG" 3>&- &
-	eventually test -e "$SCRATCH/up"
-	sleep 1
+	until_test_ends "$CTRPROF" flame -o "$SCRATCH/term.svg" -- sh -c 'echo $$ >"$0"; exec "$1" 60000' "$SCRATCH/up" "$W/job-101" 2>"$LOG" &
+	eventually test -s "$SCRATCH/up"
+	eventually process_has_used "$(<"$SCRATCH/up")" 300
 	kill -TERM $!
 	wait $! || status=$?
 	((status == 143))

@@ -14,6 +14,7 @@ assert_named() {
 	local all unnamed stripped=${IN_GUEST:+'libc\.so\.6|ld-linux-x86-64\.so\.2'}
 
 	all=$(samples)
+	((all > 0))
 	sed -E "s/;($stripped)\+0x/;/g" "$OUT" >"$OUT.named"
 	unnamed=$(OUT=$OUT.named samples ';\[lost\]|\+0x[0-9a-f]+[; ]')
 	report "$((all - unnamed)) of $all samples named"
@@ -63,13 +64,13 @@ has_freed() {
 	image replica "$SCRATCH/large/layer/bin/job-102:/bin/replica"
 	profile_start large folded
 	container_start large job-102 600000
-	sleep 0.5
+	wait_for_cpu 300 large
 	container_start replica replica 600000
-	sleep 0.5
+	wait_for_cpu 300 replica
 	before=$(stat -f -c %f "$SCRATCH")
 	container_remove large
 	PATIENCE=20 eventually has_freed $((before + 5000))
-	sleep 0.5
+	wait_for_cpu 300 replica
 	profile_stop
 	container_remove replica
 	assert_share 99 "${MAIN}outer;leaf_102" ';leaf_102|;(job-102|replica)\+0x' 500

@@ -8,9 +8,10 @@ setup_file() {
 }
 
 # assert_job WITHIN LEAF: samples in the program's own code have its one true stack.
+# A name with a dot is a library's: the loader and the C library also run before and after main.
 assert_job() {
-	assert_share 98 ";main;outer;($2|cpu_ms)[; ]" "$1.*(outer|leaf|truncated|\+0x[0-9a-f]+$END)" 50
-	assert_whole 98 "$1.*;$2[; ]" 50
+	assert_share 98 ";main;outer;($2|cpu_ms)[; ]" "$1(.*(outer|leaf|truncated)|(.*;)?[^;.]*\+0x[0-9a-f]+$END)" 50
+	assert_complete 98 "$1.*;$2[; ]" 50
 }
 
 @test "one path with different binaries in two containers and on the host gets three sets of names" {
@@ -27,23 +28,27 @@ assert_job() {
 	assert_job "^$PARENT/host;app;" leaf_103
 }
 
+all_fates_run() {
+	(($(pgrep --count --parent "$(pid_of fates)" 'deleted|replaced|touched|chmodded|noid|later') == 6))
+}
+
 @test "a binary that is deleted, replaced, touched or chmodded keeps its names, before the profile or during it" {
 	local bin=$SCRATCH/fates/rootfs/bin
 
 	image fates "$W/job-101:/bin/deleted" "$W/job-102:/bin/replaced" "$W/job-103:/bin/touched" \
 		"$W/job-104:/bin/chmodded" "$W/job-noid:/bin/noid" "$W/job-105:/bin/later" "$W/job-106:/bin/other"
 	# shellcheck disable=SC2016 # the container's shell expands it
-	container_start fates sh -c 'for p in deleted replaced touched chmodded noid later; do $p 600000 & done; busybox sleep 1; echo up; wait'
-	eventually grep -q up "$SCRATCH/fates/log"
+	container_start fates sh -c 'for p in deleted replaced touched chmodded noid later; do $p 600000 & done; wait'
+	eventually all_fates_run
 	rm "$bin/deleted"
 	mv "$bin/other" "$bin/replaced"
 	touch "$bin/touched"
 	chmod 700 "$bin/chmodded" "$bin/noid"
 	profile_start fates folded
-	sleep 1
+	wait_for_cpu 750 fates
 	touch "$SCRATCH/fates/layer/bin/later" # the very inode that is mapped
 	rm "$bin/later"
-	sleep 1
+	wait_for_cpu 750 fates
 	profile_stop
 	container_remove fates
 	assert_job ';deleted;' leaf_101

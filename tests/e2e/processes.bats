@@ -7,26 +7,26 @@ setup_file() {
 	containers_begin
 }
 
-@test "jobs of 20 ms, one after another, are whole and named from a cold start" {
+@test "jobs of 20 ms, one after another, are complete and named from a cold start" {
 	image loop "$W/job-101"
 	profile_start loop folded
 	# shellcheck disable=SC2016 # the container's shell expands it
 	container_run loop sh -c 'for i in $(busybox seq 60); do job-101 20; done'
 	profile_stop
 	report "$(samples truncated ';job-101;') of $(samples ';job-101;') samples truncated"
-	assert_whole 98 ';job-101;' 1000
+	assert_complete 98 ';job-101;' 1000
 	assert_share 98 "${MAIN}outer;leaf_101[; ]" ';leaf_101[; ]|job-101\+0x' 900
 }
 
-@test "a storm of forks is whole and named, and shares one table" {
+@test "a storm of forks is complete and named, and shares one table" {
 	local forks=3000
 
 	[[ -z ${IN_GUEST:-} ]] || forks=300
 	image storm "$W/work"
-	profile_start storm folded
-	container_run storm work forks "$forks"
-	profile_stop
-	assert_whole 98 ';work;' 500
+	profile_run storm work forks "$forks"
+	sample_until 500 ';work;' profile_run storm work forks "$forks"
+	sample_until 100 ';in_child' profile_run storm work forks "$forks"
+	assert_complete 98 ';work;' 500
 	assert_share 100 "${MAIN}forks;in_child[; ]" ';in_child' 100
 	assert_none '\[lost\]'
 	[[ $(<"$LOG") =~ ([0-9]+)\ chunks\ of\ rows\ loaded,\ 0\ evicted ]]
@@ -44,7 +44,7 @@ setup_file() {
 	assert_none 'job-102\+|;job-102;.*before'
 }
 
-@test "identical files in different images share a table, and a full pool evicts without cutting stacks" {
+@test "identical files in different images share a table, and a full pool evicts without truncating stacks" {
 	local n
 
 	for n in 1 2 3; do
@@ -52,17 +52,17 @@ setup_file() {
 		container_start "copy$n" stacks-plain 600000 in_qsort
 	done
 	profile_start shared folded
-	sleep 1
+	wait_for_cpu 100 copy{1,2,3}
 	profile_stop
 	[[ $(<"$LOG") =~ ([0-9]+)\ files\ of\ ([0-9]+)\ contents ]]
 	((BASH_REMATCH[1] - BASH_REMATCH[2] >= 4))
 
 	profile_start evicted folded -F 99 --tune pool-kib=48 --tune ring-kib=32768
-	sleep 1
+	wait_for_cpu 700
 	image roamer "$W/stacks-plain"
 	container_run roamer stacks-plain 300 in_vdso in_kernel # in other chunks of the C library
 	container_remove roamer
-	sleep 1
+	wait_for_cpu 700
 	profile_stop
 	for n in 1 2 3; do
 		container_remove "copy$n"

@@ -11,12 +11,18 @@ setup_file() {
 	RESOURCES='"cpu": {"quota": 30000, "period": 100000}' container_start alpha job-101 600000
 	RESOURCES='"cpu": {"quota": 30000, "period": 100000}' container_start beta job-102 600000
 	container_start idle busybox sleep 6000
+	raise_weight
 	export OUT=$SCRATCH/out LOG=$SCRATCH/log
 }
 
-# take COMMAND [OPTION...]: a short run, within the test's cgroup.
+# take COMMAND [OPTION...]: a short run, within the test's cgroup. Without --wait, a selector must match at once.
 take() {
-	"$CTRPROF" "$1" --cgroup "$PARENT" -F 499 -d 600ms "${@:2}" >"$OUT" 2>"$LOG" || fail "$(<"$LOG")"
+	: >"$LOG"
+	until_test_ends "$CTRPROF" "$1" -v --cgroup "$PARENT" -F 499 -d 0 "${@:2}" >"$OUT" 2>"$LOG" &
+	export PROFILER=$!
+	eventually has_started
+	wait_for_cpu 120 alpha beta
+	profile_stop
 }
 
 assert_only() {

@@ -12,6 +12,13 @@ setup_file() {
 	export OUT=$SCRATCH/out LOG=$SCRATCH/log
 }
 
+teardown() {
+	local own
+
+	own=$(mount_of cpu)$PARENT-self
+	[[ ! -d $own ]] || remove_cgroup "$own"
+}
+
 # under WRAPPER...: a short profile of the busy container, run through that.
 under() {
 	"$@" "$SCRATCH/ctrprof" folded --cgroup "$PARENT" -F 499 -d 700ms >"$OUT" 2>"$LOG"
@@ -20,6 +27,12 @@ under() {
 # after SCRIPT COMMAND...: runs the command in a mount namespace that the script has changed.
 after() {
 	unshare --mount sh -ec "$1"'; exec "$@"' - "${@:2}"
+}
+
+# sample_under WRAPPER...: as many of those as it takes to have samples to judge.
+sample_under() {
+	under "$@"
+	sample_until 50 "^$(group_of busy);" under "$@"
 }
 
 assert_working() {
@@ -49,7 +62,7 @@ assert_working() {
 }
 
 @test "without CAP_DAC_READ_SEARCH it warns and works" {
-	under setpriv --bounding-set -dac_read_search
+	sample_under setpriv --bounding-set -dac_read_search
 	assert_logged "without CAP_DAC_READ_SEARCH"
 	assert_working
 }
@@ -60,15 +73,17 @@ assert_working() {
 }
 
 @test "with kallsyms all zeros, and no tracefs or bpffs, it loses nothing" {
-	head -n 2000 /proc/kallsyms | sed 's/^[0-9a-f]*/0000000000000000/' >"$SCRATCH/zeros"
-	under after "mount --bind $SCRATCH/zeros /proc/kallsyms
+	local script="mount --bind $SCRATCH/zeros /proc/kallsyms
 		for d in /sys/kernel/tracing /sys/kernel/debug /sys/fs/bpf; do [ ! -d \$d ] || mount -t tmpfs none \$d; done"
+
+	head -n 2000 /proc/kallsyms | sed 's/^[0-9a-f]*/0000000000000000/' >"$SCRATCH/zeros"
+	sample_under after "$script"
+	sample_until 20 ';__sys_sendto_\[k\]' under after "$script"
 	assert_working
-	assert_some ';__sys_sendto_\[k\]' 20
 }
 
 @test "in its own PID namespace it counts, says which host namespace it needs, and names its own children" {
-	under unshare --pid --fork --mount-proc
+	sample_under unshare --pid --fork --mount-proc
 	assert_some "^$(group_of busy);work;" 20
 	assert_logged "needs the host's PID namespace"
 
@@ -80,15 +95,13 @@ assert_working() {
 	local mount type own
 
 	mount=$(mount_of cpu)
-	run under join_cgroup "$mount$PARENT-self" unshare --cgroup
-	rmdir "$mount$PARENT-self"
+	sample_under join_cgroup "$mount$PARENT-self" unshare --cgroup
 	assert_working
 
 	type=$(if [[ -e $mount/cgroup.controllers ]]; then echo cgroup2; else echo cgroup -o "$(findmnt -no FS-OPTIONS "$mount")"; fi)
 	own="umount -R /sys/fs/cgroup; mount -t $type none /sys/fs/cgroup"'; exec "$@"'
 	if [[ -d /proc/1/root/sys ]]; then # a sandbox may keep even root out of its first process
-		run under join_cgroup "$mount$PARENT-self" unshare --cgroup --mount sh -ec "$own" -
-		rmdir "$mount$PARENT-self"
+		sample_under join_cgroup "$mount$PARENT-self" unshare --cgroup --mount sh -ec "$own" -
 		assert_working
 	fi
 

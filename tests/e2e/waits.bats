@@ -1,7 +1,8 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2030,SC2031 # each test may point OUT at a file of its own
 # shellcheck disable=SC2016 # jq's variables
-# Time off the CPU, and the reasons for it. Counts here are microseconds.
+# Time off the CPU, and the reasons for it. Counts here are microseconds of wall-clock time,
+# so a sleep gives a known amount of them.
 
 load ../lib/helpers.sh
 
@@ -12,14 +13,6 @@ setup_file() {
 
 LIMITED='"cpu": {"quota": 20000, "period": 100000}'
 
-# weigh V1-SHARES V2-WEIGHT: of the test's cgroup, against the test itself and all else on the machine.
-weigh() {
-	local directory
-
-	directory=$(mount_of cpu)$PARENT
-	if [[ -e $directory/cpu.shares ]]; then echo "$1" >"$directory/cpu.shares"; else echo "$2" >"$directory/cpu.weight"; fi
-}
-
 @test "sleeps of 30 and 10 ms split 75/25 within 3 points" {
 	local long short
 
@@ -28,7 +21,8 @@ weigh() {
 	profile_stop
 	read -r long short <"$SCRATCH/slept"
 	# An emulated timer may add some ms to each sleep, so the workload's own clock is the truth there.
-	assert_percent $(((200 * long / (long + short) + 1) / 2)) 2 "$(samples ';long_nap;.*\[sleep\]')" "$(samples '_nap;.*\[sleep\]')"
+	# That clock includes the wait for a CPU after each sleep.
+	assert_percent $(((200 * long / (long + short) + 1) / 2)) 2 "$(samples ';long_nap;')" "$(samples '_nap;')"
 	[[ -n ${IN_GUEST:-} ]] || assert_percent 75 3 "$(samples ';long_nap;.*\[sleep\]')" "$(samples '_nap;.*\[sleep\]')"
 	assert_share 99 "${MAIN}sleeps;nap_in_turn;[a-z]*_nap;usleep;.*nanosleep.*_\[k\];\[sleep\]$END" '_nap;.*\[sleep\]' 1500000
 	assert_none 'bpf_|traceiter'
@@ -48,7 +42,7 @@ weigh() {
 	assert_some "${MAIN}deadlock;right_then_left;take_both;.*futex.*\[sleep\]$END" 1000000
 	assert_some ";left_then_right;take_both;.*futex.*\[sleep\]$END" 1000000
 	assert_percent 50 1 "$(samples left_then_right)" "$(samples)"
-	assert_whole 100 .
+	assert_complete 100 .
 	OUT=${OUT%folded}json assert_json '.[0] | .event == "off-cpu" and .cpu_percent == null and .off_cpu_seconds.sleep > 2'
 }
 
@@ -56,14 +50,14 @@ weigh() {
 	local before after
 
 	RESOURCES=$LIMITED container_start limited busybox taskset 1 waits spinners 1
-	weigh 262144 10000
+	raise_weight
 	profile_start limited record --off-cpu
 	before=$(throttled_us "$PARENT/$(id_of limited)")
 	sleep 6
 	after=$(throttled_us "$PARENT/$(id_of limited)")
 	profile_stop
 	container_remove limited
-	weigh 1024 100
+	reset_weight
 	"$CTRPROF" top -q --json -i "$OUT" >"$OUT.json"
 	"$CTRPROF" folded -i "$OUT" >"$OUT.folded" 2>"$LOG"
 	OUT=$OUT.folded
@@ -76,10 +70,12 @@ weigh() {
 
 @test "threads that are queued when their sibling uses up the limit are throttled too" {
 	RESOURCES=$LIMITED container_start siblings waits spinners 4
+	raise_weight
 	profile_start siblings folded --off-cpu
 	sleep 2
 	profile_stop
 	container_remove siblings
+	reset_weight
 	assert_share 70 '\[throttled\]' ';spin;' 6000000
 }
 
@@ -100,7 +96,7 @@ assert_queued() {
 	for name in one two; do
 		container_start "$name" busybox taskset 1 waits spinners 1
 	done
-	[[ -n ${IN_GUEST:-} ]] || weigh 262144 10000
+	[[ -n ${IN_GUEST:-} ]] || raise_weight
 	profile_start pair folded --off-cpu
 	sleep 3
 	profile_stop
@@ -115,7 +111,7 @@ assert_queued() {
 	profile_stop
 	container_remove one
 	container_remove two
-	weigh 1024 100
+	reset_weight
 	mapfile -t waited < <(jq '.[].runqueue_seconds * 1e6 | round' "$OUT")
 	assert_queued "${waited[@]}"
 }

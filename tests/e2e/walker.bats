@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The walker of interpreters is loaded during a run, and reached by a tail call, on every kernel.
+# The interpreter unwinder is loaded during a run, and reached by a tail call, on every kernel.
 
 load ../lib/helpers.sh
 load ../lib/python.sh
@@ -8,8 +8,10 @@ setup_file() {
 	containers_begin
 }
 
-assert_walker_verified() {
-	[[ $(<"$LOG") =~ walker\ of\ interpreters\ is\ loaded:[^0-9]*([0-9]+) ]] || fail "$(<"$LOG")" || return
+LOADED='walker of interpreters is loaded'
+
+assert_unwinder_verified() {
+	[[ $(<"$LOG") =~ $LOADED:[^0-9]*([0-9]+) ]] || fail "$(<"$LOG")" || return
 	report "$(uname -r): ${BASH_REMATCH[1]} instructions verified"
 	((BASH_REMATCH[1] > 0 && BASH_REMATCH[1] < 500000))
 }
@@ -24,18 +26,18 @@ brief() {
 	image native "$W/job-101"
 	profile_start late folded
 	container_run native job-101 600
-	[[ $(<"$LOG") != *walker* ]]
+	run -1 grep -E "$LOADED" "$LOG"
 	brief spin
 	profile_stop
 	assert_some "${MAIN}outer;leaf_101[; ]" 100
 	assert_share 99 "$CHAIN" ';spin \(' 300
-	assert_walker_verified
+	assert_unwinder_verified
 }
 
-@test "it walks waits too" {
+@test "it unwinds waits too" {
 	profile_start naps folded --off-cpu
 	brief naps
 	profile_stop
 	assert_some "$CHAIN.*\\[sleep\\]" 750000
-	assert_walker_verified
+	assert_unwinder_verified
 }
