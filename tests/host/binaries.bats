@@ -16,7 +16,7 @@ setup_file() {
 	profile_stop
 	for variant in "${variants[@]}"; do
 		assert_share 100 ";main;outer;leaf[; ]" ";job-$variant;.*;leaf[; ]" 100
-		assert_whole 100 ";job-$variant;.*;leaf[; ]"
+		ENTRY=$([[ $variant != musl* ]] || echo main) assert_complete 100 ";job-$variant;.*;leaf[; ]"
 	done
 }
 
@@ -32,7 +32,7 @@ setup_file() {
 	assert_none library_neighbour
 }
 
-@test "a binary that is cut short after its code, or has garbage for sections, neither hangs nor crashes anything" {
+@test "a binary that is truncated after its code, or has garbage for sections, neither hangs nor crashes anything" {
 	local bin=$SCRATCH/damaged/layer/bin offset
 
 	image damaged "$W/job-109:/bin/cut" "$W/job-110:/bin/garbage"
@@ -77,7 +77,7 @@ setup_file() {
 	container_remove missed
 	kill -CONT "$PROFILER"
 	container_start again job-112 600000
-	sleep 5
+	wait_for_cpu 5000 again
 	profile_stop
 	container_remove again
 	assert_some "^$(group_of again);job-112;_start;.*;leaf_112[; ]" 500

@@ -18,13 +18,15 @@ teardown_file() {
 	containers_end
 }
 
-# There are some 3,000 a second, of which 490 are walked.
-@test "waits that are too frequent to walk add up to what the program measured itself" {
+# There are some 3,000 a second, of which under 990 are unwound. So the estimates rest on over 7,000 waits.
+@test "waits that are too frequent to unwind add up to what the program measured itself" {
 	local long short
 
-	profile_start blinks folded --off-cpu -F 49
-	read -r long short < <(container_run blinks waits blinks 12000)
+	raise_weight # or a few long waits for a CPU would outweigh the rest
+	profile_start blinks folded --off-cpu -F 99
+	read -r long short < <(container_run blinks waits blinks 15000)
 	profile_stop
+	reset_weight
 	assert_percent $(((200 * long / (long + short) + 1) / 2)) 4 "$(samples ';long_nap;')" "$(samples '_nap;')"
 	assert_percent 100 12 "$(samples '_nap;')" $((long + short))
 	assert_accounted
@@ -46,17 +48,17 @@ teardown_file() {
 	assert_some ';take_both;'
 }
 
-@test "a recorder of waits has a deadlock in every interval, and after its keeper's death" {
-	local keeper
+@test "a recorder of waits has a deadlock in every interval, and after its daemon's death" {
+	local daemon
 
 	start_recorder r --cgroup "$PARENT/$(id_of stuck)" --off-cpu
 	"$CTRPROF" folded -q --attach r --drain >/dev/null
 	sleep 0.5
 	"$CTRPROF" folded --attach r --drain >"$OUT" 2>"$LOG"
 	assert_some ';left_then_right;take_both;.*\[sleep\]' 500000
-	keeper=$(keeper_of r)
-	kill -KILL "$keeper"
-	eventually is_gone "$keeper"
+	daemon=$(keeper_of r)
+	kill -KILL "$daemon"
+	eventually is_gone "$daemon"
 	sleep 0.5
 	start_recorder r
 	sleep 0.5

@@ -10,6 +10,7 @@ setup_file() {
 	image beta "$W/job-102"
 	RESOURCES='"cpu": {"quota": 60000, "period": 100000}' container_start alpha work split 6000000
 	RESOURCES='"cpu": {"quota": 20000, "period": 100000}' container_start beta job-102 6000000
+	raise_weight
 }
 
 teardown() {
@@ -18,7 +19,7 @@ teardown() {
 
 @test "on a terminal, flame shows progress and writes a new file whose name it prints" {
 	terminal new-session -d -x 120 -y 24 -c "$SCRATCH" "$CTRPROF flame --cgroup $PARENT -d 0; sleep 600"
-	expect_screen 'sampling: [0-9]+ s, [1-9][0-9]* samples'
+	expect_screen 'sampling: [0-9]+ s, [1-9][0-9]{2,} samples'
 	kill -INT "$(terminal_child)"
 	expect_screen '^ctrprof-[0-9-]+\.svg$'
 	grep -q '<title>half ' "$SCRATCH/$(grep -E '^ctrprof-.*svg$' "$SCRATCH/screen")"

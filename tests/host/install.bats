@@ -60,6 +60,10 @@ complete_in_bash() {
 	terminal_end
 }
 
+profile_from() {
+	chroot "$1" /ctrprof folded --cgroup "$PARENT" -F 999 -d 300ms >"$OUT" 2>"$LOG"
+}
+
 @test "the static binary is under 5 MB, and needs nothing else in its root: not even for top" {
 	local empty=$SCRATCH/empty
 
@@ -73,7 +77,8 @@ complete_in_bash() {
 
 	mount -t proc proc "$empty/proc"
 	mount --rbind /sys "$empty/sys"
-	chroot "$empty" /ctrprof folded --cgroup "$PARENT" -F 999 -d 300ms >"$OUT" 2>"$LOG"
+	profile_from "$empty"
+	sample_until 150 "^$(group_of busy);" profile_from "$empty"
 	assert_some "^$(group_of busy);job-102;_start;.*;main;outer;leaf_102" 100
 	terminal new-session -d -x 80 -y 24 "TERM=unheard-of chroot $empty /ctrprof top --cgroup $PARENT"
 	expect_screen "FUNCTIONS OF $(group_of busy)"

@@ -14,6 +14,7 @@ setup_file() {
 }
 
 teardown() {
+	[[ -z ${HAS_RECORDERS:-} ]] || end_recorders
 	[[ ! -e $SCRATCH/app ]] || container_remove app
 }
 
@@ -23,10 +24,10 @@ start_app() {
 	eventually grep -q running "$SCRATCH/app/log"
 }
 
-# sample_app COMMAND SECONDS [OPTION...]
+# sample_app COMMAND MS [OPTION...]: for that much of its CPU time.
 sample_app() {
 	profile_start app "$1" "${@:3}"
-	sleep "$2"
+	wait_for_cpu "$2" app
 	profile_stop
 }
 
@@ -61,6 +62,8 @@ unfold() {
 	container_start fifo sh -c 'busybox mkfifo /tmp/perf-1.map; exec jit silent 50'
 	container_start link sh -c "busybox ln -s ../../../..$SCRATCH/outside.map /tmp/perf-1.map; exec jit silent 50"
 	container_run old jit silent 50
+	eventually is_gone "$(pid_of fifo)"
+	eventually is_gone "$(pid_of link)"
 	profile_stop
 	for name in fifo link old; do
 		assert_some "^$(group_of $name);.*;run;\[jit\]_\[j\];in_c" 40
@@ -72,24 +75,25 @@ JS='[^;]*chains\.js\)_\[j\]'
 
 @test "Node with --perf-basic-prof: 95% of chains are right, through C++, in a recording and in waits" {
 	start_app "${NODE[@]}" --perf-basic-prof --interpreted-frames-native-stack "$ROOT/tests/workloads/scripts/chains.js" 600
-	sample_app record 2
+	sample_app record 1500
 	unfold
 	report "$(samples ";outer $JS;.*;middle $JS;leaf ") of $(samples) samples have the chain"
-	assert_share 95 ";node::Start;.*;outer $JS;.*::ContextifyScript::RunInContext;.*;middle $JS;leaf $JS" . 500
-	assert_whole 95 .
-	sample_app folded 1 --off-cpu
+	assert_share 95 ";node::Start;.*;outer $JS;.*::ContextifyScript::RunInContext;.*;middle $JS;leaf $JS" . "$(samples_needed 98 95)"
+	assert_complete 95 .
+	sample_app folded 800 --off-cpu
+	sample_until 50000 'FutexEmulation.*\[sleep\]' sample_app folded 800 --off-cpu
 	assert_share 95 ";node::Start;.*;outer $JS;nap $JS;.*\[sleep\]" 'FutexEmulation.*\[sleep\]' 50000
 }
 
 @test "that flag alone names the functions that Node has compiled" {
 	start_app "${NODE[@]}" --perf-basic-prof "$ROOT/tests/workloads/scripts/chains.js" 600
-	sample_app folded 1
-	assert_share 90 ";node::Start;.*;leaf $JS" . 200
+	sample_app folded 1000
+	assert_share 90 ";node::Start;.*;leaf $JS" . "$(samples_needed 96 90)"
 }
 
 @test "for Node without the flag, the summary names the container and the flag" {
 	start_app "${NODE[@]}" "$ROOT/tests/workloads/scripts/chains.js" 600
-	sample_app folded 0.5
+	sample_app folded 500
 	assert_some '\[jit\]_\[j\]' 100
 	assert_logged "$(group_of app): start Node with --perf-basic-prof"
 }
@@ -100,12 +104,13 @@ left_in_tmp() {
 
 @test "a JVM of another user is asked for its map: 95% of chains are right, in a recording and in waits" {
 	start_app setpriv --reuid 1234 --regid 1234 --clear-groups "${JAVA[@]}" -XX:+PreserveFramePointer Chains 600
-	sample_app record 2
+	sample_app record 1500
 	unfold
 	report "$(samples ';Chains.outer.*;Chains.middle.*;Chains.leaf') of $(samples) samples have the chain"
-	assert_share 95 ';JavaCalls::call_helper;.*;Chains.outer_\[j\];Chains.middle_\[j\];Chains.leaf_\[j\]' . 500
-	assert_whole 95 .
-	sample_app folded 1 --off-cpu
+	assert_share 95 ';JavaCalls::call_helper;.*;Chains.outer_\[j\];Chains.middle_\[j\];Chains.leaf_\[j\]' . "$(samples_needed 98 95)"
+	assert_complete 95 .
+	sample_app folded 800 --off-cpu
+	sample_until 50000 'JVM_Sleep.*\[sleep\]' sample_app folded 800 --off-cpu
 	assert_share 95 ';Chains.outer_\[j\];Chains.nap_\[j\];.*;JVM_Sleep;.*\[sleep\]' 'JVM_Sleep.*\[sleep\]' 50000
 	[[ -z $(left_in_tmp) && $(<"$SCRATCH/app/log") == running ]]
 }
@@ -116,17 +121,18 @@ was_asked() {
 
 @test "a JVM is not asked with --no-jvm-attach, nor by a recorder or a server without --jvm-attach, and a missing flag is named" {
 	start_app "${JAVA[@]}" Chains 600
-	sample_app folded 0.7 --jvm-attach --no-jvm-attach
+	sample_app folded 700 --jvm-attach --no-jvm-attach
 	assert_logged "$(group_of app): pass --jvm-attach"
 	assert_logged "$(group_of app): start its JVM with -XX:+PreserveFramePointer"
 	assert_share 100 '^[^;]*;java;\[truncated\];\[jit\]_\[j\]' '\[j\]'
 
 	private_recorders
+	HAS_RECORDERS=1
 	start_recorder r --cgroup "$PARENT" -F 99
-	sleep 1
+	wait_for_cpu 1000 app
 	"$CTRPROF" folded -q --attach r >"$OUT"
 	run -1 was_asked
-	"$CTRPROF" serve --cgroup "$PARENT" --listen "$SCRATCH/http.sock" 2>"$LOG" 3>&- &
+	until_test_ends "$CTRPROF" serve --cgroup "$PARENT" --listen "$SCRATCH/http.sock" 2>"$LOG" &
 	eventually curl --silent --fail --unix-socket "$SCRATCH/http.sock" --output "$OUT" "http://socket/folded?seconds=1"
 	kill -TERM $!
 	wait $!
@@ -134,7 +140,6 @@ was_asked() {
 	run -1 was_asked
 	start_recorder s --cgroup "$PARENT" -F 99 --jvm-attach
 	eventually was_asked
-	end_recorders
 }
 
 @test "a JVM that has attaching disabled, and a program that only calls itself java, get no signal" {

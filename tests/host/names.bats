@@ -156,7 +156,7 @@ serves() {
 	run_job hung --tune fetch-seconds=2
 	kill -CONT $SERVER
 	assert_some ';app;.*app\+0x' 250
-	assert_whole 99 ';app;'
+	BINARIES=$SCRATCH/hung/layer/bin assert_complete 99 ';app;'
 	assert_logged "debuginfod: a download took too long"
 
 	# A server that recovers is asked again, and stacks that were bare until then get names.
@@ -164,10 +164,11 @@ serves() {
 	container_start late app 600000
 	kill -STOP $SERVER
 	DEBUGINFOD_CACHE_PATH=$SCRATCH/cache3 profile_start late folded --tune fetch-seconds=1
+	wait_for_cpu 200 late
 	eventually grep -q "took too long" "$LOG"
 	kill -CONT $SERVER
 	eventually grep -q "/bin/app: using debug file" "$LOG"
-	sleep 1
+	wait_for_cpu 600 late
 	profile_stop
 	container_remove late
 	assert_some ';app\+0x' 100

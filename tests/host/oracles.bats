@@ -23,11 +23,13 @@ is_stopped() {
 
 # compare_stops COMMAND...: stops it at 15 moments, and unwinds it with both.
 compare_stops() {
-	local pid n
+	local pid n procs
 
+	procs=$(mount_of cpu)$PARENT/stops/cgroup.procs
 	join_cgroup "$(mount_of cpu)$PARENT/stops" "$@" >/dev/null 3>&- &
-	sleep 0.5
-	pid=$(<"$(mount_of cpu)$PARENT/stops/cgroup.procs")
+	eventually grep -qs . "$procs"
+	pid=$(<"$procs")
+	eventually process_has_used "$pid" 300 # it is past its start-up
 	for n in {1..15}; do
 		kill -STOP "$pid"
 		eventually is_stopped "$pid"

@@ -8,6 +8,7 @@ setup_file() {
 	image hostile "$W/hostile"
 	CGROUP=$PARENT'/lxc.payload.c;<i>&\u001b[1m' RESOURCES='"cpu": {"quota": 40000, "period": 100000}' \
 		container_start hostile hostile hostile 6000000
+	raise_weight
 	export OUT=$SCRATCH/out LOG=$SCRATCH/log
 }
 

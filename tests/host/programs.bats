@@ -11,57 +11,67 @@ setup_file() {
 
 # measure NAME COMMAND...: runs it in a container, from a cold start.
 measure() {
+	WORKLOAD=("$@")
 	profile_start "$1" folded
 	container_run "$@" >"$SCRATCH/$1.stdout" 2>&1 || fail "$(tail "$SCRATCH/$1.stdout")"
 	profile_stop
-	container_remove "$1"
+	umount "$SCRATCH/$1/rootfs"
+	find "$SCRATCH/$1/upper" -mindepth 1 -delete
 }
 
-# check_whole PERCENT WITHIN [FEWEST]
-check_whole() {
+# need FEWEST PATTERN: measures the same workload again until it has that many samples.
+need() {
+	sample_until "$1" "$2" measure "${WORKLOAD[@]}"
+}
+
+# check_complete PERCENT WITHIN [FEWEST]: by default, enough for a true share of 99.95% to pass.
+check_complete() {
+	local fewest=${3:-$(samples_needed 99.95 "$1")}
+
+	need "$fewest" "$2"
 	report "$(samples '\[truncated\]' "$2") of $(samples "$2") samples truncated"
-	assert_whole "$1" "$2" "${3:-1000}"
+	assert_complete "$1" "$2" "$fewest"
 }
 
-@test "perl is 99.5% whole" {
+@test "perl is 99.5% complete" {
 	measure perl perl -e 'while ((times)[0] < 2) { my %h = map { $_ => sprintf "%f", sin } 1 .. 1000;
 		my @s = sort { $h{$a} cmp $h{$b} } keys %h; "@s" =~ s/(\d)\1/$1/gr }'
-	check_whole 99.5 ';perl;'
-	assert_some ';main;perl_run;Perl_runops_standard;Perl_pp_sort;' 100
+	check_complete 99.5 ';perl;'
+	need 100 ';main;perl_run;Perl_runops_standard;Perl_pp_sort;'
 }
 
-@test "python3.11 is 99.5% whole" {
+@test "python3.11 is 99.5% complete" {
 	measure python /usr/bin/python3.11 -c 'import hashlib, itertools, json, re, time, zlib;
 		[hashlib.sha256(zlib.compress(re.sub("1+", lambda m: m[0] * 2, json.dumps(sorted(range(999), key=str))).encode()))
 		for _ in itertools.takewhile(lambda _: time.process_time() < 2, itertools.count())]'
-	check_whole 99.5 ';python3.11;'
-	assert_some ';_start;.*;<module> \(<string>\)_\[j\];.*;deflate' 100
+	check_complete 99.5 ';python3.11;'
+	need 100 ';_start;.*;<module> \(<string>\)_\[j\];.*;deflate'
 }
 
-@test "redis-server under redis-benchmark is 99.5% whole" {
+@test "redis-server under redis-benchmark is 99.5% complete" {
 	measure redis sh -ec 'redis-server --bind 127.0.0.1 --save "" --dir /tmp & until redis-cli ping; do sleep 0.1; done;
 		redis-benchmark -n 80000 -t set,get,lpush,zadd,lrange_100; redis-cli eval "for i = 1, 1e7 do end" 0; redis-cli shutdown'
-	check_whole 99.5 ';redis-server;'
-	assert_some ';main;aeMain;.*;processCommand;' 50
+	check_complete 99.5 ';redis-server;'
+	need 50 ';main;aeMain;.*;processCommand;'
 }
 
-@test "nginx under wrk is 99.5% whole" {
+@test "nginx under wrk is 99.5% complete" {
 	echo 'pid /tmp/pid; error_log stderr; events {} http { access_log off; gzip on; gzip_types *;
 		server { listen 127.0.0.1:8080; root /usr/share/common-licenses; } }' >"$SCRATCH/nginx.conf"
 	image nginx "$SCRATCH/nginx.conf:/nginx.conf"
 	measure nginx sh -ec 'nginx -c /nginx.conf; wrk -t1 -c8 -d2 http://127.0.0.1:8080/BSD;
 		wrk -t1 -c8 -d1 -H "Accept-Encoding: gzip" http://127.0.0.1:8080/GPL-3'
-	check_whole 99.5 ';nginx;'
-	assert_some ';main;ngx_master_process_cycle;.*;ngx_http_core_run_phases;' 100
+	check_complete 99.5 ';nginx;'
+	need 100 ';main;ngx_master_process_cycle;.*;ngx_http_core_run_phases;'
 }
 
-@test "threaded xz is 99.5% whole" {
+@test "threaded xz is 99.5% complete" {
 	measure xz sh -c 'xz -T2 --block-size=1M -c /usr/bin/python3.11 >/dev/null'
-	check_whole 99.5 ';xz;'
-	assert_some ';xz;(clone3?|libc[^;]*);[^;]*;liblzma' 500
+	check_complete 99.5 ';xz;'
+	need 500 ';xz;(clone3?|libc[^;]*);[^;]*;liblzma'
 }
 
-@test "stripped Go programs, PIE and cgo too, are 99.5% whole and 99% named" {
+@test "stripped Go programs, PIE and cgo too, are 99.5% complete and 99% named" {
 	local build
 
 	for build in gopher gopher-pie gopher-cgo gopher-cgopie; do
@@ -69,18 +79,20 @@ check_whole() {
 	done
 }
 
-@test "a parallel make of this project is 98% whole from a cold start" {
+@test "a parallel make of this project is 98% complete from a cold start" {
 	mkdir -p "$SCRATCH/make/layer/project"
 	cp -r "$ROOT"/{Makefile,bpf,deploy,src,tests,vmlinux} "$SCRATCH/make/layer/project/"
 	image make
 	measure make make -C /project -j4 CFLAGS=-O1
-	check_whole 98 . 5000
+	export BINARIES=/usr/lib/gcc/x86_64-linux-gnu/12:/usr/lib/llvm-14/bin
+	check_complete 98 . 5000
+	MOST_RUNS=2 need 200 ';clang;'
 	report "clang: $(samples '\[truncated\]' ';clang;') of $(samples ';clang;') truncated"
-	assert_whole 98 ';clang;' 200
+	assert_complete 98 ';clang;' 200
 	assert_some ';clang;_start;.*;main;.*llvm::' 100
 }
 
-@test "in musl and busybox, which have no unwind data, stacks are cut and not guessed" {
+@test "in musl and busybox, which have no unwind data, stacks are truncated and not guessed" {
 	musl-gcc -O2 -D_GNU_SOURCE -fno-optimize-sibling-calls -o "$SCRATCH/stacks-musl" "$ROOT/tests/workloads/stacks.c"
 	image musl "$SCRATCH/stacks-musl:/usr/bin/stacks-musl" "$W/job-musl:/usr/bin/job-musl"
 	measure musl sh -c 'job-musl 1500; stacks-musl 500 in_qsort; busybox awk "BEGIN { for (i = 0; i < 2e6; i++) s = s i % 7 == 0 }"'

@@ -16,6 +16,7 @@ setup_file() {
 	stat -L -c %d:%i "/proc/$(pid_of alpha)/ns/net" >"$SCRATCH/net"
 	pid_of alpha >"$SCRATCH/pid"
 	container_run beta bare 500
+	eventually has_used "$(mount_of cpuacct)$PARENT/$(id_of alpha)" 500000
 	profile_stop
 	container_remove alpha
 	container_remove beta
@@ -38,8 +39,11 @@ view() {
 	view flame
 	grep -q '<title>leaf_101 ' "$OUT"
 	view top --json
-	assert_json '.[] | select(.id == $id) | .cpu_percent > 30 and .functions[0].name == "leaf_101" and
-		"\(.namespaces.net.dev):\(.namespaces.net.ino)" == $net' --arg id "$(id_of alpha)" --arg net "$(<"$SCRATCH/net")"
+	# The summary gives the run's length to a tenth of a second.
+	assert_json '.[] | select(.id == $id) | .functions[0].name == "leaf_101" and
+		(.samples / 999 / (.cpu_percent / 100) - $wall / 1e6 | fabs) < 0.06 + $wall / 1e8 and
+		"\(.namespaces.net.dev):\(.namespaces.net.ino)" == $net' --arg id "$(id_of alpha)" --arg net "$(<"$SCRATCH/net")" \
+		--argjson wall "$(LOG=$SCRATCH/recorded.log run_us)"
 
 	for selector in "--cgroup=/sys/fs/cgroup/cpu$PARENT/$(id_of alpha)/..." "--container=$(group_of alpha)" "--ns=net:$(<"$SCRATCH/net")" \
 		"--pid=$(<"$SCRATCH/pid")" "--exclude=$(group_of beta)"; do
@@ -78,7 +82,7 @@ view() {
 	(($(samples) == $(<"$SCRATCH/total")))
 }
 
-@test "several inputs merge, from files and stdin, and a cut one is refused" {
+@test "several inputs merge, from files and stdin, and a truncated one is refused" {
 	"$CTRPROF" record -i "$SCRATCH/node.pb.gz" -i - -o "$SCRATCH/both.pb.gz" < <(cat "$SCRATCH/node.pb.gz")
 	"$CTRPROF" folded -i "$SCRATCH/both.pb.gz" >"$OUT"
 	(($(samples) == 2 * $(<"$SCRATCH/total")))
@@ -91,13 +95,13 @@ view() {
 }
 
 @test "Go's own profiles are read, with the total that go tool pprof gives" {
-	GOPHER_PROFILE=$SCRATCH/go.pprof "$W/gopher" 700
+	GOPHER_PROFILE=$SCRATCH/go.pprof "$W/gopher" 1500 # Go samples at 100 Hz
 	"$CTRPROF" folded -i "$SCRATCH/go.pprof" >"$OUT" 2>"$LOG"
 	assert_some '^go\.pprof;gopher;runtime\.main;main\.main;main\.middle;main\.leaf;main\.mix_\[i\] ' 3
 	assert_has "$(go tool pprof -top -sample_index=samples "$SCRATCH/go.pprof")" "of $(samples) total"
 }
 
-@test "files of every format version still open whole" {
+@test "files of every format version still open in full" {
 	local file
 
 	for file in "$ROOT"/tests/formats/*.pb.gz; do
@@ -111,8 +115,10 @@ view() {
 	sed 's/fifth(2L/fifth(12L/; s/half(5L/half(10L/; s/three_tenths(3L \* ROUND);/three_tenths(6L * ROUND); half(2L * ROUND);/' "$ROOT/tests/workloads/work.c" |
 		gcc -O1 -D_GNU_SOURCE -I "$ROOT/tests/workloads" -x c -o "$SCRATCH/work2" -
 	# The figures are shares of a CPU, so each run must have all of one.
-	nice -n -20 "$CTRPROF" record -q -F 499 -o "$SCRATCH/old.pb.gz" -- "$W/work" split 5000
-	nice -n -20 "$CTRPROF" record -q -F 999 -o "$SCRATCH/new.pb.gz" -- "$SCRATCH/work2" split 2500
+	raise_weight
+	join_cgroup "$(mount_of cpu)$PARENT/diff" "$CTRPROF" record -q -F 499 -o "$SCRATCH/old.pb.gz" -- "$W/work" split 5000
+	join_cgroup "$(mount_of cpu)$PARENT/diff" "$CTRPROF" record -q -F 999 -o "$SCRATCH/new.pb.gz" -- "$SCRATCH/work2" split 2500
+	reset_weight
 	"$CTRPROF" diff "$SCRATCH"/{old,new}.pb.gz --json >"$OUT"
 	assert_json '(.[0] | .name == "fifth" and (.self.noise | not) and .self.after - .self.before > 12) and
 		(.[] | select(.name == "three_tenths") | .self.after < .self.before and (.self.noise | not)) and
@@ -130,10 +136,12 @@ view() {
 
 	image sized "$W/stacks-plain"
 	container_start sized stacks-plain 600000 in_qsort
-	perf record -q --no-buildid-cache -e cpu-clock -F 999 --call-graph dwarf -o "$SCRATCH/perf.data" -p "$(pid_of sized)" -- sleep 10 3>&- &
+	raise_weight
+	until_test_ends perf record -q --no-buildid-cache -e cpu-clock -F 999 --call-graph dwarf -o "$SCRATCH/perf.data" -p "$(pid_of sized)" -- sleep 10 &
 	"$CTRPROF" record -q --cgroup "$PARENT" -F 999 -o "$SCRATCH/sized.pb.gz"
 	wait $!
 	container_remove sized
+	reset_weight
 	ours=$(stat -c %s "$SCRATCH/sized.pb.gz")
 	theirs=$(stat -c %s "$SCRATCH/perf.data")
 	report "$ours bytes against $theirs"

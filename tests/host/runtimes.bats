@@ -22,6 +22,7 @@ setup_file() {
 	pod_container --detach shop web-7d9f app job-101 6000000
 	pod_container --detach shop web-7d9f POD busybox sleep 6000
 	pod_container --detach bank ledger-0 app job-102 6000000
+	raise_weight
 }
 
 teardown_file() {
@@ -94,13 +95,16 @@ groups() {
 }
 
 @test "containerd: a pod that starts later is selected and keeps its name when gone, and the others stop being sampled" {
+	local used
+
 	profile_start later folded --pod shop/late
+	used=$(cpu_used "$PARENT/kubepods")
 	pod_container --rm shop late job job-103 800
-	sleep 1
+	eventually has_used "$(mount_of cpuacct)$PARENT/kubepods" $((used + 800000 + 2400000))
 	profile_stop
 	[[ $(groups) == shop/late/job ]]
 	assert_some "${MAIN}outer;leaf_103[; ]" 600
-	# The two others used 80% of a CPU for over three seconds.
+	# The two others used 2.4 s of CPU time, which would be 2,400 samples.
 	[[ $(<"$LOG") =~ ([0-9]+)\ samples\ were\ of\ containers\ that\ were\ then\ rejected ]]
 	report "${BASH_REMATCH[1]} samples taken before rejection"
 	((BASH_REMATCH[1] < 500))
@@ -125,19 +129,19 @@ groups() {
 	done
 }
 
-@test "containerd: a half-written file gives the short id, and the name once it is whole" {
+@test "containerd: a half-written file gives the short id, and the name once it is complete" {
 	local id config
 
 	id=$(id_of shopweb-7d9fapp)
 	config=$SCRATCH/containerd-state/io.containerd.runtime.v2.task/k8s.io/$id/config.json
-	cp "$config" "$SCRATCH/whole.json"
+	cp "$config" "$SCRATCH/complete.json"
 	truncate -s 500 "$config"
 	take folded
 	[[ $(groups) == "${id:0:12} bank/ledger-0/app" ]]
 	profile_start retry folded --cgroup "$PARENT/kubepods"
-	sleep 0.5
-	cp "$SCRATCH/whole.json" "$config"
-	sleep 1.5
+	wait_for_cpu 400
+	cp "$SCRATCH/complete.json" "$config"
+	wait_for_cpu 1200
 	profile_stop
 	[[ $(groups) == "bank/ledger-0/app shop/web-7d9f/app" ]]
 }

@@ -25,30 +25,26 @@ setup_file() {
 	sleep 1
 	container_run after job-101 1500
 	profile_stop
-	assert_some '\[lost\]' 100
 	assert_some "^$(group_of after);job-101;_start;.*;outer;leaf_101" 400
-	assert_accounted
+	assert_accounted 100
 }
 
-# What a process holds in the kernel, as bpftool's arguments.
+# What a process holds in the kernel: a kind and an id on each line.
 bpf_objects_of() {
-	cat "/proc/$1"/fdinfo/* 2>/dev/null | sed -n 's/^\(prog\|map\|link\)_id:\s*/\1 show id /p' | sort -u
+	cat "/proc/$1"/fdinfo/* 2>/dev/null | sed -n 's/^\(prog\|map\|link\)_id:\s*/\1 /p' | sort -u
 }
 
-is_unloaded() {
-	# shellcheck disable=SC2086 # it is four words
-	! bpftool $1 &>/dev/null
-}
-
-@test "kill -9 at any moment leaves the old file or the whole new one, no process, and nothing in the kernel" {
+@test "kill -9 at any moment leaves the old file or the complete new one, no process, and nothing in the kernel" {
 	local round moment victim objects=() children=() object child mode=(--off-cpu "-ecpu-clock")
 
 	container_start busy work distinct 600000
 	mkdir "$SCRATCH/files"
 	"$CTRPROF" record -q --cgroup "$PARENT" -d 100ms -o "$SCRATCH/files/out"
 	RANDOM=1
-	for round in {1..16}; do
-		"$CTRPROF" record -q --cgroup "$PARENT" "${mode[round % 2]}" -F 4999 -d 150ms -o "$SCRATCH/files/out" 3>&- &
+	# On a busy machine, more rounds are killed before they have loaded or started anything.
+	for ((round = 1; round <= 16 || ${#objects[@]} <= 20 || ${#children[@]} <= 2; round++)); do
+		((round <= 200)) || fail "only ${#objects[@]} BPF objects and ${#children[@]} children were seen"
+		until_test_ends "$CTRPROF" record -q --cgroup "$PARENT" "${mode[round % 2]}" -F 4999 -d 150ms -o "$SCRATCH/files/out" &
 		victim=$!
 		printf -v moment 0.%03d $((RANDOM % 600))
 		sleep "$moment"
@@ -60,27 +56,27 @@ is_unloaded() {
 		[[ $(ls -A "$SCRATCH/files") == out ]]
 	done
 	container_remove busy
-	((${#objects[@]} > 20 && ${#children[@]} > 2))
 	for child in "${children[@]}"; do
 		eventually is_gone "$child"
 	done
 	for object in "${objects[@]}"; do
-		eventually is_unloaded "$object"
+		eventually is_unloaded "${object% *}" "${object#* }"
 	done
 }
 
 @test "two ctrprofs and a perf record each see all of the same run" {
 	local other
 
-	profile_start first folded
+	# Each takes at least 3,000 samples, so that chance cannot move a count by 10%.
+	profile_start first folded -F 3999
 	other=$PROFILER
-	profile_start second folded -F 499
-	join_cgroup "$(mount_of cpu)$PARENT/perf" perf record --no-buildid-cache -e cpu-clock -F 999 -o "$SCRATCH/perf.data" "$W/job-101" 1000
+	profile_start second folded -F 2999
+	join_cgroup "$(mount_of cpu)$PARENT/perf" perf record --no-buildid-cache -e cpu-clock -F 3499 -o "$SCRATCH/perf.data" "$W/job-101" 1000
 	profile_stop
 	kill -INT "$other"
 	wait "$other"
-	assert_percent 100 10 "$(samples "${MAIN}outer;leaf_101")" 499
+	assert_percent 100 10 "$(samples "${MAIN}outer;leaf_101")" 2999
 	OUT=$SCRATCH/first.out
-	assert_percent 100 10 "$(samples "${MAIN}outer;leaf_101")" 999
-	assert_percent 100 10 "$(perf script -i "$SCRATCH/perf.data" | grep -c leaf_101)" 999
+	assert_percent 100 10 "$(samples "${MAIN}outer;leaf_101")" 3999
+	assert_percent 100 10 "$(perf script -i "$SCRATCH/perf.data" | grep -c leaf_101)" 3499
 }

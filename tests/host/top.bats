@@ -10,6 +10,7 @@ setup_file() {
 	image beta "$W/job-102"
 	RESOURCES='"cpu": {"quota": 60000, "period": 100000}' container_start alpha work split 6000000
 	RESOURCES='"cpu": {"quota": 20000, "period": 100000}' container_start beta job-102 6000000
+	raise_weight
 	cat >"$SCRATCH/shop.txt" <<-EOF
 		shop/web-1/app;nginx;main;serve;parse 50
 		shop/web-1/app;nginx;main;serve;send;write_[k] 30
