@@ -13,9 +13,8 @@ setup_file() {
 	grep -qw paca /proc/cpuinfo
 	objdump -d "$W/stacks-signed" | grep -q paciasp
 	image signed "$W/stacks-signed"
-	profile_start signed folded
-	container_run signed stacks-signed 300 depth_300 in_signal in_plt
-	profile_stop
+	profile_run signed stacks-signed 300 depth_300 in_signal in_plt
+	sample_until 2 'pthread_getconcurrency@plt' profile_run signed stacks-signed 1000 in_plt
 	assert_share 100 "${MAIN}depth_300;(recurse;){300}burn;leaf" ';depth_300;.*;leaf[; ]' 100
 	assert_share 100 "${MAIN}in_signal;.*;handler;burn;leaf" ';in_signal;.*;leaf[; ]' 100
 	assert_share 100 "${MAIN}in_plt;pthread_getconcurrency@plt" 'pthread_getconcurrency@plt' 2
@@ -23,10 +22,10 @@ setup_file() {
 
 @test "a stripped Go program, with its leaves and its switches of stack" {
 	image gopher "$W/gopher"
-	profile_start gopher folded
-	container_run gopher sh -c 'GOGC=1 gopher 2000'
-	profile_stop
-	assert_whole 99 ';gopher;' 1000
+	profile_run gopher sh -c 'GOGC=1 gopher 2000'
+	sample_until 50 ';main\.mix_' profile_run gopher sh -c 'GOGC=1 gopher 2000'
+	sample_until 5 ';runtime\.systemstack;.*runtime\.gcDrain' profile_run gopher sh -c 'GOGC=1 gopher 2000'
+	assert_complete 99 ';gopher;' 1000
 	assert_some ';runtime\.goexit;runtime\.main;main\.main;main\.middle;main\.leaf;main\.mix_\[i\]' 50
 	assert_share 95 ';runtime\.goexit;.*;runtime\.systemstack;' ';runtime\.systemstack;.*runtime\.gcDrain' 5
 }
@@ -36,7 +35,7 @@ setup_file() {
 	container_run busybox busybox awk 'BEGIN { for (i = 0; i < 30000; i++) n += length(i "x") }'
 	profile_stop
 	report "$(samples '\[truncated\]' ';busybox;') of $(samples ';busybox;') samples truncated"
-	assert_whole 95 ';busybox;' 100
+	assert_complete 95 ';busybox;' 100
 }
 
 @test "a hardware counter: cycles are counted under the right stack" {

@@ -71,7 +71,7 @@ is_running() {
 	profile_start later folded --namespace bank -F 199
 	add_pod bank ledger job-102
 	eventually is_running job-102
-	sleep 3
+	eventually process_has_used "$(pgrep --exact job-102)" 1000
 	profile_stop
 	assert_share 100 '^bank/ledger-node/(app|pause);' .
 	assert_some "^bank/ledger-node/app;job-102;_start;.*;leaf_102[; ]" 50

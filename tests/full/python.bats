@@ -81,7 +81,8 @@ own_shares() {
 		'import difflib; a = open(difflib.__file__).readlines()[:400]; b = [l.replace("e", "a") for l in a]; print("running", flush=True); [list(difflib.ndiff(a, b)) for _ in range(9999)]'
 	eventually grep -q running "$SCRATCH/real/log"
 	profile_start real folded
-	"$ROOT/build/full/py-spy/bin/py-spy" record --pid "$(pid_of real)" --rate 300 --duration 20 --format raw --nolineno -o "$SCRATCH/spy"
+	# 10,000 of its samples and 35,000 of ours keep chance under 3 points.
+	"$ROOT/build/full/py-spy/bin/py-spy" record --pid "$(pid_of real)" --rate 300 --duration 35 --format raw --nolineno -o "$SCRATCH/spy"
 	profile_stop
 	container_remove real
 	worst=$(LC_ALL=C join -a 1 -a 2 -e 0 -o 0,1.2,2.2 <(own_shares "$OUT") <(own_shares "$SCRATCH/spy") |

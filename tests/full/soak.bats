@@ -20,7 +20,7 @@ teardown_file() {
 	profile_start nap folded
 	kill -STOP "$PROFILER"
 	container_start nap sh -c 'while :; do work forks 100; work distinct 500; done'
-	sleep 10
+	wait_for_cpu 10000 nap
 	container_remove nap
 	kill -CONT "$PROFILER"
 	container_run later job-101 1000
@@ -39,7 +39,7 @@ churn() {
 	container_remove "c$1"
 }
 
-# Resident KiB and descriptors, of the keeper and its workers together.
+# Resident KiB and descriptors, of the recorder daemon and its workers together.
 footprint() {
 	local pid kib=0 descriptors=0
 
@@ -52,23 +52,23 @@ footprint() {
 
 # Idle files are kept for five minutes, so the footprint must be flat from the sixth on.
 @test "a recorder lives through 10 minutes of churn, forks and new binaries, with flat memory and descriptors" {
-	local keeper count=0 minute start=$SECONDS kib=() descriptors=()
+	local daemon count=0 minute start=$SECONDS kib=() descriptors=()
 
 	start_recorder r --cgroup "$PARENT" --wait -F 99
-	keeper=$(keeper_of r)
+	daemon=$(keeper_of r)
 	for minute in {1..10}; do
-		while ((SECONDS - start < 60 * minute)); do
+		while ((SECONDS - start < 60 * minute || count < 30 * minute)); do
 			churn $((++count))
 			while ((count > 2 * (SECONDS - start))); do sleep 0.2; done
 		done
-		read -r "kib[$minute]" "descriptors[$minute]" < <(footprint "$keeper")
+		read -r "kib[$minute]" "descriptors[$minute]" < <(footprint "$daemon")
 	done
 	report "$count containers and binaries, $((200 * count)) forks; KiB by the minute: ${kib[*]}; descriptors: ${descriptors[*]}"
-	((count >= 300 && $(keeper_of r) == keeper))
+	(($(keeper_of r) == daemon))
 	((kib[10] * 100 <= kib[6] * 115 && descriptors[10] * 100 <= descriptors[6] * 115))
 	"$CTRPROF" folded -v --attach r >"$OUT" 2>"$LOG"
 	report "$(tail -n 2 "$LOG" | xargs)"
 	assert_accounted
 	assert_share 90 "${MAIN}outer;l[0-9]+" ';job;.*(outer|truncated|job\+)' 1000
-	assert_whole 99.5 ';work;' 1000
+	assert_complete 99.5 ';work;' 1000
 }

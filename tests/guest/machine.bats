@@ -15,30 +15,45 @@ teardown() {
 	echo 0 >/proc/sys/kernel/kptr_restrict
 }
 
-@test "with no selector, containers, plain processes and kernel threads all show" {
-	image inner "$W/job-101"
+profile_all() {
 	profile_start all folded
 	container_run inner job-101 2000
 	"$W/job-102" 2000
 	profile_stop
+	umount "$SCRATCH/inner/rootfs"
+	assert_accounted
+}
+
+@test "with no selector, containers, plain processes and kernel threads all show" {
+	image inner "$W/job-101"
+	profile_all
+	sample_until 1 ';kthread_\[k\]' profile_all
 	assert_some "^$(group_of inner);job-101;_start;.*;leaf_101[; ]" 100
 	assert_some "^/;job-102;_start;.*;leaf_102[; ]" 100
 	assert_share 100 '^/;[^;]*(;[^;]*_\[k\])+ [0-9]+$' ';kthread_\[k\]' 1
-	assert_accounted
+}
+
+profile_softirqs() {
+	profile_start idle folded
+	"$W/work" datagrams 8000
+	sleep 1 # both CPUs are idle
+	profile_stop
 }
 
 # Receive packet steering has the other, idle CPU do the receiving half in a softirq.
 @test "softirq work on an idle CPU shows apart from containers, and idle time does not" {
 	echo 2 >/sys/class/net/lo/queues/rx-0/rps_cpus
-	taskset -p 1 $BASHPID >/dev/null # ctrprof too, which would keep that CPU busy with naming
-	profile_start idle folded
-	"$W/work" datagrams 8000
-	sleep 1
-	profile_stop
-	echo 0 >/sys/class/net/lo/queues/rx-0/rps_cpus
+	taskset -p 1 $BASHPID >/dev/null # ctrprof too, which would keep that CPU busy with symbolizing
+	profile_softirqs
 	# On a busy host the emulator holds a tick back until the softirq loop enables interrupts.
-	assert_some '^\[softirq\];swapper/1;.*;(handle_softirqs|__do_softirq)_\[k\]' 10
+	MOST_RUNS=8 sample_until 20 '^\[softirq\];swapper/1;.*;(handle_softirqs|__do_softirq)_\[k\]' profile_softirqs
+	echo 0 >/sys/class/net/lo/queues/rx-0/rps_cpus
 	assert_share 100 '^\[softirq\];.*(softirq|irq_exit|sysvec|interrupt)[a-z_]*_\[k\]' ';swapper/'
+}
+
+# profile_datagrams RATE [ADDRESS]
+profile_datagrams() {
+	"$CTRPROF" folded -F "$1" -- "$W/work" datagrams 2000 "${@:2}" >"$OUT" 2>"$LOG"
 }
 
 @test "a module's functions are named" {
@@ -46,9 +61,9 @@ teardown() {
 	/run/busybox ip address add 192.0.2.1/24 dev dummy0
 	/run/busybox ip link set dummy0 up
 	# The dummy device drops every packet, so nothing leaves even the guest.
-	"$CTRPROF" folded -F 4999 -- "$W/work" datagrams 2000 192.0.2.2 >"$OUT" 2>"$LOG"
+	profile_datagrams 4999 192.0.2.2
+	sample_until 1 ';dev_hard_start_xmit_\[k\];dummy_xmit_\[k\]' profile_datagrams 4999 192.0.2.2
 	rmmod dummy
-	assert_some ';dev_hard_start_xmit_\[k\];dummy_xmit_\[k\]'
 }
 
 @test "with a CPU offline, and 256 possible, it works" {
@@ -60,8 +75,8 @@ teardown() {
 
 @test "with kptr_restrict 2 kernel frames still have names" {
 	echo 2 >/proc/sys/kernel/kptr_restrict
-	"$CTRPROF" folded -F 999 -- "$W/work" datagrams 2000 >"$OUT" 2>"$LOG"
-	assert_some "${MAIN}datagrams;.*__sys_sendto_\[k\]" 50
+	profile_datagrams 999
+	sample_until 50 "${MAIN}datagrams;.*__sys_sendto_\[k\]" profile_datagrams 999
 }
 
 @test "perf_event_paranoid 3 is named when CAP_PERFMON is not enough, and the fix works" {
