@@ -8,10 +8,8 @@ setup_file() {
 	containers_begin
 }
 
-LOADED='walker of interpreters is loaded'
-
 assert_unwinder_verified() {
-	[[ $(<"$LOG") =~ $LOADED:[^0-9]*([0-9]+) ]] || fail "$(<"$LOG")" || return
+	[[ $(<"$LOG") =~ $UNWINDER_LOADED:[^0-9]*([0-9]+) ]] || fail "$(<"$LOG")" || return
 	report "$(uname -r): ${BASH_REMATCH[1]} instructions verified"
 	((BASH_REMATCH[1] > 0 && BASH_REMATCH[1] < 500000))
 }
@@ -26,7 +24,7 @@ brief() {
 	image native "$W/job-101"
 	profile_start late folded
 	container_run native job-101 600
-	run -1 grep -E "$LOADED" "$LOG"
+	run -1 grep -E "$UNWINDER_LOADED" "$LOG"
 	brief spin
 	profile_stop
 	assert_some "${MAIN}outer;leaf_101[; ]" 100

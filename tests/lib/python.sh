@@ -2,6 +2,7 @@
 # The checks that every Python must pass. It runs in a container whose lowest layer is this machine's root.
 
 SCRIPT=$ROOT/tests/workloads/scripts/chains.py
+UNWINDER_LOADED='walker of interpreters is loaded'
 
 # frames NAME...: the pattern of those functions of the script, each calling the next.
 frames() {
@@ -32,17 +33,23 @@ check_chains() {
 
 	BASE=/ container_start "$name" "$1" "$SCRIPT" chains 600
 	eventually grep -q running "$SCRATCH/$name/log"
-	profile_start "$name" record -F 2999
-	wait_for_cpu 2500 "$name"
+	# Another Python gets the interpreter unwinder loaded, or the share would measure how long that takes.
+	oci pause "$name"
+	profile_start "$name" record
+	BASE=/ container_run "first$name" "$1" "$SCRIPT" chains 0.1 >/dev/null
+	eventually grep -q "$UNWINDER_LOADED" "$LOG"
+	oci resume "$name"
+	wait_for_cpu 2000 "$name"
 	profile_stop
 	container_remove "$name"
-	"$CTRPROF" folded -q -i "$OUT" -o "$OUT.folded"
-	"$CTRPROF" folded -q --lines -i "$OUT" -o "$OUT.lines"
+	container_remove "first$name"
+	"$CTRPROF" folded -q -i "$OUT" --container "$(group_of "$name")" -o "$OUT.folded"
+	"$CTRPROF" folded -q --lines -i "$OUT" --container "$(group_of "$name")" -o "$OUT.lines"
 
 	# A sample with no Python frames is a miss too; one that is rightly outside spin() is neither.
 	OUT=$OUT.folded
 	report "${1##*/}: $(samples "$known") of $(samples ';spin \(|^[^(]*$') chains right"
-	assert_share 99 "$FROM_ENTRY$(frames '<module>' chains until_done all_in_turn)($known)" ';spin \(|^[^(]*$' "$(samples_needed 99.5 99)"
+	assert_share 99 "$FROM_ENTRY$(frames '<module>' chains until_done all_in_turn)($known)" ';spin \(|^[^(]*$' "$(samples_needed 99.8 99)"
 	assert_share 99.5 "$FROM_ENTRY$(frames '<module>')" '\[j\]'
 	assert_none '_PyEval_EvalFrame|python[0-9.so]*\+0x' '\[j\]'
 
