@@ -67,7 +67,7 @@ setup_file() {
 	report "$(grep -o 'taken .*' "$LOG")"
 	assert_accounted 1
 	assert_some "^$PARENT/naps;\[lost\]$END"
-	assert_some "^$PARENT/naps;waits;"
+	assert_some "^$PARENT/naps;(sh|waits);" # whichever waits came first are reported
 	assert_some "^$PARENT/naps;" $(((long + short) * 95 / 100))
 }
 

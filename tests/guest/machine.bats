@@ -46,7 +46,7 @@ profile_softirqs() {
 	taskset -p 1 $BASHPID >/dev/null # ctrprof too, which would keep that CPU busy with symbolizing
 	profile_softirqs
 	# On a busy host the emulator holds a tick back until the softirq loop enables interrupts.
-	MOST_RUNS=8 sample_until 20 '^\[softirq\];swapper/1;.*;(handle_softirqs|__do_softirq)_\[k\]' profile_softirqs
+	MOST_RUNS=8 sample_until 10 '^\[softirq\];swapper/1;.*;(handle_softirqs|__do_softirq)_\[k\]' profile_softirqs
 	echo 0 >/sys/class/net/lo/queues/rx-0/rps_cpus
 	assert_share 100 '^\[softirq\];.*(softirq|irq_exit|sysvec|interrupt)[a-z_]*_\[k\]' ';swapper/'
 }
