@@ -2,16 +2,19 @@
 
 # ---- Unit tests, under sanitizers. Each takes from this library only what it uses ----
 
-UNIT_SOURCES := $(filter-out src/cli/main.c src/kernel/sampler.c src/kernel/walker.c src/view/terminal.c,$(SOURCES))
+UNIT_SOURCES := $(filter-out src/cli/main.c src/view/terminal.c,$(SOURCES))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(O)/tests/unit/%,$(wildcard tests/unit/*.c))
 
 # With clang, and with libFuzzer's probes, so that the fuzz targets share these objects.
 SANITIZE := -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 
-$(O)/asan/tests/fuzz/arm64_code.o: FOREIGN := -Ibpf/arm64
+$(O)/asan/tests/fuzz/arm64_code.o: FOREIGN := -DTARGET_arm64
 $(O)/asan/%.o: %.c
 	$(Q)mkdir -p $(@D)
 	$(call say,CC,$<) $(CLANG) $(FOREIGN) $(OUR_CFLAGS) $(CPPFLAGS) -Wno-string-concatenation -O1 -g $(SANITIZE) -MD -MP -c -o $@ $<
+
+$(O)/asan/src/kernel/sampler.o: $(SKELETON)
+$(filter $(O)/asan/src/runtimes/%,$(UNIT_SOURCES:%.c=$(O)/asan/%.o)): $(RUNTIME_OBJECTS)
 
 $(O)/asan/libctrprof.a: $(UNIT_SOURCES:%.c=$(O)/asan/%.o)
 	$(Q)rm -f $@
@@ -127,7 +130,7 @@ $(O)/floor: tools/benchmark/floor.c
 
 # ---- Style ----
 
-C_FILES := $(wildcard bpf/*.[ch] bpf/*/*.h vmlinux/*.h vmlinux/*/*.h src/*/*.[ch] src/*/*/*.[ch] tools/*/*.c tests/*/*.[ch] tests/*/*.cc tests/*/*/*.c)
+C_FILES := $(wildcard bpf/*/*.[ch] bpf/*/*/*.h vmlinux/*.h vmlinux/*/*.h src/*/*.[ch] src/*/*/*.[ch] tools/*/*.c tests/*/*.[ch] tests/*/*.cc tests/*/*/*.c)
 SHELL_FILES := .ci/run tools/test tools/demo tools/guest tools/bench tools/fuzz $(wildcard tools/lib/* tools/*/*.sh tests/*/*.bats tests/*/*.sh)
 PYTHON_FILES := $(wildcard tools/*/*.py tests/*/*.py tests/*/*/*.py)
 WEB_FILES := $(wildcard src/*/*.js src/*/*.css tests/*/*.js tests/*/*/*.js)
@@ -135,14 +138,15 @@ JAVA_FILES := $(wildcard tests/*/*/*.java)
 BIOME ?= $(wildcard $(O)/full/biome/bin/biome)
 TIDIED := $(patsubst %,$(O)/tidy/%,$(filter %.c %.cc,$(C_FILES)))
 
-$(O)/tidy/%: % $(filter %.h,$(C_FILES)) $(wildcard .clang-tidy */.clang-tidy) $(SKELETONS) $(O)/gen/terminfo.h
+$(O)/tidy/%: % $(filter %.h,$(C_FILES)) $(wildcard .clang-tidy */.clang-tidy) $(SKELETON) $(O)/gen/terminfo.h
 	$(Q)mkdir -p $(@D)
 	$(call say,TIDY,$<) clang-tidy --quiet $< -- -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=50000 \
-		$(if $(findstring /arm64,$<),-Ibpf/arm64) \
-		$(if $(filter bpf/%,$<),$(BPF_CFLAGS),$(if $(filter tests/workloads/%,$<),-D_GNU_SOURCE,$(OUR_CFLAGS) -isystem /usr/include/python3.11))
+		$(if $(findstring /arm64,$<),-DTARGET_arm64) \
+		$(if $(filter bpf/%,$<),$(BPF_CFLAGS) -DRUNTIME_FILE='"$(firstword $(wildcard bpf/runtimes/*.h))"',$(if $(filter tests/workloads/%,$<),-D_GNU_SOURCE,$(OUR_CFLAGS) -isystem /usr/include/python3.11))
 	$(Q)touch $@
 
 lint: $(TIDIED)
+	$(call say,LAYERS,check) python3 tools/lint/layers.py
 	$(call say,FORMAT,check) clang-format --dry-run --Werror $(C_FILES) $(JAVA_FILES)
 	$(call say,GOFMT,check) ! gofmt -l tests/workloads/gopher | grep .
 	$(call say,PYTHON,check) black --quiet --check --diff --line-length 100 $(PYTHON_FILES) && flake8 $(PYTHON_FILES) && \

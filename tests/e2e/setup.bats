@@ -41,7 +41,7 @@ assert_working() {
 
 @test "doctor finds nothing wrong here" {
 	run -0 "$CTRPROF" doctor
-	[[ $output != *FAIL* && $output == *"the sampler loads"*"its walker loads"* ]]
+	[[ $output != *FAIL* && $output == *"the sampler loads"*"its unwinder loads"* ]]
 }
 
 @test "doctor says when the kernel is too old" {

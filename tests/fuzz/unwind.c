@@ -4,6 +4,7 @@
 #include "elf/object.h"
 #include "elf/plt.h"
 #include "elf/rows.h"
+#include "runtimes/runtime.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -12,7 +13,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	scoped_buffer rows = {};
 	struct object_info info;
 
-	inspect_file(fd, -1, false, &info);
+	scoped_fd snapshot = as_file(data, 0);
+
+	runtime_detect(fd, &(struct runtime_file){});
+	inspect_file(fd, snapshot, &info);
 
 	struct object *object = object_create((int[OBJECT_FILES]){ fd, -1, -1 }, &info.go);
 

@@ -2,7 +2,7 @@
 # The checks that every Python must pass. It runs in a container whose lowest layer is this machine's root.
 
 SCRIPT=$ROOT/tests/workloads/scripts/chains.py
-UNWINDER_LOADED='walker of interpreters is loaded'
+UNWINDER_LOADED='the unwinder of Python is loaded'
 
 # frames NAME...: the pattern of those functions of the script, each calling the next.
 frames() {
@@ -89,7 +89,7 @@ check_waits() {
 
 # check_layout FILE HEADERS
 check_layout() {
-	clang -std=gnu11 -D_GNU_SOURCE -w -fsanitize=address,undefined -I"$2"{,/internal,/internal/mimalloc} -I"$ROOT"/{src,bpf,bpf/x86} \
+	clang -std=gnu11 -D_GNU_SOURCE -w -fsanitize=address,undefined -I"$2"{,/internal,/internal/mimalloc} -iquote "$ROOT/src" -iquote "$ROOT" \
 		-o "$SCRATCH/layout" "$ROOT/tests/oracles/python/layout.c" "$ROOT/build/asan/libctrprof.a" -lelf -ldw -llzma -lz
 	run -0 "$SCRATCH/layout" "$1"
 	# shellcheck disable=SC2154 # `run` sets it

@@ -22,7 +22,7 @@ static inline struct object *open_object(const char *path, const char *debug_pat
 		perror(path);
 		exit(2);
 	}
-	inspect_file(original, snapshot, false, &info);
+	inspect_file(original, snapshot, &info);
 
 	int fds[OBJECT_FILES] = {
 		take_fd(info.flags & OBJECT_COPIED ? &snapshot : &original),

@@ -1,6 +1,6 @@
 /*
  * walk PID: unwinds each thread of a stopped process with the sampler's step code, and prints its
- * addresses as eu-stack does. Fails unless every stack is whole.
+ * addresses as eu-stack does. Fails unless every stack is complete.
  */
 #include <sys/auxv.h>
 #include <sys/ptrace.h>
@@ -10,7 +10,7 @@
 
 #include "base/hash.h"
 #include "base/map.h"
-#include "process/address_spaces.h"
+#include "process/sideband_record.h"
 #include "oracle.h"
 
 static bool unwind_read(const void *pid, __u64 address, __u64 *word)
@@ -22,7 +22,6 @@ static bool unwind_read(const void *pid, __u64 address, __u64 *word)
 
 #include "bpf/unwind/step.h"
 
-static struct spaces spaces;
 static struct map readers; /* by path */
 
 static struct rule_reader *reader_for(const struct mapping *mapping, pid_t pid)
@@ -61,6 +60,16 @@ static uint64_t first_sp_of(pid_t pid)
 	return strtoull(field, NULL, 10);
 }
 
+/* Its path points into `maps`. */
+static bool find_mapping(pid_t pid, uint64_t address, struct buffer *maps, struct mapping *mapping)
+{
+	fs_read(maps, "/proc/%d/maps", pid);
+	for (char *rest = maps->items, *line; (line = strsep(&rest, "\n"));)
+		if (mapping_parse_line(line, mapping) && address >= mapping->start && address < mapping->end)
+			return true;
+	return false;
+}
+
 static bool walk(pid_t pid, pid_t tid)
 {
 	struct user_regs_struct r;
@@ -83,15 +92,14 @@ static bool walk(pid_t pid, pid_t tid)
 	printf("TID %d:\n", tid);
 	for (int depth = 0; status == WALK_MORE && depth < MAX_USER_FRAMES; depth++) {
 		uint64_t address = unwind_position(&state);
-		const struct mapping *mapping =
-			spaces_find(&spaces, &(struct moment){ pid, tid, 1 }, address);
+		scoped_buffer maps = {};
+		struct mapping mapping;
 
-		if (!mapping)
+		if (!find_mapping(tid, address, &maps, &mapping))
 			return false;
 		printf("#%-2d 0x%016llx\n", depth, state.pc);
 
-		struct rule rule = rule_at(reader_for(mapping, pid),
-					   address - mapping->start + mapping->offset);
+		struct rule rule = rule_at(reader_for(&mapping, pid), address - mapping.start + mapping.offset);
 
 		status = unwind_step(&state, &pid, &rule);
 	}
@@ -102,11 +110,11 @@ int main(int argc, char **argv)
 {
 	scoped_free char *path = mem_printf("/proc/%s/task", argv[1]);
 	scoped_dir tasks = opendir(path);
-	bool whole = tasks;
+	bool complete = tasks;
 
 	for (struct dirent *entry; tasks && (entry = readdir(tasks));)
 		if (entry->d_name[0] != '.')
-			whole &= walk((pid_t)strtol(argv[1], NULL, 10),
+			complete &= walk((pid_t)strtol(argv[1], NULL, 10),
 				      (pid_t)strtol(entry->d_name, NULL, 10));
-	return !whole;
+	return !complete;
 }

@@ -2,7 +2,8 @@
 #include "base/intern.h"
 #include "base/near.h"
 #include "base/text.h"
-#include "shared.h"
+#include "bpf/abi/stack.h"
+#include "bpf/abi/table.h"
 #include "unit.h"
 
 static bool is_odd(void *value, void *unused)

@@ -190,24 +190,23 @@ TEST(throttling_counts_from_the_last_reading_even_after_a_container_was_idle)
 {
 	scoped_scratch s = scratch_create();
 	struct hierarchies hierarchies = { .slots[SLOT_V2] = { s.path, s.fd, 0, "/", false } };
-	struct task_contexts contexts = { .hierarchies = &hierarchies };
+	scoped_map contexts = {};
 	struct context context = { .cpu_cgroup = "/app" };
 	scoped(limits_deinit) struct limits limits = {};
 
 	scratch_write(&s, "app/cpu.max", "20000 100000\n");
 	scratch_write(&s, "app/cpu.stat", "nr_periods 500\nnr_throttled 400\n");
-	map_set(&contexts.by_id, 1, &context);
-	limits_measure(&limits, &contexts);
+	map_set(&contexts, 1, &context);
+	limits_measure(&limits, &hierarchies, &contexts);
 
-	map_remove(&contexts.by_id, 1);
-	limits_measure(&limits, &contexts);
+	map_remove(&contexts, 1);
+	limits_measure(&limits, &hierarchies, &contexts);
 
 	scratch_write(&s, "app/cpu.stat", "nr_periods 510\nnr_throttled 403\n");
-	map_set(&contexts.by_id, 1, &context);
-	limits_measure(&limits, &contexts);
+	map_set(&contexts, 1, &context);
+	limits_measure(&limits, &hierarchies, &contexts);
 	assert_int_equal(context.limit.periods, 10);
 	assert_int_equal(context.limit.throttled_periods, 3);
-	map_deinit(&contexts.by_id);
 }
 
 RUN_TESTS(T(every_layout_is_recognised_under_any_prefix_and_with_cgroups_below),

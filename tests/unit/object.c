@@ -123,7 +123,7 @@ static void parse_whole(const struct buffer *image)
 	struct object_info info;
 
 	fs_write_all(fds[0], image->items, image->count);
-	inspect_file(fds[0], -1, false, &info);
+	inspect_file(fds[0], -1, &info);
 
 	struct object *object = object_create(fds, &info.go);
 

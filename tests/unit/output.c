@@ -42,7 +42,7 @@ static void add_sample(struct profile *profile, struct profile_origin *origin, c
 	}
 	profile_add_sample(profile, (struct profile_sample){
 					    .origin = origin,
-					    .stack = profile_stack(profile, cut, locations + at,
+					    .stack = profile_stack(profile, truncation, locations + at,
 								   ARRAY_SIZE(locations) - at),
 					    .process = "app",
 					    .count = count });

@@ -69,9 +69,9 @@ TEST(lines_of_maps)
 	assert_false(mapping_parse_line("", &mapping));
 }
 
-static void map_at(struct spaces *spaces, uint32_t pid, uint64_t time, const char *path)
+static void map_at(struct address_spaces *spaces, uint32_t pid, uint64_t time, const char *path)
 {
-	spaces_apply(spaces,
+	address_spaces_apply(spaces,
 		     &(struct sideband_record){
 			     SIDEBAND_MMAP,
 			     pid,
@@ -80,46 +80,71 @@ static void map_at(struct spaces *spaces, uint32_t pid, uint64_t time, const cha
 			     { .start = 0x1000, .end = 0x2000, .time = time, .path = path } });
 }
 
-static void happen(struct spaces *spaces, int type, uint32_t pid, uint64_t time)
+static void happen(struct address_spaces *spaces, int type, uint32_t pid, uint64_t time)
 {
-	spaces_apply(spaces, &(struct sideband_record){
+	address_spaces_apply(spaces, &(struct sideband_record){
 				     .type = type, .pid = pid, .parent = PARENT, .time = time });
 }
 
-static const char *path_at(struct spaces *spaces, uint32_t pid, uint64_t time)
+static const char *path_seen_at(struct address_spaces *spaces, uint32_t pid, uint64_t time, struct vma witness)
 {
-	const struct mapping *mapping =
-		spaces_find(spaces, &(struct moment){ pid, pid, time }, 0x1800);
+	struct mapping *mapping;
 
+	address_spaces_find(spaces, &(struct moment){ .pid = pid, .time = time, .witness = witness }, 0x1800, NULL, &mapping);
 	return mapping ? mapping->path : NULL;
+}
+
+static const char *path_at(struct address_spaces *spaces, uint32_t pid, uint64_t time)
+{
+	return path_seen_at(spaces, pid, time, (struct vma){});
 }
 
 TEST(an_address_means_what_was_mapped_at_the_time)
 {
-	scoped(spaces_deinit) struct spaces spaces = {};
+	struct address_spaces *spaces = address_spaces_create(NULL);
 
-	map_at(&spaces, PARENT, 10, "/shell");
-	happen(&spaces, SIDEBAND_FORK, CHILD, 20);
-	map_at(&spaces, PARENT, 25, "/plugin");
-	happen(&spaces, SIDEBAND_EXEC, CHILD, 30);
-	map_at(&spaces, CHILD, 35, "/job");
-	happen(&spaces, SIDEBAND_EXIT, CHILD, 40);
-	happen(&spaces, SIDEBAND_FORK, CHILD, 50);
+	map_at(spaces, PARENT, 10, "/shell");
+	happen(spaces, SIDEBAND_FORK, CHILD, 20);
+	map_at(spaces, PARENT, 25, "/plugin");
+	happen(spaces, SIDEBAND_EXEC, CHILD, 30);
+	map_at(spaces, CHILD, 35, "/job");
+	happen(spaces, SIDEBAND_EXIT, CHILD, 40);
+	happen(spaces, SIDEBAND_FORK, CHILD, 50);
 
-	assert_text(path_at(&spaces, PARENT, 9), NULL);
-	assert_text(path_at(&spaces, CHILD, 27), "/shell");
-	assert_text(path_at(&spaces, CHILD, 32), NULL);
-	assert_text(path_at(&spaces, CHILD, 37), "/job");
-	assert_text(path_at(&spaces, CHILD, 55), "/plugin");
+	assert_text(path_at(spaces, PARENT, 9), NULL);
+	assert_text(path_at(spaces, CHILD, 27), "/shell");
+	assert_text(path_at(spaces, CHILD, 32), NULL);
+	assert_text(path_at(spaces, CHILD, 37), "/job");
+	assert_text(path_at(spaces, CHILD, 55), "/plugin");
 
-	happen(&spaces, SIDEBAND_EXIT, PARENT, 60);
-	spaces_sweep(&spaces, 70);
-	assert_int_equal(spaces.by_pid.count, 1);
-	assert_text(path_at(&spaces, CHILD, 37), NULL);
-	assert_text(path_at(&spaces, CHILD, 75), "/plugin");
-	happen(&spaces, SIDEBAND_LOST, 0, 80);
-	assert_text(path_at(&spaces, CHILD, 85), NULL);
+	happen(spaces, SIDEBAND_EXIT, PARENT, 60);
+	address_spaces_sweep(spaces, 70);
+	assert_int_equal(address_spaces_count(spaces), 1);
+	assert_text(path_at(spaces, CHILD, 37), NULL);
+	assert_text(path_at(spaces, CHILD, 75), "/plugin");
+	address_spaces_destroy(spaces);
 }
 
-RUN_TESTS(T(mmap2_has_an_inode_or_a_build_id), T(lines_of_maps),
+TEST(lost_records_cost_only_the_mappings_that_they_may_have_changed)
+{
+	struct address_spaces *spaces = address_spaces_create(NULL);
+	struct vma same = { .start = 0x1000, .end = 0x2000 }, moved = { .start = 0x5000, .end = 0x6000 };
+
+	map_at(spaces, PARENT, 10, "/shell");
+	happen(spaces, SIDEBAND_LOST, 0, 80);
+	happen(spaces, SIDEBAND_LOST, 0, 90);
+	assert_text(path_at(spaces, PARENT, 79), "/shell");
+	/* The process is gone, so only what BPF saw can say whether an exec was missed. */
+	assert_text(path_seen_at(spaces, PARENT, 95, same), "/shell");
+	assert_text(path_seen_at(spaces, PARENT, 95, moved), NULL);
+
+	map_at(spaces, PARENT, 100, "/plugin");
+	assert_text(path_at(spaces, PARENT, 105), "/plugin");
+	/* Its exit may have been lost too. */
+	address_spaces_sweep(spaces, 200);
+	assert_int_equal(address_spaces_count(spaces), 0);
+	address_spaces_destroy(spaces);
+}
+
+RUN_TESTS(T(mmap2_has_an_inode_or_a_build_id), T(lines_of_maps), T(lost_records_cost_only_the_mappings_that_they_may_have_changed),
 	  T(an_address_means_what_was_mapped_at_the_time))

@@ -18,7 +18,10 @@
 #include <fcntl.h>
 #include <stddef.h>
 
-#include "elf/inspect.h"
+#include "runtimes/memory_source.h"
+
+#include "bpf/runtimes/python.h"
+#include "runtimes/python/python.h"
 
 static int checked, wrong;
 
@@ -95,13 +98,13 @@ static void check_objects(const struct python_layout *layout)
 
 int main(int argc, char **argv)
 {
-	struct object_info info;
+	struct runtime_file found = {};
 
-	inspect_file(open(argc > 1 ? argv[1] : "", O_RDONLY), -1, false, &info);
-	check("kind", info.interpreter.kind, INTERPRETER_PYTHON);
-	check("version", info.interpreter.version, PY_MINOR_VERSION);
-	check_frames(&info.interpreter.python);
-	check_objects(&info.interpreter.python);
+	runtime_detect(open(argc > 1 ? argv[1] : "", O_RDONLY), &found);
+	check("runtime", runtime_interpreter(&found) == python_runtime.interpreter, true);
+	check("version", found.version, PY_MINOR_VERSION);
+	check_frames(python_layout_of(&found));
+	check_objects(python_layout_of(&found));
 	printf("%d of %d offsets agree with Python %s\n", checked - wrong, checked, PY_VERSION);
 	return wrong != 0;
 }
