@@ -24,8 +24,8 @@ $(O)/tests/%: $(O)/asan/tests/%.o $(O)/asan/libctrprof.a
 	$(Q)mkdir -p $(@D)
 	$(call say,LINK,$@) $(CLANG) $(SANITIZE) $(if $(filter fuzz/%,$*),-fsanitize=fuzzer) $(LDFLAGS) -o $@ $^ $(OUR_LIBS) -lcmocka
 
-check: $(UNIT_TESTS)
-	$(Q)for test in $^; do $$test || exit; done
+check: $(UNIT_TESTS) $(O)/workloads/job-bfd
+	$(Q)for test in $(UNIT_TESTS); do $$test || exit; done
 
 # ---- Workloads: built as code in images is, with no frame pointers ----
 
@@ -57,7 +57,7 @@ CART_gcc5 := g++ -gdwarf-5
 CART_clang4 := clang++ -gdwarf-4
 CART_clang5 := clang++ -gdwarf-5
 
-WORKLOADS := $(addprefix $(W)/,work waits jit deep python-shared Chains.class hostile library.so library-stripped.so \
+WORKLOADS := $(addprefix $(W)/,work waits jit deep stalling_fs python-shared Chains.class hostile library.so library-stripped.so \
 	$(addprefix job-,$(JOB_VARIANTS) $(shell seq 101 150)) \
 	$(addprefix stacks-,plain fp lld mold) $(addprefix cart-,gcc4 gcc5 clang4 clang5) \
 	crab-legacy crab-v0 gopher gopher-pie gopher-cgo gopher-cgopie gopher-debug)
@@ -67,6 +67,9 @@ $(W):
 
 $(W)/work $(W)/waits $(W)/jit $(W)/deep: $(W)/%: tests/workloads/%.c $(WORK_DEPS) | $(W)
 	$(call say,CC,$@) $(CC) $(WORK_CFLAGS) -o $@ $<
+
+$(W)/stalling_fs: tests/workloads/stalling_fs.c | $(W)
+	$(call say,CC,$@) $(CC) -O2 $(WARNINGS) -o $@ $< $$($(PKG_CONFIG) --cflags --libs fuse3)
 
 # The same number of bytes, ending in a space and digits.
 $(W)/hostile: $(W)/work
@@ -142,7 +145,7 @@ $(O)/tidy/%: % $(filter %.h,$(C_FILES)) $(wildcard .clang-tidy */.clang-tidy) $(
 	$(Q)mkdir -p $(@D)
 	$(call say,TIDY,$<) clang-tidy --quiet $< -- -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=50000 \
 		$(if $(findstring /arm64,$<),-DTARGET_arm64) \
-		$(if $(filter bpf/%,$<),$(BPF_CFLAGS) -DRUNTIME_FILE='"$(firstword $(wildcard bpf/runtimes/*.h))"',$(if $(filter tests/workloads/%,$<),-D_GNU_SOURCE,$(OUR_CFLAGS) -isystem /usr/include/python3.11))
+		$(if $(filter bpf/%,$<),$(BPF_CFLAGS) -DRUNTIME_FILE='"$(firstword $(wildcard bpf/runtimes/*.h))"',$(if $(filter tests/workloads/%,$<),-D_GNU_SOURCE -isystem /usr/include/fuse3,$(OUR_CFLAGS) -isystem /usr/include/python3.11))
 	$(Q)touch $@
 
 lint: $(TIDIED)

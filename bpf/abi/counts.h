@@ -49,19 +49,20 @@ union phase {
 	struct {
 		__u32 generation; /* its low bit picks the counts in use */
 		__u32 epoch : 31; /* a stack is sent once in each */
-		__u32 page : 1;	  /* picks the sample counters: the low bit of the interval's number */
+		__u32 page : 1;	  /* picks the sample counters: the low bit of the interval's number
+				   */
 	};
 	__u64 word;
 };
 
 struct cpu_state {
 	__u64 sequence;	 /* odd while the sampler runs on this CPU */
-	__u64 overflow; /* samples lost because their context found no room for counters */
+	__u64 overflow;	 /* samples lost because their context found no room for counters */
 	__u64 unused[6]; /* a cache line each */
 };
 
 /* How much of the shared resources one set of cgroups is using. */
 struct share_use {
-	__s64 waits;		    /* entries in the map of waits */
+	__s64 waits;		       /* entries in the map of waits */
 	__u32 copy_second, copy_pages; /* pages of stack copied in that second */
 };

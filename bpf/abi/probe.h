@@ -8,7 +8,8 @@ struct inode_key {
 	__u32 dev, generation;
 };
 
-/* What the probe_file program says of a file that ctrprof or one of its helpers has open and mapped. */
+/* What the probe_file program says of a file that ctrprof or one of its helpers has open and
+ * mapped. */
 struct file_probe {
 	__u64 file; /* the id that samples in it get; 0 if the mapping was not found */
 	struct inode_key mapped, opened; /* these differ on overlayfs */

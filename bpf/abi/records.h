@@ -57,7 +57,7 @@ struct deferred_record {
 	__u32 type;
 	__u32 cpu;
 	__u64 time;
-	__u64 code;    /* the bytes at walk.state.pc, or 0 */
+	__u64 code; /* the bytes at walk.state.pc, or 0 */
 	struct birth birth;
 	__u64 weight;
 	struct waiter_id waiter; /* zero unless it is a wait */

@@ -20,8 +20,8 @@ enum frame_kind {
 };
 
 /* Marks among the interpreted frames. */
-#define OBJECT_LIST 1 /* one runtime's frames follow; the position has the runtime's id */
-#define OBJECT_ANCHOR 2 /* the frames before it run in the native frame at this frame_sp() */
+#define OBJECT_LIST 1	   /* one runtime's frames follow; the position has the runtime's id */
+#define OBJECT_ANCHOR 2	   /* the frames before it run in the native frame at this frame_sp() */
 #define OBJECT_TRUNCATED 3 /* the runtime's outer frames are missing */
 
 /* A caller's position is one byte before its return address, and so inside its call. */
@@ -58,8 +58,7 @@ shared_inline bool frame_sp_is_below(__u64 sp, __u64 other)
 }
 
 /* A stack's id starts at 0, takes in each frame, and then how the walk ended. */
-shared_inline __u64 stack_id_add(__u64 id, __u64 object,
-								__u64 position)
+shared_inline __u64 stack_id_add(__u64 id, __u64 object, __u64 position)
 {
 	return id_mix(id + object, position);
 }
@@ -73,20 +72,20 @@ shared_inline __u64 stack_id_end(__u64 id, __u32 status)
 enum walk_status {
 	WALK_MORE,
 	WALK_COMPLETE,
-	WALK_DEFERRED,	  /* it needs an unwind table that is not loaded: userspace goes on with it */
-	TRUNCATED_DEPTH,	  /* more than MAX_USER_FRAMES */
-	TRUNCATED_NO_ROW,	  /* code with neither unwind data nor frame pointers */
-	TRUNCATED_RULE,	  /* unwind data that the rows cannot express */
-	TRUNCATED_REGISTER,	  /* a rule needs a register whose value is gone */
-	TRUNCATED_READ,	  /* the stack could not be read */
-	TRUNCATED_ADDRESS,	  /* a return address outside any code */
-	TRUNCATED_FRAME,	  /* a frame that does not lie above its callee's */
-	TRUNCATED_32_BIT,	  /* only the leaf is taken */
+	WALK_DEFERRED, /* it needs an unwind table that is not loaded: userspace goes on with it */
+	TRUNCATED_DEPTH,       /* more than MAX_USER_FRAMES */
+	TRUNCATED_NO_ROW,      /* code with neither unwind data nor frame pointers */
+	TRUNCATED_RULE,	       /* unwind data that the rows cannot express */
+	TRUNCATED_REGISTER,    /* a rule needs a register whose value is gone */
+	TRUNCATED_READ,	       /* the stack could not be read */
+	TRUNCATED_ADDRESS,     /* a return address outside any code */
+	TRUNCATED_FRAME,       /* a frame that does not lie above its callee's */
+	TRUNCATED_32_BIT,      /* only the leaf is taken */
 	TRUNCATED_COPY_BUDGET, /* deferred, with no copy of the stack: too many were made */
-	TRUNCATED_COPY_END,	  /* deferred, and deeper than the stack's copy */
-	TRUNCATED_BACKLOG, /* deferred, and its copy was dropped while it waited */
-	TRUNCATED_NO_FILE,	  /* a mapped file could not be opened or parsed */
-	TRUNCATED_WOKE,	  /* a wait that ended while userspace read its stack */
-	TRUNCATED_UNSAMPLED,	  /* a long wait of a thread that switches too often to unwind each */
+	TRUNCATED_COPY_END,    /* deferred, and deeper than the stack's copy */
+	TRUNCATED_BACKLOG,     /* deferred, and its copy was dropped while it waited */
+	TRUNCATED_NO_FILE,     /* a mapped file could not be opened or parsed */
+	TRUNCATED_WOKE,	       /* a wait that ended while userspace read its stack */
+	TRUNCATED_UNSAMPLED,   /* a long wait of a thread that switches too often to unwind each */
 	WALK_STATUSES,
 };

@@ -50,7 +50,7 @@ enum chunk_kind {
 	CHUNK_ROWS,
 	CHUNK_JIT,     /* the file is no ELF: its code is known by address */
 	CHUNK_NO_FILE, /* userspace could not read the file */
-	CHUNK_ABSENT, /* not in the map: the sample must be deferred */
+	CHUNK_ABSENT,  /* not in the map: the sample must be deferred */
 };
 
 /*

@@ -21,7 +21,7 @@ enum ns_slot {
 };
 
 struct task_context {
-	__u64 id;    /* a hash of all that follows */
+	__u64 id;	  /* a hash of all that follows */
 	__u64 cgroup_key; /* a hash of `cgroups` alone */
 	__u64 cgroups[HIERARCHY_SLOTS];
 	__u64 ns_birth[NS_SLOTS]; /* differs between namespaces that had one inode number */

@@ -19,9 +19,9 @@ struct wait {
 	__u64 stack;		       /* 0 if it was not unwound */
 	__u64 queue;		       /* the cfs_rq that it was woken on... */
 	__u64 clock_offset, throttled; /* ...that queue's clock less ours, and its time throttled */
-	__u64 cgroup_key; /* whose share this entry counts toward */
-	__u32 one_in; /* it was unwound with a probability of one in this many */
-	__u32 reason; /* for being blocked */
+	__u64 cgroup_key;	       /* whose share this entry counts toward */
+	__u32 one_in;		       /* it was unwound with a probability of one in this many */
+	__u32 reason;		       /* for being blocked */
 	struct rate_limit rate_limits[WAIT_RATE_LIMITS];
 };
 

@@ -17,8 +17,8 @@ struct unwind_state {
 /* An executable mapping. */
 struct vma {
 	__u64 start, end;
-	__u64 offset; /* of `start` in the file */
-	__u64 file;   /* 0 if anonymous */
+	__u64 offset;	      /* of `start` in the file */
+	__u64 file;	      /* 0 if anonymous */
 	__u32 runtime, style; /* from the file's struct runtime_file; 0 if it has none */
 };
 
@@ -46,10 +46,10 @@ struct walk {
 	__u32 depth;	 /* user frames so far */
 	__u32 depth_at_turn; /* that, when a runtime last got its turn */
 	__u32 turns;
-	__u32 styles;	 /* the runtime styles that are worth looking for */
-	__u32 declined;	 /* the runtime did not know the frame at state.pc */
+	__u32 styles;	/* the runtime styles that are worth looking for */
+	__u32 declined; /* the runtime did not know the frame at state.pc */
 	__u32 met_jit;
 	__u32 runtime_count;
-	__u32 walked_lists; /* bit i: the frames of runtimes[i] were added */
+	__u32 walked_lists;			/* bit i: the frames of runtimes[i] were added */
 	struct vma runtimes[MAX_WALK_RUNTIMES]; /* a mapping of each runtime that was met */
 };

@@ -118,12 +118,12 @@ static __always_inline struct cgroup *cgroup_in_slot(bool typed, struct css_set 
  * A namespace's inode number is reused as soon as it dies. From 6.18 each has an id that is not;
  * before that, `older_birth` is whatever else tells two lifetimes apart.
  */
-#define read_namespace(typed, context, slot, namespace, older_birth)                                   \
+#define read_namespace(typed, context, slot, namespace, older_birth)                               \
 	do {                                                                                       \
-		(context)->ns_inode[slot] = field_of(typed, namespace, ns.inum);                       \
-		(context)->ns_birth[slot] = bpf_core_field_exists((namespace)->ns.ns_id)               \
-						? field_of(typed, namespace, ns.ns_id)             \
-						: (__u64)(older_birth);                            \
+		(context)->ns_inode[slot] = field_of(typed, namespace, ns.inum);                   \
+		(context)->ns_birth[slot] = bpf_core_field_exists((namespace)->ns.ns_id)           \
+						    ? field_of(typed, namespace, ns.ns_id)         \
+						    : (__u64)(older_birth);                        \
 	} while (0)
 
 /* Reads through a NULL pointer give 0, which is right for an exiting task. */

@@ -31,9 +31,9 @@ static __always_inline void advance_sequence(struct sample *s)
 
 static __always_inline struct sample_counters *counters_for(struct sample *s)
 {
-	struct sample_counters *counters = s->phase.page
-				      ? bpf_map_lookup_elem(&counters_odd, &s->head.context.id)
-				      : bpf_map_lookup_elem(&counters_even, &s->head.context.id);
+	struct sample_counters *counters =
+		s->phase.page ? bpf_map_lookup_elem(&counters_odd, &s->head.context.id)
+			      : bpf_map_lookup_elem(&counters_even, &s->head.context.id);
 
 	if (counters)
 		return counters;
@@ -57,7 +57,8 @@ static __always_inline struct sample_counters *take(struct sample *s)
 }
 
 /* `outcome` is REPORTED or an enum loss. */
-static __always_inline void settle(const struct sample *s, struct sample_counters *counters, __u32 outcome)
+static __always_inline void settle(const struct sample *s, struct sample_counters *counters,
+				   __u32 outcome)
 {
 	if (outcome == LOSS_COUNTS_FULL)
 		__sync_fetch_and_add(&counters->lost[LOSS_COUNTS_FULL], s->head.weight);

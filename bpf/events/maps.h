@@ -10,7 +10,7 @@ __u32 knows_run_queues;
 
 DEFINE_MAP(cpus, BPF_MAP_TYPE_ARRAY, __u32, struct cpu_state, 1, BPF_F_MMAPABLE);
 DEFINE_MAP(wanted, BPF_MAP_TYPE_HASH, struct wanted, __u32, 4096, 0);
-DEFINE_MAP(verdicts, BPF_MAP_TYPE_HASH, __u64, __u32, 1, 0);	  /* by cgroup key */
+DEFINE_MAP(verdicts, BPF_MAP_TYPE_HASH, __u64, __u32, 1, 0);	      /* by cgroup key */
 DEFINE_MAP(shares, BPF_MAP_TYPE_HASH, __u64, struct share_use, 1, 0); /* by cgroup key */
 DEFINE_MAP(counts_even, BPF_MAP_TYPE_HASH, struct count_key, __u64, 1, 0);
 DEFINE_MAP(counts_odd, BPF_MAP_TYPE_HASH, struct count_key, __u64, 1, 0);

@@ -11,7 +11,7 @@
 #include "bpf/events/rate_limit.h"
 #include "bpf/events/stack.h"
 
-volatile __u32 stopped;	       /* waits are no longer counted */
+volatile __u32 stopped;		 /* waits are no longer counted */
 volatile __u64 since_last_sweep; /* in microseconds; userspace sets it before each */
 __s64 waits_used;
 
@@ -38,7 +38,8 @@ static __always_inline __u64 ticket_for(__u64 task, const struct wait *wait)
 static __always_inline struct rate_limit *rate_limit_of(struct wait *wait, struct task_struct *task)
 {
 	struct sample_regs *regs = task_user_regs(task);
-	__u64 call = wait->woken ? 0 : 1 + id_mix(0, regs_system_call(regs)) % (WAIT_RATE_LIMITS - 1);
+	__u64 call =
+		wait->woken ? 0 : 1 + id_mix(0, regs_system_call(regs)) % (WAIT_RATE_LIMITS - 1);
 
 	asm volatile("" : "+r"(call));
 	return &wait->rate_limits[call & (WAIT_RATE_LIMITS - 1)];
@@ -200,7 +201,8 @@ static __always_inline bool pick(struct sample *s, struct wait *wait, struct tas
 {
 	struct rate_limit *own = rate_limit_of(wait, task);
 	__u32 own_one_in = rate_limit_one_in(own, wait->began, config.rate_limit);
-	__u32 cpu_one_in = rate_limit_one_in(&s->rate_limit, wait->began, THREADS_AT_FULL_RATE * config.rate_limit);
+	__u32 cpu_one_in = rate_limit_one_in(&s->rate_limit, wait->began,
+					     THREADS_AT_FULL_RATE * config.rate_limit);
 
 	wait->one_in = own_one_in * cpu_one_in;
 	return rate_limit_pick(own, own_one_in) && rate_limit_pick(&s->rate_limit, cpu_one_in);
@@ -216,7 +218,8 @@ static __always_inline void switch_out(struct sample *s, void *context, bool pre
 
 	struct wait *wait = bpf_map_lookup_elem(&waits, &key);
 
-	if (!(task_state(task) & TASK_DEAD) && !wait && !is_turned_down(s, task) && identify(SCRATCH_CURRENT, key))
+	if (!(task_state(task) & TASK_DEAD) && !wait && !is_turned_down(s, task) &&
+	    identify(SCRATCH_CURRENT, key))
 		wait = add_wait(s, key);
 	if (!wait)
 		return;

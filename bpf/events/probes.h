@@ -43,7 +43,8 @@ static __always_inline struct task_struct *find_child(__u64 pid)
 
 /*
  * The arguments are the address and descriptor of a file, and the helper that has it mapped. On
- * overlayfs, stat(), /proc and MMAP2 each see another inode, so only this code can say what id a file gets.
+ * overlayfs, stat(), /proc and MMAP2 each see another inode, so only this code can say what id a
+ * file gets.
  */
 SEC("raw_tp")
 int probe_file(struct bpf_raw_tracepoint_args *context)

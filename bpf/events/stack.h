@@ -62,7 +62,8 @@ __noinline int send_walked(void)
 	if (w->status == WALK_DEFERRED) {
 		if (send_deferred())
 			return SENT_DEFERRED;
-		add_frame(s, w->vma.file, unwind_position(&w->state) - w->vma.start + w->vma.offset);
+		add_frame(s, w->vma.file,
+			  unwind_position(&w->state) - w->vma.start + w->vma.offset);
 		w->status = w->stop_with ?: TRUNCATED_COPY_BUDGET;
 	}
 	s->head.stack.status = w->status;

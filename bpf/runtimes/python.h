@@ -63,7 +63,9 @@ shared_inline __u64 python_word(const void *source, __u64 address)
 /* Of the block that was read last. */
 shared_inline __u64 python_field(const struct list_walk *w, __u8 offset)
 {
-	return ((const struct { __u64 word; } __attribute__((packed)) *)&python_state_of(w)->block[offset])->word;
+	return ((const struct { __u64 word; } __attribute__((packed)) *)&python_state_of(w)
+			->block[offset])
+		->word;
 }
 
 /* Begins at this state's innermost frame, if it is the thread's and runs code. */
@@ -85,7 +87,8 @@ shared_inline bool runtime_enter(struct list_walk *w, const void *source, __u64 
 
 shared_inline void runtime_begin_search(struct list_walk *w, const void *source)
 {
-	python_state_of(w)->next_interpreter = python_word(source, w->globals + python_layout_of(&w->runtime)->interpreters);
+	python_state_of(w)->next_interpreter =
+		python_word(source, w->globals + python_layout_of(&w->runtime)->interpreters);
 	w->thread_state = 0;
 }
 
@@ -104,12 +107,12 @@ shared_inline enum step_result runtime_search(struct list_walk *w, const void *s
 	} else {
 		return STEP_END;
 	}
-	return w->thread_state && runtime_enter(w, source, w->thread_state) ? STEP_FRAME : STEP_SKIP;
+	return w->thread_state && runtime_enter(w, source, w->thread_state) ? STEP_FRAME
+									    : STEP_SKIP;
 }
 
 /* Finds a str's characters, and mixes its end into w->next.object. It uses the block. */
-shared_inline bool runtime_string(struct list_walk *w, const void *source,
-				 struct remote_text *text)
+shared_inline bool runtime_string(struct list_walk *w, const void *source, struct remote_text *text)
 {
 	const struct python_layout *layout = python_layout_of(&w->runtime);
 	struct python_state *py = python_state_of(w);
@@ -164,7 +167,8 @@ shared_inline bool python_code(struct list_walk *w, const void *source, __u64 co
 	return true;
 }
 
-/* Moves to the next frame outwards. With STEP_FRAME, runtime_string() must follow for both names. */
+/* Moves to the next frame outwards. With STEP_FRAME, runtime_string() must follow for both names.
+ */
 shared_inline enum step_result runtime_step(struct list_walk *w, const void *source)
 {
 	const struct python_layout *layout = python_layout_of(&w->runtime);
@@ -201,7 +205,8 @@ shared_inline enum step_result runtime_step(struct list_walk *w, const void *sou
 	/* In bytes, from 1; and 0 before the first instruction. */
 	position = layout->code_instructions ? position - code - layout->code_instructions + 1
 					     : (__u64)(__s32)position * layout->position_unit + 1;
-	/* Out of range, it is before the first, or in a thread's own copy, whose line is unknown. */
+	/* Out of range, it is before the first, or in a thread's own copy, whose line is unknown.
+	 */
 	if (position > FRAME_OFFSET_MASK)
 		position = position >= -2ULL ? 0 : FRAME_OFFSET_MASK;
 	w->next.position = FRAME_INTERPRETED_BIT | position;
@@ -210,6 +215,7 @@ shared_inline enum step_result runtime_step(struct list_walk *w, const void *sou
 
 shared_inline void runtime_find_lines(struct list_walk *w, const void *source)
 {
-	w->lines.size = python_word(source, w->lines.address + python_layout_of(&w->runtime)->bytes_length);
+	w->lines.size =
+		python_word(source, w->lines.address + python_layout_of(&w->runtime)->bytes_length);
 	w->lines.address += python_layout_of(&w->runtime)->bytes_data;
 }

@@ -14,7 +14,8 @@ __noinline int read_name(__u32 of_source)
 {
 	struct sample *s = current_sample();
 
-	return s && runtime_string(&s->list, NULL, of_source ? &s->list.source_name : &s->list.name);
+	return s &&
+	       runtime_string(&s->list, NULL, of_source ? &s->list.source_name : &s->list.name);
 }
 
 #define list_read_name(w, source, of_source) read_name(of_source)

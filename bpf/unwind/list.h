@@ -22,7 +22,8 @@
 
 /* In BPF this is a global function, so that it is verified only once. */
 #ifndef list_read_name
-#define list_read_name(w, source, of_source) runtime_string(w, source, (of_source) ? &(w)->source_name : &(w)->name)
+#define list_read_name(w, source, of_source)                                                       \
+	runtime_string(w, source, (of_source) ? &(w)->source_name : &(w)->name)
 #endif
 
 /* False if the mapping is not of the runtime's code. */
@@ -48,7 +49,8 @@ shared_inline enum step_result list_name_frame(struct list_walk *w, const void *
 		return step;
 	if (!w->with_lines)
 		w->next.position = FRAME_INTERPRETED_BIT;
-	return list_read_name(w, source, false) && list_read_name(w, source, true) ? STEP_FRAME : STEP_BROKEN;
+	return list_read_name(w, source, false) && list_read_name(w, source, true) ? STEP_FRAME
+										   : STEP_BROKEN;
 }
 
 /* Copies at most `most` bytes. */

@@ -61,7 +61,8 @@ __noinline int read_code_vma(__u32 scratch, __u64 address)
 		out->file = 0;
 
 	__u64 key = out->file;
-	struct runtime_file *runtime = runtime_styles ? bpf_map_lookup_elem(&runtime_files, &key) : NULL;
+	struct runtime_file *runtime =
+		runtime_styles ? bpf_map_lookup_elem(&runtime_files, &key) : NULL;
 
 	out->runtime = runtime ? runtime->runtime : 0;
 	out->style = runtime ? runtime->style : 0;

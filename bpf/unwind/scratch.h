@@ -77,4 +77,4 @@ static __always_inline void *array_at(void *map, __u32 index)
 
 #define sample_at(scratch) ((struct sample *)array_at(&samples, scratch))
 #define current_sample() sample_at(SCRATCH_CURRENT)
-#define sample_of(w) ((struct sample *)((void *)(w) - offsetof(struct sample, head.walk)))
+#define sample_of(w) ((struct sample *)((void *)(w)-offsetof(struct sample, head.walk)))

@@ -7,8 +7,7 @@
 #include "bpf/abi/table.h"
 
 /* The index of the rule's first word. */
-shared_inline __u32
-unwind_search(const void *words, const struct chunk *chunk, __u64 offset)
+shared_inline __u32 unwind_search(const void *words, const struct chunk *chunk, __u64 offset)
 {
 	/* The largest row that this offset could have. */
 	__u64 limit = (__u32)(offset << RULE_INDEX_BITS) | (MAX_CHUNK_RULES - 1);

@@ -68,7 +68,8 @@ static __always_inline enum chunk_kind walk_find_rule(struct walk *w, __u64 offs
 	if (!cached)
 		return CHUNK_ABSENT;
 
-	enum chunk_kind kind = cached->tag == tag ? CHUNK_ROWS : cache_rule(w->vma.file, offset, tag);
+	enum chunk_kind kind =
+		cached->tag == tag ? CHUNK_ROWS : cache_rule(w->vma.file, offset, tag);
 
 	w->rule = cached->rule;
 	return kind;

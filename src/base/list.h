@@ -8,7 +8,7 @@ struct list {
 	struct list *next, *previous;
 };
 
-#define container_of(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
+#define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
 /* For a head, that it has no items. For a node, that it is in no list. */
 static inline bool list_is_empty(const struct list *head)
@@ -43,7 +43,8 @@ static inline void *list_item(const struct list *head, struct list *node, size_t
 }
 
 /* These give NULL for an empty list. */
-#define list_first(head, type, member) ((type *)list_item(head, (head)->next, offsetof(type, member)))
+#define list_first(head, type, member)                                                             \
+	((type *)list_item(head, (head)->next, offsetof(type, member)))
 #define list_last(head, type, member)                                                              \
 	((type *)list_item(head, (head)->previous, offsetof(type, member)))
 

@@ -54,8 +54,8 @@ struct file {
 	 */
 	uint64_t supplier;
 	struct build_id build_id;
-	uint64_t code_offset; /* of its executable mapping */
-	struct runtime_file *runtime; /* NULL unless one was recognised in it */
+	uint64_t code_offset;	       /* of its executable mapping */
+	struct runtime_file *runtime;  /* NULL unless one was recognised in it */
 	struct inspection *inspection; /* while it is being read */
 	struct backoff retry;
 	uint64_t last_used;

@@ -106,7 +106,8 @@ static struct binary *share_or_add(struct binary_cache *cache, struct binary *bi
 {
 	vec_for_each(entry, &cache->binaries) {
 		if (!binary->is_in_place && !(*entry)->is_in_place &&
-		    !memcmp((*entry)->info.digest, binary->info.digest, sizeof(binary->info.digest))) {
+		    !memcmp((*entry)->info.digest, binary->info.digest,
+			    sizeof(binary->info.digest))) {
 			destroy_binary(cache, binary);
 			return *entry;
 		}
@@ -131,9 +132,11 @@ static void rescue(struct binary_cache *cache, struct file *file)
 	}
 }
 
-void binary_cache_warn(struct binary_cache *cache, const char *path, const char *effect, const struct error *err)
+void binary_cache_warn(struct binary_cache *cache, const char *path, const char *effect,
+		       const struct error *err)
 {
-	if (cache->warned.count < MAX_WARNINGS && !map_set(&cache->warned, hash_string(path) + hash_string(effect), cache))
+	if (cache->warned.count < MAX_WARNINGS &&
+	    !map_set(&cache->warned, hash_string(path) + hash_string(effect), cache))
 		log_warning("%s %s: %s", path, effect, err->text);
 }
 
@@ -176,7 +179,9 @@ static void end_inspection(struct inspection *inspection, struct binary *binary,
 		backoff_fail(&file->retry);
 	}
 	if (outcome->result != JOB_DONE && outcome->error.code != ESTALE)
-		binary_cache_warn(cache, file->path, inspection->is_mapped ? GOES_UNNAMED : "is left out", &outcome->error);
+		binary_cache_warn(cache, file->path,
+				  inspection->is_mapped ? GOES_UNNAMED : "is left out",
+				  &outcome->error);
 	binary_cache_touch(file, &inspection->process);
 	inspection_destroy(inspection);
 }
@@ -235,7 +240,8 @@ static void take_found(struct search *search, struct file *file, struct opened *
 	bool is_proved = found->id == file->id && found->proof != PROOF_SAME_INODE;
 
 	search->was_proved = is_proved;
-	if ((needs_reading(file) && backoff_is_due(&file->retry)) || (is_proved && file->supplier)) {
+	if ((needs_reading(file) && backoff_is_due(&file->retry)) ||
+	    (is_proved && file->supplier)) {
 		file->supplier = is_proved	       ? 0
 				 : ended->is_elsewhere ? OWNER_SHARED
 						       : ended->process.owner;
@@ -254,7 +260,8 @@ static void end_search(struct file_search *ended, struct opened *found, const st
 	search->helper_failed = failure;
 	search->was_proved = false;
 
-	struct file *file = search->file ? get_or_create_file(cache, search->file, &ended->mapping) : NULL;
+	struct file *file =
+		search->file ? get_or_create_file(cache, search->file, &ended->mapping) : NULL;
 
 	if (file && found)
 		take_found(search, file, found);
@@ -282,8 +289,11 @@ static void destroy_search(void *value)
 static uint64_t search_key(const struct file_query *query)
 {
 	const struct mapping *mapping = &query->mapping;
-	uint64_t file = mapping->file ?: id_mix(id_mix(id_mix(hash_string(mapping->path), query->process.pid),
-						       mapping->start), mapping->time);
+	uint64_t file =
+		mapping->file
+			?: id_mix(id_mix(id_mix(hash_string(mapping->path), query->process.pid),
+					 mapping->start),
+				  mapping->time);
 
 	return id_mix(id_mix(0, file), query->process.owner);
 }
@@ -303,7 +313,8 @@ static struct search *start_search(struct binary_cache *cache, const struct file
 	if (!search) {
 		search = mem_new(struct search);
 		search->cache = cache;
-		search->search = (struct file_search){ .options = &cache->options, .end = end_search };
+		search->search =
+			(struct file_search){ .options = &cache->options, .end = end_search };
 		map_set(&cache->searches, search_key(query), search);
 	}
 	file_search_start(&search->search, query);
@@ -340,7 +351,8 @@ enum lookup binary_cache_resolve(struct binary_cache *cache, const struct file_q
 	}
 	if (!*file && !query->mapping.file)
 		return LOOKUP_FAILED;
-	*file = get_or_create_file(cache, *file ? (*file)->id : query->mapping.file, &query->mapping);
+	*file = get_or_create_file(cache, *file ? (*file)->id : query->mapping.file,
+				   &query->mapping);
 	binary_cache_touch(*file, &query->process);
 	return await_inspection(cache, *file, owner, waiter);
 }

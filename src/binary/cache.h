@@ -75,7 +75,8 @@ struct file *binary_cache_add_missing(struct binary_cache *cache, const char *pa
 #define GOES_UNNAMED "goes unnamed"
 
 /* Warns of what a failure does to a file, unless that has been said of its path. */
-void binary_cache_warn(struct binary_cache *cache, const char *path, const char *effect, const struct error *err);
+void binary_cache_warn(struct binary_cache *cache, const char *path, const char *effect,
+		       const struct error *err);
 
 /* All that was counted before `time` is symbolized. Retires idle files, and frees retired ones. */
 void binary_cache_sweep(struct binary_cache *cache, uint64_t time);

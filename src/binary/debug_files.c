@@ -101,7 +101,8 @@ static void run_open(struct job_call *call)
 			debug_paths_in_directory(&paths, root, cursor_string(request), &wanted);
 	} else {
 		root = fs_open(O_PATH | O_DIRECTORY, "/");
-		vec_push(&paths, (struct debug_path){ root, NULL, mem_strdup(cursor_string(request)) });
+		vec_push(&paths,
+			 (struct debug_path){ root, NULL, mem_strdup(cursor_string(request)) });
 	}
 	open_first(call, &paths, next, scope == SCOPE_CONTAINER);
 }
@@ -220,10 +221,12 @@ static bool agrees(const struct debug_search *search, const struct binary *own,
 		   const struct binary *binary)
 {
 	const struct object_info *info = &binary->info;
-	bool is_itself = binary == own || (own && own->stamp.size == binary->stamp.size &&
-					   own->stamp.mtime == binary->stamp.mtime && own->is_in_place);
+	bool is_itself =
+		binary == own || (own && own->stamp.size == binary->stamp.size &&
+				  own->stamp.mtime == binary->stamp.mtime && own->is_in_place);
 
-	if (search->wanted.build_id.size && !build_id_equal(&search->wanted.build_id, &info->build_id))
+	if (search->wanted.build_id.size &&
+	    !build_id_equal(&search->wanted.build_id, &info->build_id))
 		return false;
 	return !is_itself &&
 	       (search->role == OBJECT_ALT || (info->flags & (OBJECT_SYMTAB | OBJECT_DWARF)));
@@ -276,7 +279,8 @@ static const struct build_id *wanted_build_id(const struct file *referrer, enum 
 
 static struct debug_search *get_or_create_search(struct debug_files *debug,
 						 const struct file *referrer, enum object_file role,
-						 enum scope scope, const struct process_ref *process)
+						 enum scope scope,
+						 const struct process_ref *process)
 {
 	const struct object_info *info = referrer->binary ? &referrer->binary->info : NULL;
 	uint64_t owner = scope == SCOPE_CONTAINER ? process->owner : OWNER_SHARED;
@@ -285,7 +289,9 @@ static struct debug_search *get_or_create_search(struct debug_files *debug,
 	struct debug_search *search = map_get(&debug->searches, key);
 
 	if (!search) {
-		const char *link = !info ? "" : role == OBJECT_ALT ? info->alt_path : info->debuglink;
+		const char *link = !info		? ""
+				   : role == OBJECT_ALT ? info->alt_path
+							: info->debuglink;
 
 		search = mem_new(struct debug_search);
 		*search = (struct debug_search){
@@ -315,15 +321,17 @@ static enum debug_state find(struct debug_files *debug, const struct file *refer
 
 	for (enum scope scope = first; scope <= SCOPE_DOWNLOAD; scope++) {
 		const char *path = NULL;
-		enum lookup lookup =
-			scope != SCOPE_DOWNLOAD ? LOOKUP_FOUND
-			: may_download		? fetcher_find(&debug->fetcher, wanted_build_id(referrer, role), &path)
-						: LOOKUP_FAILED;
+		enum lookup lookup = scope != SCOPE_DOWNLOAD ? LOOKUP_FOUND
+				     : may_download
+					     ? fetcher_find(&debug->fetcher,
+							    wanted_build_id(referrer, role), &path)
+					     : LOOKUP_FAILED;
 
 		if (lookup != LOOKUP_FOUND)
 			return lookup == LOOKUP_PENDING ? DEBUG_DOWNLOADING : DEBUG_SETTLED;
 
-		struct debug_search *search = get_or_create_search(debug, referrer, role, scope, process);
+		struct debug_search *search =
+			get_or_create_search(debug, referrer, role, scope, process);
 
 		if (path && (!search->path || !search->path[0])) {
 			free(search->path);
@@ -352,7 +360,8 @@ enum debug_state debug_files_lookup(struct debug_files *debug, const struct file
 
 	if (!state && with_dwarf->binary && with_dwarf->binary->info.alt_build_id.size)
 		state = find(debug, with_dwarf, OBJECT_ALT, process, may_download, &alt);
-	*files = (struct parsed_files){ .binaries = { file->binary, separate ? separate->binary : NULL,
+	*files = (struct parsed_files){ .binaries = { file->binary,
+						      separate ? separate->binary : NULL,
 						      alt ? alt->binary : NULL } };
 	return state;
 }
@@ -383,7 +392,8 @@ struct debug_files *debug_files_create(const struct debug_files_options *options
 	struct debug_files *debug = mem_new(struct debug_files);
 
 	debug->options = *options;
-	debug->fetcher = (struct fetcher){ .sandbox = options->sandbox, .time_limit = options->fetch_time };
+	debug->fetcher =
+		(struct fetcher){ .sandbox = options->sandbox, .time_limit = options->fetch_time };
 	return debug;
 }
 

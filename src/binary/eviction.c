@@ -13,12 +13,14 @@ static bool is_running(pid_t pid)
 static bool has_lost_lender(const struct binary *binary, uint64_t time)
 {
 	return binary->lender.owner && binary->lender.last_used < time &&
-	       (time - binary->lender.last_used > IDLE_TIME_LENT || !is_running(binary->lender.pid));
+	       (time - binary->lender.last_used > IDLE_TIME_LENT ||
+		!is_running(binary->lender.pid));
 }
 
 static int by_last_use(const void *a, const void *b)
 {
-	return COMPARE((*(struct file *const *)b)->last_used, (*(struct file *const *)a)->last_used);
+	return COMPARE((*(struct file *const *)b)->last_used,
+		       (*(struct file *const *)a)->last_used);
 }
 
 void eviction_choose(const struct map *files, uint64_t time, file_vec *chosen)
@@ -41,7 +43,8 @@ void eviction_choose(const struct map *files, uint64_t time, file_vec *chosen)
 		if (file->binary)
 			memory += file->binary->memory / file->binary->files.count;
 		if (memory > MAX_IDLE_MEMORY || ++count > MAX_IDLE_FILES ||
-		    time - file->last_used > (file->state == FILE_MISSING ? IDLE_TIME_MISSING : IDLE_TIME))
+		    time - file->last_used >
+			    (file->state == FILE_MISSING ? IDLE_TIME_MISSING : IDLE_TIME))
 			vec_push(chosen, file);
 	}
 }

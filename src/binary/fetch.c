@@ -29,7 +29,8 @@ static void prepare_download(struct job *job, struct message *request)
 	message_add_string(request, hex);
 }
 
-/* Answers with the path, which is "" if no server has the file; or with nothing if it cannot ask. */
+/* Answers with the path, which is "" if no server has the file; or with nothing if it cannot ask.
+ */
 static void run_download(struct job_call *call)
 {
 #ifndef STATIC
@@ -68,12 +69,14 @@ static void complete_download(struct job *job, struct job_outcome *outcome)
 	if (outcome->result != JOB_DONE) {
 		download->failures = MIN(download->failures + 1, MAX_DOUBLINGS);
 		download->retry_at = clock_now() + (fetcher->time_limit << download->failures);
-		warn_once(fetcher,
-			  outcome->result == JOB_LATE
-				  ? "a download took too long and was given up; see --tune fetch-seconds"
-				  : outcome->error.text);
+		warn_once(
+			fetcher,
+			outcome->result == JOB_LATE
+				? "a download took too long and was given up; see --tune fetch-seconds"
+				: outcome->error.text);
 	} else if (outcome->answer.failed) {
-		warn_once(fetcher, "libdebuginfod.so.1 is not installed, so DEBUGINFOD_URLS is ignored");
+		warn_once(fetcher,
+			  "libdebuginfod.so.1 is not installed, so DEBUGINFOD_URLS is ignored");
 	} else if (*path) {
 		download->path = mem_strdup(path);
 	}
@@ -99,7 +102,8 @@ enum lookup fetcher_find(struct fetcher *fetcher, const struct build_id *build_i
 		download = mem_new(struct download);
 		*download = (struct download){ .fetcher = fetcher,
 					       .build_id = *build_id,
-					       .job = { .type = &download_job, .priority = JOB_NORMAL } };
+					       .job = { .type = &download_job,
+							.priority = JOB_NORMAL } };
 		map_set(&fetcher->downloads, key, download);
 	}
 	if (is_due) {
@@ -108,7 +112,9 @@ enum lookup fetcher_find(struct fetcher *fetcher, const struct build_id *build_i
 	}
 	download->last_used = clock_now();
 	*path = download->path;
-	return job_is_pending(&download->job) ? LOOKUP_PENDING : *path ? LOOKUP_FOUND : LOOKUP_FAILED;
+	return job_is_pending(&download->job) ? LOOKUP_PENDING
+	       : *path			      ? LOOKUP_FOUND
+					      : LOOKUP_FAILED;
 }
 
 static void destroy_download(void *value)

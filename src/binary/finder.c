@@ -44,7 +44,8 @@ static enum proof prove(const struct attempt *attempt, int fd, const struct file
 	if ((!id->size && !attempt->first_page) || pread(fd, page, sizeof(page), 0) <= 0)
 		return PROOF_NONE;
 	if (id->size)
-		return memmem(page, sizeof(page), id->bytes, id->size) ? PROOF_BUILD_ID : PROOF_NONE;
+		return memmem(page, sizeof(page), id->bytes, id->size) ? PROOF_BUILD_ID
+								       : PROOF_NONE;
 	if (memcmp(page, attempt->first_page, sizeof(page)) != 0)
 		return PROOF_NONE;
 	return mapping->inode.ino == probe->opened.ino ? PROOF_SAME_INODE : PROOF_FIRST_PAGE;
@@ -127,8 +128,10 @@ static void copy_vdso(struct attempt *attempt, uint32_t task)
 
 	/* A process can write to its own vDSO, so a lent one is its container's word. */
 	if (got > 0 && !fs_write_all(copy, image, got))
-		attempt->best = (struct opened){ mapping->file, {},
-						 is_lent ? PROOF_SAME_INODE : PROOF_KERNEL, true,
+		attempt->best = (struct opened){ mapping->file,
+						 {},
+						 is_lent ? PROOF_SAME_INODE : PROOF_KERNEL,
+						 true,
 						 take_fd(&copy) };
 }
 
@@ -247,11 +250,13 @@ void file_search_start(struct file_search *search, const struct file_query *quer
 	search->process = query->process;
 	search->mapping = *mapping;
 	search->mapping.path = mem_strdup(mapping->path);
-	search->first_page = query->first_page ? mem_dup(query->first_page, COPIED_PAGE_SIZE) : NULL;
+	search->first_page =
+		query->first_page ? mem_dup(query->first_page, COPIED_PAGE_SIZE) : NULL;
 	search->is_elsewhere = false;
-	search->job = (struct job){ .type = &search_job,
-				    .priority = JOB_URGENT,
-				    .subject = id_mix(hash_string(mapping->path), query->process.owner) };
+	search->job =
+		(struct job){ .type = &search_job,
+			      .priority = JOB_URGENT,
+			      .subject = id_mix(hash_string(mapping->path), query->process.owner) };
 	sandbox_submit(search->options->sandbox, &search->job, query->process.owner);
 }
 

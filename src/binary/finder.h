@@ -1,5 +1,6 @@
 /*
- * Opens the file behind a mapping, and proves that it is that file. Only the binary cache uses this.
+ * Opens the file behind a mapping, and proves that it is that file. Only the binary cache uses
+ * this.
  *
  * It tries the process's map_files, its program, and the path in its container. The same path in
  * other containers is the last resort.

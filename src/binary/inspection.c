@@ -66,8 +66,10 @@ static void run_inspection(struct job_call *call)
 	scoped_fd fd = request.opened.is_boxed ? box_peek(message_fd(&call->message, 0))
 					       : message_take_fd(&call->message, 0);
 
-	/* Copying takes some 20 ms, and samples lack a runtime's frames until ctrprof knows of it. */
-	if (request.detect && ((runtime_detector *)job_unpack_address(request.detect))(fd, &runtime))
+	/* Copying takes some 20 ms, and samples lack a runtime's frames until ctrprof knows of it.
+	 */
+	if (request.detect &&
+	    ((runtime_detector *)job_unpack_address(request.detect))(fd, &runtime))
 		job_tell(&runtime, sizeof(runtime));
 	inspect_file(fd, message_fd(&call->message, 1), &info);
 
@@ -111,7 +113,8 @@ static bool confirms_proof(const struct inspection *inspection, const struct obj
 {
 	if (inspection->opened.proof == PROOF_BUILD_ID)
 		return build_id_equal(&inspection->wanted, &info->build_id);
-	return inspection->opened.proof != PROOF_FIRST_PAGE || (info->flags & OBJECT_ID_IN_FIRST_PAGE);
+	return inspection->opened.proof != PROOF_FIRST_PAGE ||
+	       (info->flags & OBJECT_ID_IN_FIRST_PAGE);
 }
 
 static void complete_inspection(struct job *job, struct job_outcome *outcome)

@@ -10,7 +10,7 @@ struct inspection {
 	struct opened opened;
 	struct process_ref process; /* that it was opened for */
 	bool is_mapped;
-	struct build_id wanted;	 /* for PROOF_BUILD_ID */
+	struct build_id wanted; /* for PROOF_BUILD_ID */
 	int snapshot;
 	struct job job;
 	struct list waiters;

@@ -25,7 +25,8 @@ uint64_t parse_subject(const struct parsed_files *files)
 	uint64_t subject = files->without_dwarf;
 
 	for (int i = 0; i < OBJECT_FILES; i++)
-		subject = id_mix(id_mix(subject, i + 2), files->binaries[i] ? files->binaries[i]->id : 0);
+		subject = id_mix(id_mix(subject, i + 2),
+				 files->binaries[i] ? files->binaries[i]->id : 0);
 	return subject;
 }
 

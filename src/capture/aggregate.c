@@ -36,15 +36,16 @@ static enum patience patience_at(const struct aggregate *aggregate, uint64_t age
 }
 
 /* Returns false if the entry is to wait. It then keeps all that it refers to. */
-static bool find_stack(struct aggregate *aggregate, const struct entry *entry, enum patience patience,
-		       struct profile_sample *sample)
+static bool find_stack(struct aggregate *aggregate, const struct entry *entry,
+		       enum patience patience, struct profile_sample *sample)
 {
 	struct parts *parts = aggregate->parts;
 	struct raw_stack *stack = map_get(&parts->stacks, entry->key.stack);
-	struct stack_use use = { process_ref_of(entry->context, entry->key.pid, entry->key.pid), entry->time,
-				 sampler_phase(parts->sampler).epoch, patience };
+	struct stack_use use = { process_ref_of(entry->context, entry->key.pid, entry->key.pid),
+				 entry->time, sampler_phase(parts->sampler).epoch, patience };
 
-	/* A wait's may still be deferred. One that went to a dead daemon comes again if it recurs. */
+	/* A wait's may still be deferred. One that went to a dead daemon comes again if it recurs.
+	 */
 	if (!stack) {
 		sample->loss = flaw_label(FLAW_STACK_DIED_WITH_DAEMON);
 		return patience < WAIT_FOR_FILES && deferred_oldest(parts->deferred) > entry->time;
@@ -55,7 +56,8 @@ static bool find_stack(struct aggregate *aggregate, const struct entry *entry, e
 	return sample->stack;
 }
 
-static bool publish_entry(struct aggregate *aggregate, const struct entry *entry, enum patience patience)
+static bool publish_entry(struct aggregate *aggregate, const struct entry *entry,
+			  enum patience patience)
 {
 	struct profile *profile = aggregate->profile;
 	char process[COMM_SIZE + 1] = "", thread[COMM_SIZE + 1] = "";
@@ -91,7 +93,9 @@ bool aggregate_publish(struct aggregate *aggregate, uint32_t generation, enum pa
 
 		entry->context->last_seen = now;
 		if (entry->context->is_rejected ||
-		    (is_due && publish_entry(aggregate, entry, MIN(patience, patience_at(aggregate, now - entry->time)))))
+		    (is_due &&
+		     publish_entry(aggregate, entry,
+				   MIN(patience, patience_at(aggregate, now - entry->time)))))
 			continue;
 		some_wait |= is_due;
 		aggregate->entries.items[kept++] = *entry;
@@ -144,7 +148,8 @@ struct profile *aggregate_end_profile(struct aggregate *aggregate, uint64_t end)
 	struct profile *profile = aggregate->profile;
 
 	profile->duration = end - aggregate->profile_start;
-	task_contexts_end_profile(aggregate->parts->contexts, profile, aggregate->options->for_table);
+	task_contexts_end_profile(aggregate->parts->contexts, profile,
+				  aggregate->options->for_table);
 	note_sampling(aggregate, profile);
 	filter_by_names(profile, aggregate->options->selector);
 	aggregate_begin_profile(aggregate, end);

@@ -50,10 +50,13 @@ static void log_statistics(const struct loop *loop)
 	struct binary_cache_size cached = binary_cache_size(parts->native.cache);
 	struct unwind_tables_counts chunks = unwind_tables_counts(parts->tables);
 
-	log_detail("%lu deferred unwinds; %zu files of %zu contents kept; %lu chunks of rows loaded, %lu evicted",
-		   deferred_count(parts->deferred), cached.files, cached.binaries, chunks.loads, chunks.evictions);
+	log_detail(
+		"%lu deferred unwinds; %zu files of %zu contents kept; %lu chunks of rows loaded, %lu evicted",
+		deferred_count(parts->deferred), cached.files, cached.binaries, chunks.loads,
+		chunks.evictions);
 	if (loop->reader.taken_in_vain)
-		log_detail("%lu samples were of containers that were then rejected by name", loop->reader.taken_in_vain);
+		log_detail("%lu samples were of containers that were then rejected by name",
+			   loop->reader.taken_in_vain);
 	if (address_spaces_losses(parts->spaces))
 		log_detail("sideband records were lost %lu times, and /proc was read instead",
 			   address_spaces_losses(parts->spaces));
@@ -153,8 +156,9 @@ static int attach(struct parts *parts, const struct capture_options *options, st
 {
 	const struct pinning *pinning = &options->pinning;
 
-	if (!pinning->adopt && (sampler_watch(parts->sampler, err) ||
-				selection_send(parts->sampler, options->hierarchies, options->selector, err)))
+	if (!pinning->adopt &&
+	    (sampler_watch(parts->sampler, err) ||
+	     selection_send(parts->sampler, options->hierarchies, options->selector, err)))
 		return -1;
 	if (options->for_table)
 		task_contexts_scan(parts->contexts);
@@ -176,7 +180,9 @@ static int start(struct capture *capture, struct error *err)
 					    reader_take_record, reader };
 
 	loop->aggregate = (struct aggregate){ .parts = &loop->parts, .options = options };
-	*reader = (struct reader){ .parts = &loop->parts, .aggregate = &loop->aggregate, .options = options };
+	*reader = (struct reader){ .parts = &loop->parts,
+				   .aggregate = &loop->aggregate,
+				   .options = options };
 	if (privilege_check_btf(err) || check_frequency(options->frequency, err))
 		return -1;
 	raise_limits();
@@ -198,7 +204,8 @@ static int start(struct capture *capture, struct error *err)
 struct capture *capture_start(const struct capture_options *options, struct error *err)
 {
 	scoped_capture capture = mem_new(struct capture);
-	bool is_rate_limited = options->event->measure == MEASURE_EVENTS || options->event->measure == MEASURE_WAITS;
+	bool is_rate_limited = options->event->measure == MEASURE_EVENTS ||
+			       options->event->measure == MEASURE_WAITS;
 
 	capture->options = *options;
 	tuning_complete(&capture->options.tuning, MAX(sysconf(_SC_NPROCESSORS_ONLN), 1),

@@ -1,8 +1,8 @@
 /* Live sampling, as a source of profiles. */
 #pragma once
 
-#include "kernel/sampler.h"
 #include "container/hierarchy.h"
+#include "kernel/sampler.h"
 #include "profile/selector.h"
 #include "profile/source.h"
 

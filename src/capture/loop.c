@@ -5,7 +5,8 @@
 /* How long deferred samples may keep the rings waiting, and how long they wait themselves. */
 #define DEFERRED_SLICE (10 * MILLISECOND)
 #define DEFERRED_PATIENCE (10 * SECOND)
-/* While jobs keep completing, trying the waiting entries again takes one part in this of the time. */
+/* While jobs keep completing, trying the waiting entries again takes one part in this of the time.
+ */
 #define PUBLISH_SHARE 8
 /* When a profile is taken in mid-run, a job is waited for until it is this old. */
 #define SLOW_JOB (1500 * MILLISECOND)
@@ -57,7 +58,10 @@ static bool turn(struct loop *loop, struct pollfd *fds, size_t count, uint64_t d
 
 	for (size_t i = 0; i < count; i++)
 		all[3 + i] = (struct pollfd){ fds[i].fd, fds[i].events, 0 };
-	poll(all, 3 + count, loop->has_ready_samples ? 0 : clock_ms_until(MIN(deadline, sandbox_deadline(parts->sandbox))));
+	poll(all, 3 + count,
+	     loop->has_ready_samples
+		     ? 0
+		     : clock_ms_until(MIN(deadline, sandbox_deadline(parts->sandbox))));
 	for (size_t i = 0; i < count; i++)
 		is_ready |= (fds[i].revents = all[3 + i].revents) != 0;
 
@@ -91,7 +95,9 @@ bool loop_run(struct loop *loop, struct pollfd *fds, size_t count, uint64_t dead
 	bool is_ready;
 
 	do {
-		is_ready = turn(loop, fds, count, MIN(deadline, MIN(loop->reader.next_drain, publish_deadline(loop))));
+		is_ready =
+			turn(loop, fds, count,
+			     MIN(deadline, MIN(loop->reader.next_drain, publish_deadline(loop))));
 		if (clock_now() >= loop->reader.next_drain) {
 			reader_drain(&loop->reader, false);
 			publish(loop, current_generation(loop), WAIT_FOR_FILES);
@@ -122,19 +128,22 @@ static void settle_with(struct loop *loop, const struct settling *settling, enum
 	uint64_t start = clock_now();
 
 	for (publish(loop, settling->generation, patience);;) {
-		bool others_wait = has_deferred(loop, settling) || task_contexts_await_names(parts->contexts);
+		bool others_wait =
+			has_deferred(loop, settling) || task_contexts_await_names(parts->contexts);
 		uint64_t now = clock_now(), deadline = now + SETTLE_POLL;
 		bool is_slow = !has_jobs_younger_than(loop, SLOW_JOB) && !loop->has_ready_samples;
 
 		if (!loop->has_news && !others_wait && !loop->entries_wait)
 			return;
-		if (!settling->is_ending && (now - start > SLOW_JOB || (is_slow && !loop->has_news)))
+		if (!settling->is_ending &&
+		    (now - start > SLOW_JOB || (is_slow && !loop->has_news)))
 			return;
 		if (settling->is_ending && now - start > SECOND)
 			log_progress("waiting for names");
 		turn(loop, NULL, 0, loop->has_news ? MIN(deadline, loop->next_publish) : deadline);
 		/* The last deferred samples become entries, which must be tried. */
-		loop->has_news |= clock_now() >= deadline || (others_wait && !has_deferred(loop, settling));
+		loop->has_news |=
+			clock_now() >= deadline || (others_wait && !has_deferred(loop, settling));
 		if (loop->has_news && clock_now() >= loop->next_publish)
 			publish(loop, settling->generation, patience);
 	}

@@ -90,12 +90,14 @@ int parts_init(struct parts *parts, const struct capture_options *options,
 					 options->tuning.fetch_seconds * SECOND, 0 };
 
 	/* The helpers start up while the verifier works. */
-	if (!(parts->sandbox = sandbox_create(limits, err)) || sandbox_warm_up(parts->sandbox, err) ||
+	if (!(parts->sandbox = sandbox_create(limits, err)) ||
+	    sandbox_warm_up(parts->sandbox, err) ||
 	    !(parts->sampler = sampler_create(sampling, err)))
 		return -1;
 	parts->kernel_symbols.sampler = parts->sampler;
 	parts->spaces = address_spaces_create(parts->sandbox);
-	parts->contexts = task_contexts_create(options->hierarchies, options->selector, options->list_all, parts->sandbox);
+	parts->contexts = task_contexts_create(options->hierarchies, options->selector,
+					       options->list_all, parts->sandbox);
 	parts->roots = roots_create(parts->sandbox, parts->contexts);
 	create_binaries(parts, options);
 	create_unwinding(parts, options, observer);
@@ -103,7 +105,8 @@ int parts_init(struct parts *parts, const struct capture_options *options,
 	return 0;
 }
 
-/* The sandbox goes last: letting go of containers' files may block, and BPF must be gone by then. */
+/* The sandbox goes last: letting go of containers' files may block, and BPF must be gone by then.
+ */
 void parts_deinit(struct parts *parts)
 {
 	symbolizer_destroy(parts->symbolizer);
@@ -128,7 +131,8 @@ void parts_sweep(struct parts *parts, struct profile *profile, uint64_t time)
 {
 	uint64_t now = clock_now(), backlog = now - MIN(deferred_oldest(parts->deferred), now);
 
-	address_spaces_sweep(parts->spaces, sampler_kernel_time(parts->sampler) - backlog - KEEP_SPACES);
+	address_spaces_sweep(parts->spaces,
+			     sampler_kernel_time(parts->sampler) - backlog - KEEP_SPACES);
 	if (time > KEEP_CONTEXTS)
 		task_contexts_sweep(parts->contexts, profile, time - KEEP_CONTEXTS);
 	binary_cache_sweep(parts->native.cache, time);

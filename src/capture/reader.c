@@ -24,7 +24,8 @@ void reader_deinit(struct reader *reader)
 static struct context *get_or_create_context(struct reader *reader, const struct task_context *ids,
 					     uint32_t pid)
 {
-	struct context *context = task_contexts_get_or_create(reader->parts->contexts, ids, (pid_t)pid);
+	struct context *context =
+		task_contexts_get_or_create(reader->parts->contexts, ids, (pid_t)pid);
 
 	/* The kernel rejects cgroups, and a namespace may share its cgroup with others. */
 	if (context->is_rejected && reader->options->selector->grouping.by != BY_NS)
@@ -59,7 +60,8 @@ static void take_code(void *data, const struct code_record *record)
 	struct context *context = get_or_create_context(reader, &record->context, record->pid);
 	struct process_ref process = process_ref_of(context, record->pid, record->pid);
 
-	codes_add(reader->parts->codes, record, &process, sampler_phase(reader->parts->sampler).epoch);
+	codes_add(reader->parts->codes, record, &process,
+		  sampler_phase(reader->parts->sampler).epoch);
 }
 
 static void take_jit(void *data, const struct jit_record *record)
@@ -90,7 +92,8 @@ void reader_take_record(void *data, const void *record, size_t size)
 	struct reader *reader = data;
 
 	/* Each of these has left a mark in the kernel, so that it is sent once in an epoch. */
-	reader->epoch_marks += type == RECORD_STACK || type == RECORD_EXEC || type == RECORD_CODE || type == RECORD_JIT;
+	reader->epoch_marks += type == RECORD_STACK || type == RECORD_EXEC || type == RECORD_CODE ||
+			       type == RECORD_JIT;
 	switch (type) {
 	case RECORD_STACK:
 		stacks_add(&reader->parts->stacks, stack, (const struct frame *)(stack + 1));
@@ -148,7 +151,8 @@ static void take_sideband(void *data, const struct sideband_record *record)
 	struct parts *parts = data;
 
 	if (record->type == SIDEBAND_KERNEL_SYMBOL)
-		kernel_symbols_announce(&parts->kernel_symbols, mapping->start, mapping->end, mapping->path);
+		kernel_symbols_announce(&parts->kernel_symbols, mapping->start, mapping->end,
+					mapping->path);
 	else
 		address_spaces_apply(parts->spaces, record);
 }
@@ -183,7 +187,8 @@ static void add_lost(struct reader *reader, struct entry entry, enum flaw loss, 
 	aggregate_add(reader->aggregate, entry);
 }
 
-static void add_counters(struct reader *reader, const struct sample_counters *counters, uint32_t generation)
+static void add_counters(struct reader *reader, const struct sample_counters *counters,
+			 uint32_t generation)
 {
 	struct entry entry = { .kind = ENTRY_QUEUED,
 			       .context = get_or_create_context(reader, &counters->context, 0),
@@ -201,7 +206,8 @@ void reader_read_counters(struct reader *reader, bool ended, uint32_t generation
 	sampler_read_counters(reader->parts->sampler, ended, &reader->counters);
 	vec_for_each(counters, &reader->counters) {
 		scoped_free struct sample_counters *seen =
-			map_set(&reader->counters_seen, counters->context.id, mem_dup(counters, sizeof(*counters)));
+			map_set(&reader->counters_seen, counters->context.id,
+				mem_dup(counters, sizeof(*counters)));
 		uint64_t news = counters->taken -= seen ? seen->taken : 0;
 
 		news |= counters->queued -= seen ? seen->queued : 0;
@@ -222,7 +228,8 @@ static void add_overflow(struct reader *reader, uint32_t generation)
 		return;
 
 	struct entry entry = {
-		.context = get_or_create_context(reader, &(struct task_context){ .id = CONTEXT_UNKNOWN }, 0),
+		.context = get_or_create_context(
+			reader, &(struct task_context){ .id = CONTEXT_UNKNOWN }, 0),
 		.generation = generation,
 	};
 
@@ -254,12 +261,14 @@ void reader_drain(struct reader *reader, bool end_interval)
 		sampler_commit(sampler);
 	add_overflow(reader, generation);
 	vec_for_each(count, &reader->counts) {
-		struct context *context = task_contexts_find(reader->parts->contexts, count->key.context);
+		struct context *context =
+			task_contexts_find(reader->parts->contexts, count->key.context);
 
 		if (context)
-			aggregate_add(reader->aggregate, (struct entry){ .context = context,
-									 .key = count->key,
-									 .count = count->count,
-									 .generation = generation });
+			aggregate_add(reader->aggregate,
+				      (struct entry){ .context = context,
+						      .key = count->key,
+						      .count = count->count,
+						      .generation = generation });
 	}
 }

@@ -5,10 +5,10 @@
 #include "base/fs.h"
 #include "base/host.h"
 #include "base/text.h"
-#include "kernel/privilege.h"
-#include "kernel/sampler.h"
 #include "cli/options.h"
 #include "container/process.h"
+#include "kernel/privilege.h"
+#include "kernel/sampler.h"
 #include "runtimes/runtime.h"
 #include "sandbox/self_test.h"
 
@@ -99,8 +99,10 @@ static void check_unwinders(struct checkup *checkup, struct sampler *sampler)
 	for (uint32_t id = 1; (runtime = runtime_by_id(id)); id++) {
 		if (!runtime->interpreter)
 			continue;
-		if (sampler_load_unwinder(sampler, id, interpreter_object(runtime->interpreter), &err) < 0)
-			report(checkup, WARN, runtime->name, "%s\nits stacks will be native: use a newer ctrprof", err.text);
+		if (sampler_load_unwinder(sampler, id, interpreter_object(runtime->interpreter),
+					  &err) < 0)
+			report(checkup, WARN, runtime->name,
+			       "%s\nits stacks will be native: use a newer ctrprof", err.text);
 		else
 			report(checkup, FINE, runtime->name, "its unwinder loads");
 	}
@@ -160,9 +162,11 @@ static void check_helpers(struct checkup *checkup)
 
 	if (sandbox_self_test(&err))
 		report(checkup, FAIL, "helpers",
-		       "a test file could not be read: %s\nallow ctrprof to run itself and to use seccomp", err.text);
+		       "a test file could not be read: %s\nallow ctrprof to run itself and to use seccomp",
+		       err.text);
 	else
-		report(checkup, FINE, "helpers", "containers' files are parsed without privilege, under seccomp");
+		report(checkup, FINE, "helpers",
+		       "containers' files are parsed without privilege, under seccomp");
 }
 
 static void count_sandbox(const struct process_cgroups *process, void *context)

@@ -1,8 +1,8 @@
 #include "base/log.h"
-#include "container/scan.h"
-#include "kernel/privilege.h"
 #include "cli/output.h"
 #include "cli/selection.h"
+#include "container/scan.h"
+#include "kernel/privilege.h"
 #include "view/listing.h"
 
 static int run(struct options *options, struct error *err)

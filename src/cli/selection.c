@@ -1,9 +1,9 @@
 #include "cli/selection.h"
 
 #include "base/host.h"
-#include "container/scan.h"
 #include "container/cgroup_option.h"
 #include "container/process.h"
+#include "container/scan.h"
 
 int selection_init(struct selection *selection, struct options *options, struct error *err)
 {

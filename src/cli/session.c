@@ -5,9 +5,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "kernel/privilege.h"
 #include "cli/stored.h"
 #include "cli/summary.h"
+#include "kernel/privilege.h"
 
 #define DEFAULT_FREQUENCY 99
 #define PROGRESS_INTERVAL (250 * MILLISECOND)

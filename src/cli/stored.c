@@ -5,13 +5,13 @@
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "symbolize/stored.h"
 #include "cli/summary.h"
 #include "container/cgroup_option.h"
 #include "profile/filter.h"
 #include "profile/input.h"
 #include "profile/merge.h"
 #include "recorder/keeper.h"
+#include "symbolize/stored.h"
 
 #define FIRST_LIVE_SPAN (5 * SECOND)
 
@@ -69,7 +69,8 @@ void stored_select(struct profile **profile, const struct options *options)
 	filter_by_all(*profile, &wanted.selector);
 	if (options->debug_directories.count || getenv("DEBUGINFOD_URLS")) {
 		struct error err;
-		struct profile *named = symbolize_stored(*profile, &options->debug_directories, options->tuning, &err);
+		struct profile *named = symbolize_stored(*profile, &options->debug_directories,
+							 options->tuning, &err);
 
 		if (!named) {
 			log_warning("no debug files are read: %s", err.text);

@@ -112,7 +112,8 @@ struct container *containers_get(struct containers *containers, const char *cgro
 
 bool container_wants_naming(const struct container *container)
 {
-	return !container->is_named && !job_is_pending(&container->naming) && clock_now() >= container->next_try;
+	return !container->is_named && !job_is_pending(&container->naming) &&
+	       clock_now() >= container->next_try;
 }
 
 bool container_is_settled(const struct container *container)

@@ -47,8 +47,9 @@ static void run_naming(struct job_call *call)
 	id = task ?: id;
 
 	bool found = *id && stores_read(&stores, cgroup, id, pid, &metadata);
-	const char *texts[] = { cgroup,		 id,	       metadata.runtime, metadata.name,
-				metadata.pod, metadata.kube_namespace, metadata.image };
+	const char *texts[] = { cgroup,	       id,	     metadata.runtime,
+				metadata.name, metadata.pod, metadata.kube_namespace,
+				metadata.image };
 
 	message_add(&call->answer, found);
 	message_add(&call->answer, metadata.is_pause);

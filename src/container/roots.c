@@ -77,8 +77,9 @@ static void release(struct roots *roots, size_t index)
 
 struct roots *roots_create(struct sandbox *sandbox, const struct task_contexts *contexts)
 {
-	return mem_dup(&(struct roots){ .sandbox = sandbox, .contexts = contexts, .lent_cgroup = -1 },
-		       sizeof(struct roots));
+	return mem_dup(
+		&(struct roots){ .sandbox = sandbox, .contexts = contexts, .lent_cgroup = -1 },
+		sizeof(struct roots));
 }
 
 void roots_destroy(struct roots *roots)
@@ -161,7 +162,8 @@ void roots_add_to_request(struct roots *roots, const struct process_ref *process
 	message_add_fd(request, roots->lent_cgroup);
 	/* The process's own holds go first, and the newest before older ones. */
 	for (int own = 1; own >= 0; own--) {
-		for (size_t i = roots->holds.count; i-- && head.hold_count < MAX_HOLDS_IN_REQUEST;) {
+		for (size_t i = roots->holds.count;
+		     i-- && head.hold_count < MAX_HOLDS_IN_REQUEST;) {
 			const struct hold *hold = roots->holds.items[i];
 
 			if (hold->process.owner != process->owner ||
@@ -225,7 +227,8 @@ bool root_set_visit(const struct root_set *set, root_visitor *visit, void *data)
 	    (set->pid != set->tid && visit_root_of(set, set->pid, visit, data)))
 		return true;
 	for (size_t i = 0; i < set->hold_count; i++)
-		if (visit_root(set, message_fd(set->message, set->first_fd + 1 + 2 * i), visit, data))
+		if (visit_root(set, message_fd(set->message, set->first_fd + 1 + 2 * i), visit,
+			       data))
 			return true;
 
 	process_list_cgroup(message_fd(set->message, set->first_fd), &pids);

@@ -3,11 +3,12 @@
 #include "container/task_contexts.h"
 #include "profile/filter.h"
 
-struct profile *scan_containers(const struct hierarchies *hierarchies, const struct selector *selector,
-			    bool list_all)
+struct profile *scan_containers(const struct hierarchies *hierarchies,
+				const struct selector *selector, bool list_all)
 {
 	struct profile *profile = profile_create();
-	struct task_contexts *contexts = task_contexts_create(hierarchies, selector, list_all, NULL);
+	struct task_contexts *contexts =
+		task_contexts_create(hierarchies, selector, list_all, NULL);
 
 	task_contexts_scan(contexts);
 	task_contexts_end_profile(contexts, profile, true);
@@ -33,7 +34,7 @@ static int check_namespace(const struct hierarchies *hierarchies, const struct p
 }
 
 int scan_check_selector(const struct hierarchies *hierarchies, const struct selector *selector,
-		 struct error *err)
+			struct error *err)
 {
 	/* An empty cgroup is a match, and each --pid was checked when it was parsed. */
 	if (!selector_has_names(selector) && !selector->namespaces.count)

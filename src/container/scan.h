@@ -5,9 +5,9 @@
 #include "profile/selector.h"
 
 /* A profile with no samples, and an origin for each selected container. */
-struct profile *scan_containers(const struct hierarchies *hierarchies, const struct selector *selector,
-			    bool list_all);
+struct profile *scan_containers(const struct hierarchies *hierarchies,
+				const struct selector *selector, bool list_all);
 
 /* Fails, with near matches, if a selector matches nothing that runs now. */
 int scan_check_selector(const struct hierarchies *hierarchies, const struct selector *selector,
-		 struct error *err);
+			struct error *err);

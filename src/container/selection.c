@@ -22,7 +22,8 @@ static int want_cgroup(struct sampler *sampler, const struct hierarchies *hierar
 	for (const char *byte = path; *byte; byte++)
 		wanted.value = id_mix(wanted.value, (uint8_t)*byte);
 	/* In this order, or one made between the two would be missed. */
-	return sampler_want(sampler, wanted, err) ?: want_cgroup_ids(sampler, hierarchies, path, err);
+	return sampler_want(sampler, wanted, err)
+		       ?: want_cgroup_ids(sampler, hierarchies, path, err);
 }
 
 int selection_send(struct sampler *sampler, const struct hierarchies *hierarchies,

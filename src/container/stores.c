@@ -156,7 +156,8 @@ bool stores_read(struct stores *stores, const char *cgroup, const char *id, pid_
 	if (read_from_monitor(stores, cgroup, id, pid, metadata))
 		return true;
 	for (int of_host = 0; of_host <= 1; of_host++) {
-		scoped_fd root = of_host ? host_open_other_root() : fs_open(O_PATH | O_DIRECTORY, "/");
+		scoped_fd root =
+			of_host ? host_open_other_root() : fs_open(O_PATH | O_DIRECTORY, "/");
 
 		for (size_t i = 0; root >= 0 && (store = known_store(stores, i)); i++)
 			if (metadata_read(store->kind, root, store->directory, id, metadata))

@@ -77,7 +77,8 @@ void task_contexts_destroy(struct task_contexts *contexts)
 	free(contexts);
 }
 
-static uint32_t lifetime_of(struct task_contexts *contexts, int type, uint32_t inode, uint64_t birth)
+static uint32_t lifetime_of(struct task_contexts *contexts, int type, uint32_t inode,
+			    uint64_t birth)
 {
 	uint64_t key = (uint64_t)type << 32 | inode;
 	struct lifetimes *known = map_get(&contexts->lifetimes, key);
@@ -106,8 +107,7 @@ static void set_namespaces(struct task_contexts *contexts, struct context *conte
 			context->namespaces[type] = (struct namespace_id){
 				.dev = contexts->own[NAMESPACE_PID].dev, /* all are on one nsfs */
 				.ino = inode,
-				.lifetime = lifetime_of(contexts, type, inode,
-							ids->ns_birth[type]),
+				.lifetime = lifetime_of(contexts, type, inode, ids->ns_birth[type]),
 			};
 		else if (complete)
 			context->namespaces[type] = complete->namespaces[type];
@@ -161,7 +161,8 @@ static pid_t living_pid(const struct task_contexts *contexts, const struct conte
 	return pids.count ? (pid_t)pids.items[0] : 0;
 }
 
-static struct container *container_for(struct task_contexts *contexts, const struct context *context)
+static struct container *container_for(struct task_contexts *contexts,
+				       const struct context *context)
 {
 	return containers_get(&contexts->containers, context->cgroup);
 }
@@ -194,7 +195,8 @@ static bool read_labels(struct task_contexts *contexts, const struct context *co
 }
 
 /* A container that no runtime claims still shows by its own PID namespace. */
-static bool deserves_listing(const struct task_contexts *contexts, const struct profile_origin *labels)
+static bool deserves_listing(const struct task_contexts *contexts,
+			     const struct profile_origin *labels)
 {
 	uint32_t pid_ns = labels->namespaces[NAMESPACE_PID].ino;
 
@@ -238,9 +240,9 @@ static void judge(struct task_contexts *contexts, struct context *context)
 
 	context->is_rejected = settled && !accepts;
 	context->is_accepted = accepts && (settled || !contexts->selector->excludes.count);
-	context->is_on_host = its[NAMESPACE_MNT].ino == own[NAMESPACE_MNT].ino ||
-			      (!labels.id && !labels.name &&
-			       its[NAMESPACE_PID].ino == own[NAMESPACE_PID].ino);
+	context->is_on_host =
+		its[NAMESPACE_MNT].ino == own[NAMESPACE_MNT].ino ||
+		(!labels.id && !labels.name && its[NAMESPACE_PID].ino == own[NAMESPACE_PID].ino);
 	if (context->slot < 0)
 		return;
 	set_owner(contexts, context, labels.container_cgroup);
@@ -285,8 +287,8 @@ static struct context *add(struct task_contexts *contexts, uint64_t id)
 	return context;
 }
 
-struct context *task_contexts_get_or_create(struct task_contexts *contexts, const struct task_context *ids,
-				pid_t pid)
+struct context *task_contexts_get_or_create(struct task_contexts *contexts,
+					    const struct task_context *ids, pid_t pid)
 {
 	struct context *context = task_contexts_find(contexts, ids->id);
 	const char *paths[SLOTS] = {};
@@ -357,7 +359,7 @@ struct profile_origin *context_origin(struct context *context, struct profile *p
 }
 
 void task_contexts_name(struct task_contexts *contexts, const struct context *context,
-		   struct buffer *name)
+			struct buffer *name)
 {
 	struct profile_origin labels;
 
@@ -382,11 +384,12 @@ static bool is_removed(const struct task_contexts *contexts, struct context *con
 {
 	context->is_removed |=
 		context->slot < 0 || cgroup_cache_is_removed(&contexts->cgroups, context->slot,
-							      context->cgroups[context->slot]);
+							     context->cgroups[context->slot]);
 	return context->is_removed;
 }
 
-void task_contexts_end_profile(struct task_contexts *contexts, struct profile *profile, bool with_listed)
+void task_contexts_end_profile(struct task_contexts *contexts, struct profile *profile,
+			       bool with_listed)
 {
 	struct context *context;
 

@@ -21,7 +21,7 @@ struct context {
 	pid_t pid; /* a process that was seen in it */
 	uint64_t last_seen;
 	bool is_on_host; /* it is no container, so the host's root may be its own */
-	bool is_listed; /* it stands for its container in tables, and is kept while that lives */
+	bool is_listed;	 /* it stands for its container in tables, and is kept while that lives */
 	bool is_rejected, is_accepted; /* neither, while its names are not known */
 	bool is_removed;
 	struct profile_limit limit;    /* as last measured */
@@ -31,8 +31,8 @@ struct context {
 struct task_contexts;
 
 /*
- * With `list_all`, cgroups that are no containers are listed too. With no sandbox, containers' names
- * are read in this process, which may block.
+ * With `list_all`, cgroups that are no containers are listed too. With no sandbox, containers'
+ * names are read in this process, which may block.
  */
 struct task_contexts *task_contexts_create(const struct hierarchies *hierarchies,
 					   const struct selector *selector, bool list_all,

@@ -49,7 +49,8 @@ static struct profile_limit measure(const struct limits *before, struct limits *
 	return limit;
 }
 
-void limits_measure(struct limits *limits, const struct hierarchies *hierarchies, const struct map *contexts)
+void limits_measure(struct limits *limits, const struct hierarchies *hierarchies,
+		    const struct map *contexts)
 {
 	struct limits after = {};
 	const struct cpu_limit *reading;
@@ -57,7 +58,7 @@ void limits_measure(struct limits *limits, const struct hierarchies *hierarchies
 
 	map_for_each(context, contexts)
 		context->limit = measure(limits, &after, hierarchies,
-					  context->is_rejected ? NULL : context->cpu_cgroup);
+					 context->is_rejected ? NULL : context->cpu_cgroup);
 	/* An idle cgroup's context is forgotten. With no reading, its past would count anew. */
 	map_for_each(reading, &limits->readings)
 		if (!map_get(&after.readings, reading->cgroup_id))

@@ -10,5 +10,7 @@ struct limits {
 
 void limits_deinit(struct limits *limits);
 
-/* Sets the `limit` of each struct context in the map. Its string is borrowed until the next call. */
-void limits_measure(struct limits *limits, const struct hierarchies *hierarchies, const struct map *contexts);
+/* Sets the `limit` of each struct context in the map. Its string is borrowed until the next call.
+ */
+void limits_measure(struct limits *limits, const struct hierarchies *hierarchies,
+		    const struct map *contexts);

@@ -29,8 +29,7 @@ static void search_table(const struct elf_file *file, uint32_t type, struct want
 }
 
 /* A runtime exports these for its extensions and debuggers, so they survive stripping. */
-void exports_find(const struct elf_file *file, struct wanted_symbol *wanted,
-			      size_t count)
+void exports_find(const struct elf_file *file, struct wanted_symbol *wanted, size_t count)
 {
 	search_table(file, elf_file_section_of_type(file, SHT_DYNSYM) ? SHT_DYNSYM : SHT_SYMTAB,
 		     wanted, count);

@@ -6,7 +6,7 @@
 
 #define MAX_SNAPSHOT (8 * MIB)	   /* a file that needs more is read in place */
 #define MAX_DECOMPRESSED (1 * GIB) /* for one section */
-#define MAX_NAME_LENGTH 4096 /* longer names and paths are cut */
+#define MAX_NAME_LENGTH 4096	   /* longer names and paths are cut */
 #define MAX_INLINE_DEPTH 256
 #define MAX_NAMES_IN_BATCH 4096
 

@@ -6,10 +6,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "kernel/batch.h"
-#include "kernel/types.h"
 #include "kernel/pins.h"
 #include "kernel/privilege.h"
 #include "kernel/skeleton.h"
+#include "kernel/types.h"
 #include "kernel/unwinders.h"
 
 #include "sampler.skel.h"
@@ -436,7 +436,8 @@ void sampler_flip(struct sampler *sampler, bool new_epoch, bool new_interval, co
 		batch_empty(sampler->bpf->maps.sent);
 		batch_empty(sampler->bpf->maps.hints);
 		batch_empty(sampler->bpf->maps.verdicts);
-		batch_read(sampler->bpf->maps.shares, false, drop_unused_share, sampler->bpf->maps.shares);
+		batch_read(sampler->bpf->maps.shares, false, drop_unused_share,
+			   sampler->bpf->maps.shares);
 	}
 
 	/* A newer sample's half-written record would hide the ended generation's behind it. */

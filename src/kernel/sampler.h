@@ -71,8 +71,9 @@ typedef VEC(struct sample_counters) counters_vec;
 union phase sampler_phase(const struct sampler *sampler);
 
 /*
- * Counts are drained each generation. Sample counters stay in the kernel for a whole interval, one or more
- * generations, and until they are committed: a recorder does that only once the interval is stored.
+ * Counts are drained each generation. Sample counters stay in the kernel for a whole interval, one
+ * or more generations, and until they are committed: a recorder does that only once the interval is
+ * stored.
  */
 void sampler_flip(struct sampler *sampler, bool new_epoch, bool new_interval, count_vec *counts);
 uint64_t sampler_interval(const struct sampler *sampler);
@@ -116,7 +117,8 @@ int sampler_load_unwinder(struct sampler *sampler, uint32_t runtime, struct curs
 			  struct error *err);
 
 /* Has that program run for the runtime in a file; or with NULL, no longer. */
-bool sampler_set_runtime(struct sampler *sampler, uint64_t file, const struct runtime_file *runtime);
+bool sampler_set_runtime(struct sampler *sampler, uint64_t file,
+			 const struct runtime_file *runtime);
 bool sampler_keeps_lines(const struct sampler *sampler);
 
 /* How many instructions the verifier went through for the largest program. */

@@ -69,7 +69,8 @@ void tuning_complete(struct tuning *tuning, unsigned int cpus, unsigned int freq
 	tuning->counts = tuning->counts ?: MIN(MAX(2 * each_second, 4096), 1 << 18);
 	/* A container has several task contexts as it starts and ends. */
 	tuning->containers =
-		tuning->containers ?: MIN(MAX(MAX(4 * count_cgroups(), 64UL * cpus), 2048), 1 << 16);
+		tuning->containers
+			?: MIN(MAX(MAX(4 * count_cgroups(), 64UL * cpus), 2048), 1 << 16);
 	tuning->ring_kib =
 		power_of_two_above(tuning->ring_kib ?: MIN(MAX(each_second, 2048), 1 << 15));
 	tuning->threads = tuning->threads ?: MAX(1024 * cpus, 16384U);

@@ -37,8 +37,8 @@ int unwinder_load(const struct bpf_object *sampler, uint32_t runtime, struct cur
 
 	int fd = bpf_program__fd(wanted);
 
-	if (bpf_map_update_elem(bpf_object__find_map_fd_by_name(sampler, "unwinders"), &runtime, &fd,
-				BPF_ANY))
+	if (bpf_map_update_elem(bpf_object__find_map_fd_by_name(sampler, "unwinders"), &runtime,
+				&fd, BPF_ANY))
 		return error_errno(err, "hand its BPF unwinder to the sampler");
 	return (int)verified_instructions(object);
 }

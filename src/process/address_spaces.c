@@ -27,9 +27,9 @@ struct space {
 	struct space *parent;  /* whose mappings it had at `start` */
 	mapping_vec recorded;  /* oldest first */
 	mapping_vec from_proc; /* by address */
-	bool is_after_loss; /* its parent is the same process, and may have missed some changes */
+	bool is_after_loss;   /* its parent is the same process, and may have missed some changes */
 	bool may_have_exited; /* leader_exit is a guess, since the record may have been lost */
-	bool is_gone;	    /* /proc had nothing */
+	bool is_gone;	      /* /proc had nothing */
 	struct address_spaces *all;
 	struct job reading;
 	uint32_t task; /* whose /proc entry is being read */

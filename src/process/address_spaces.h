@@ -22,10 +22,10 @@ void address_spaces_apply(struct address_spaces *spaces, const struct sideband_r
 /* A process at the time of a sample. */
 struct moment {
 	uint32_t pid;
-	uint32_t tid;  /* its /proc entry works even if the main thread has ended */
-	uint64_t time; /* by the kernel's clock */
-	uint64_t arrival; /* by ours. /proc is not read again if it was read after this */
-	uint64_t owner;	  /* of any job that this takes */
+	uint32_t tid;	    /* its /proc entry works even if the main thread has ended */
+	uint64_t time;	    /* by the kernel's clock */
+	uint64_t arrival;   /* by ours. /proc is not read again if it was read after this */
+	uint64_t owner;	    /* of any job that this takes */
 	struct vma witness; /* a mapping that BPF saw then, or zeros */
 };
 

@@ -9,7 +9,8 @@
 
 void process_memory_run_open(struct job_call *call)
 {
-	message_add_fd(&call->answer, fs_open(O_RDONLY, "/proc/%u/mem", cursor_u32(&call->request)));
+	message_add_fd(&call->answer,
+		       fs_open(O_RDONLY, "/proc/%u/mem", cursor_u32(&call->request)));
 }
 
 void process_memory_run_read(struct job_call *call)

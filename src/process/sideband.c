@@ -13,9 +13,9 @@
 
 struct ring {
 	struct perf_event_mmap_page *page;
-	size_t size; /* of the data, which follows that page */
+	size_t size;	    /* of the data, which follows that page */
 	uint64_t last_time; /* of the last record that was read */
-	bool was_full; /* so the loss that perf's next record tells of is known already */
+	bool was_full;	    /* so the loss that perf's next record tells of is known already */
 };
 
 /* A record copied out of its ring. */
@@ -216,5 +216,6 @@ void sideband_read(struct sideband *sideband, uint64_t time, sideband_handler *h
 		handle(context, &record);
 	}
 	if (lost_after != UINT64_MAX)
-		handle(context, &(struct sideband_record){ .type = SIDEBAND_LOST, .time = lost_after });
+		handle(context,
+		       &(struct sideband_record){ .type = SIDEBAND_LOST, .time = lost_after });
 }

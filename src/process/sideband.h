@@ -1,8 +1,8 @@
 /* Per-CPU rings of perf's records about processes and mappings, merged by time. */
 #pragma once
 
-#include "process/sideband_record.h"
 #include "kernel/tuning.h"
+#include "process/sideband_record.h"
 
 struct sideband;
 

@@ -23,7 +23,7 @@ struct sideband_record {
 		SIDEBAND_EXEC,
 		SIDEBAND_EXIT,
 		SIDEBAND_KERNEL_SYMBOL, /* `mapping` has its range and name */
-		SIDEBAND_LOST, /* some records after `time` are missing */
+		SIDEBAND_LOST,		/* some records after `time` are missing */
 	} type;
 	uint32_t pid, parent;
 	uint64_t time;

@@ -238,7 +238,9 @@ static void read_location(struct reader *reader, struct wire_field *message)
 
 	if (text_after(mapping->path ?: "", "[kernel"))
 		head.code = CODE_KERNEL;
-	else if (!strcmp(mapping->path ?: "", "[jit]") || !strcmp(mapping->path ?: "", "[python]"))
+	/* An interpreter's frames are in a mapping such as "[NAME]", and have no offset in it. */
+	else if (!strcmp(mapping->path ?: "", "[jit]") ||
+		 (text_after(mapping->path ?: "", "[") && !offset))
 		head.code = CODE_JIT;
 	while (next_field(reader, &message->bytes, &field)) {
 		struct flat line = field.number == LOCATION_LINE ? read_flat(reader, field.bytes)

@@ -15,7 +15,7 @@ typedef VEC(struct cause) cause_vec;
 struct quality {
 	const char *event; /* the profiles' */
 	uint64_t taken, samples, lost, complete;
-	uint64_t frames, named_frames;	 /* each weighted by its samples */
+	uint64_t frames, named_frames;		/* each weighted by its samples */
 	cause_vec losses, truncations, unnamed; /* largest first */
 	struct interner strings;
 	struct map index;

@@ -48,7 +48,8 @@ struct jit_ops {
 	const char *advice; /* for a process that gives no names */
 
 	/* These three may be NULL. `globals` is an address in the process. */
-	void *(*begin)(struct jit_process *process, const struct runtime_file *file, uint64_t globals);
+	void *(*begin)(struct jit_process *process, const struct runtime_file *file,
+		       uint64_t globals);
 	/* Starts what is due, and never blocks. It is called after jobs complete, and at drains. */
 	void (*tend)(void *state, struct jit_report *report);
 	void (*end)(void *state);

@@ -8,7 +8,7 @@
 struct list_replay {
 	struct process_memory memory;
 	struct walk walk;
-	struct vma vma; /* of the runtime */
+	struct vma vma;	       /* of the runtime */
 	struct list_walk list; /* with `runtime` and `with_lines` set */
 	/* What BPF would have sent. Each struct code_record ends after its last used byte. */
 	VEC(struct frame) frames;

@@ -15,7 +15,8 @@ uint32_t runtime_owning(const char *path)
 
 const struct interpreter_ops *runtime_interpreter(const struct runtime_file *file)
 {
-	const struct runtime *runtime = file && file->is_supported ? runtime_by_id(file->runtime) : NULL;
+	const struct runtime *runtime =
+		file && file->is_supported ? runtime_by_id(file->runtime) : NULL;
 
 	return runtime ? runtime->interpreter : NULL;
 }

@@ -53,7 +53,7 @@ struct runtime {
 	 * supported, the layout and the address of the globals. May be NULL.
 	 */
 	bool (*detect)(const struct elf_file *elf, struct runtime_file *file, uint64_t *globals);
-	const char *versions; /* that are supported, in words */
+	const char *versions;			   /* that are supported, in words */
 	const struct interpreter_ops *interpreter; /* either may be NULL */
 	const struct jit_ops *jit;
 };

@@ -40,7 +40,8 @@ static int keep_capabilities(uint64_t kept, struct error *err)
 int confine_opener(struct error *err)
 {
 	uint64_t held = held_capabilities();
-	uint64_t needed = BIT(CAP_SYS_PTRACE) | BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_CHECKPOINT_RESTORE);
+	uint64_t needed =
+		BIT(CAP_SYS_PTRACE) | BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_CHECKPOINT_RESTORE);
 
 	/* Broader ones stand in where ctrprof was given only those. */
 	if (!(held & BIT(CAP_DAC_READ_SEARCH)))
@@ -105,7 +106,7 @@ static int add_rules(scmp_filter_ctx filter)
 		SCMP_SYS(mremap),     SCMP_SYS(madvise),
 		SCMP_SYS(futex),      SCMP_SYS(sysinfo),
 		SCMP_SYS(exit_group), SCMP_SYS(restart_syscall),
-		SCMP_SYS(sendmsg), SCMP_SYS(getrandom),
+		SCMP_SYS(sendmsg),    SCMP_SYS(getrandom),
 	};
 	int failure = 0;
 

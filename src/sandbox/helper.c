@@ -179,7 +179,8 @@ static bool serve_job(enum helper_kind kind)
 	message_deinit(&call.message);
 
 	struct mallinfo2 heap = mallinfo2();
-	struct message_header header = { .kind = MESSAGE_ANSWER, .memory = heap.arena + heap.hblkhd };
+	struct message_header header = { .kind = MESSAGE_ANSWER,
+					 .memory = heap.arena + heap.hblkhd };
 	enum channel_state state = channel_send(&channel, header, &call.answer);
 
 	message_deinit(&call.answer);

@@ -36,7 +36,7 @@ enum job_result {
 	/* Not the input's fault, and worth another try: */
 	JOB_INTERRUPTED, /* its helper was killed, or short of memory that others held */
 	JOB_STALLED,	 /* its helper was blocked or stopped */
-	JOB_LATE, /* a download took too long, or the run has ended */
+	JOB_LATE,	 /* a download took too long, or the run has ended */
 	JOB_NOT_RUN,
 };
 

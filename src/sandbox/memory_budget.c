@@ -3,14 +3,16 @@
 #include "base/fs.h"
 #include "base/text.h"
 
-/* In a container, the mount may begin anywhere along the path, so each level that is there counts. */
+/* In a container, the mount may begin anywhere along the path, so each level that is there counts.
+ */
 static uint64_t tightest_limit(const char *mount, char *cgroup, const char *file)
 {
 	scoped_buffer text = {};
 	uint64_t tightest = UINT64_MAX;
 
 	do {
-		if (!fs_read(&text, "%s%s/%s", mount, cgroup, file) && !text_after(text.items, "max"))
+		if (!fs_read(&text, "%s%s/%s", mount, cgroup, file) &&
+		    !text_after(text.items, "max"))
 			tightest = MIN(tightest, strtoull(text.items, NULL, 10));
 	} while (fs_path_up(cgroup));
 	return tightest;
@@ -26,7 +28,8 @@ uint64_t memory_available(void)
 		char *path = strchr(line, '/');
 
 		if (path && text_after(line, "0::"))
-			available = MIN(available, tightest_limit("/sys/fs/cgroup", path, "memory.max"));
+			available = MIN(available,
+					tightest_limit("/sys/fs/cgroup", path, "memory.max"));
 		else if (path && strstr(line, ":memory:"))
 			available = MIN(available, tightest_limit("/sys/fs/cgroup/memory", path,
 								  "memory.limit_in_bytes"));

@@ -149,7 +149,8 @@ enum channel_state channel_receive(struct channel *channel, bool with_fds, struc
 		if (!in_header)
 			vec_reserve(bytes, header->size - bytes->count);
 
-		void *to = in_header ? (char *)header + channel->received : bytes->items + bytes->count;
+		void *to = in_header ? (char *)header + channel->received
+				     : bytes->items + bytes->count;
 		size_t left = in_header ? sizeof(*header) - channel->received
 					: header->size - bytes->count;
 		ssize_t got = socket_receive(channel->socket, to, left,

@@ -1,4 +1,5 @@
-/* What passes between ctrprof and a helper over a stream socket: bytes, and a row of descriptors. */
+/* What passes between ctrprof and a helper over a stream socket: bytes, and a row of descriptors.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -38,7 +39,7 @@ void message_deinit_borrowed(struct message *message);
 enum message_kind {
 	MESSAGE_REQUEST,
 	MESSAGE_QUESTION, /* from a helper, in the middle of a job */
-	MESSAGE_NOTICE, /* the same, but it wants no reply */
+	MESSAGE_NOTICE,	  /* the same, but it wants no reply */
 	MESSAGE_REPLY,
 	MESSAGE_ANSWER,
 };

@@ -174,7 +174,8 @@ void pool_trim(struct pool *pool, bool for_memory)
 		bool is_spare = helper != newest[helper->kind] &&
 				clock_now() - helper->since > SPARE_IDLE_TIME;
 
-		if (helper_is_idle(helper) && (for_memory ? helper->kind == HELPER_PARSER : is_spare))
+		if (helper_is_idle(helper) &&
+		    (for_memory ? helper->kind == HELPER_PARSER : is_spare))
 			pool_end(pool, helper);
 	}
 }

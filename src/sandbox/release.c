@@ -8,8 +8,9 @@ static void prepare_release(struct job *job, struct message *request)
 	struct releaser *releaser = container_of(job, struct releaser, job);
 
 	for (size_t done = 0; done < releaser->paths.count; done += MAX_MESSAGE_FDS)
-		vec_push(&releaser->boxes, box_pack(releaser->paths.items + done,
-						   MIN(releaser->paths.count - done, MAX_MESSAGE_FDS)));
+		vec_push(&releaser->boxes,
+			 box_pack(releaser->paths.items + done,
+				  MIN(releaser->paths.count - done, MAX_MESSAGE_FDS)));
 	fd_vec_close(&releaser->paths);
 	releaser->boxes_sent = MIN(releaser->boxes.count, MAX_MESSAGE_FDS);
 	vec_append(&request->fds, releaser->boxes.items, releaser->boxes_sent);

@@ -156,7 +156,8 @@ static void send_request(struct sandbox *sandbox, struct helper *helper,
 {
 	helper->memory = pool_grant_memory(&sandbox->pool, helper);
 	send_to(sandbox, helper,
-		(struct message_header){ .job_type = job_pack_address(type), .memory = helper->memory },
+		(struct message_header){ .job_type = job_pack_address(type),
+					 .memory = helper->memory },
 		request);
 }
 
@@ -213,7 +214,8 @@ static void exchange(struct sandbox *sandbox, struct helper *helper)
 		pool_watch(&sandbox->pool, helper, false);
 
 	/* A parser may have been taken over, and could send a file whose close() never returns. */
-	enum channel_state state = channel_receive(channel, helper->kind != HELPER_PARSER, &message);
+	enum channel_state state =
+		channel_receive(channel, helper->kind != HELPER_PARSER, &message);
 
 	if (state == CHANNEL_WAITING)
 		return;
@@ -227,8 +229,8 @@ static void exchange(struct sandbox *sandbox, struct helper *helper)
 
 static void handle_death(struct sandbox *sandbox, struct helper *helper, int status)
 {
-	bool was_killed = WIFSIGNALED(status) &&
-			  (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM);
+	bool was_killed =
+		WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM);
 	bool was_short = pool_was_short_of_memory(&sandbox->pool, helper);
 	struct job *job = helper_is_busy(helper) ? vacate(sandbox, helper, false) : NULL;
 
@@ -240,7 +242,8 @@ static void handle_death(struct sandbox *sandbox, struct helper *helper, int sta
 	if (!job)
 		return;
 	if (WIFEXITED(status) && WEXITSTATUS(status) == HELPER_UNCONFINED) {
-		fail(sandbox, job, JOB_NOT_RUN, "the helper that would read it could not be confined");
+		fail(sandbox, job, JOB_NOT_RUN,
+		     "the helper that would read it could not be confined");
 	} else if (!job->was_retried && helper_kind_is_reused(job->type->helper)) {
 		/* The first death may be an earlier job's doing, or nobody's. */
 		job->was_retried = true;
@@ -251,7 +254,8 @@ static void handle_death(struct sandbox *sandbox, struct helper *helper, int sta
 		fail(sandbox, job, JOB_INTERRUPTED,
 		     was_killed ? "its helper was killed" : "its helper was short of memory");
 	} else {
-		fail(sandbox, job, JOB_CRASHED, "parsing it crashed the helper, or took too much memory");
+		fail(sandbox, job, JOB_CRASHED,
+		     "parsing it crashed the helper, or took too much memory");
 	}
 }
 
@@ -514,7 +518,8 @@ bool sandbox_is_busy_since(const struct sandbox *sandbox, uint64_t time)
 {
 	const struct list *jobs = &sandbox->jobs;
 
-	for (const struct list *node = jobs->previous; node && node != jobs; node = node->previous) {
+	for (const struct list *node = jobs->previous; node && node != jobs;
+	     node = node->previous) {
 		const struct job *job = container_of(node, struct job, in_sandbox);
 
 		if (job->submitted <= time)

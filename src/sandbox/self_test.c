@@ -56,7 +56,8 @@ int sandbox_self_test(struct error *err)
 		{ HELPER_OPENER, prepare_test, run_open, NULL, complete_test },
 		{ HELPER_PARSER, prepare_test, run_read, NULL, complete_test },
 	};
-	struct sandbox *sandbox = sandbox_create((struct sandbox_limits){ .job_time = 30 * SECOND }, err);
+	struct sandbox *sandbox =
+		sandbox_create((struct sandbox_limits){ .job_time = 30 * SECOND }, err);
 	struct self_test test = { .box = -1, .err = err, .result = sandbox ? 0 : -1 };
 
 	for (size_t i = 0; !test.result && i < ARRAY_SIZE(steps); i++) {

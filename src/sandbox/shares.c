@@ -70,7 +70,8 @@ struct job *shares_next(struct shares *shares, enum helper_kind kind)
 		if (!has_queued(share))
 			list_remove(&share->in_waiting);
 		for (int priority = 0; priority < JOB_PRIORITIES; priority++) {
-			struct job *job = list_first(&share->queues[kind][priority], struct job, in_queue);
+			struct job *job =
+				list_first(&share->queues[kind][priority], struct job, in_queue);
 			uint64_t rank = share->time + priority * PRIORITY_WORTH;
 
 			if (job && rank < best_rank && has_room(share, kind, priority)) {

@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "sandbox/confine.h"
 #include "profile/pprof.h"
+#include "sandbox/confine.h"
 #include "server/server.h"
 
 int server_start(struct server_link *link, const struct server_options *options, struct error *err)

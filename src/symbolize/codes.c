@@ -47,9 +47,11 @@ static void decode(const struct code_record *head, struct cursor *bytes, struct 
 
 	decode_text(bytes, head->name_size, head->name_width, &name);
 	decode_text(bytes, head->source_size, head->source_width, &source);
-	interpreter->read_lines(head->version, cursor_take(bytes, head->lines_size), head->first_line, &lines);
+	interpreter->read_lines(head->version, cursor_take(bytes, head->lines_size),
+				head->first_line, &lines);
 
-	bool needs_source = interpreter->needs_source && interpreter->needs_source(head->version, source.items);
+	bool needs_source =
+		interpreter->needs_source && interpreter->needs_source(head->version, source.items);
 
 	message_add_string(answer, name.items);
 	message_add_string(answer, source.items);
@@ -94,7 +96,8 @@ static void prepare_batch(struct job *job, struct message *request)
 
 static void qualify(struct codes *codes, struct code *code)
 {
-	struct source_query query = { code->process, code->runtime, code->source, code->name, code->first_line };
+	struct source_query query = { code->process, code->runtime, code->source, code->name,
+				      code->first_line };
 	const char *qualified;
 
 	if (sources_qualify(&codes->sources, &query, &qualified) == LOOKUP_PENDING)
@@ -140,7 +143,8 @@ static void complete_batch(struct job *job, struct job_outcome *outcome)
 	destroy_batch(batch);
 }
 
-static const struct job_type batch_job = { HELPER_PARSER, prepare_batch, run_batch, NULL, complete_batch };
+static const struct job_type batch_job = { HELPER_PARSER, prepare_batch, run_batch, NULL,
+					   complete_batch };
 
 static void add_to_batch(struct codes *codes, const struct code_record *record, uint64_t owner)
 {
@@ -148,7 +152,9 @@ static void add_to_batch(struct codes *codes, const struct code_record *record, 
 
 	if (!batch || batch->records.count > MAX_BATCH) {
 		batch = mem_new(struct batch);
-		*batch = (struct batch){ .codes = codes, .owner = owner, .job = { .type = &batch_job, .priority = JOB_NORMAL } };
+		*batch = (struct batch){ .codes = codes,
+					 .owner = owner,
+					 .job = { .type = &batch_job, .priority = JOB_NORMAL } };
 		list_append(&codes->batches, &batch->in_codes);
 		map_set(&codes->open_batches, owner, batch);
 		sandbox_submit(codes->sandbox, &batch->job, owner);
@@ -227,7 +233,8 @@ void codes_sweep(struct codes *codes, uint32_t epoch)
 
 struct codes *codes_create(struct sandbox *sandbox, struct roots *roots)
 {
-	return mem_dup(&(struct codes){ .sandbox = sandbox, .sources = { sandbox, roots, {} } }, sizeof(struct codes));
+	return mem_dup(&(struct codes){ .sandbox = sandbox, .sources = { sandbox, roots, {} } },
+		       sizeof(struct codes));
 }
 
 void codes_destroy(struct codes *codes)

@@ -1,4 +1,5 @@
-/* Interpreted functions, by id. BPF sends their bytes as they lie in memory, and a parser decodes. */
+/* Interpreted functions, by id. BPF sends their bytes as they lie in memory, and a parser decodes.
+ */
 #pragma once
 
 #include "bpf/abi/records.h"

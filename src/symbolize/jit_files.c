@@ -58,7 +58,8 @@ bool perf_map_read(int fd, uint64_t *position, struct buffer *changes)
 	uint64_t start = in_line ? size - MAX_JIT_BACKLOG : *position;
 
 	if (in_line)
-		buffer_add(changes, &(struct jit_change){ .kind = JIT_SKIP }, sizeof(struct jit_change));
+		buffer_add(changes, &(struct jit_change){ .kind = JIT_SKIP },
+			   sizeof(struct jit_change));
 	for (uint64_t at = start; at < size;) {
 		if (at - start >= MAX_JIT_READ)
 			return true;

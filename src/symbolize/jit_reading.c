@@ -64,7 +64,8 @@ static void complete_read(struct job *job, struct job_outcome *outcome)
 	reading->read_at = reading->started_at;
 }
 
-static const struct job_type read_job = { HELPER_PARSER, prepare_read, run_read, NULL, complete_read };
+static const struct job_type read_job = { HELPER_PARSER, prepare_read, run_read, NULL,
+					  complete_read };
 
 /* ---- Opening ---- */
 
@@ -75,7 +76,8 @@ static void prepare_open(struct job *job, struct message *request)
 	message_add(request, reading->began);
 	message_add_fd(request, reading->root);
 	for (int i = 0; i < JIT_FILES; i++) {
-		buffer_add(&request->bytes, &(bool){ i == JIT_PERF_MAP && reading->rewrites_map }, sizeof(bool));
+		buffer_add(&request->bytes, &(bool){ i == JIT_PERF_MAP && reading->rewrites_map },
+			   sizeof(bool));
 		message_add(request, reading->files[i].state);
 		message_add_string(request, reading->paths[i]);
 		message_add_fd(request, reading->files[i].path_fd);
@@ -97,7 +99,8 @@ static void open_file(struct open_request file, int root, int old, uint64_t bega
 	scoped_fd found = *file.path ? fs_find_in_root(root, file.path) : -1;
 	struct stat st = {};
 
-	if (fstat(found, &st) || !S_ISREG(st.st_mode) || (uint64_t)st.st_mtime + 1 < began / SECOND ||
+	if (fstat(found, &st) || !S_ISREG(st.st_mode) ||
+	    (uint64_t)st.st_mtime + 1 < began / SECOND ||
 	    (old >= 0 && st.st_ino == file.state.inode))
 		fd_close(&found);
 
@@ -147,7 +150,8 @@ static void complete_open(struct job *job, struct job_outcome *outcome)
 	for (int i = 0; outcome->result == JOB_DONE && i < JIT_FILES; i++) {
 		int path_fd = message_take_fd(&outcome->message, 1 + 2 * i);
 
-		cursor_copy(&outcome->answer, &reading->files[i].state, sizeof(struct jit_file_state));
+		cursor_copy(&outcome->answer, &reading->files[i].state,
+			    sizeof(struct jit_file_state));
 		if (path_fd >= 0) {
 			sandbox_release_path(reading->sandbox, &reading->files[i].path_fd);
 			reading->files[i].path_fd = path_fd;
@@ -162,7 +166,8 @@ static void complete_open(struct job *job, struct job_outcome *outcome)
 		reading->read_at = reading->started_at;
 }
 
-static const struct job_type open_job = { HELPER_OPENER, prepare_open, run_open, NULL, complete_open };
+static const struct job_type open_job = { HELPER_OPENER, prepare_open, run_open, NULL,
+					  complete_open };
 
 /* ---- The whole ---- */
 

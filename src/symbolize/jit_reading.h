@@ -19,7 +19,8 @@ struct jit_reading {
 	struct sandbox *sandbox;
 	struct roots *roots;
 	struct process_ref process;
-	uint64_t began; /* by the wall clock. An older file is another process's, which had its pid */
+	uint64_t began; /* by the wall clock. An older file is another process's, which had its pid
+			 */
 	char *paths[JIT_FILES]; /* in its container; or NULL */
 	bool rewrites_map;
 

@@ -46,7 +46,8 @@ static void add(struct jit_symbols *symbols, const struct jit_change *change, co
 	const struct jit_name *parts = &change->parts;
 	size_t length = strlen(text);
 
-	if (start + size <= start || length > MAX_JIT_NAME || parts->function_at > length || parts->file_at > length)
+	if (start + size <= start || length > MAX_JIT_NAME || parts->function_at > length ||
+	    parts->file_at > length)
 		return;
 	for (struct jit_symbol *old; (old = find_range(symbols, start, start + size));)
 		forget(symbols, old);

@@ -36,6 +36,7 @@ struct jits {
 	struct map by_process;
 	struct map advice; /* for the closing summary, by its hash */
 	uint64_t hurry_since;
+	bool has_trimmed;
 };
 
 static void release(struct jit *jit)
@@ -78,7 +79,8 @@ void jits_announce(struct jits *jits, const struct jit_record *record,
 	jit->report.map_box = -1;
 	jit->first_seen = jit->last_used = clock_now();
 	jit_reading_init(&jit->reading, jits->options.sandbox, jits->options.roots, process);
-	jit->reading.began = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) + record->birth.time;
+	jit->reading.began =
+		clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) + record->birth.time;
 	jit->reading.paths[JIT_PERF_MAP] = mem_printf("/tmp/perf-%u.map", record->birth.own_pid);
 	jit_reading_start(&jit->reading);
 	map_set(&jits->by_process, record->process, jit);
@@ -86,7 +88,8 @@ void jits_announce(struct jits *jits, const struct jit_record *record,
 
 /* ---- What it is ---- */
 
-/* A runtime with state of its own is believed only if its file holds it. False while that is read. */
+/* A runtime with state of its own is believed only if its file holds it. False while that is read.
+ */
 static bool try_runtime(struct jits *jits, struct jit *jit, const struct mapping *mapping)
 {
 	uint32_t id = runtime_owning(mapping->path);
@@ -103,7 +106,8 @@ static bool try_runtime(struct jits *jits, struct jit *jit, const struct mapping
 		return false;
 	if (file && file->runtime && file->runtime->runtime == id) {
 		jit->runtime = runtime;
-		jit->state = runtime->begin(&jit->process, file->runtime, runtime_globals(file->runtime, &vma));
+		jit->state = runtime->begin(&jit->process, file->runtime,
+					    runtime_globals(file->runtime, &vma));
 	}
 	return true;
 }
@@ -112,7 +116,8 @@ static bool try_runtime(struct jits *jits, struct jit *jit, const struct mapping
 static void look_at(struct jits *jits, struct jit *jit)
 {
 	const struct process_ref *process = &jit->reading.process;
-	struct moment moment = { process->pid, process->tid, UINT64_MAX, jit->first_seen, process->owner, {} };
+	struct moment moment = { process->pid,	  process->tid,	  UINT64_MAX,
+				 jit->first_seen, process->owner, {} };
 	scoped_vec mapping_pointer_vec mappings = {};
 	uint64_t now = clock_now();
 
@@ -121,7 +126,8 @@ static void look_at(struct jits *jits, struct jit *jit)
 	vec_for_each(mapping, &mappings) {
 		const char *name = text_basename((*mapping)->path);
 
-		if (text_after(name, "jit-") && text_ends_with(name, ".dump") && !jit->reading.paths[JIT_DUMP]) {
+		if (text_after(name, "jit-") && text_ends_with(name, ".dump") &&
+		    !jit->reading.paths[JIT_DUMP]) {
 			jit->reading.paths[JIT_DUMP] = mem_strdup((*mapping)->path);
 			jit->wanted_as_of = clock_now();
 		} else if (!jit->runtime && !try_runtime(jits, jit, *mapping)) {
@@ -129,7 +135,8 @@ static void look_at(struct jits *jits, struct jit *jit)
 		}
 	}
 	jit->has_looked = true;
-	jit->next_look = now + MIN(MAX(now - jit->first_seen, SHORTEST_LOOK_INTERVAL), LONGEST_LOOK_INTERVAL);
+	jit->next_look = now + MIN(MAX(now - jit->first_seen, SHORTEST_LOOK_INTERVAL),
+				   LONGEST_LOOK_INTERVAL);
 	if (!jit->state)
 		jit->process.lacks_names = false;
 }
@@ -181,8 +188,10 @@ static void tend_files(struct jits *jits, struct jit *jit)
 
 static void tend(struct jits *jits, struct jit *jit)
 {
-	const struct context *context = task_contexts_find(jits->options.contexts, jit->reading.process.context);
-	bool is_in_use = context && !context->is_rejected && jit->last_used + IN_USE_TIME > clock_now();
+	const struct context *context =
+		task_contexts_find(jits->options.contexts, jit->reading.process.context);
+	bool is_in_use =
+		context && !context->is_rejected && jit->last_used + IN_USE_TIME > clock_now();
 
 	/* All that it wrote is read before it is let go. */
 	if (!jit->ended_at && !jit_process_is_alive(&jit->process))
@@ -224,9 +233,15 @@ static bool trim_heaviest(struct jits *jits)
 		usage_add(&usage, jit->process.owner, jit->reading.symbols.memory);
 	if (usage.total <= MAX_ALL_JIT_MEMORY)
 		return true;
+	if (!jits->has_trimmed)
+		log_detail(
+			"names of generated code have outgrown %lu MiB, so the container with the most loses its oldest",
+			MAX_ALL_JIT_MEMORY / MIB);
+	jits->has_trimmed = true;
 	map_for_each(jit, &jits->by_process)
 		if (jit->process.owner == usage.heaviest)
-			jit_symbols_trim(&jit->reading.symbols, jit->reading.symbols.memory / 8 * 7);
+			jit_symbols_trim(&jit->reading.symbols,
+					 jit->reading.symbols.memory / 8 * 7);
 	return false;
 }
 
@@ -250,7 +265,8 @@ static bool is_reading(struct jit *jit, uint64_t time)
 	jit->wanted_as_of = MAX(jit->wanted_as_of, time);
 	return !jit->has_looked || jit->report.is_identifying || jit->report.map_box >= 0 ||
 	       (job_is_pending(&jit->reading.job) && !jit->reading.is_behind) ||
-	       (!jit->reading.is_behind && !jit->report.is_writing && jit->reading.read_at < jit->wanted_as_of);
+	       (!jit->reading.is_behind && !jit->report.is_writing &&
+		jit->reading.read_at < jit->wanted_as_of);
 }
 
 bool jit_is_ready(struct jit *jit, uint64_t address, uint64_t time, enum patience patience)
@@ -269,7 +285,8 @@ bool jit_is_ready(struct jit *jit, uint64_t address, uint64_t time, enum patienc
 	if (jit_symbols_find(&jit->reading.symbols, address) || jit->report.names_as_of > time)
 		return true;
 	jit->process.lacks_names |= !jit->report.is_writing;
-	if (jit->report.is_writing || (jit->report.can_be_asked && jit->process.is_wanted && !jit->ended_at))
+	if (jit->report.is_writing ||
+	    (jit->report.can_be_asked && jit->process.is_wanted && !jit->ended_at))
 		return patience < WAIT_FOR_DOWNLOADS;
 	if (patience < WAIT_FOR_FILES || !jit->reading.paths[JIT_DUMP])
 		return true;

@@ -19,7 +19,8 @@ static bool is_evaluator(const struct interpreter_ops *interpreter, const struct
 {
 	const char *function = profile_function_at(frame->location);
 
-	return frame->interpreter == interpreter && function && text_after(function, interpreter->evaluator);
+	return frame->interpreter == interpreter && function &&
+	       text_after(function, interpreter->evaluator);
 }
 
 static void take_until(struct merging *merging, size_t end)
@@ -75,7 +76,8 @@ void merge_interpreted(const struct interpreter_ops *interpreter, merge_frame_ve
 	}
 	vec_for_each(frame, stack) {
 		/* The thread's entry always stays, even if it is in the interpreter's file. */
-		bool is_its_own = frame->interpreter == interpreter && !(is_complete && frame == &vec_last(stack));
+		bool is_its_own = frame->interpreter == interpreter &&
+				  !(is_complete && frame == &vec_last(stack));
 
 		if (!is_its_own || !interpreter->is_plumbing(frame->location->mapping->path ?: "",
 							     profile_function_at(frame->location)))

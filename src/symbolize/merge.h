@@ -5,8 +5,8 @@
 #include "runtimes/runtime.h"
 
 struct merge_frame {
-	const struct profile_location *location; /* NULL for an anchor */
-	uint64_t sp;				 /* frame_sp() of a native frame or an anchor */
+	const struct profile_location *location;   /* NULL for an anchor */
+	uint64_t sp;				   /* frame_sp() of a native frame or an anchor */
 	const struct interpreter_ops *interpreter; /* whose file a native frame is in; or NULL */
 };
 

@@ -75,7 +75,8 @@ static bool take_names(struct name_table *table, struct job_outcome *outcome)
 		remember(table, table->wanted.items[count++], &names);
 	free(names.list.items);
 	table->wanted.count -= count;
-	memmove(table->wanted.items, table->wanted.items + count, table->wanted.count * sizeof(uint64_t));
+	memmove(table->wanted.items, table->wanted.items + count,
+		table->wanted.count * sizeof(uint64_t));
 	if (count < table->asked)
 		job_reject_answer(outcome);
 	return count == table->asked;
@@ -105,11 +106,13 @@ static void complete_names(struct job *job, struct job_outcome *outcome)
 	table->is_broken = job_blames_input(outcome);
 	backoff_fail(&table->retry);
 	binary_cache_warn(table->all->cache, table->path,
-			  has_debug_information(&table->files) ? "has only its own symbols" : GOES_UNNAMED,
+			  has_debug_information(&table->files) ? "has only its own symbols"
+							       : GOES_UNNAMED,
 			  &outcome->error);
 }
 
-static const struct job_type names_job = { HELPER_PARSER, prepare_names, run_names, NULL, complete_names };
+static const struct job_type names_job = { HELPER_PARSER, prepare_names, run_names, NULL,
+					   complete_names };
 
 enum lookup name_table_find(struct name_table *table, uint64_t offset, uint64_t owner,
 			    const struct offset_name **name)
@@ -159,7 +162,9 @@ struct name_table *native_names_table(struct native_names *names, const struct f
 			.files = *files,
 			.path = mem_strdup(file->path),
 			.code_offset = code_offset,
-			.job = { .type = &names_job, .priority = JOB_NORMAL, .subject = parse_subject(files) },
+			.job = { .type = &names_job,
+				 .priority = JOB_NORMAL,
+				 .subject = parse_subject(files) },
 		};
 		map_set(&names->tables, key, table);
 	}

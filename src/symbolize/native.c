@@ -31,7 +31,8 @@ static const char *problem_of(const struct native_view *view, const struct name_
 {
 	const struct binary *own = view->files.binaries[OBJECT_MAIN];
 
-	if ((view->file && view->file->state == FILE_BROKEN) || (table && name_table_is_broken(table)))
+	if ((view->file && view->file->state == FILE_BROKEN) ||
+	    (table && name_table_is_broken(table)))
 		return "could not be parsed";
 	if (!table)
 		return "could not be opened: if it is gone, pass a copy with --debug-dir";
@@ -49,8 +50,9 @@ static struct name_table *own_symbols(const struct native_view *view,
 {
 	struct binary *own = view->files.binaries[OBJECT_MAIN];
 
-	return own ? native_names_table(sources->names, view->file,
-					&(struct parsed_files){ { own }, own->info.flags & OBJECT_DWARF })
+	return own ? native_names_table(
+			     sources->names, view->file,
+			     &(struct parsed_files){ { own }, own->info.flags & OBJECT_DWARF })
 		   : view->table;
 }
 
@@ -62,7 +64,8 @@ static bool is_worth_waiting(const struct native_view *view, struct name_table *
 
 	if (lookup == LOOKUP_PENDING)
 		return view->patience >= least;
-	return lookup == LOOKUP_FAILED && !name_table_is_broken(table) && view->patience >= WAIT_FOR_FILES;
+	return lookup == LOOKUP_FAILED && !name_table_is_broken(table) &&
+	       view->patience >= WAIT_FOR_FILES;
 }
 
 bool native_view_find(const struct native_view *view, const struct native_sources *sources,
@@ -81,7 +84,8 @@ bool native_view_find(const struct native_view *view, const struct native_source
 		found->is_final &= found->name || name_table_is_broken(table);
 	}
 	found->problem = problem_of(view, table, found->name);
-	found->key = id_mix(id_mix(id_mix(view->id, name_table_key(table)), offset), map_key(found->problem));
+	found->key = id_mix(id_mix(id_mix(view->id, name_table_key(table)), offset),
+			    map_key(found->problem));
 	return true;
 }
 
@@ -95,9 +99,10 @@ const struct profile_location *native_location(struct profile *profile, const st
 		text_hex(build_id, file->build_id.bytes, file->build_id.size);
 
 	struct profile_location location = {
-		.mapping = profile_mapping(profile,
-					   (struct profile_mapping){ file ? file->path : NULL, build_id,
-								     found->problem, file ? file->code_offset : 0 }),
+		.mapping = profile_mapping(
+			profile,
+			(struct profile_mapping){ file ? file->path : NULL, build_id,
+						  found->problem, file ? file->code_offset : 0 }),
 		.offset = offset,
 		.function_offset = name ? name->function_offset : offset,
 		.code = CODE_NATIVE,

@@ -103,7 +103,8 @@ static void complete_open(struct job *job, struct job_outcome *outcome)
 		sandbox_submit(lookup->sources->sandbox, job, lookup->query.process.owner);
 }
 
-static const struct job_type open_job = { HELPER_OPENER, prepare_open, run_open, NULL, complete_open };
+static const struct job_type open_job = { HELPER_OPENER, prepare_open, run_open, NULL,
+					  complete_open };
 
 enum lookup sources_qualify(struct sources *sources, const struct source_query *query,
 			    const char **qualified)
@@ -126,7 +127,9 @@ enum lookup sources_qualify(struct sources *sources, const struct source_query *
 		sandbox_submit(sources->sandbox, &lookup->job, query->process.owner);
 	}
 	*qualified = lookup->qualified;
-	return job_is_pending(&lookup->job) ? LOOKUP_PENDING : *qualified ? LOOKUP_FOUND : LOOKUP_FAILED;
+	return job_is_pending(&lookup->job) ? LOOKUP_PENDING
+	       : *qualified		    ? LOOKUP_FOUND
+					    : LOOKUP_FAILED;
 }
 
 static void destroy_lookup(void *value)
@@ -153,7 +156,8 @@ static bool drop_if_done(void *value, void *are_too_many)
 
 void sources_sweep(struct sources *sources)
 {
-	map_remove_if(&sources->lookups, drop_if_done, &(bool){ sources->lookups.count > MAX_LOOKUPS });
+	map_remove_if(&sources->lookups, drop_if_done,
+		      &(bool){ sources->lookups.count > MAX_LOOKUPS });
 }
 
 void sources_deinit(struct sources *sources)

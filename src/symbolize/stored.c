@@ -5,7 +5,7 @@
 
 struct stored {
 	struct native_sources sources;
-	struct map files; /* by the profile's mapping */
+	struct map files;   /* by the profile's mapping */
 	struct map unnamed; /* the profile's locations that are to be named */
 };
 
@@ -31,12 +31,14 @@ static void consider(struct stored *stored, const struct profile_location *locat
 		struct build_id id = parse_build_id(mapping->build_id);
 
 		map_set(&stored->files, map_key(mapping),
-			binary_cache_add_missing(stored->sources.cache, mapping->path ?: "", &id, mapping->code_offset));
+			binary_cache_add_missing(stored->sources.cache, mapping->path ?: "", &id,
+						 mapping->code_offset));
 	}
 }
 
 /* False while its name is on its way. */
-static bool find(struct stored *stored, const struct profile_location *location, struct native_name *found)
+static bool find(struct stored *stored, const struct profile_location *location,
+		 struct native_name *found)
 {
 	const struct file *file = map_get(&stored->files, map_key(location->mapping));
 	struct native_view view;
@@ -63,7 +65,8 @@ static const struct profile_location *relocate(void *data, struct profile *sum,
 	struct profile_location head = *location;
 	struct native_name found;
 
-	if (!map_get(&stored->unnamed, map_key(location)) || !find(stored, location, &found) || !found.name)
+	if (!map_get(&stored->unnamed, map_key(location)) || !find(stored, location, &found) ||
+	    !found.name)
 		return NULL;
 	head.mapping = profile_mapping(sum, *location->mapping);
 	head.line_count = found.name->line_count;
@@ -75,7 +78,8 @@ struct profile *symbolize_stored(const struct profile *profile, const string_vec
 {
 	tuning_complete(&tuning, 1, 1);
 
-	struct sandbox_limits limits = { tuning.parse_seconds * SECOND, tuning.fetch_seconds * SECOND, 0 };
+	struct sandbox_limits limits = { tuning.parse_seconds * SECOND,
+					 tuning.fetch_seconds * SECOND, 0 };
 	struct sandbox *sandbox = sandbox_create(limits, err);
 	struct stored stored = {};
 	struct native_sources *sources = &stored.sources;
@@ -85,8 +89,11 @@ struct profile *symbolize_stored(const struct profile *profile, const string_vec
 		return NULL;
 	sources->cache = binary_cache_create(&(struct binary_cache_options){ .sandbox = sandbox });
 	sources->names = native_names_create(sandbox, sources->cache);
-	sources->debug = debug_files_create(&(struct debug_files_options){
-		.sandbox = sandbox, .cache = sources->cache, .directories = directories, .fetch_time = limits.fetch_time });
+	sources->debug = debug_files_create(
+		&(struct debug_files_options){ .sandbox = sandbox,
+					       .cache = sources->cache,
+					       .directories = directories,
+					       .fetch_time = limits.fetch_time });
 	debug_files_end_retries(sources->debug);
 
 	vec_for_each(sample, &profile->samples)

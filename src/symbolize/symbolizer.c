@@ -4,20 +4,13 @@
 #include "symbolize/merge.h"
 
 static const enum flaw truncations[WALK_STATUSES] = {
-	[TRUNCATED_DEPTH] = FLAW_TOO_DEEP,
-	[TRUNCATED_NO_ROW] = FLAW_NO_UNWIND_DATA,
-	[TRUNCATED_RULE] = FLAW_UNSUPPORTED_RULE,
-	[TRUNCATED_REGISTER] = FLAW_UNKNOWN_REGISTER,
-	[TRUNCATED_READ] = FLAW_UNREADABLE_STACK,
-	[TRUNCATED_ADDRESS] = FLAW_BAD_ADDRESS,
-	[TRUNCATED_FRAME] = FLAW_BAD_FRAME,
-	[TRUNCATED_32_BIT] = FLAW_32_BIT,
-	[TRUNCATED_COPY_BUDGET] = FLAW_NO_COPY,
-	[TRUNCATED_COPY_END] = FLAW_BEYOND_COPY,
-	[TRUNCATED_BACKLOG] = FLAW_COPY_DROPPED,
-	[TRUNCATED_NO_FILE] = FLAW_UNREADABLE_FILE,
-	[TRUNCATED_WOKE] = FLAW_WAIT_ENDED,
-	[TRUNCATED_UNSAMPLED] = FLAW_WAIT_NOT_SAMPLED,
+	[TRUNCATED_DEPTH] = FLAW_TOO_DEEP,	  [TRUNCATED_NO_ROW] = FLAW_NO_UNWIND_DATA,
+	[TRUNCATED_RULE] = FLAW_UNSUPPORTED_RULE, [TRUNCATED_REGISTER] = FLAW_UNKNOWN_REGISTER,
+	[TRUNCATED_READ] = FLAW_UNREADABLE_STACK, [TRUNCATED_ADDRESS] = FLAW_BAD_ADDRESS,
+	[TRUNCATED_FRAME] = FLAW_BAD_FRAME,	  [TRUNCATED_32_BIT] = FLAW_32_BIT,
+	[TRUNCATED_COPY_BUDGET] = FLAW_NO_COPY,	  [TRUNCATED_COPY_END] = FLAW_BEYOND_COPY,
+	[TRUNCATED_BACKLOG] = FLAW_COPY_DROPPED,  [TRUNCATED_NO_FILE] = FLAW_UNREADABLE_FILE,
+	[TRUNCATED_WOKE] = FLAW_WAIT_ENDED,	  [TRUNCATED_UNSAMPLED] = FLAW_WAIT_NOT_SAMPLED,
 };
 
 struct symbolizer {
@@ -50,15 +43,17 @@ static const struct native_view *view_of(const struct symbolizer *symbolizer, ui
 
 /* ---- Whether a stack is ready ---- */
 
-/* A file that is read in place keeps its container's file system alive, so it must not wait long. */
-static enum patience patience_for(const struct symbolizer *symbolizer, const struct raw_stack *stack,
-				  enum patience patience)
+/* A file that is read in place keeps its container's file system alive, so it must not wait long.
+ */
+static enum patience patience_for(const struct symbolizer *symbolizer,
+				  const struct raw_stack *stack, enum patience patience)
 {
 	for (uint32_t i = 0; patience == WAIT_FOR_FILES && i < stack->frame_count; i++) {
 		const struct frame *frame = &stack->frames[i];
-		const struct file *file = frame_kind(frame) == FRAME_FILE && (!i || frame->object != frame[-1].object)
-						  ? binary_cache_find(symbolizer->options.native.cache, frame->object)
-						  : NULL;
+		const struct file *file =
+			frame_kind(frame) == FRAME_FILE && (!i || frame->object != frame[-1].object)
+				? binary_cache_find(symbolizer->options.native.cache, frame->object)
+				: NULL;
 
 		if (file && file->binary && file->binary->lender.owner)
 			return WAIT_FOR_HELPERS;
@@ -82,7 +77,8 @@ static bool code_is_ready(struct symbolizer *symbolizer, uint64_t id, const stru
 		binary_cache_touch(file, &use->process);
 	*is_final &= code->state == CODE_SETTLED;
 	return code->state == CODE_SETTLED ||
-	       use->patience < (code->state == CODE_UNDECODED ? WAIT_FOR_SYMBOLS : WAIT_FOR_HELPERS);
+	       use->patience <
+		       (code->state == CODE_UNDECODED ? WAIT_FOR_SYMBOLS : WAIT_FOR_HELPERS);
 }
 
 /* Every frame is visited even after one is not ready, so that all that they need starts at once. */
@@ -94,19 +90,23 @@ static bool open_sources(struct symbolizer *symbolizer, const struct raw_stack *
 	bool is_ready = true;
 
 	symbolizer->views.count = 0;
-	for (const struct frame *frame = stack->frames; frame < stack->frames + stack->frame_count; frame++) {
+	for (const struct frame *frame = stack->frames; frame < stack->frames + stack->frame_count;
+	     frame++) {
 		enum frame_kind kind = frame_kind(frame);
-		struct jit *jit = kind == FRAME_JIT ? jits_find(options->jits, frame->object) : NULL;
+		struct jit *jit =
+			kind == FRAME_JIT ? jits_find(options->jits, frame->object) : NULL;
 		struct native_view view;
 
 		/* The same address may have another name by the next time. */
 		*is_final &= kind != FRAME_JIT;
 		if (jit)
-			is_ready &= jit_is_ready(jit, jit_address_of(frame), use->time, use->patience);
+			is_ready &=
+				jit_is_ready(jit, jit_address_of(frame), use->time, use->patience);
 		if (kind == FRAME_INTERPRETED)
 			is_ready &= code_is_ready(symbolizer, frame->object, use, is_final);
 		if (kind == FRAME_FILE && !view_of(symbolizer, frame->object)) {
-			is_ready &= native_view_open(&view, &options->native, frame->object, &use->process, patience);
+			is_ready &= native_view_open(&view, &options->native, frame->object,
+						     &use->process, patience);
 			vec_push(&symbolizer->views, view);
 		}
 	}
@@ -119,13 +119,14 @@ static bool find_native_names(struct symbolizer *symbolizer, const struct raw_st
 	bool is_ready = true;
 
 	symbolizer->names.count = 0;
-	for (const struct frame *frame = stack->frames; frame < stack->frames + stack->frame_count; frame++) {
+	for (const struct frame *frame = stack->frames; frame < stack->frames + stack->frame_count;
+	     frame++) {
 		struct native_name name;
 
 		if (frame_kind(frame) != FRAME_FILE)
 			continue;
-		is_ready &= native_view_find(view_of(symbolizer, frame->object), &symbolizer->options.native,
-					     offset_of(frame), &name);
+		is_ready &= native_view_find(view_of(symbolizer, frame->object),
+					     &symbolizer->options.native, offset_of(frame), &name);
 		*is_final &= name.is_final;
 		vec_push(&symbolizer->names, name);
 	}
@@ -135,11 +136,15 @@ static bool find_native_names(struct symbolizer *symbolizer, const struct raw_st
 /* ---- Locations ---- */
 
 /* No address is kept: a profile that is passed around must not give away the kernel's layout. */
-static const struct profile_location *kernel_location(struct symbolizer *symbolizer, uint64_t address)
+static const struct profile_location *kernel_location(struct symbolizer *symbolizer,
+						      uint64_t address)
 {
-	struct profile_line line = { .function = kernel_symbols_find(symbolizer->options.kernel, address) };
-	struct profile_mapping mapping = { .path = "[kernel]", .problem = "has code that no symbol covers" };
-	struct profile_location location = { .mapping = profile_mapping(symbolizer->profile, mapping),
+	struct profile_line line = { .function = kernel_symbols_find(symbolizer->options.kernel,
+								     address) };
+	struct profile_mapping mapping = { .path = "[kernel]",
+					   .problem = "has code that no symbol covers" };
+	struct profile_location location = { .mapping =
+						     profile_mapping(symbolizer->profile, mapping),
 					     .code = CODE_KERNEL,
 					     .line_count = line.function != NULL };
 
@@ -152,8 +157,10 @@ static const struct profile_location *generated_location(struct profile *profile
 {
 	struct profile_mapping mapping = {
 		.path = path,
-		.problem = lost_names ? "is generated code with more names than its container's share of memory"
-				      : "is generated code that no perf map or jitdump names",
+		.problem =
+			lost_names
+				? "is generated code with more names than its container's share of memory"
+				: "is generated code that no perf map or jitdump names",
 	};
 	struct profile_location location = { .mapping = profile_mapping(profile, mapping),
 					     .code = CODE_JIT,
@@ -169,40 +176,50 @@ static const struct profile_location *jit_location(struct profile *profile,
 		return generated_location(profile, "[jit]", lost_names, (struct profile_line){});
 
 	const struct jit_name *name = &symbol->parts;
-	scoped_free char *function = mem_strndup(symbol->text + name->function_at, name->function_length);
+	scoped_free char *function =
+		mem_strndup(symbol->text + name->function_at, name->function_length);
 	scoped_free char *file = mem_strndup(symbol->text + name->file_at, name->file_length);
 
 	return generated_location(profile, "[jit]", false,
-				  (struct profile_line){ *function ? function : "(anonymous)", symbol->text, file, name->line });
+				  (struct profile_line){ *function ? function : "(anonymous)",
+							 symbol->text, file, name->line });
 }
 
-static const struct profile_location *code_location(struct profile *profile, const struct code *code,
-						    uint64_t position)
+static const struct profile_location *code_location(struct profile *profile,
+						    const struct code *code, uint64_t position)
 {
 	if (!code || !code->name)
 		return jit_location(profile, NULL, false);
 	return generated_location(profile, runtime_by_id(code->runtime)->interpreter->path, false,
-				  (struct profile_line){ code->name, NULL, code->source, code_line_at(code, position) });
+				  (struct profile_line){ code->name, NULL, code->source,
+							 code_line_at(code, position) });
 }
 
 /* `name` is for a frame in a file. */
-static const struct profile_location *locate(struct symbolizer *symbolizer, const struct frame *frame,
-					     const struct native_name *name)
+static const struct profile_location *
+locate(struct symbolizer *symbolizer, const struct frame *frame, const struct native_name *name)
 {
 	enum frame_kind kind = frame_kind(frame);
-	const struct jit *jit = kind == FRAME_JIT ? jits_find(symbolizer->options.jits, frame->object) : NULL;
-	const struct jit_symbol *symbol = jit ? jit_symbols_find(jit_symbols_of(jit), jit_address_of(frame)) : NULL;
-	const struct code *code = kind == FRAME_INTERPRETED ? codes_find(symbolizer->options.codes, frame->object) : NULL;
+	const struct jit *jit =
+		kind == FRAME_JIT ? jits_find(symbolizer->options.jits, frame->object) : NULL;
+	const struct jit_symbol *symbol =
+		jit ? jit_symbols_find(jit_symbols_of(jit), jit_address_of(frame)) : NULL;
+	const struct code *code = kind == FRAME_INTERPRETED
+					  ? codes_find(symbolizer->options.codes, frame->object)
+					  : NULL;
 	bool lost_names = jit && !symbol && jit_symbols_of(jit)->has_dropped;
-	uint64_t key = kind == FRAME_FILE  ? name->key
-		       : kind == FRAME_JIT ? hash_string(symbol ? symbol->text : "") + lost_names
-					   : hash_bytes(code ? 1 + code->state : 0, frame, sizeof(*frame));
+	uint64_t key = kind == FRAME_FILE ? name->key
+		       : kind == FRAME_JIT
+			       ? hash_string(symbol ? symbol->text : "") + lost_names
+			       : hash_bytes(code ? 1 + code->state : 0, frame, sizeof(*frame));
 	const struct profile_location *location = map_get(&symbolizer->locations, key);
 
 	if (location)
 		return location;
 	if (kind == FRAME_FILE)
-		location = native_location(symbolizer->profile, view_of(symbolizer, frame->object)->file, offset_of(frame), name);
+		location = native_location(symbolizer->profile,
+					   view_of(symbolizer, frame->object)->file,
+					   offset_of(frame), name);
 	else if (kind == FRAME_KERNEL)
 		location = kernel_location(symbolizer, frame->position);
 	else if (kind == FRAME_JIT)
@@ -220,7 +237,8 @@ static bool is_main(const char *function)
 	const struct runtime *runtime;
 
 	for (uint32_t id = 1; function && (runtime = runtime_by_id(id)); id++)
-		if (runtime->interpreter && runtime->interpreter->entry && !strcmp(function, runtime->interpreter->entry))
+		if (runtime->interpreter && runtime->interpreter->entry &&
+		    !strcmp(function, runtime->interpreter->entry))
 			return true;
 	return function && !strcmp(function, "main");
 }
@@ -231,20 +249,27 @@ static enum flaw add_native_frames(struct symbolizer *symbolizer, const struct r
 {
 	const struct native_name *name = symbolizer->names.items;
 
-	for (const struct frame *frame = stack->frames; frame < stack->frames + stack->frame_count; frame++) {
+	for (const struct frame *frame = stack->frames; frame < stack->frames + stack->frame_count;
+	     frame++) {
 		enum frame_kind kind = frame_kind(frame);
-		const struct file *file = kind == FRAME_FILE ? view_of(symbolizer, frame->object)->file : NULL;
-		const struct jit *jit = kind == FRAME_JIT ? jits_find(symbolizer->options.jits, frame->object) : NULL;
+		const struct file *file =
+			kind == FRAME_FILE ? view_of(symbolizer, frame->object)->file : NULL;
+		const struct jit *jit = kind == FRAME_JIT
+						? jits_find(symbolizer->options.jits, frame->object)
+						: NULL;
 
 		if (kind == FRAME_INTERPRETED)
 			continue;
-		vec_push(frames, (struct merge_frame){ locate(symbolizer, frame, kind == FRAME_FILE ? name++ : NULL),
-						       frame->position & FRAME_SP_MASK,
-						       runtime_interpreter(file ? file->runtime : NULL) });
+		vec_push(frames,
+			 (struct merge_frame){
+				 locate(symbolizer, frame, kind == FRAME_FILE ? name++ : NULL),
+				 frame->position & FRAME_SP_MASK,
+				 runtime_interpreter(file ? file->runtime : NULL) });
 		if (jit && jit_truncation(jit))
 			return jit_truncation(jit);
 	}
-	/* Where the C library has no unwind data, a walk gets one frame past main and no further. */
+	/* Where the C library has no unwind data, a walk gets one frame past main and no further.
+	 */
 	if (stack->status == TRUNCATED_NO_ROW && frames->count >= 2 &&
 	    is_main(profile_function_at(frames->items[frames->count - 2].location))) {
 		frames->count--;
@@ -262,7 +287,8 @@ static bool merge_list(struct symbolizer *symbolizer, const struct raw_stack *st
 	bool has_code = false, is_complete = true;
 
 	for (const struct frame *frame = first + 1;
-	     frame < stack->frames + stack->frame_count && frame_kind(frame) == FRAME_INTERPRETED && frame->object != OBJECT_LIST;
+	     frame < stack->frames + stack->frame_count && frame_kind(frame) == FRAME_INTERPRETED &&
+	     frame->object != OBJECT_LIST;
 	     frame++) {
 		bool is_code = frame->object > OBJECT_TRUNCATED;
 
@@ -270,8 +296,9 @@ static bool merge_list(struct symbolizer *symbolizer, const struct raw_stack *st
 		if (frame->object == OBJECT_TRUNCATED)
 			is_complete = false;
 		else
-			vec_push(&list, (struct merge_frame){ is_code ? locate(symbolizer, frame, NULL) : NULL,
-							      frame->position & FRAME_SP_MASK, NULL });
+			vec_push(&list, (struct merge_frame){
+						is_code ? locate(symbolizer, frame, NULL) : NULL,
+						frame->position & FRAME_SP_MASK, NULL });
 	}
 	if (has_code && runtime && runtime->interpreter)
 		merge_interpreted(runtime->interpreter, frames, &list, native_is_complete);
@@ -287,19 +314,23 @@ static size_t count_tracing_frames(const merge_frame_vec *frames)
 	return 0;
 }
 
-static const struct profile_stack *build_stack(struct symbolizer *symbolizer, const struct raw_stack *stack)
+static const struct profile_stack *build_stack(struct symbolizer *symbolizer,
+					       const struct raw_stack *stack)
 {
 	scoped_vec VEC(const struct profile_location *) locations = {};
 	scoped_vec merge_frame_vec frames = {};
 	enum flaw native = add_native_frames(symbolizer, stack, &frames), flaw = native;
 
-	for (const struct frame *frame = stack->frames; frame < stack->frames + stack->frame_count; frame++)
+	for (const struct frame *frame = stack->frames; frame < stack->frames + stack->frame_count;
+	     frame++)
 		if (frame_kind(frame) == FRAME_INTERPRETED && frame->object == OBJECT_LIST &&
 		    !merge_list(symbolizer, stack, frame, &frames, !native))
 			flaw = flaw ?: FLAW_INTERPRETED_FRAMES;
-	for (size_t i = symbolizer->options.is_off_cpu ? count_tracing_frames(&frames) : 0; i < frames.count; i++)
+	for (size_t i = symbolizer->options.is_off_cpu ? count_tracing_frames(&frames) : 0;
+	     i < frames.count; i++)
 		vec_push(&locations, frames.items[i].location);
-	return profile_stack(symbolizer->profile, flaw_label(flaw), locations.items, locations.count);
+	return profile_stack(symbolizer->profile, flaw_label(flaw), locations.items,
+			     locations.count);
 }
 
 const struct profile_stack *symbolizer_stack(struct symbolizer *symbolizer, struct raw_stack *stack,
@@ -328,7 +359,8 @@ void symbolizer_prefetch(struct symbolizer *symbolizer, const struct file *file,
 			 const struct process_ref *process)
 {
 	if (file->binary)
-		debug_files_lookup(symbolizer->options.native.debug, file, process, &(struct parsed_files){});
+		debug_files_lookup(symbolizer->options.native.debug, file, process,
+				   &(struct parsed_files){});
 }
 
 void symbolizer_begin_profile(struct symbolizer *symbolizer, struct profile *profile)

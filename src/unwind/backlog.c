@@ -138,7 +138,8 @@ static struct backlog_share *heaviest(const struct backlog *backlog, bool in_pag
 struct deferred_sample *backlog_shed(struct backlog *backlog)
 {
 	while (backlog->page_memory > MAX_BACKLOG_PAGES)
-		drop_pages(backlog, list_last(&heaviest(backlog, true)->with_pages, struct deferred_sample, in_share_pages));
+		drop_pages(backlog, list_last(&heaviest(backlog, true)->with_pages,
+					      struct deferred_sample, in_share_pages));
 	if (backlog->sample_memory <= MAX_BACKLOG_SAMPLES)
 		return NULL;
 	return list_last(&heaviest(backlog, false)->samples, struct deferred_sample, in_share);

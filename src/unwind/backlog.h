@@ -25,7 +25,7 @@ struct deferred_sample {
 	stack_page_vec pages;
 	bool has_copy, lost_pages;
 	uint64_t code_address; /* of record.code */
-	struct vma witness; /* the mapping that BPF stopped in */
+	struct vma witness;    /* the mapping that BPF stopped in */
 	struct process_ref process;
 	uint64_t arrival;
 	struct waiter waiter;

@@ -21,9 +21,11 @@ static struct deferred_sample *sample_of(struct job *job)
 
 static void submit(struct deferred_sample *sample, const struct job_type *type)
 {
-	sample->job = (struct job){ .type = type,
-				    .priority = JOB_NORMAL,
-				    .subject = type->helper == HELPER_OPENER ? sample->record.walk.process : 0 };
+	sample->job =
+		(struct job){ .type = type,
+			      .priority = JOB_NORMAL,
+			      .subject = type->helper == HELPER_OPENER ? sample->record.walk.process
+								       : 0 };
 	sandbox_submit(sample->deferred->options.sandbox, &sample->job, sample->process.owner);
 }
 
@@ -32,8 +34,9 @@ static bool end_reading(struct deferred_sample *sample, const struct job_outcome
 {
 	list_append(sample->waiter.ready, &sample->waiter.node);
 	fd_close(&sample->memory);
-	sample->is_readable = outcome->result == JOB_DONE &&
-			      sampler_still_waits(sample->deferred->options.sampler, sample->record.waiter);
+	sample->is_readable =
+		outcome->result == JOB_DONE &&
+		sampler_still_waits(sample->deferred->options.sampler, sample->record.waiter);
 	return sample->is_readable;
 }
 
@@ -52,7 +55,8 @@ static void complete_pages(struct job *job, struct job_outcome *outcome)
 	vec_push(&sample->asked_pages, address);
 	if (!end_reading(sample, outcome))
 		return;
-	for (; (page = cursor_bytes(&outcome->answer, COPIED_PAGE_SIZE)); address += COPIED_PAGE_SIZE)
+	for (; (page = cursor_bytes(&outcome->answer, COPIED_PAGE_SIZE));
+	     address += COPIED_PAGE_SIZE)
 		backlog_add_page(&sample->deferred->backlog, sample, address, page);
 }
 
@@ -83,7 +87,8 @@ static void run_list(struct job_call *call)
 	if (runtime_interpreter(&replay.list.runtime))
 		runtime_interpreter(&replay.list.runtime)->replay(&replay);
 	message_add(&call->answer, replay.frames.count);
-	buffer_add(&call->answer.bytes, replay.frames.items, replay.frames.count * sizeof(struct frame));
+	buffer_add(&call->answer.bytes, replay.frames.items,
+		   replay.frames.count * sizeof(struct frame));
 	buffer_add(&call->answer.bytes, replay.codes.items, replay.codes.count);
 	process_memory_deinit(&replay.memory);
 	free(replay.frames.items);
@@ -118,7 +123,8 @@ static void complete_list(struct job *job, struct job_outcome *outcome)
 	take_codes(sample, &outcome->answer);
 }
 
-static const struct job_type list_job = { HELPER_PARSER, prepare_list, run_list, NULL, complete_list };
+static const struct job_type list_job = { HELPER_PARSER, prepare_list, run_list, NULL,
+					  complete_list };
 
 static void complete_memory(struct job *job, struct job_outcome *outcome)
 {
@@ -170,7 +176,8 @@ static void advance(struct deferred *deferred, struct deferred_sample *sample, b
 
 	if (record->walk.met_jit)
 		options->observer.jit_met(options->observer.data,
-					  &(struct jit_record){ RECORD_JIT, record->key.pid, record->walk.process,
+					  &(struct jit_record){ RECORD_JIT, record->key.pid,
+								record->walk.process,
 								record->context, record->birth });
 	if (state == REPLAY_DONE)
 		finish(deferred, sample);
@@ -225,7 +232,8 @@ bool deferred_run(struct deferred *deferred, uint64_t deadline)
 {
 	struct waiter *waiter;
 
-	while ((waiter = list_first(&deferred->ready, struct waiter, node)) && clock_now() < deadline) {
+	while ((waiter = list_first(&deferred->ready, struct waiter, node)) &&
+	       clock_now() < deadline) {
 		list_remove(&waiter->node);
 		advance(deferred, container_of(waiter, struct deferred_sample, waiter), false);
 	}

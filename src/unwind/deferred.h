@@ -13,8 +13,8 @@
 /* They must not call back. */
 struct deferred_observer {
 	/*
-	 * A sample is done. With `stack`, its frames follow in `frames`. Without, it was dropped for
-	 * want of room, which never happens to a wait.
+	 * A sample is done. With `stack`, its frames follow in `frames`. Without, it was dropped
+	 * for want of room, which never happens to a wait.
 	 */
 	void (*sample_done)(void *data, const struct deferred_record *record,
 			    const struct stack_record *stack, const struct frame *frames);

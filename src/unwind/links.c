@@ -71,7 +71,8 @@ static void make_room(struct links *links)
 	map_for_each(linked, &links->by_file)
 		usage_add(&usage, linked->owner, linked->chunks.count + linked->paused.count);
 	map_for_each(linked, &links->by_file)
-		if (linked->owner == usage.heaviest && linked->chunks.count + linked->paused.count &&
+		if (linked->owner == usage.heaviest &&
+		    linked->chunks.count + linked->paused.count &&
 		    (!oldest || linked->last_linked < oldest->last_linked))
 			oldest = linked;
 	if (oldest) {
@@ -129,7 +130,8 @@ void links_note_miss(struct links *links, struct chunk_key key, uint64_t owner)
 	if (++linked->misses < MAX_MISSES)
 		return;
 	linked->paused_until = linked->paused_until ?: clock_now() + PAUSE_AFTER_MISSES;
-	link_chunk(links, linked, &linked->paused, key.index, &(struct chunk){ .kind = CHUNK_NO_FILE });
+	link_chunk(links, linked, &linked->paused, key.index,
+		   &(struct chunk){ .kind = CHUNK_NO_FILE });
 }
 
 void links_sweep(struct links *links)
@@ -151,22 +153,24 @@ static bool load_unwinder(struct links *links, uint32_t id)
 	struct error err;
 
 	if (links->unwinders[id] == UNWINDER_UNTRIED) {
-		int verified = sampler_load_unwinder(links->sampler, id,
-						     interpreter_object(runtime->interpreter), &err);
+		int verified = sampler_load_unwinder(
+			links->sampler, id, interpreter_object(runtime->interpreter), &err);
 
 		links->unwinders[id] = verified < 0 ? UNWINDER_REFUSED : UNWINDER_LOADED;
 		if (verified < 0)
 			log_warning("%s will have native stacks only: %s", runtime->name, err.text);
 		else
-			log_detail("the unwinder of %s is loaded: the verifier went through %d instructions",
-				   runtime->name, verified);
+			log_detail(
+				"the unwinder of %s is loaded: the verifier went through %d instructions",
+				runtime->name, verified);
 	}
 	return links->unwinders[id] == UNWINDER_LOADED;
 }
 
 uint32_t links_add_runtime(struct links *links, const struct file *file)
 {
-	const struct runtime *runtime = file->runtime ? runtime_by_id(file->runtime->runtime) : NULL;
+	const struct runtime *runtime =
+		file->runtime ? runtime_by_id(file->runtime->runtime) : NULL;
 
 	if (!runtime || !runtime->interpreter || links->native_only)
 		return 0;

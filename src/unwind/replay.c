@@ -136,13 +136,18 @@ static enum walk_status walk_locate(struct walk *w, __u64 address)
 	describe_mapping(known, reported, &query.mapping, path);
 	replay->file = NULL;
 	if (mapping->file || mapping->inode.ino || mapping->build_id.size) {
-		if (must_wait(replay, binary_cache_resolve(options->cache, &query, replay->waiter, &replay->file)))
+		if (must_wait(replay, binary_cache_resolve(options->cache, &query, replay->waiter,
+							   &replay->file)))
 			return WALK_DEFERRED;
 		if (!replay->file && !mapping->file)
 			return TRUNCATED_NO_FILE;
 	}
-	w->vma = (struct vma){ mapping->start, mapping->end, mapping->offset,
-			       replay->file ? replay->file->id : mapping->file, 0, 0 };
+	w->vma = (struct vma){ mapping->start,
+			       mapping->end,
+			       mapping->offset,
+			       replay->file ? replay->file->id : mapping->file,
+			       0,
+			       0 };
 	if (!replay->file)
 		return WALK_MORE;
 	if (known && known->start - known->offset == mapping->start - mapping->offset)
@@ -156,9 +161,10 @@ static enum walk_status walk_locate(struct walk *w, __u64 address)
 static enum chunk_kind walk_find_rule(struct walk *w, __u64 offset)
 {
 	struct replay *replay = replay_of(w);
-	enum chunk_kind kind = replay->file ? unwind_tables_find(replay->options->tables, replay->file, offset,
-								 replay->moment.owner, replay->waiter, &w->rule)
-					    : CHUNK_NO_FILE;
+	enum chunk_kind kind =
+		replay->file ? unwind_tables_find(replay->options->tables, replay->file, offset,
+						  replay->moment.owner, replay->waiter, &w->rule)
+			     : CHUNK_NO_FILE;
 
 	return kind == CHUNK_ABSENT && !must_wait(replay, LOOKUP_PENDING) ? CHUNK_NO_FILE : kind;
 }
@@ -214,7 +220,8 @@ static void walk_search_runtime(struct walk *w, enum runtime_style style)
 			vec_push(&addresses, (*mapping)->start);
 	}
 	vec_for_each(address, &addresses)
-		if (!replay->state && walk_locate(w, *address) == WALK_MORE && (w->vma.style & style))
+		if (!replay->state && walk_locate(w, *address) == WALK_MORE &&
+		    (w->vma.style & style))
 			walk_meet_runtime(w, &w->vma);
 }
 

@@ -55,6 +55,7 @@ size_t row_pool_allocate(struct row_pool *pool, size_t words, uint64_t owner, vo
 	vec_reserve(&pool->runs, 1);
 	memmove(&pool->runs.items[index + 1], &pool->runs.items[index],
 		(pool->runs.count++ - index) * sizeof(struct row_run));
-	pool->runs.items[index] = (struct row_run){ first, words, owner, pool->allocations++, chunk };
+	pool->runs.items[index] =
+		(struct row_run){ first, words, owner, pool->allocations++, chunk };
 	return first;
 }

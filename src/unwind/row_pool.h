@@ -15,7 +15,7 @@ struct row_run {
 
 /* Set the first three, and zero the rest. */
 struct row_pool {
-	size_t size; /* in words */
+	size_t size;				/* in words */
 	void (*evict)(void *data, void *chunk); /* its run is free afterwards */
 	void *data;
 	VEC(struct row_run) runs; /* by their first word */

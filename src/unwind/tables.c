@@ -47,7 +47,8 @@ static size_t first_mapped_word(const struct table_chunk *chunk)
 
 static size_t mapped_size(const struct table_chunk *chunk)
 {
-	return (chunk->words.rows + chunk->words.row_count - first_mapped_word(chunk)) * sizeof(uint32_t);
+	return (chunk->words.rows + chunk->words.row_count - first_mapped_word(chunk)) *
+	       sizeof(uint32_t);
 }
 
 static uint32_t *word_at(const struct table_chunk *chunk, uint32_t index)
@@ -60,9 +61,10 @@ static uint32_t *word_at(const struct table_chunk *chunk, uint32_t index)
 
 static bool map_chunk(struct table_chunk *chunk)
 {
-	void *words = chunk->mapped ?: mmap(NULL, mapped_size(chunk), PROT_READ | PROT_WRITE, MAP_SHARED,
-					    sampler_pool_fd(chunk->table->tables->options.sampler),
-					    (off_t)(first_mapped_word(chunk) * sizeof(uint32_t)));
+	void *words = chunk->mapped
+			      ?: mmap(NULL, mapped_size(chunk), PROT_READ | PROT_WRITE, MAP_SHARED,
+				      sampler_pool_fd(chunk->table->tables->options.sampler),
+				      (off_t)(first_mapped_word(chunk) * sizeof(uint32_t)));
 
 	chunk->mapped = words == MAP_FAILED ? NULL : words;
 	return chunk->mapped;
@@ -137,13 +139,15 @@ static bool store_rows(struct table_chunk *chunk, struct job_outcome *outcome)
 
 	if (words > tables->pool.size) {
 		chunk->table->is_broken = true;
-		error_format(&outcome->error, 0, "its unwind rows do not fit in the pool: raise --tune pool-kib");
+		error_format(&outcome->error, 0,
+			     "its unwind rows do not fit in the pool: raise --tune pool-kib");
 		return false;
 	}
 
 	uint32_t first = row_pool_allocate(&tables->pool, words, chunk->owner, chunk);
 
-	chunk->words = (struct chunk){ CHUNK_ROWS, first, first + head.rule_count * RULE_WORDS, head.row_count };
+	chunk->words = (struct chunk){ CHUNK_ROWS, first, first + head.rule_count * RULE_WORDS,
+				       head.row_count };
 	if (!map_chunk(chunk)) {
 		error_format(&outcome->error, errno, "map the pool of unwind rows");
 		return false;
@@ -174,11 +178,13 @@ static void complete_rows(struct job *job, struct job_outcome *outcome)
 	table->is_broken |= job_blames_input(outcome);
 	backoff_fail(&table->retry);
 	if (file)
-		binary_cache_warn(tables->options.cache, file->path, "cannot be unwound", &outcome->error);
+		binary_cache_warn(tables->options.cache, file->path, "cannot be unwound",
+				  &outcome->error);
 	destroy_chunk(map_remove(&table->chunks, chunk->index));
 }
 
-static const struct job_type rows_job = { HELPER_PARSER, prepare_rows, run_rows, NULL, complete_rows };
+static const struct job_type rows_job = { HELPER_PARSER, prepare_rows, run_rows, NULL,
+					  complete_rows };
 
 static struct table_chunk *start_chunk(struct table *table, struct chunk_key key, uint64_t owner)
 {
@@ -187,7 +193,9 @@ static struct table_chunk *start_chunk(struct table *table, struct chunk_key key
 	*chunk = (struct table_chunk){
 		.table = table,
 		.index = key.index,
-		.job = { .type = &rows_job, .priority = JOB_URGENT, .subject = parse_subject(&table->files) },
+		.job = { .type = &rows_job,
+			 .priority = JOB_URGENT,
+			 .subject = parse_subject(&table->files) },
 		.owner = owner,
 		.file = key.file,
 	};
@@ -206,7 +214,8 @@ static void preload(struct table *table, const struct file *file, uint64_t owner
 
 	if (!info->go.table || info->code_end - info->code_start > MAX_PRELOAD)
 		return;
-	for (uint64_t index = info->code_start >> CHUNK_SHIFT; index << CHUNK_SHIFT < info->code_end; index++) {
+	for (uint64_t index = info->code_start >> CHUNK_SHIFT;
+	     index << CHUNK_SHIFT < info->code_end; index++) {
 		struct table_chunk *chunk = map_get(&table->chunks, index);
 		struct chunk_key key = { file->id, index };
 
@@ -316,8 +325,11 @@ struct unwind_tables *unwind_tables_create(const struct unwind_tables_options *o
 	struct unwind_tables *tables = mem_new(struct unwind_tables);
 
 	tables->options = *options;
-	tables->pool = (struct row_pool){ .size = options->pool_size / sizeof(uint32_t), .evict = evict, .data = tables };
-	tables->links = (struct links){ .sampler = options->sampler, .native_only = options->native_only };
+	tables->pool = (struct row_pool){ .size = options->pool_size / sizeof(uint32_t),
+					  .evict = evict,
+					  .data = tables };
+	tables->links =
+		(struct links){ .sampler = options->sampler, .native_only = options->native_only };
 	return tables;
 }
 

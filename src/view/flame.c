@@ -7,8 +7,8 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "base/embed.h"
 #include "base/clock.h"
+#include "base/embed.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "profile/quality.h"

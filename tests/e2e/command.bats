@@ -19,7 +19,7 @@ setup_file() {
 	assert_some "${MAIN}outer;leaf_101[; ]" 150
 	assert_none chatter
 	assert_logged chatter
-	[[ $(<"$LOG") =~ [0-9]+\ samples\ in\ .*\ 0\ lost\;\ .*%\ of\ stacks\ whole,\ .*%\ of\ frames\ named ]]
+	[[ $(<"$LOG") =~ [0-9]+\ samples\ in\ .*\ 0\ lost\;\ .*%\ of\ stacks\ complete,\ .*%\ of\ frames\ named ]]
 	LC_ALL=C sort -c "$OUT"
 	cgroup=$(head -n 1 "$OUT" | cut -d ';' -f 1)
 	for mount in $(cgroup_mounts); do

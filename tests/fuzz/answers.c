@@ -1,8 +1,8 @@
 /* What a worker that has been taken over might answer: rows, names, or what a file is. */
-#include "fuzz.h"
 #include "elf/inspect.h"
 #include "elf/names.h"
 #include "elf/rows.h"
+#include "fuzz.h"
 
 #define unwind_word(words, index) (((const uint32_t *)(words))[index])
 #include "bpf/unwind/search.h"

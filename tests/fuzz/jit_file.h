@@ -14,7 +14,8 @@ static inline void read_growing(jit_reader *read, const uint8_t *data, size_t si
 	scoped_buffer changes = {};
 	uint64_t position = 0;
 
-	assert(name.function_at + name.function_length <= strlen(text) && name.file_at + name.file_length <= strlen(text));
+	assert(name.function_at + name.function_length <= strlen(text) &&
+	       name.file_at + name.file_length <= strlen(text));
 	read(fd, &position, &changes);
 	fs_write_all(fd, data, size);
 	read(fd, &position, &changes);

@@ -1,6 +1,6 @@
 /* Go's table, as the one segment of a file, with its inline trees in the same bytes. */
-#include "fuzz.h"
 #include "elf/go_rows.h"
+#include "fuzz.h"
 
 #define BASE 0x400000
 #define ADDRESSES 64

@@ -13,7 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 		python->read_lines(version, cursor_over(data, size), 1, &ranges);
 		vec_for_each(range, &ranges)
-			assert(range->line <= INT32_MAX && (range == ranges.items || range->end >= range[-1].end));
+			assert(range->line <= INT32_MAX &&
+			       (range == ranges.items || range->end >= range[-1].end));
 	}
 	python->qualify(source, "discount", size % 64, &name);
 	python->qualify(source, "<lambda>", size % 64, &name);

@@ -4,8 +4,8 @@
 
 #include "base/cursor.h"
 #include "elf/inspect.h"
-#include "process/address_spaces.h"
 #include "fuzz.h"
+#include "process/address_spaces.h"
 
 #define NO_PROCESS (1U << 30) /* above any pid, so that /proc is never read */
 
@@ -31,7 +31,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		record.parent |= NO_PROCESS;
 		if (record.type != SIDEBAND_KERNEL_SYMBOL)
 			address_spaces_apply(spaces, &record);
-		address_spaces_find(spaces, &(struct moment){ .pid = record.pid, .time = record.time }, record.mapping.start, NULL, &found);
+		address_spaces_find(spaces,
+				    &(struct moment){ .pid = record.pid, .time = record.time },
+				    record.mapping.start, NULL, &found);
 	}
 	address_spaces_sweep(spaces, size);
 	address_spaces_destroy(spaces);

@@ -1,9 +1,9 @@
 /* An ELF file: its unwind data, the code that has none, its symbols, stubs and runtime. */
-#include "fuzz.h"
 #include "elf/inspect.h"
 #include "elf/object.h"
 #include "elf/plt.h"
 #include "elf/rows.h"
+#include "fuzz.h"
 #include "runtimes/runtime.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

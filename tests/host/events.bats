@@ -42,10 +42,14 @@ teardown_file() {
 	assert_some "${MAIN}write_through;pwrite[0-9]*;.*\[io\]$END" 1000
 }
 
-@test "threads that do not fit are reported" {
-	"$CTRPROF" folded --cgroup "$PARENT" --off-cpu -d 100ms --tune threads=1 >"$OUT" 2>"$LOG"
-	assert_logged "waits were not timed"
-	assert_some ';take_both;'
+@test "threads that do not fit are counted as lost" {
+	container_start crowd waits crowd 40
+	eventually grep -q waiting "$SCRATCH/crowd/log"
+	"$CTRPROF" folded -v --cgroup "$PARENT/$(id_of crowd)" --off-cpu -d 300ms --tune threads=8 >"$OUT" 2>"$LOG"
+	container_remove crowd
+	assert_logged "raise --tune threads"
+	assert_percent 78 2 "$(samples '\[lost\]')" "$(samples)" # 9 fit
+	assert_accounted 1
 }
 
 @test "a recorder of waits has a deadlock in every interval, and after its daemon's death" {

@@ -1,70 +1,83 @@
 #!/usr/bin/env bats
-# The workers that parse containers' files have no privilege, and their deaths cost little.
+# The helpers that open and parse containers' files have no more privilege than they need, and their deaths cost little.
 
 load ../lib/helpers.sh
 
 setup_file() {
-	local name=_Z1f1AIiE digit i
-
 	containers_begin
-	# Each template's arguments are the one before it, twice: demangling it would take for ever.
-	for i in {0..2}; do
-		for digit in {0..9} {A..Z}; do
-			name+="S_IS${i/0/}${digit}_S${i/0/}${digit}_E"
-		done
-	done
-	objcopy --redefine-sym "leaf=$name" "$W/job-bfd" "$SCRATCH/bomb"
+	objcopy --redefine-sym "leaf=$(demangling_bomb)" "$W/job-bfd" "$SCRATCH/bomb"
 }
 
 teardown() {
 	[[ -z ${PIDS:-} ]] || remove_cgroup "$PIDS"
 }
 
-worker() {
+# helpers KIND: their pids.
+helpers() {
 	pgrep --parent "$PROFILER" --exact "ctrprof-$1"
 }
 
-@test "the workers run as nobody, under seccomp, with no capabilities and no BPF descriptors" {
-	local role status
+# read_helper KIND: once it has confined itself, after which it lets go of the log.
+read_helper() {
+	local pid
 
+	pid=$(helpers "$1" | head -n 1) && DESCRIPTORS=$(ls -l "/proc/$pid/fd") &&
+		[[ $DESCRIPTORS == *socket* && $DESCRIPTORS != *"$LOG"* ]] || return
+	STATUS=$(tr -s '\t' ' ' <"/proc/$pid/status")
+}
+
+@test "a parser runs as nobody under seccomp, an opener keeps three capabilities, and neither has BPF or the output" {
 	profile_start confined folded
-	for role in reader namer; do
-		eventually worker $role
-		eventually grep -q 'Seccomp:.2' "/proc/$(worker $role)/status"
-		status=$(tr -s '\t' ' ' <"/proc/$(worker $role)/status")
-		assert_has "$status" "Uid: 65534 65534 65534 65534"
-		assert_has "$status" "CapPrm: 0000000000000000"
-		assert_has "$status" "NoNewPrivs: 1"
-		[[ $(ls -l "/proc/$(worker $role)/fd") != *@(bpf|perf)* ]]
-	done
+	eventually read_helper parser
+	assert_has "$STATUS" "Uid: 65534 65534 65534 65534"
+	assert_has "$STATUS" "CapPrm: 0000000000000000"
+	assert_has "$STATUS" "NoNewPrivs: 1"
+	assert_has "$STATUS" "Seccomp: 2"
+	[[ $DESCRIPTORS != *@(bpf|perf|"$OUT")* ]]
+	eventually read_helper opener
+	assert_has "$STATUS" "CapPrm: 0000010000080004" # CHECKPOINT_RESTORE, SYS_PTRACE and DAC_READ_SEARCH
+	assert_has "$STATUS" "NoNewPrivs: 1"
+	[[ $DESCRIPTORS != *@(bpf|perf|"$OUT")* ]]
 	profile_stop
 }
 
-@test "a file is not blamed for a worker that could not be started" {
+kill_helpers() {
+	local pids
+
+	mapfile -t pids < <(pgrep --parent "$PROFILER")
+	kill -KILL "${pids[@]}"
+}
+
+has_no_helpers() {
+	! pgrep --parent "$PROFILER"
+}
+
+@test "a file is not blamed for a helper that could not be started" {
 	image app "$W/job-103"
 	profile_start starved folded
 	PIDS=$(mount_of pids)$PARENT-self
 	mkdir "$PIDS"
 	echo "$PROFILER" >"$PIDS/cgroup.procs"
 	echo 1 >"$PIDS/pids.max"
-	kill -KILL "$(worker reader)" "$(worker namer)"
+	kill_helpers
+	eventually has_no_helpers
 	container_start app job-103 600000
-	eventually grep -q 'job-103 goes unnamed: start the worker' "$LOG"
+	eventually grep -q 'job-103 goes unnamed: start a helper' "$LOG"
 	echo max >"$PIDS/pids.max"
-	eventually worker namer
-	sleep 5 # a file that was given up is tried again after 3 s
+	eventually grep -q 'libc.so.6: using debug file' "$LOG" # so a walk has got through job-103
+	wait_for_cpu 400 app
 	profile_stop
 	container_remove app
 	assert_some "${MAIN}outer;leaf_103[; ]" 200
 }
 
-@test "killing both workers in mid-run loses no name" {
+@test "killing the helpers in mid-run loses no name" {
 	image first "$W/job-101"
 	image second "$W/job-102"
 	profile_start killed folded
 	container_start first job-101 600000
-	sleep 1
-	kill -KILL "$(worker reader)" "$(worker namer)"
+	wait_for_cpu 600 first
+	kill_helpers
 	container_run second job-102 500
 	profile_stop
 	container_remove first
@@ -89,23 +102,25 @@ assert_only_bomb_unnamed() {
 	assert_accounted
 }
 
-@test "a file that hangs the worker costs its own names and one warning" {
+@test "a file that hangs the helper costs its own names and one warning" {
 	with_bomb hang --tune parse-seconds=1
 	profile_stop
 	assert_only_bomb_unnamed "parsing it took more than 1 s"
 }
 
-crash_busy_namer() {
+crash_busy_parser() {
 	local pid
 
-	grep -q 'crashed the worker' "$LOG" && return
-	pid=$(worker namer) && (($(ps -o times= -p "$pid") >= 1)) && kill -SEGV "$pid"
+	grep -q 'crashed the helper' "$LOG" && return
+	for pid in $(helpers parser); do
+		! process_has_used "$pid" 1000 || kill -SEGV "$pid"
+	done
 	return 1
 }
 
 @test "so does a file that crashes it" {
 	with_bomb crash --tune parse-seconds=600
-	eventually crash_busy_namer
+	eventually crash_busy_parser
 	profile_stop
-	assert_only_bomb_unnamed "parsing it crashed the worker"
+	assert_only_bomb_unnamed "parsing it crashed the helper"
 }

@@ -115,6 +115,31 @@ left_in_tmp() {
 	[[ -z $(left_in_tmp) && $(<"$SCRATCH/app/log") == running ]]
 }
 
+read_attach_helper() {
+	local pid
+
+	pid=$(pgrep --parent "$PROFILER" --exact ctrprof-attach) && [[ -e $SCRATCH/app/upper/tmp/.attach_pid1 ]] &&
+		STATUS=$(tr -s '\t' ' ' <"/proc/$pid/status")
+}
+
+@test "the helper that asks root's JVM has no capabilities" {
+	start_app "${JAVA[@]}" -XX:+PreserveFramePointer Chains 600
+	oci pause app
+	profile_start root folded
+	kill -STOP "$PROFILER"
+	oci resume app
+	wait_for_cpu 100 app
+	oci pause app # so that the helper waits for it
+	kill -CONT "$PROFILER"
+	eventually read_attach_helper
+	oci resume app
+	wait_for_cpu 300 app
+	profile_stop
+	assert_has "$STATUS" "Uid: 0 0 0 0"
+	assert_has "$STATUS" "CapPrm: 0000000000000000"
+	assert_some ';Chains\.[a-z]+_\[j\]'
+}
+
 was_asked() {
 	[[ -e $SCRATCH/app/upper/tmp/.java_pid1 ]]
 }

@@ -14,17 +14,6 @@ teardown() {
 	[[ -z ${SERVER:-} ]] || kill -KILL "$SERVER"
 }
 
-# split_job NAME [GCC OPTION...]: $SCRATCH/NAME.bin, stripped, and NAME.debug. Sets ID_PATH.
-split_job() {
-	local id
-
-	gcc -O2 -g -fno-optimize-sibling-calls "-DLEAF=leaf_$1" "${@:2}" -o "$SCRATCH/$1.full" "$ROOT/tests/workloads/job.c"
-	objcopy --only-keep-debug "$SCRATCH/$1.full" "$SCRATCH/$1.debug"
-	strip -o "$SCRATCH/$1.bin" "$SCRATCH/$1.full"
-	id=$(readelf -n "$SCRATCH/$1.bin" | awk '/Build ID/ { print $3 }')
-	ID_PATH=.build-id/${id:0:2}/${id:2}.debug
-}
-
 # run_job NAME [OPTION...]: profiles /bin/app in that container.
 run_job() {
 	image "$1" "$SCRATCH/$1.bin:/bin/app"

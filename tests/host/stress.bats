@@ -29,11 +29,6 @@ setup_file() {
 	assert_accounted 100
 }
 
-# What a process holds in the kernel: a kind and an id on each line.
-bpf_objects_of() {
-	cat "/proc/$1"/fdinfo/* 2>/dev/null | sed -n 's/^\(prog\|map\|link\)_id:\s*/\1 /p' | sort -u
-}
-
 @test "kill -9 at any moment leaves the old file or the complete new one, no process, and nothing in the kernel" {
 	local round moment victim objects=() children=() object child mode=(--off-cpu "-ecpu-clock")
 

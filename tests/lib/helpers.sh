@@ -272,6 +272,29 @@ mount_of() {
 	echo "${v1:-$(awk '$3 == "cgroup2" { print $2; exit }' /proc/self/mounts)}"
 }
 
+# split_job NAME [GCC OPTION...]: $SCRATCH/NAME.bin, stripped, and NAME.debug. Sets ID_PATH.
+split_job() {
+	local id
+
+	gcc -O2 -g -fno-optimize-sibling-calls "-DLEAF=leaf_$1" "${@:2}" -o "$SCRATCH/$1.full" "$ROOT/tests/workloads/job.c"
+	objcopy --only-keep-debug "$SCRATCH/$1.full" "$SCRATCH/$1.debug"
+	strip -o "$SCRATCH/$1.bin" "$SCRATCH/$1.full"
+	id=$(readelf -n "$SCRATCH/$1.bin" | awk '/Build ID/ { print $3 }')
+	export ID_PATH=.build-id/${id:0:2}/${id:2}.debug
+}
+
+# Each template's arguments are the one before it, twice: demangling this name would take for ever.
+demangling_bomb() {
+	local name=_Z1f1AIiE digit i
+
+	for i in {0..2}; do
+		for digit in {0..9} {A..Z}; do
+			name+="S_IS${i/0/}${digit}_S${i/0/}${digit}_E"
+		done
+	done
+	echo "$name"
+}
+
 # check_gopher BINARY: profiles a stripped build of the Go workload.
 check_gopher() {
 	local name=go$RANDOM from_main='runtime\.goexit;runtime\.main;main\.main;' frames
@@ -329,6 +352,11 @@ keeper_of() {
 
 is_gone() {
 	! grep -qs "^State:.[^Z]" "/proc/${1:?}/status"
+}
+
+# What a process holds in the kernel: a kind and an id on each line.
+bpf_objects_of() {
+	cat "/proc/$1"/fdinfo/* 2>/dev/null | sed -n 's/^\(prog\|map\|link\)_id:\s*/\1 /p' | sort -u
 }
 
 # is_unloaded prog|map|link ID: the kernel says that it has no such object. No other error counts.

@@ -10,8 +10,8 @@
 
 #include "base/hash.h"
 #include "base/map.h"
-#include "process/sideband_record.h"
 #include "oracle.h"
+#include "process/sideband_record.h"
 
 static bool unwind_read(const void *pid, __u64 address, __u64 *word)
 {
@@ -65,7 +65,8 @@ static bool find_mapping(pid_t pid, uint64_t address, struct buffer *maps, struc
 {
 	fs_read(maps, "/proc/%d/maps", pid);
 	for (char *rest = maps->items, *line; (line = strsep(&rest, "\n"));)
-		if (mapping_parse_line(line, mapping) && address >= mapping->start && address < mapping->end)
+		if (mapping_parse_line(line, mapping) && address >= mapping->start &&
+		    address < mapping->end)
 			return true;
 	return false;
 }
@@ -99,7 +100,8 @@ static bool walk(pid_t pid, pid_t tid)
 			return false;
 		printf("#%-2d 0x%016llx\n", depth, state.pc);
 
-		struct rule rule = rule_at(reader_for(&mapping, pid), address - mapping.start + mapping.offset);
+		struct rule rule = rule_at(reader_for(&mapping, pid),
+					   address - mapping.start + mapping.offset);
 
 		status = unwind_step(&state, &pid, &rule);
 	}
@@ -115,6 +117,6 @@ int main(int argc, char **argv)
 	for (struct dirent *entry; tasks && (entry = readdir(tasks));)
 		if (entry->d_name[0] != '.')
 			complete &= walk((pid_t)strtol(argv[1], NULL, 10),
-				      (pid_t)strtol(entry->d_name, NULL, 10));
+					 (pid_t)strtol(entry->d_name, NULL, 10));
 	return !complete;
 }

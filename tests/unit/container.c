@@ -1,6 +1,6 @@
-#include "container/throttling.h"
 #include "container/layout.h"
 #include "container/metadata.h"
+#include "container/throttling.h"
 #include "unit.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

@@ -40,12 +40,13 @@ static void add_sample(struct profile *profile, struct profile_origin *origin, c
 			profile, &head,
 			&(struct profile_line){ .function = name + (*name == '!') });
 	}
-	profile_add_sample(profile, (struct profile_sample){
-					    .origin = origin,
-					    .stack = profile_stack(profile, truncation, locations + at,
-								   ARRAY_SIZE(locations) - at),
-					    .process = "app",
-					    .count = count });
+	profile_add_sample(
+		profile,
+		(struct profile_sample){ .origin = origin,
+					 .stack = profile_stack(profile, truncation, locations + at,
+								ARRAY_SIZE(locations) - at),
+					 .process = "app",
+					 .count = count });
 	origin->taken += count;
 }
 

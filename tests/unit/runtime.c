@@ -64,7 +64,8 @@ TEST(jit_names_lose_their_tiers_and_signatures)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct jit_name name = runtime_split_jit_name(cases[i][0]);
-		scoped_free char *function = mem_strndup(cases[i][0] + name.function_at, name.function_length);
+		scoped_free char *function =
+			mem_strndup(cases[i][0] + name.function_at, name.function_length);
 		scoped_free char *file = mem_strndup(cases[i][0] + name.file_at, name.file_length);
 
 		assert_text(function, cases[i][1]);
@@ -104,12 +105,15 @@ TEST(old_pythons_names_get_their_scopes_only_from_a_source_that_agrees)
 /* A function at line 10 whose first four bytes of code are on line 11, and the next two on 13. */
 TEST(each_form_of_line_table_gives_the_same_lines)
 {
-	static const uint8_t tables[][4] = { { 0, 1, 4, 2 }, { 4, 1, 2, 2 }, { 0x80 | 11 << 3 | 1, 0, 0x80 | 12 << 3, 0 } };
+	static const uint8_t tables[][4] = { { 0, 1, 4, 2 },
+					     { 4, 1, 2, 2 },
+					     { 0x80 | 11 << 3 | 1, 0, 0x80 | 12 << 3, 0 } };
 
 	for (unsigned int i = 0; i < ARRAY_SIZE(tables); i++) {
 		struct code code = {};
 
-		python_runtime.interpreter->read_lines(9 + i, cursor_over(tables[i], 4), 10, &code.lines);
+		python_runtime.interpreter->read_lines(9 + i, cursor_over(tables[i], 4), 10,
+						       &code.lines);
 		assert_int_equal(code_line_at(&code, 0), 10);
 		assert_int_equal(code_line_at(&code, 1), 11);
 		assert_int_equal(code_line_at(&code, 4), 11);
@@ -119,7 +123,8 @@ TEST(each_form_of_line_table_gives_the_same_lines)
 	}
 }
 
-RUN_TESTS(T(each_form_of_line_table_gives_the_same_lines), T(a_new_symbol_replaces_all_that_it_touches),
+RUN_TESTS(T(each_form_of_line_table_gives_the_same_lines),
+	  T(a_new_symbol_replaces_all_that_it_touches),
 	  T(the_oldest_symbols_go_when_memory_is_used_up),
 	  T(jit_names_lose_their_tiers_and_signatures),
 	  T(old_pythons_names_get_their_scopes_only_from_a_source_that_agrees))

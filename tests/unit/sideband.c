@@ -71,26 +71,30 @@ TEST(lines_of_maps)
 
 static void map_at(struct address_spaces *spaces, uint32_t pid, uint64_t time, const char *path)
 {
-	address_spaces_apply(spaces,
-		     &(struct sideband_record){
-			     SIDEBAND_MMAP,
-			     pid,
-			     0,
-			     time,
-			     { .start = 0x1000, .end = 0x2000, .time = time, .path = path } });
+	address_spaces_apply(
+		spaces, &(struct sideband_record){
+				SIDEBAND_MMAP,
+				pid,
+				0,
+				time,
+				{ .start = 0x1000, .end = 0x2000, .time = time, .path = path } });
 }
 
 static void happen(struct address_spaces *spaces, int type, uint32_t pid, uint64_t time)
 {
-	address_spaces_apply(spaces, &(struct sideband_record){
+	address_spaces_apply(spaces,
+			     &(struct sideband_record){
 				     .type = type, .pid = pid, .parent = PARENT, .time = time });
 }
 
-static const char *path_seen_at(struct address_spaces *spaces, uint32_t pid, uint64_t time, struct vma witness)
+static const char *path_seen_at(struct address_spaces *spaces, uint32_t pid, uint64_t time,
+				struct vma witness)
 {
 	struct mapping *mapping;
 
-	address_spaces_find(spaces, &(struct moment){ .pid = pid, .time = time, .witness = witness }, 0x1800, NULL, &mapping);
+	address_spaces_find(spaces,
+			    &(struct moment){ .pid = pid, .time = time, .witness = witness },
+			    0x1800, NULL, &mapping);
 	return mapping ? mapping->path : NULL;
 }
 
@@ -128,7 +132,8 @@ TEST(an_address_means_what_was_mapped_at_the_time)
 TEST(lost_records_cost_only_the_mappings_that_they_may_have_changed)
 {
 	struct address_spaces *spaces = address_spaces_create(NULL);
-	struct vma same = { .start = 0x1000, .end = 0x2000 }, moved = { .start = 0x5000, .end = 0x6000 };
+	struct vma same = { .start = 0x1000, .end = 0x2000 },
+		   moved = { .start = 0x5000, .end = 0x6000 };
 
 	map_at(spaces, PARENT, 10, "/shell");
 	happen(spaces, SIDEBAND_LOST, 0, 80);
@@ -146,5 +151,6 @@ TEST(lost_records_cost_only_the_mappings_that_they_may_have_changed)
 	address_spaces_destroy(spaces);
 }
 
-RUN_TESTS(T(mmap2_has_an_inode_or_a_build_id), T(lines_of_maps), T(lost_records_cost_only_the_mappings_that_they_may_have_changed),
+RUN_TESTS(T(mmap2_has_an_inode_or_a_build_id), T(lines_of_maps),
+	  T(lost_records_cost_only_the_mappings_that_they_may_have_changed),
 	  T(an_address_means_what_was_mapped_at_the_time))

@@ -12,14 +12,17 @@
 
 #include "base/fs.h"
 #include "base/hash.h"
+#include "sandbox/helper.h"
 
 #define TEST(name) static void name(void **state)
 
 /* clang-format off */
 #define RUN_TESTS(...)                                                                             \
-	int main(void)                                                                             \
+	int main(int argc, char **argv)                                                            \
 	{                                                                                          \
 		const struct CMUnitTest tests[] = { __VA_ARGS__ };                                 \
+		if (argc > 1 && !strcmp(argv[1], HELPER_ARGUMENT))                                 \
+			return helper_main(argc, argv);                                            \
 		return cmocka_run_group_tests_name(__FILE__, tests, NULL, NULL);                   \
 	}
 /* clang-format on */

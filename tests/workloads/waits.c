@@ -111,6 +111,26 @@ static NAMED void spinners(void)
 	spin(NULL);
 }
 
+static NAMED void *idle_thread(void *unused)
+{
+	pause();
+	return NULL;
+}
+
+static NAMED void crowd(void)
+{
+	pthread_attr_t small;
+	pthread_t thread;
+
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, PTHREAD_STACK_MIN);
+	while (--count)
+		if (pthread_create(&thread, &small, idle_thread, NULL))
+			exit(1);
+	dprintf(STDOUT_FILENO, "waiting\n");
+	idle_thread(NULL);
+}
+
 static NAMED void write_through(void)
 {
 	static char block[65536] __attribute__((aligned(4096)));
@@ -133,13 +153,10 @@ static NAMED void touch_pages(void)
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
-		{ "sleeps", sleeps },
-		{ "blinks", blinks },
-		{ "deadlock", deadlock },
-		{ "spinners", spinners },
-		{ "io", write_through },
-		{ "faults", touch_pages },
-		{},
+		{ "sleeps", sleeps },	   { "blinks", blinks },
+		{ "deadlock", deadlock },  { "spinners", spinners },
+		{ "crowd", crowd },	   { "io", write_through },
+		{ "faults", touch_pages }, {},
 	};
 
 	count = argc >= 3 ? strtol(argv[2], NULL, 10) : 0;

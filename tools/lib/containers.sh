@@ -115,6 +115,11 @@ container_run() {
 # container_start NAME COMMAND...: leaves it running.
 container_start() {
 	container_prepare "$@"
+	container_launch "$1"
+}
+
+# container_launch NAME: starts one that is prepared.
+container_launch() {
 	oci run --no-new-keyring --detach --bundle "$SCRATCH/$1" --pid-file "$SCRATCH/$1/pid" "$1" </dev/null &>"$SCRATCH/$1/log" 3>&- ||
 		{ cat "$SCRATCH/$1/log" >&2 && return 1; }
 }

@@ -128,7 +128,7 @@ shared_inline enum walk_status unwind_go_cgo(struct unwind_state *s, const void 
 #define CODE_MOV_SP_BP 0xe58948
 #define CODE_MOV_SP_BP_2 0xec8b48
 #define CODE_ENDBR 0xfa1e0ff3
-/* HotSpot touches the stack before it pushes bp, and polls for a safepoint after it pops it. */
+/* A JVM touches the stack before it pushes bp, and polls for a safepoint after it pops it. */
 #define CODE_STACK_BANG 0x248489
 #define CODE_SAFEPOINT_POLL 0xa73b49
 

@@ -45,7 +45,8 @@ static void find_table(struct process_memory *jvm, uint64_t structs, uint64_t ty
 
 	for (size_t i = 0;
 	     i < MAX_ENTRIES &&
-	     process_memory_read(jvm, structs + i * sizeof(field), &field, sizeof(field)) && field.type;
+	     process_memory_read(jvm, structs + i * sizeof(field), &field, sizeof(field)) &&
+	     field.type;
 	     i++) {
 		if (!is_flag_type(jvm, field.type))
 			continue;
@@ -59,8 +60,8 @@ static void find_table(struct process_memory *jvm, uint64_t structs, uint64_t ty
 			table->value_at = field.offset;
 	}
 	for (size_t i = 0;
-	     i < MAX_ENTRIES && process_memory_read(jvm, types + i * sizeof(type), &type, sizeof(type)) &&
-	     type.type;
+	     i < MAX_ENTRIES &&
+	     process_memory_read(jvm, types + i * sizeof(type), &type, sizeof(type)) && type.type;
 	     i++)
 		if (is_flag_type(jvm, type.type))
 			table->stride = type.size;
@@ -75,14 +76,16 @@ static int read_flag(struct process_memory *jvm, const struct flag_table *table,
 		uint64_t flag = table->start + i * table->stride;
 
 		if (text_is(jvm, word_at(jvm, flag + table->name_at), name))
-			return process_memory_read(jvm, word_at(jvm, flag + table->value_at), &value, 1)
+			return process_memory_read(jvm, word_at(jvm, flag + table->value_at),
+						   &value, 1)
 				       ? !!value
 				       : -1;
 	}
 	return -1;
 }
 
-bool hotspot_read_flags(struct process_memory *jvm, uint64_t structs, uint64_t types, struct hotspot_flags *flags)
+bool hotspot_read_flags(struct process_memory *jvm, uint64_t structs, uint64_t types,
+			struct hotspot_flags *flags)
 {
 	struct flag_table table = {};
 

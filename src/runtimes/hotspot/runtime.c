@@ -54,7 +54,8 @@ static void run_flags(struct job_call *call)
 	struct hotspot_flags flags;
 
 	if (hotspot_read_flags(&memory, structs, cursor_u64(&call->request), &flags))
-		buffer_add(&call->answer.bytes, (uint8_t[]){ flags.keeps_frame_pointers, flags.allows_attach }, 2);
+		buffer_add(&call->answer.bytes,
+			   (uint8_t[]){ flags.keeps_frame_pointers, flags.allows_attach }, 2);
 }
 
 static void complete_flags(struct job *job, struct job_outcome *outcome)
@@ -96,7 +97,8 @@ static const struct job_type memory_job = { HELPER_OPENER, prepare_memory, proce
 static void prepare_dump(struct job *job, struct message *message)
 {
 	const struct jvm *jvm = jvm_of(job);
-	struct dump_request request = { jvm->process->pid, jvm->process->own_pid, jvm->map_is_ours };
+	struct dump_request request = { jvm->process->pid, jvm->process->own_pid,
+					jvm->map_is_ours };
 
 	message_add(message, request);
 	message_add_fd(message, jvm->process->pidfd);
@@ -170,13 +172,15 @@ static void tend(void *state, struct jit_report *report)
 	struct jvm *jvm = state;
 
 	if (!job_is_pending(&jvm->job)) {
-		if (!jvm->is_confirmed && backoff_is_due(&jvm->retry) && jit_process_is_alive(jvm->process))
+		if (!jvm->is_confirmed && backoff_is_due(&jvm->retry) &&
+		    jit_process_is_alive(jvm->process))
 			submit(jvm, &memory_job);
 		else if (can_ask(jvm) && jvm->process->is_wanted && is_due(jvm) &&
 			 jit_process_is_alive(jvm->process))
 			ask(jvm);
 	}
-	report->is_identifying = !jvm->is_confirmed && !jvm->retry.failures && job_is_pending(&jvm->job);
+	report->is_identifying =
+		!jvm->is_confirmed && !jvm->retry.failures && job_is_pending(&jvm->job);
 	if (!jvm->is_confirmed)
 		return;
 	report->is_writing = job_is_pending(&jvm->job);
@@ -190,7 +194,8 @@ static void tend(void *state, struct jit_report *report)
 	/* Its compiled code leaves the frame pointer untouched, so a walk would skip callers. */
 	if (!jvm->flags.keeps_frame_pointers) {
 		report->truncation = FLAW_NO_JIT_FRAME_POINTERS;
-		report->advice[1] = "start its JVM with -XX:+PreserveFramePointer for complete stacks";
+		report->advice[1] =
+			"start its JVM with -XX:+PreserveFramePointer for complete stacks";
 	}
 }
 
@@ -245,6 +250,10 @@ static bool owns_file(const char *name)
 	return text_after(name, "libjvm.so");
 }
 
-static const struct jit_ops jit = { .split_name = split_name, .begin = begin, .tend = tend, .end = end };
+static const struct jit_ops jit = {
+	.split_name = split_name, .begin = begin, .tend = tend, .end = end
+};
 
-const struct runtime hotspot_runtime = { .name = "HotSpot", .owns_file = owns_file, .detect = detect, .jit = &jit };
+const struct runtime hotspot_runtime = {
+	.name = "HotSpot", .owns_file = owns_file, .detect = detect, .jit = &jit
+};

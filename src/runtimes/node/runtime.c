@@ -49,7 +49,8 @@ static bool owns_file(const char *name)
 
 static const struct jit_ops jit = {
 	.split_name = split_name,
-	.advice = "start Node with --perf-basic-prof --interpreted-frames-native-stack to name its functions",
+	.advice =
+		"start Node with --perf-basic-prof --interpreted-frames-native-stack to name its functions",
 };
 
 const struct runtime node_runtime = { .name = "Node", .owns_file = owns_file, .jit = &jit };
