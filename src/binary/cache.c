@@ -367,7 +367,8 @@ bool binary_cache_verify(struct binary_cache *cache, struct file *file,
 	struct file_query query = { *process, { .path = file->path, .file = file->id }, NULL };
 	struct search *search = map_get(&cache->searches, search_key(&query));
 
-	if (!search && cache->options.roots && needs_search(file, process->owner))
+	if ((!search || (search->helper_failed && is_worth_repeating(search, &query))) &&
+	    cache->options.roots && needs_search(file, process->owner))
 		search = start_search(cache, &query);
 	if (search && job_is_pending(&search->search.job))
 		return true;

@@ -64,8 +64,7 @@ has_no_helpers() {
 	container_start app job-103 600000
 	eventually grep -q 'job-103 goes unnamed: start a helper' "$LOG"
 	echo max >"$PIDS/pids.max"
-	eventually grep -q 'libc.so.6: using debug file' "$LOG" # so a walk has got through job-103
-	wait_for_cpu 400 app
+	wait_for_cpu 5000 app # outlasts the pause after a failure
 	profile_stop
 	container_remove app
 	assert_some "${MAIN}outer;leaf_103[; ]" 200

@@ -102,7 +102,7 @@ signal_helpers() {
 # watch_opens DIRECTORY: notes each file in it that is opened from now on.
 watch_opens() {
 	touch "$1/control"
-	until_test_ends busybox inotifyd - "$1:r" >"$SCRATCH/opens" &
+	until_test_ends inotifywait --monitor --quiet --event open --format %f "$1" >"$SCRATCH/opens" &
 	eventually sees_control "$1"
 }
 
