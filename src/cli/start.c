@@ -6,10 +6,10 @@
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "kernel/privilege.h"
 #include "cli/session.h"
+#include "kernel/privilege.h"
+#include "recorder/daemon.h"
 #include "recorder/intervals.h"
-#include "recorder/keeper.h"
 #include "recorder/pin_directory.h"
 
 #define RECORDER_FREQUENCY 19
@@ -103,7 +103,7 @@ static int settle_settings(struct startup *startup, const char *name, struct err
 		bool same = given->count == stored->count &&
 			    !memcmp(given->items, stored->items, given->count);
 
-		/* Even with no pins left: a shorter --keep would drop what is stored. */
+		/* Refuse even if no pins are left: a shorter --keep would drop intervals. */
 		return same ? 0
 			    : refuse(name, "was started with other options: give the same, or none",
 				     err);
@@ -149,7 +149,7 @@ static int save_settings(struct startup *startup, struct error *err)
 	return archive_publish(&startup->archive, group, err);
 }
 
-/* When the settings were written, the pins were made. */
+/* The settings file is written when the pins are created, so its mtime is their start time. */
 static uint64_t counting_since(const struct archive *archive, const struct interval *newest)
 {
 	struct stat st = {};
@@ -158,7 +158,7 @@ static uint64_t counting_since(const struct archive *archive, const struct inter
 	return MAX(newest->end, st.st_mtim.tv_sec * SECOND + st.st_mtim.tv_nsec);
 }
 
-static int begin(struct startup *startup, struct session *session, struct keeper *keeper,
+static int begin(struct startup *startup, struct session *session, struct recorder_daemon *daemon,
 		 const char *name, struct error *err)
 {
 	if (claim_archive(startup, name, err) || settle_settings(startup, name, err))
@@ -169,7 +169,7 @@ static int begin(struct startup *startup, struct session *session, struct keeper
 	scoped_vec interval_vec stored = {};
 	struct interval newest = intervals_list(&startup->archive, &stored);
 
-	/* What it was started for may have come and gone since. */
+	/* On a restart, the selected containers need not exist at the moment. */
 	options->wait |= !startup->is_new;
 	options->frequency = options->frequency ?: RECORDER_FREQUENCY;
 	startup->has_pins = !startup->adopts;
@@ -178,7 +178,7 @@ static int begin(struct startup *startup, struct session *session, struct keeper
 			  &(struct pinning){ pins, startup->adopts, newest.number + 1 }, err) ||
 	    save_settings(startup, err))
 		return -1;
-	*keeper = (struct keeper){
+	*daemon = (struct recorder_daemon){
 		.archive = &startup->archive,
 		.capture = session->capture,
 		.keep = options->keep ?: DEFAULT_KEEP,
@@ -186,7 +186,7 @@ static int begin(struct startup *startup, struct session *session, struct keeper
 		.quit_fd = session->signals,
 		.resume_from = startup->adopts ? counting_since(&startup->archive, &newest) : 0,
 	};
-	return keeper_begin(keeper, err);
+	return daemon_begin(daemon, err);
 }
 
 /* Leaves the terminal and the caller's directory. From here on, messages go to the log. */
@@ -204,14 +204,14 @@ static void detach(const struct archive *archive)
 	close(REPORT_FD);
 }
 
-static int keep(struct options *options, struct error *err)
+static int run_daemon(struct options *options, struct error *err)
 {
 	scoped(startup_deinit) struct startup startup = { .options = options };
 	const char *name = options->arguments.items[0];
 	scoped_session session = {};
-	struct keeper keeper;
+	struct recorder_daemon daemon;
 
-	if (begin(&startup, &session, &keeper, name, err)) {
+	if (begin(&startup, &session, &daemon, name, err)) {
 		abandon(&startup, name);
 		return -1;
 	}
@@ -220,7 +220,7 @@ static int keep(struct options *options, struct error *err)
 		 startup.options->frequency, startup.archive.path, name);
 	if (!options->foreground)
 		detach(&startup.archive);
-	keeper_run(&keeper);
+	daemon_run(&daemon);
 	return 0;
 }
 
@@ -230,9 +230,9 @@ static int run(struct options *options, struct error *err)
 	int ends[2];
 
 	if (options->foreground)
-		return keep(options, err);
+		return run_daemon(options, err);
 	if (pipe2(ends, O_CLOEXEC))
-		return error_errno(err, "make a pipe for the keeper");
+		return error_errno(err, "make a pipe for the recorder daemon");
 
 	pid_t pid = fork();
 
@@ -241,19 +241,19 @@ static int run(struct options *options, struct error *err)
 		dup2(ends[1], REPORT_FD);
 		fcntl(REPORT_FD, F_SETFD, FD_CLOEXEC);
 		closefrom(REPORT_FD + 1);
-		return keep(options, err); /* it prints its own error, as it is a ctrprof too */
+		return run_daemon(options, err); /* the child's main() prints any error */
 	}
 
-	scoped_fd from_keeper = ends[0];
+	scoped_fd from_daemon = ends[0];
 	int status = 0;
 
 	close(ends[1]);
 	if (pid < 0)
-		return error_errno(err, "start the keeper");
-	if (!fs_read_fd(from_keeper, 1, &report) && report.count)
+		return error_errno(err, "start the recorder daemon");
+	if (!fs_read_fd(from_daemon, 1, &report) && report.count)
 		return 0;
 	waitpid(pid, &status, 0);
-	return WIFEXITED(status) ? 1 : error_set(err, "the keeper died as it started");
+	return WIFEXITED(status) ? 1 : error_set(err, "the recorder daemon died as it started");
 }
 
 static int check_and_run(struct options *options, struct error *err)
@@ -270,7 +270,7 @@ const struct command start_command = {
 	.most_arguments = 1,
 	.names_recorder = true,
 	.summary =
-		"start a recorder that keeps sampling, at 19 Hz, or take over one whose keeper died",
+		"start a recorder that keeps sampling, at 19 Hz, or take over one whose daemon died",
 	.examples = "  sudo ctrprof start node --keep 6h --group adm\n"
 		    "  sudo ctrprof flame --attach node --since 10m --pod 'shop/web-*'\n",
 	.option_sets = OPTIONS_GENERAL | OPTIONS_SELECTION | OPTIONS_SAMPLING | OPTIONS_NAMES |

@@ -5,16 +5,16 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/options.h"
+#include "recorder/daemon.h"
 #include "recorder/intervals.h"
-#include "recorder/keeper.h"
 #include "recorder/pin_directory.h"
 #include "view/json_values.h"
 
 struct status {
 	struct archive archive;
 	struct buffer options;
-	pid_t keeper;
-	struct keeper_report report;
+	pid_t daemon;
+	struct daemon_report report;
 	uint64_t age, count;
 	struct interval sum;
 };
@@ -43,10 +43,10 @@ static int read_status(struct status *status, const char *name, const char *pare
 		text_add_printable(&status->options, settings.items + at);
 	}
 
-	status->keeper = archive_keeper(&status->archive);
-	if (!keeper_ask(&status->archive, &status->report, err))
-		status->keeper = status->keeper ?: (pid_t)status->report.pid;
-	else if (status->keeper)
+	status->daemon = archive_daemon_pid(&status->archive);
+	if (!daemon_ask(&status->archive, &status->report, err))
+		status->daemon = status->daemon ?: (pid_t)status->report.pid;
+	else if (status->daemon)
 		log_warning("%s", err->text);
 	intervals_list(&status->archive, &intervals);
 	status->count = intervals.count;
@@ -67,8 +67,8 @@ static void print_status(const struct status *status)
 
 	printf("%s\n  options  %s\n", name,
 	       status->options.count ? status->options.items : "none: the whole machine");
-	if (status->keeper)
-		printf("  keeper   running, pid %d\n", status->keeper);
+	if (status->daemon)
+		printf("  keeper   running, pid %d\n", status->daemon);
 	else
 		printf("  keeper   dead%s; `ctrprof start %s` goes on\n",
 		       pin_directory_state(name) == PINS_NONE ? ""
@@ -94,16 +94,16 @@ static struct json_object *json_of(const struct status *status)
 	json_object_object_add(object, "name", json_text(status->archive.name));
 	json_object_object_add(object, "options", json_text(status->options.items));
 	json_object_object_add(object, "directory", json_text(status->archive.path));
-	json_object_object_add(object, "running", json_object_new_boolean(status->keeper != 0));
+	json_object_object_add(object, "running", json_object_new_boolean(status->daemon != 0));
 	json_object_object_add(object, "pid",
-			       status->keeper > 0 ? json_object_new_int(status->keeper) : NULL);
+			       status->daemon > 0 ? json_object_new_int(status->daemon) : NULL);
 	json_object_object_add(object, "age_seconds", json_object_new_uint64(status->age));
 	json_object_object_add(object, "bytes", json_object_new_uint64(status->sum.size));
 	json_object_object_add(object, "intervals", json_object_new_uint64(status->count));
 	json_object_object_add(object, "samples", json_object_new_uint64(status->sum.samples));
 	json_object_object_add(object, "lost", json_object_new_uint64(status->sum.lost));
 	json_object_object_add(object, "dropped_intervals",
-			       status->keeper ? json_object_new_uint64(status->report.dropped)
+			       status->daemon ? json_object_new_uint64(status->report.dropped)
 					      : NULL);
 	return object;
 }
@@ -144,7 +144,7 @@ const struct command status_command = {
 	.arguments = "[NAME]",
 	.most_arguments = 1,
 	.names_recorder = true,
-	.summary = "show recorders: selection, age, size, loss, and whether the keeper lives",
+	.summary = "show recorders: selection, age, size, loss, and whether the daemon runs",
 	.examples = "  sudo ctrprof status\n"
 		    "  sudo ctrprof status node --json\n",
 	.option_sets = OPTIONS_GENERAL | OPTIONS_JSON | OPTIONS_DIRECTORY,

@@ -1,6 +1,6 @@
 #include "base/log.h"
 #include "cli/options.h"
-#include "recorder/keeper.h"
+#include "recorder/daemon.h"
 #include "recorder/pin_directory.h"
 
 static int run(struct options *options, struct error *err)
@@ -14,7 +14,7 @@ static int run(struct options *options, struct error *err)
 	if (archive_open(&archive, name, options->directory, err) &&
 	    (err->code != ENOENT || options->directory || pin_directory_state(name) == PINS_NONE))
 		return -1;
-	if (archive.path && (keeper_stop(&archive, err) || archive_lock(&archive, err)))
+	if (archive.path && (daemon_stop(&archive, err) || archive_lock(&archive, err)))
 		return -1;
 
 	/* Pins go by the name alone, and a newer recorder elsewhere may have taken it. */

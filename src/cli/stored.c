@@ -5,13 +5,13 @@
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "symbolize/stored.h"
 #include "cli/summary.h"
 #include "container/cgroup_option.h"
 #include "profile/filter.h"
 #include "profile/input.h"
 #include "profile/merge.h"
-#include "recorder/keeper.h"
+#include "recorder/daemon.h"
+#include "symbolize/stored.h"
 
 #define FIRST_LIVE_SPAN (5 * SECOND)
 
@@ -29,7 +29,7 @@ struct profile *stored_read_file(const char *path, struct error *err)
 					 is_stdin ? "standard input" : path, cause.text);
 }
 
-/* The options' selector, with its cgroups as a profile has them. */
+/* The options' selector, with --cgroup arguments resolved against a profile's paths. */
 struct stored_selector {
 	struct selector selector;
 	struct interner paths;
@@ -95,14 +95,14 @@ static struct profile *read_files(const string_vec *paths, struct error *err)
 	return merger_finish(&merger);
 }
 
-/* Intervals are whole: one that overlaps the range is in it. */
+/* Intervals are never split: any that overlaps the time range is included. */
 static struct profile *read_recorder(struct stored *stored, uint64_t since, uint64_t until)
 {
 	scoped_vec interval_vec all = {};
-	struct keeper_report report;
+	struct daemon_report report;
 	struct error err;
 
-	if (keeper_ask(&stored->archive, &report, &err))
+	if (daemon_ask(&stored->archive, &report, &err))
 		log_warning("%s", err.text);
 	else if (report.dropped && !stored->newest)
 		log_warning("a full disk has cost recorder %s %lu intervals", stored->archive.name,
@@ -126,7 +126,7 @@ static bool follows_recorder(const struct options *options)
 	return options->attach && !options->since && !options->until;
 }
 
-/* What is stored has one event, and asking for another must not pass in silence. */
+/* A stored profile has one event. Asking for another is an error, and is not ignored. */
 static int check_event(const struct profile *profile, const struct options *options,
 		       struct error *err)
 {
@@ -141,7 +141,7 @@ static int check_event(const struct profile *profile, const struct options *opti
 	return -1;
 }
 
-/* The last few seconds list every container, but only the cgroups and processes that were busy. */
+/* Checks only names: a recent profile lists idle containers, but not idle cgroups or pids. */
 static int check_live_selection(const struct profile *recent, const struct options *options,
 				struct error *err)
 {
@@ -227,7 +227,7 @@ int stored_run_once(const struct options *options, profile_writer *write, struct
 
 	if (options->has_duration || options->frequency)
 		log_warning("-d and -F are for live sampling, and are ignored%s",
-			    options->attach ? ": cut by time with --since" : "");
+			    options->attach ? ": select a time range with --since" : "");
 	if (output_open(&output, options->output, err))
 		return -1;
 

@@ -7,7 +7,7 @@
 /* Reads one file, or stdin for "-". */
 struct profile *stored_read_file(const char *path, struct error *err);
 
-/* Applies the selectors, and names what it can. */
+/* Applies the selectors, and symbolizes frames for which there are now debug files. */
 void stored_select(struct profile **profile, const struct options *options);
 
 /* Fails, with near matches, if a selector matches nothing and there is no --wait. */
@@ -33,5 +33,5 @@ void stored_close(struct stored *stored);
 /* After the first profile it gives a recorder's new samples, or NULL if nothing can be new. */
 struct profile_source stored_source(struct stored *stored);
 
-/* As session_run_once() is for live sampling. */
+/* Reads one profile and writes it: session_run_once() for stored profiles. */
 int stored_run_once(const struct options *options, profile_writer *write, struct error *err);

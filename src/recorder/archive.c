@@ -88,13 +88,13 @@ int archive_create(struct archive *archive, const char *name, const char *parent
 
 	if (!mkdir(parent ?: DEFAULT_ARCHIVES, 0755))
 		chmod(parent ?: DEFAULT_ARCHIVES, 0755);
-	/* A directory with anything else in it is not ours to fill, or to remove later. */
+	/* Reuse an existing directory only if it is empty, because `stop` will remove it. */
 	if (mkdir(path, 0700) && (errno != EEXIST || rmdir(path) || mkdir(path, 0700)))
 		return error_errno(err, "make the recorder's directory %s", path);
 	if (open_at(archive, name, path, err))
 		return -1;
 
-	/* For root alone, or a reader could lock the keeper out. */
+	/* Mode 0600, so that a reader cannot take the lock and block the daemon. */
 	scoped_fd lock = openat(archive->fd, LOCK, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
 	return lock < 0 ? error_errno(err, "write to %s", path) : 0;
@@ -134,7 +134,7 @@ int archive_publish(const struct archive *archive, gid_t group, struct error *er
 	scoped_dir files = list(archive);
 	gid_t owner = group == NO_GROUP ? 0 : group;
 
-	/* The directory alone decides who gets in, and new files take its group. */
+	/* The directory's mode controls all access. With setgid, new files inherit its group. */
 	if (fchown(archive->fd, 0, owner) || fchmod(archive->fd, group == NO_GROUP ? 0700 : 02750))
 		return error_errno(err, "set who may read %s", archive->path);
 	for (struct dirent *entry; files && (entry = readdir(files));)
@@ -157,7 +157,7 @@ int archive_remove(const struct archive *archive, struct error *err)
 	scoped_free char *registered = realpath(link, NULL);
 	scoped_dir files = list(archive);
 
-	/* The lock marks an archive, so it goes last: a removal cut short can be repeated. */
+	/* The lock file marks a store. Remove it last, so an interrupted removal can be rerun. */
 	for (struct dirent *entry; files && (entry = readdir(files));)
 		if (is_ours(entry->d_name) && strcmp(entry->d_name, LOCK) != 0 &&
 		    unlinkat(archive->fd, entry->d_name, 0) && errno != ENOENT)
@@ -201,7 +201,7 @@ void archive_list_names(const char *parent, string_vec *names)
 	vec_sort(names, compare_names);
 }
 
-/* The keeper and a drainer never write the same file, and only one of each writes at a time. */
+/* At most one daemon and one drainer write at a time, so two temporary names are enough. */
 int archive_write(const struct archive *archive, const char *file, const void *bytes, size_t size)
 {
 	const char *temporary =
@@ -233,7 +233,7 @@ int archive_lock(const struct archive *archive, struct error *err)
 
 	if (fd < 0)
 		return error_errno(err, "open %s/" LOCK, archive->path);
-	/* A keeper that has just been killed takes a moment to let go. */
+	/* A daemon that has just been killed takes a moment to release the lock. */
 	for (int tries = 0; fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }); tries++) {
 		if (tries < LOCK_TRIES) {
 			usleep(10000);
@@ -247,7 +247,7 @@ int archive_lock(const struct archive *archive, struct error *err)
 	return 0;
 }
 
-pid_t archive_keeper(const struct archive *archive)
+pid_t archive_daemon_pid(const struct archive *archive)
 {
 	scoped_fd fd = openat(archive->fd, LOCK, O_RDONLY | O_CLOEXEC);
 	struct flock lock = { .l_type = F_RDLCK };

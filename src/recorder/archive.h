@@ -1,6 +1,6 @@
 /*
- * A recorder's directory: its settings, its keeper's lock and socket, and a pprof file for each
- * interval. Each file appears whole or not at all, and none is ever changed.
+ * A recorder's store: a directory with its settings, its daemon's lock and socket, and a pprof file
+ * for each interval. Files are written under a temporary name and renamed, and never changed.
  */
 #pragma once
 
@@ -26,28 +26,34 @@ struct archive {
 
 bool archive_name_is_valid(const char *name);
 
-/* With NULL for `parent`, where it was started, else the default. ENOENT if there is none. */
+/*
+ * Opens `parent`/`name`. If `parent` is NULL, it follows the link in /run/ctrprof, and then tries
+ * the default directory. The error's code is ENOENT if there is no such store.
+ */
 int archive_open(struct archive *archive, const char *name, const char *parent, struct error *err);
 int archive_create(struct archive *archive, const char *name, const char *parent,
 		   struct error *err);
 void archive_close(struct archive *archive);
 bool archive_is_removed(const struct archive *archive);
 
-/* Lets only root in, and `group` to read. Makes it findable by its name alone. */
+/* Restricts the store to root, lets `group` read it, and links it from /run/ctrprof. */
 int archive_publish(const struct archive *archive, gid_t group, struct error *err);
 
-/* Removes only what a recorder puts there. */
+/* Removes the store and its link. Fails if it holds files that no recorder wrote. */
 int archive_remove(const struct archive *archive, struct error *err);
 
-/* Appends each recorder's name, to be freed, in order. */
+/* Appends the name of each store, sorted. The caller frees the names. */
 void archive_list_names(const char *parent, string_vec *names);
 
-/* -1 with errno set. */
+/* These return -1 with errno set on failure. */
 int archive_write(const struct archive *archive, const char *file, const void *bytes, size_t size);
 int archive_read(const struct archive *archive, const char *file, struct buffer *bytes);
 
-/* Makes this process the keeper for as long as it lives. */
+/* Takes the daemon's lock, and holds it until this process exits. */
 int archive_lock(const struct archive *archive, struct error *err);
 
-/* For root. 0 if there is none; -1 if it is outside our PID namespace. */
-pid_t archive_keeper(const struct archive *archive);
+/*
+ * The holder of that lock: 0 if there is none, -1 if it is outside our PID namespace. Needs root.
+ * The holder must not call this, because closing any descriptor of a file drops its POSIX lock.
+ */
+pid_t archive_daemon_pid(const struct archive *archive);

@@ -46,7 +46,7 @@ static void drop(const struct archive *archive, const struct interval *interval)
 /* What the last drain took. Its files may still be there, if it died while removing them. */
 struct consumed {
 	uint64_t first, last;
-	struct interval newest; /* so that numbers and times go on from there */
+	struct interval newest; /* the next daemon continues its numbers and times */
 };
 
 static struct consumed read_consumed(const struct archive *archive)
@@ -83,7 +83,10 @@ struct interval intervals_list(const struct archive *archive, interval_vec *inte
 {
 	scoped_vec interval_vec files = {};
 
-	/* A listing may miss a file that comes while it runs and yet see the next: so take two. */
+	/*
+	 * readdir() can miss a file that is added during the listing and still return a later one.
+	 * So list twice, and accept only numbers up to the highest in the first listing.
+	 */
 	list_files(archive, &files);
 
 	uint64_t settled = files.count ? vec_last(&files).number : 0;
@@ -139,7 +142,7 @@ void intervals_prune(const struct archive *archive, uint64_t keep, uint64_t max_
 	scoped_vec interval_vec files = {};
 
 	list_files(archive, &files);
-	/* The newest stays: it says where to go on from. */
+	/* Always keep the newest: the next daemon continues from its number. */
 	for (size_t i = files.count; i--;) {
 		size += files.items[i].size;
 		if (i + 1 < files.count && (size > max_size || files.items[i].end + keep < now))
@@ -185,7 +188,7 @@ static void drop_consumed(const struct archive *archive)
 
 int intervals_begin_drain(const struct archive *archive, struct error *err)
 {
-	/* For root alone, or a reader could hold up every drain. */
+	/* Mode 0600, so that a reader cannot take the lock and block every drain. */
 	scoped_fd turn =
 		openat(archive->fd, INTERVALS_DRAIN_LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 
@@ -210,7 +213,7 @@ int intervals_consume(const struct archive *archive, const interval_vec *interva
 	scoped_free char *text = mem_printf("%lu %lu %lu %lu\n", intervals->items[0].number,
 					    vec_last(intervals).number, newest.number, newest.end);
 
-	/* On a full disk, removing one of them makes the room to say so. */
+	/* On a full disk, delete a drained interval to make room for the marker file. */
 	for (size_t i = 0; archive_write(archive, INTERVALS_CONSUMED, text, strlen(text)); i++) {
 		if ((errno != ENOSPC && errno != EDQUOT) || i == intervals->count)
 			return error_errno(

@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "sandbox/confine.h"
 #include "profile/pprof.h"
+#include "sandbox/confine.h"
 #include "server/server.h"
 
 int server_start(struct server_link *link, const struct server_options *options, struct error *err)
@@ -22,7 +22,7 @@ int server_start(struct server_link *link, const struct server_options *options,
 	if (link->pid)
 		return link->pid < 0 ? error_errno(err, "start the server") : 0;
 
-	/* It ends when the link does. */
+	/* The child ignores signals, and exits when the parent closes the link. */
 	close(ends[0]);
 	prctl(PR_SET_NAME, "ctrprof-http");
 	signal(SIGINT, SIG_IGN);
@@ -36,9 +36,12 @@ int server_start(struct server_link *link, const struct server_options *options,
 	_exit(server_main(theirs, options));
 }
 
-/* Sampling is looked after meanwhile. It gives up on quitting, or if the server is gone. */
-static void hand_over(const struct server_link *link, const struct profile_source *source,
-		      int quit_fd)
+/*
+ * Ends the current interval and sends its profile. While the link is full, the capture loop keeps
+ * running. Gives up if `quit_fd` is readable or the HTTP process has died.
+ */
+static void send_interval(const struct server_link *link, const struct profile_source *source,
+			  int quit_fd)
 {
 	struct pollfd fds[] = { { quit_fd, POLLIN, 0 }, { link->fd, POLLOUT, 0 } };
 	scoped_profile profile = source->take(source->context);
@@ -74,7 +77,7 @@ int server_feed(const struct server_link *link, const struct profile_source *sou
 		if (fds[1].revents && read(link->fd, &byte, 1) != 1)
 			return error_set(err, "the HTTP server's process has died");
 		if (fds[1].revents)
-			hand_over(link, source, quit_fd);
+			send_interval(link, source, quit_fd);
 	}
 }
 

@@ -33,7 +33,7 @@ static char *pattern_below(const char *cgroup)
 	return evhttp_uriencode(pattern.items, -1, false);
 }
 
-/* By its cgroup if it has only one: a name is a pattern, and may fit others too. */
+/* Selects the row by its cgroup where possible: a name is a glob, and may match other rows. */
 static char *query_for(const struct table_row *row)
 {
 	const char *cgroup = row->labels.cgroup;
@@ -42,7 +42,7 @@ static char *query_for(const struct table_row *row)
 	if (!cgroup || row->labels.id || row->labels.name)
 		return mem_printf("%s=%s", cgroup ? "cgroup" : "container", value ?: "");
 
-	/* What is below a cgroup that is no container has rows of its own. */
+	/* This cgroup is not a container. Its descendants have their own rows, so exclude them. */
 	scoped_free char *below = pattern_below(cgroup);
 
 	return mem_printf("cgroup=%s&amp;by=cgroup&amp;exclude=%s", value ?: "", below ?: "");

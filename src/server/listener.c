@@ -94,7 +94,7 @@ static socklen_t size_of(const struct listener *listener)
 	return listener->is_unix ? sizeof(struct sockaddr_un) : sizeof(*listener->address);
 }
 
-/* One that nobody listens on was left by a server that was killed. */
+/* A socket file that refuses connections was left by a server that was killed. */
 static void remove_stale_socket(const struct listener *listener)
 {
 	scoped_fd probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -105,7 +105,7 @@ static void remove_stale_socket(const struct listener *listener)
 		unlink(listener->name);
 }
 
-/* With the port that the kernel chose, if 0 was asked for. */
+/* Sets the name to the bound URL. For port 0, that has the port that the kernel chose. */
 static void name_by_url(struct listener *listener)
 {
 	struct sockaddr_in *v4 = (void *)listener->address;
@@ -132,7 +132,7 @@ int listener_open(struct listener *listener, struct error *err)
 	if (listener->address->ss_family == AF_INET6)
 		setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 0 }, sizeof(int));
 
-	mode_t mask = umask(0177); /* a Unix socket is its owner's alone */
+	mode_t mask = umask(0177); /* a Unix socket gets mode 0600 */
 	bool failed = fd < 0 || bind(fd, (void *)listener->address, size_of(listener)) ||
 		      listen(fd, BACKLOG);
 

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "profile/group.h"
 
-/* How long a series outlives its last sample, if it is of no container or nobody has scraped it. */
+/* A series that is not a container's, or was not scraped, is kept this long after its samples. */
 #define UNLISTED_TIME (300 * SECOND)
 
 enum figure {
@@ -40,7 +40,7 @@ static const struct {
 	[THROTTLED] = { "throttled_seconds_total", "Time throttled, summed over CPUs." },
 	[SAMPLES] = { "samples_total", "Samples with a stack." },
 	[LOST] = { "lost_samples_total", "Samples that could not be kept." },
-	[TRUNCATED] = { "truncated_samples_total", "Samples whose stack is cut." },
+	[TRUNCATED] = { "truncated_samples_total", "Samples whose stack is truncated." },
 	[FRAMES] = { "frames_total", "Frames in all samples." },
 	[UNNAMED] = { "unnamed_frames_total", "Frames with no name." },
 	[WAITS] = { "off_cpu_seconds_total", "Time that threads were off the CPU." },
@@ -49,8 +49,7 @@ static const struct {
 struct series {
 	struct buffer labels;
 	double figures[FIGURES];
-	struct profile_limit
-		limit; /* in this profile: it stands on each of the container's origins */
+	struct profile_limit limit; /* for one interval; repeated on each origin */
 	uint64_t last_seen;
 	bool is_listed, is_present, is_scraped;
 };
@@ -112,7 +111,7 @@ static void add_sample(struct series *series, const struct profile_sample *sampl
 	}
 }
 
-/* Returns whether it has ended. */
+/* Adds the interval's throttling to the totals. Frees an ended series, and returns true. */
 static bool settle_series(void *value, void *unused)
 {
 	struct series *series = value;
@@ -137,7 +136,7 @@ void metrics_add(struct metrics *metrics, const struct profile *profile)
 	scoped_map by_origin = {};
 
 	if (!profile->duration)
-		return; /* a recorder whose keeper is away says nothing of what has ended */
+		return; /* the recorder daemon is down, so no container is known to have ended */
 	free(metrics->event);
 	metrics->event = mem_strdup(profile->event);
 	vec_for_each(entry, &profile->origins) {

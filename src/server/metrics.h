@@ -12,7 +12,7 @@ struct metrics {
 	char *event;
 };
 
-/* A container that was listed and no longer is has ended. Its series end once they are written. */
+/* A container that `profile` no longer lists has ended. Its series stay for one more scrape. */
 void metrics_add(struct metrics *metrics, const struct profile *profile);
 void metrics_write(const struct metrics *metrics, FILE *out);
 void metrics_deinit(struct metrics *metrics);

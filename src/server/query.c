@@ -57,7 +57,7 @@ __attribute__((nonnull)) static const char *apply(struct query *query, const cha
 	return NULL;
 }
 
-/* NULL if it has a NUL, at which it would be cut. */
+/* Returns NULL if the decoded text contains a NUL, which would truncate it. */
 static const char *decode(struct query *query, const char *text)
 {
 	size_t size;

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# A recorder lives in the kernel: it outlives its keeper, and only `stop` removes it.
+# A recorder lives in the kernel: it outlives its daemon, and only `stop` removes it.
 
 load ../lib/helpers.sh
 
@@ -18,17 +18,17 @@ is_unloaded() {
 	! bpftool map show id "$1" &>/dev/null
 }
 
-@test "after kill -9 of the keeper, start takes over and no container's count is lost; stop leaves nothing" {
-	local keeper map used all
+@test "after kill -9 of the daemon, start takes over and no container's count is lost; stop leaves nothing" {
+	local daemon map used all
 
 	image steady "$W/job-101"
 	image unseen "$W/job-102"
 	start_recorder kept --cgroup "$PARENT" --wait -F 499
-	keeper=$(keeper_of kept)
+	daemon=$(keeper_of kept)
 	RESOURCES='"cpu": {"quota": 50000, "period": 100000}' container_start steady job-101 600000
-	sleep 1 # these samples are only in the keeper's memory, and the kernel's tallies
-	kill -KILL "$keeper"
-	eventually is_gone "$keeper"
+	sleep 1 # these samples are only in the daemon's memory, and the kernel's tallies
+	kill -KILL "$daemon"
+	eventually is_gone "$daemon"
 	container_run unseen job-102 600
 	container_remove unseen
 	run -0 "$CTRPROF" status kept
@@ -46,10 +46,10 @@ is_unloaded() {
 	assert_some "^$(group_of unseen);" 270
 	assert_accounted
 
-	keeper=$(keeper_of kept)
+	daemon=$(keeper_of kept)
 	map=$(bpftool map show pinned /sys/fs/bpf/ctrprof/kept/map-ring | awk -F : 'NR == 1 { print $1 }')
 	"$CTRPROF" stop kept
-	is_gone "$keeper"
+	is_gone "$daemon"
 	[[ ! -e /sys/fs/bpf/ctrprof && ! -e /var/lib/ctrprof && ! -e /run/ctrprof ]]
 	eventually is_unloaded "$map" # so no link or program is left that uses it
 }

@@ -48,11 +48,11 @@ status_of() {
 	run -1 record
 	assert_has "$output" "already running"
 
-	local keeper
+	local daemon
 
-	keeper=$(keeper_of r)
-	kill -TERM "$keeper"
-	eventually is_gone "$keeper"
+	daemon=$(keeper_of r)
+	kill -TERM "$daemon"
+	eventually is_gone "$daemon"
 	run -1 record -F 99
 	assert_has "$output" "other options"
 	run -0 attach
@@ -65,12 +65,12 @@ status_of() {
 	run -1 start_recorder r --cgroup "$PARENT/absent"
 	[[ $output == *"no cgroup matches"* && ! -e /var/lib/ctrprof && ! -e /sys/fs/bpf/ctrprof ]]
 
-	local keeper
+	local daemon
 
 	record
-	keeper=$(keeper_of r)
-	kill -KILL "$keeper"
-	eventually is_gone "$keeper"
+	daemon=$(keeper_of r)
+	kill -KILL "$daemon"
+	eventually is_gone "$daemon"
 	mv /sys/fs/bpf/ctrprof/r/build-* /sys/fs/bpf/ctrprof/r/build-0
 	run -1 start_recorder r
 	[[ $output == *"another build"*"ctrprof stop r"* ]]
@@ -183,18 +183,18 @@ status_of() {
 }
 
 @test "stored intervals survive kill -9 at any moment, and every sample is still accounted for" {
-	local n keeper used
+	local n daemon used
 
 	oci pause busy
 	record -F 999
 	used=$(cpu_used "$PARENT")
 	oci resume busy
 	for n in {1..12}; do
-		keeper=$(keeper_of r)
+		daemon=$(keeper_of r)
 		"$CTRPROF" folded -q --attach r &>/dev/null 3>&- & # so that it is storing, or about to
 		sleep "$((70 + n * 3))e-3"
-		kill -KILL "$keeper"
-		eventually is_gone "$keeper"
+		kill -KILL "$daemon"
+		eventually is_gone "$daemon"
 		wait
 		start_recorder r
 	done
@@ -227,13 +227,13 @@ status_of() {
 	run -1 as_nobody "$SCRATCH/ctrprof" folded --attach r
 }
 
-@test "with --foreground the caller is the keeper, and top follows it live" {
-	local keeper
+@test "with --foreground the caller is the daemon, and top follows it live" {
+	local daemon
 
 	"$CTRPROF" start r --foreground --cgroup "$PARENT" -F 499 2>"$LOG" 3>&- &
-	keeper=$!
+	daemon=$!
 	eventually grep -q "recording r" "$LOG"
-	(($(keeper_of r) == keeper))
+	(($(keeper_of r) == daemon))
 	terminal new-session -d -x 80 -y 24 "$CTRPROF top --attach r -d 300ms"
 	expect_screen leaf_101
 	image newcomer "$W/job-104"
@@ -242,19 +242,19 @@ status_of() {
 	terminal send-keys q
 	container_remove newcomer
 	"$CTRPROF" stop r
-	wait "$keeper"
+	wait "$daemon"
 }
 
-@test "a live view refuses a name that matches nothing, and never replays what a dead keeper stored" {
-	local keeper
+@test "a live view refuses a name that matches nothing, and never replays what a dead daemon stored" {
+	local daemon
 
 	record -F 99
 	sleep 1
 	run -1 "$CTRPROF" serve --attach r --listen "$SCRATCH/http.sock" --container "$(group_of busy)x"
 	assert_has "$output" "near match: $(group_of busy)"
 	(($(attach) > 0))
-	keeper=$(keeper_of r)
-	kill -KILL "$keeper"
+	daemon=$(keeper_of r)
+	kill -KILL "$daemon"
 	sleep 5 # a live view begins with that much of the past
 	"$CTRPROF" serve --attach r --listen "$SCRATCH/http.sock" 2>"$LOG" 3>&- &
 	eventually curl --silent --fail --unix-socket "$SCRATCH/http.sock" --output "$OUT" http://socket/metrics
