@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <grp.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/fs.h"
@@ -11,6 +10,7 @@
 #include "recorder/daemon.h"
 #include "recorder/intervals.h"
 #include "recorder/pin_directory.h"
+#include "recorder/recorder.h"
 
 #define RECORDER_FREQUENCY 19
 #define DEFAULT_KEEP (3600 * SECOND)
@@ -19,6 +19,7 @@
 
 struct startup {
 	struct archive archive;
+	int name_lock;
 	bool is_new, adopts;
 	bool has_pins; /* made by this start */
 	struct buffer stored_settings;
@@ -33,9 +34,11 @@ static void abandon(struct startup *startup, const char *name)
 	struct error ignored;
 
 	if (startup->has_pins)
-		pin_directory_remove(name, &ignored);
+		pin_directory_clear(name, &ignored);
 	if (startup->is_new)
 		archive_remove(&startup->archive, &ignored);
+	if (startup->name_lock >= 0)
+		pin_directory_remove_if_empty(name);
 }
 
 static void startup_deinit(struct startup *startup)
@@ -44,24 +47,44 @@ static void startup_deinit(struct startup *startup)
 	vec_free(&startup->stored_words);
 	vec_free(&startup->stored_settings);
 	archive_close(&startup->archive);
+	fd_close(&startup->name_lock);
+}
+
+/* Opens the store that this start continues, if there is one. The name is locked. */
+static int find_archive(struct startup *startup, const char *name, struct error *err)
+{
+	const char *parent = startup->options->directory;
+	scoped_recorder current = {};
+
+	if (recorder_find(&current, name, NULL, err) && !parent && err->code != ENOENT)
+		return -1;
+	/*
+	 * A daemon of version 0.1.0, or one whose pins were removed, does not hold the name's lock.
+	 * If its store is present, archive_lock() will notice it.
+	 */
+	if (current.daemon > 0 && current.state != STORE_PRESENT)
+		return recorder_error_running(&current, err);
+	if (!parent && current.archive.path)
+		return archive_open_path(&startup->archive, name, current.archive.path, err);
+	if (archive_open(&startup->archive, name, parent, err) && err->code != ENOENT)
+		return -1;
+	/* There is one set of pins for each name, wherever the store is. */
+	if (current.archive.path &&
+	    strcmp(current.archive.path, startup->archive.path ?: "") != 0) {
+		error_format(err, 0, "there is already a recorder named %s, in %s", name,
+			     current.archive.path);
+		error_hint(err, "choose another name, or leave out --dir");
+		return -1;
+	}
+	return 0;
 }
 
 static int claim_archive(struct startup *startup, const char *name, struct error *err)
 {
 	const char *parent = startup->options->directory;
-	scoped_archive registered = {};
-	struct error none;
 
-	if (archive_open(&startup->archive, name, parent, err) && err->code != ENOENT)
+	if (find_archive(startup, name, err))
 		return -1;
-	/* Pins go by the name alone. */
-	if (!archive_open(&registered, name, NULL, &none) &&
-	    strcmp(registered.path, startup->archive.path ?: "") != 0) {
-		error_format(err, 0, "there is already a recorder named %s, in %s", name,
-			     registered.path);
-		error_hint(err, "choose another name, or leave out --dir");
-		return -1;
-	}
 	if (!startup->archive.path) {
 		if (archive_create(&startup->archive, name, parent, err))
 			return -1;
@@ -96,7 +119,8 @@ static int settle_settings(struct startup *startup, const char *name, struct err
 			name,
 			"has pins from another build of ctrprof, which this one cannot take over",
 			err);
-	startup->adopts = pins == PINS_OURS && has_stored;
+	startup->adopts =
+		pins == PINS_OURS && has_stored && pin_directory_matches_store(&startup->archive);
 	if (!has_stored)
 		return 0;
 	if (given->count) {
@@ -146,34 +170,29 @@ static int save_settings(struct startup *startup, struct error *err)
 	if (!startup->adopts && archive_write(&startup->archive, ARCHIVE_SETTINGS,
 					      options->settings.items, options->settings.count))
 		return error_errno(err, "write to %s", startup->archive.path);
-	return archive_publish(&startup->archive, group, err);
-}
-
-/* The settings file is written when the pins are created, so its mtime is their start time. */
-static uint64_t counting_since(const struct archive *archive, const struct interval *newest)
-{
-	struct stat st = {};
-
-	fstatat(archive->fd, ARCHIVE_SETTINGS, &st, 0);
-	return MAX(newest->end, st.st_mtim.tv_sec * SECOND + st.st_mtim.tv_nsec);
+	return archive_publish(&startup->archive, group, err)
+		       ?: pin_directory_set_store(&startup->archive, err);
 }
 
 static int begin(struct startup *startup, struct session *session, struct recorder_daemon *daemon,
 		 const char *name, struct error *err)
 {
-	if (claim_archive(startup, name, err) || settle_settings(startup, name, err))
+	if (pin_directory_mount(err) || (startup->name_lock = recorder_lock_name(name, err)) < 0 ||
+	    claim_archive(startup, name, err) || settle_settings(startup, name, err))
 		return -1;
 
 	struct options *options = startup->options;
 	scoped_free char *pins = pin_directory_path(name);
 	scoped_vec interval_vec stored = {};
 	struct interval newest = intervals_list(&startup->archive, &stored);
+	/* The settings file was written when the pins were created. */
+	uint64_t counting_since = MAX(newest.end, archive_settings_time(&startup->archive));
 
 	/* On a restart, the selected containers need not exist at the moment. */
 	options->wait |= !startup->is_new;
 	options->frequency = options->frequency ?: RECORDER_FREQUENCY;
 	startup->has_pins = !startup->adopts;
-	if ((startup->has_pins && pin_directory_create(name, err)) ||
+	if ((startup->has_pins && pin_directory_clear(name, err)) ||
 	    session_start(session, options, FOR_SERVICE,
 			  &(struct pinning){ pins, startup->adopts, newest.number + 1 }, err) ||
 	    save_settings(startup, err))
@@ -184,7 +203,7 @@ static int begin(struct startup *startup, struct session *session, struct record
 		.keep = options->keep ?: DEFAULT_KEEP,
 		.max_size = options->max_size ?: DEFAULT_MAX_SIZE,
 		.quit_fd = session->signals,
-		.resume_from = startup->adopts ? counting_since(&startup->archive, &newest) : 0,
+		.resume_from = startup->adopts ? counting_since : 0,
 	};
 	return daemon_begin(daemon, err);
 }
@@ -206,7 +225,7 @@ static void detach(const struct archive *archive)
 
 static int run_daemon(struct options *options, struct error *err)
 {
-	scoped(startup_deinit) struct startup startup = { .options = options };
+	scoped(startup_deinit) struct startup startup = { .options = options, .name_lock = -1 };
 	const char *name = options->arguments.items[0];
 	scoped_session session = {};
 	struct recorder_daemon daemon;

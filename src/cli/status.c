@@ -1,6 +1,3 @@
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -8,12 +5,12 @@
 #include "recorder/daemon.h"
 #include "recorder/intervals.h"
 #include "recorder/pin_directory.h"
+#include "recorder/recorder.h"
 #include "view/json_values.h"
 
 struct status {
-	struct archive archive;
+	struct recorder recorder;
 	struct buffer options;
-	pid_t daemon;
 	struct daemon_report report;
 	uint64_t age, count;
 	struct interval sum;
@@ -21,34 +18,42 @@ struct status {
 
 static void status_deinit(struct status *status)
 {
-	archive_close(&status->archive);
+	recorder_deinit(&status->recorder);
 	vec_free(&status->options);
+}
+
+/* The files that replaced a store say nothing about the recorder. */
+static bool has_store(const struct recorder *recorder)
+{
+	return recorder->state == STORE_PRESENT || recorder->state == STORE_MOVED;
 }
 
 static int read_status(struct status *status, const char *name, const char *parent,
 		       struct error *err)
 {
+	struct recorder *recorder = &status->recorder;
+	const struct archive *archive = &recorder->archive;
 	scoped_vec interval_vec intervals = {};
 	scoped_buffer settings = {};
-	struct stat st;
 
-	if (archive_open(&status->archive, name, parent, err))
+	if (recorder_find(recorder, name, parent, err))
 		return -1;
+	if (!has_store(recorder))
+		return 0;
 	buffer_clear(&status->options);
-	if (!archive_read(&status->archive, ARCHIVE_SETTINGS, &settings) &&
-	    !fstatat(status->archive.fd, ARCHIVE_SETTINGS, &st, 0))
-		status->age = MAX(time(NULL) - st.st_mtime, 0);
+	if (!archive_read(archive, ARCHIVE_SETTINGS, &settings))
+		status->age =
+			MAX(time(NULL) - (time_t)(archive_settings_time(archive) / SECOND), 0);
 	for (size_t at = 0; at < settings.count; at += strlen(settings.items + at) + 1) {
 		buffer_add(&status->options, " ", at > 0);
 		text_add_printable(&status->options, settings.items + at);
 	}
 
-	status->daemon = archive_daemon_pid(&status->archive);
-	if (!daemon_ask(&status->archive, &status->report, err))
-		status->daemon = status->daemon ?: (pid_t)status->report.pid;
-	else if (status->daemon)
+	if (!daemon_ask(archive, &status->report, err))
+		recorder->daemon = recorder->daemon ?: (pid_t)status->report.pid;
+	else if (recorder->daemon)
 		log_warning("%s", err->text);
-	intervals_list(&status->archive, &intervals);
+	intervals_list(archive, &intervals);
 	status->count = intervals.count;
 	vec_for_each(interval, &intervals) {
 		status->sum.start = status->sum.start ?: interval->start;
@@ -60,24 +65,52 @@ static int read_status(struct status *status, const char *name, const char *pare
 	return 0;
 }
 
+/* Scripts read this line, so its label stays "keeper". */
+static void print_daemon(const struct recorder *recorder)
+{
+	const char *counting = pin_directory_state(recorder->name) == PINS_NONE
+				       ? ""
+				       : ", but the kernel still counts";
+
+	if (recorder->daemon)
+		printf("  keeper   running, pid %d\n", recorder->daemon);
+	else if (has_store(recorder))
+		printf("  keeper   dead%s; `ctrprof start %s` goes on\n", counting, recorder->name);
+	else
+		printf("  keeper   dead%s\n", counting);
+}
+
+static void print_store_problem(const struct recorder *recorder)
+{
+	scoped_free char *what = recorder_describe_store(recorder);
+	scoped_buffer printable = {};
+
+	text_add_printable(&printable, what);
+	printf("  store    %s", printable.items);
+	if (!has_store(recorder))
+		printf("; nothing is being stored, and `ctrprof stop %s` ends the recorder",
+		       recorder->name);
+	putchar('\n');
+}
+
 static void print_status(const struct status *status)
 {
-	const char *name = status->archive.name;
+	const struct recorder *recorder = &status->recorder;
 	char from[CLOCK_TEXT_SIZE], to[CLOCK_TEXT_SIZE];
 
-	printf("%s\n  options  %s\n", name,
-	       status->options.count ? status->options.items : "none: the whole machine");
-	if (status->daemon)
-		printf("  keeper   running, pid %d\n", status->daemon);
-	else
-		printf("  keeper   dead%s; `ctrprof start %s` goes on\n",
-		       pin_directory_state(name) == PINS_NONE ? ""
-							      : ", but the kernel still counts",
-		       name);
+	printf("%s\n", recorder->name);
+	if (has_store(recorder))
+		printf("  options  %s\n",
+		       status->options.count ? status->options.items : "none: the whole machine");
+	print_daemon(recorder);
+	if (recorder->state != STORE_PRESENT)
+		print_store_problem(recorder);
+	if (!has_store(recorder))
+		return;
 	printf("  age      %luh %02lum %02lus\n", status->age / 3600, status->age / 60 % 60,
 	       status->age % 60);
 	printf("  size     %.1f KiB in %lu intervals, in %s\n", (double)status->sum.size / KIB,
-	       status->count, status->archive.path);
+	       status->count, recorder->archive.path);
 	if (status->count)
 		printf("  covers   %s to %s\n", clock_format(status->sum.start, from),
 		       clock_format(status->sum.end, to));
@@ -89,22 +122,26 @@ static void print_status(const struct status *status)
 
 static struct json_object *json_of(const struct status *status)
 {
+	const struct recorder *recorder = &status->recorder;
 	struct json_object *object = json_object_new_object();
 
-	json_object_object_add(object, "name", json_text(status->archive.name));
+	json_object_object_add(object, "name", json_text(recorder->name));
 	json_object_object_add(object, "options", json_text(status->options.items));
-	json_object_object_add(object, "directory", json_text(status->archive.path));
-	json_object_object_add(object, "running", json_object_new_boolean(status->daemon != 0));
+	json_object_object_add(
+		object, "directory",
+		json_text(has_store(recorder) ? recorder->archive.path : recorder->home));
+	json_object_object_add(object, "store", json_text(recorder_state_name(recorder->state)));
+	json_object_object_add(object, "running", json_object_new_boolean(recorder->daemon != 0));
 	json_object_object_add(object, "pid",
-			       status->daemon > 0 ? json_object_new_int(status->daemon) : NULL);
+			       recorder->daemon > 0 ? json_object_new_int(recorder->daemon) : NULL);
 	json_object_object_add(object, "age_seconds", json_object_new_uint64(status->age));
 	json_object_object_add(object, "bytes", json_object_new_uint64(status->sum.size));
 	json_object_object_add(object, "intervals", json_object_new_uint64(status->count));
 	json_object_object_add(object, "samples", json_object_new_uint64(status->sum.samples));
 	json_object_object_add(object, "lost", json_object_new_uint64(status->sum.lost));
 	json_object_object_add(object, "dropped_intervals",
-			       status->daemon ? json_object_new_uint64(status->report.dropped)
-					      : NULL);
+			       recorder->daemon ? json_object_new_uint64(status->report.dropped)
+						: NULL);
 	return object;
 }
 
@@ -117,7 +154,7 @@ static int run(struct options *options, struct error *err)
 	if (options->arguments.count)
 		vec_push(&names, mem_strdup(options->arguments.items[0]));
 	else
-		archive_list_names(options->directory, &names);
+		recorder_list_names(options->directory, &names);
 	vec_for_each(entry, &names) {
 		scoped_free char *name = (char *)*entry;
 		scoped(status_deinit) struct status status = {};

@@ -1,31 +1,25 @@
 #include "base/log.h"
 #include "cli/options.h"
-#include "recorder/daemon.h"
-#include "recorder/pin_directory.h"
+#include "recorder/recorder.h"
 
 static int run(struct options *options, struct error *err)
 {
 	const char *name = options->arguments.items[0];
-	scoped_archive archive = {};
+	scoped_recorder recorder = {};
 
 	if (geteuid())
 		return error_set(err, "only root can stop a recorder");
-	/* Pins whose directory has been removed by hand must still be removable. */
-	if (archive_open(&archive, name, options->directory, err) &&
-	    (err->code != ENOENT || options->directory || pin_directory_state(name) == PINS_NONE))
-		return -1;
-	if (archive.path && (daemon_stop(&archive, err) || archive_lock(&archive, err)))
+	if (recorder_find(&recorder, name, options->directory, err) ||
+	    recorder_stop(&recorder, err))
 		return -1;
 
-	/* Pins go by the name alone, and a newer recorder elsewhere may have taken it. */
-	scoped_archive registered = {};
-	bool pins_are_anothers = archive.path && !archive_open(&registered, name, NULL, err) &&
-				 strcmp(registered.path, archive.path) != 0;
+	scoped_free char *what = recorder_describe_store(&recorder);
 
-	if ((!pins_are_anothers && pin_directory_remove(name, err)) ||
-	    (archive.path && archive_remove(&archive, err)))
-		return -1;
-	log_note("stopped recorder %s, and removed its samples", name);
+	if (recorder.state == STORE_PRESENT)
+		log_note("stopped recorder %s, and removed its samples", name);
+	else
+		log_note("stopped recorder %s; its store %s%s", name, what,
+			 recorder.state == STORE_REMOVED ? "" : ", and no files were removed");
 	return 0;
 }
 

@@ -11,6 +11,7 @@
 #include "profile/input.h"
 #include "profile/merge.h"
 #include "recorder/daemon.h"
+#include "recorder/recorder.h"
 #include "symbolize/stored.h"
 
 #define FIRST_LIVE_SPAN (5 * SECOND)
@@ -152,12 +153,28 @@ static int check_live_selection(const struct profile *recent, const struct optio
 	return -1;
 }
 
+static int open_store(struct archive *archive, const struct options *options, struct error *err)
+{
+	scoped_recorder recorder = {};
+
+	if (recorder_find(&recorder, options->attach, options->directory, err))
+		return -1;
+	if (recorder.archive.path)
+		return archive_open_path(archive, recorder.name, recorder.archive.path, err);
+
+	scoped_free char *what = recorder_describe_store(&recorder);
+
+	error_format(err, 0, "the store of recorder %s %s", recorder.name, what);
+	error_hint(err, "run `ctrprof stop %s`, and start it again", recorder.name);
+	return -1;
+}
+
 int stored_open(struct stored *stored, const struct options *options, bool live, struct error *err)
 {
 	*stored = (struct stored){ .options = options, .drain_turn = -1, .complete = true };
 	live &= follows_recorder(options);
 	if (options->attach) {
-		if (archive_open(&stored->archive, options->attach, options->directory, err) ||
+		if (open_store(&stored->archive, options, err) ||
 		    (options->drain &&
 		     (stored->drain_turn = intervals_begin_drain(&stored->archive, err)) < 0))
 			return -1;
@@ -196,8 +213,7 @@ static void reopen_if_replaced(struct stored *stored)
 	struct archive anew = {};
 	struct error ignored;
 
-	if (!archive_is_removed(&stored->archive) ||
-	    archive_open(&anew, stored->options->attach, stored->options->directory, &ignored))
+	if (!archive_is_removed(&stored->archive) || open_store(&anew, stored->options, &ignored))
 		return;
 	archive_close(&stored->archive);
 	stored->archive = anew;

@@ -1,7 +1,9 @@
 #include "recorder/archive.h"
 
+#include <limits.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/fs.h"
 #include "base/near.h"
 #include "base/text.h"
@@ -10,7 +12,6 @@
 /* A symlink to each archive, wherever --dir put it. */
 #define REGISTRY "/run/ctrprof"
 
-#define LOCK "ctrprof.lock" /* also what marks a directory as an archive */
 #define UNFINISHED ".new"
 #define MAX_NAME 64
 #define LOCK_TRIES 50
@@ -63,23 +64,32 @@ static int no_such_recorder(const char *name, const char *parent, struct error *
 	return -1;
 }
 
+int archive_open_path(struct archive *archive, const char *name, const char *path,
+		      struct error *err)
+{
+	if (open_at(archive, name, path, err))
+		return -1;
+	if (!faccessat(archive->fd, ARCHIVE_LOCK, F_OK, 0))
+		return 0;
+	archive_close(archive);
+	error_format(err, ENOENT, "open %s/" ARCHIVE_LOCK, path);
+	return -1;
+}
+
 int archive_open(struct archive *archive, const char *name, const char *parent, struct error *err)
 {
 	scoped_free char *link = mem_printf(REGISTRY "/%s", name);
 	scoped_free char *path = (parent ? NULL : realpath(link, NULL))
 					 ?: mem_printf("%s/%s", parent ?: DEFAULT_ARCHIVES, name);
 
-	if (open_at(archive, name, path, err))
+	if (archive_open_path(archive, name, path, err))
 		return err->code == ENOENT ? no_such_recorder(name, parent, err) : -1;
-	if (!faccessat(archive->fd, LOCK, F_OK, 0))
-		return 0;
-	archive_close(archive);
-	return no_such_recorder(name, parent, err);
+	return 0;
 }
 
 bool archive_is_removed(const struct archive *archive)
 {
-	return faccessat(archive->fd, LOCK, F_OK, 0) && errno == ENOENT;
+	return faccessat(archive->fd, ARCHIVE_LOCK, F_OK, 0) && errno == ENOENT;
 }
 
 int archive_create(struct archive *archive, const char *name, const char *parent, struct error *err)
@@ -95,7 +105,7 @@ int archive_create(struct archive *archive, const char *name, const char *parent
 		return -1;
 
 	/* Mode 0600, so that a reader cannot take the lock and block the daemon. */
-	scoped_fd lock = openat(archive->fd, LOCK, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	scoped_fd lock = openat(archive->fd, ARCHIVE_LOCK, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
 	return lock < 0 ? error_errno(err, "write to %s", path) : 0;
 }
@@ -117,8 +127,8 @@ static DIR *list(const struct archive *archive)
 static bool is_ours(const char *file)
 {
 	static const char *const fixed[] = {
-		LOCK,	     ARCHIVE_SETTINGS,	 ARCHIVE_SOCKET,
-		ARCHIVE_LOG, INTERVALS_CONSUMED, INTERVALS_DRAIN_LOCK
+		ARCHIVE_LOCK, ARCHIVE_SETTINGS,	  ARCHIVE_SOCKET,
+		ARCHIVE_LOG,  INTERVALS_CONSUMED, INTERVALS_DRAIN_LOCK
 	};
 	struct interval interval;
 
@@ -151,6 +161,34 @@ int archive_publish(const struct archive *archive, gid_t group, struct error *er
 					    : 0;
 }
 
+char *archive_linked_path(const char *name)
+{
+	scoped_free char *link = mem_printf(REGISTRY "/%s", name);
+	char path[PATH_MAX];
+	ssize_t length = readlink(link, path, sizeof(path));
+
+	return length < 0 ? NULL : mem_strndup(path, length);
+}
+
+void archive_remove_dead_link(const char *name)
+{
+	scoped_free char *link = mem_printf(REGISTRY "/%s", name);
+	scoped_free char *lock = mem_printf("%s/" ARCHIVE_LOCK, link);
+
+	if (access(lock, F_OK))
+		unlink(link);
+	rmdir(REGISTRY);
+	rmdir(DEFAULT_ARCHIVES);
+}
+
+uint64_t archive_settings_time(const struct archive *archive)
+{
+	struct stat st = {};
+
+	fstatat(archive->fd, ARCHIVE_SETTINGS, &st, 0);
+	return st.st_mtim.tv_sec * SECOND + st.st_mtim.tv_nsec;
+}
+
 int archive_remove(const struct archive *archive, struct error *err)
 {
 	scoped_free char *link = mem_printf(REGISTRY "/%s", archive->name);
@@ -159,10 +197,10 @@ int archive_remove(const struct archive *archive, struct error *err)
 
 	/* The lock file marks a store. Remove it last, so an interrupted removal can be rerun. */
 	for (struct dirent *entry; files && (entry = readdir(files));)
-		if (is_ours(entry->d_name) && strcmp(entry->d_name, LOCK) != 0 &&
+		if (is_ours(entry->d_name) && strcmp(entry->d_name, ARCHIVE_LOCK) != 0 &&
 		    unlinkat(archive->fd, entry->d_name, 0) && errno != ENOENT)
 			return error_errno(err, "remove %s/%s", archive->path, entry->d_name);
-	unlinkat(archive->fd, LOCK, 0);
+	unlinkat(archive->fd, ARCHIVE_LOCK, 0);
 	if (!registered || !strcmp(registered, archive->path))
 		unlink(link);
 	rmdir(REGISTRY);
@@ -182,7 +220,7 @@ static void add_names(const char *directory, string_vec *names)
 	scoped_dir entries = opendir(directory);
 
 	for (struct dirent *entry; entries && (entry = readdir(entries));) {
-		scoped_free char *lock = mem_printf("%s/" LOCK, entry->d_name);
+		scoped_free char *lock = mem_printf("%s/" ARCHIVE_LOCK, entry->d_name);
 		bool wanted = archive_name_is_valid(entry->d_name) &&
 			      (!faccessat(dirfd(entries), lock, F_OK, 0) || errno == EACCES);
 
@@ -229,10 +267,10 @@ int archive_read(const struct archive *archive, const char *file, struct buffer 
 
 int archive_lock(const struct archive *archive, struct error *err)
 {
-	scoped_fd fd = openat(archive->fd, LOCK, O_RDWR | O_CLOEXEC);
+	scoped_fd fd = openat(archive->fd, ARCHIVE_LOCK, O_RDWR | O_CLOEXEC);
 
 	if (fd < 0)
-		return error_errno(err, "open %s/" LOCK, archive->path);
+		return error_errno(err, "open %s/" ARCHIVE_LOCK, archive->path);
 	/* A daemon that has just been killed takes a moment to release the lock. */
 	for (int tries = 0; fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }); tries++) {
 		if (tries < LOCK_TRIES) {
@@ -249,7 +287,7 @@ int archive_lock(const struct archive *archive, struct error *err)
 
 pid_t archive_daemon_pid(const struct archive *archive)
 {
-	scoped_fd fd = openat(archive->fd, LOCK, O_RDONLY | O_CLOEXEC);
+	scoped_fd fd = openat(archive->fd, ARCHIVE_LOCK, O_RDONLY | O_CLOEXEC);
 	struct flock lock = { .l_type = F_RDLCK };
 
 	return fcntl(fd, F_GETLK, &lock) || lock.l_type == F_UNLCK ? 0 : lock.l_pid ?: -1;

@@ -12,6 +12,7 @@
 #define DEFAULT_ARCHIVES "/var/lib/ctrprof"
 #define NO_GROUP ((gid_t)-1)
 
+#define ARCHIVE_LOCK "ctrprof.lock" /* also marks a directory as a store */
 #define ARCHIVE_SETTINGS "settings"
 #define ARCHIVE_SOCKET "socket"
 #define ARCHIVE_LOG "log"
@@ -31,6 +32,8 @@ bool archive_name_is_valid(const char *name);
  * the default directory. The error's code is ENOENT if there is no such store.
  */
 int archive_open(struct archive *archive, const char *name, const char *parent, struct error *err);
+int archive_open_path(struct archive *archive, const char *name, const char *path,
+		      struct error *err);
 int archive_create(struct archive *archive, const char *name, const char *parent,
 		   struct error *err);
 void archive_close(struct archive *archive);
@@ -38,6 +41,15 @@ bool archive_is_removed(const struct archive *archive);
 
 /* Restricts the store to root, lets `group` read it, and links it from /run/ctrprof. */
 int archive_publish(const struct archive *archive, gid_t group, struct error *err);
+
+/* The target of the link in /run/ctrprof, which need not exist, or NULL. The caller frees it. */
+char *archive_linked_path(const char *name);
+
+/* Removes that link if it leads to no store, and ctrprof's own directories if they are empty. */
+void archive_remove_dead_link(const char *name);
+
+/* When the settings were written, since the epoch. 0 if there are none. */
+uint64_t archive_settings_time(const struct archive *archive);
 
 /* Removes the store and its link. Fails if it holds files that no recorder wrote. */
 int archive_remove(const struct archive *archive, struct error *err);

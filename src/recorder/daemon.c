@@ -35,6 +35,14 @@ static void store(struct recorder_daemon *daemon, const struct profile *profile)
 	uint64_t dropped = daemon->dropped;
 	struct error err;
 
+	if (archive_is_removed(daemon->archive)) {
+		if (!daemon->store_is_removed)
+			log_warning(
+				"%s was removed, so samples are discarded: run `ctrprof stop %s`",
+				daemon->archive->path, daemon->archive->name);
+		daemon->store_is_removed = true;
+		return;
+	}
 	if (intervals_store(daemon->archive, capture_interval(daemon->capture) - 1, profile,
 			    &daemon->dropped, &err))
 		log_warning("%s", err.text);
@@ -143,24 +151,13 @@ int daemon_ask(const struct archive *archive, struct daemon_report *report, stru
 	return 0;
 }
 
-int daemon_stop(const struct archive *archive, struct error *err)
+int daemon_terminate(int pidfd)
 {
-	pid_t pid = archive_daemon_pid(archive);
-	scoped_fd process = pid > 0 ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
-
-	if (pid < 0)
-		return error_set(
-			err,
-			"the daemon of %s is outside this PID namespace: stop it from the host",
-			archive->name);
-	/* If it still holds the lock, the descriptor is of the daemon and no later process. */
-	if (process < 0 || archive_daemon_pid(archive) != pid)
-		return 0;
-	if (syscall(SYS_pidfd_send_signal, process, SIGTERM, NULL, 0) && errno != ESRCH)
-		return error_errno(err, "stop the daemon of %s", archive->name);
-	if (!wait_readable(process, EXIT_TIME)) {
-		syscall(SYS_pidfd_send_signal, process, SIGKILL, NULL, 0);
-		wait_readable(process, EXIT_TIME);
+	if (syscall(SYS_pidfd_send_signal, pidfd, SIGTERM, NULL, 0) && errno != ESRCH)
+		return -1;
+	if (!wait_readable(pidfd, EXIT_TIME)) {
+		syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0);
+		wait_readable(pidfd, EXIT_TIME);
 	}
 	return 0;
 }

@@ -13,8 +13,9 @@ struct recorder_daemon {
 	uint64_t keep, max_size;
 	int quit_fd;
 	int listener;
-	uint64_t resume_from; /* when the adopted pins' counters started; 0 for new pins */
-	uint64_t dropped;     /* intervals */
+	uint64_t resume_from;  /* when the adopted pins' counters started; 0 for new pins */
+	uint64_t dropped;      /* intervals */
+	bool store_is_removed; /* and that has been logged */
 };
 
 /* Opens the socket, and stores any interval that a dead daemon ended but did not store. */
@@ -31,5 +32,5 @@ struct daemon_report {
 /* Returns once all samples up to now are stored. Fails if no daemon answers. */
 int daemon_ask(const struct archive *archive, struct daemon_report *report, struct error *err);
 
-/* Ends the daemon if there is one, and waits for that. */
-int daemon_stop(const struct archive *archive, struct error *err);
+/* Sends SIGTERM, then SIGKILL if need be, and waits for the exit. -1 with errno set on failure. */
+int daemon_terminate(int pidfd);
