@@ -29,11 +29,10 @@ int server_start(struct server_link *link, const struct server_options *options,
 	signal(SIGTERM, SIG_IGN);
 	signal(SIGHUP, SIG_IGN);
 	signal(SIGPIPE, SIG_IGN);
-	if (sandbox_drop_privileges(err)) {
-		log_error("%s", err->text);
-		_exit(1);
-	}
-	_exit(server_main(theirs, options));
+	if (!sandbox_drop_privileges(err))
+		server_main(theirs, options, err);
+	log_error("%s", err->text);
+	_exit(1);
 }
 
 /*

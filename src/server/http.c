@@ -1,82 +1,64 @@
 #include "server/http.h"
 
-#include <event2/buffer.h>
-#include <event2/bufferevent.h>
-#include <event2/listener.h>
 #include <stdarg.h>
-#include <sys/resource.h>
 
 #include "base/text.h"
 
-/* Descriptors are numbered from the lowest that is free, so a connection's is their count. */
-#define MAX_CONNECTIONS 256
-#define MAX_DESCRIPTORS 1024 /* past this, connections wait in the kernel */
-#define MAX_HEADERS 16384
-#define IDLE_SECONDS 10
+static const struct {
+	const char *reason, *headers;
+} statuses[] = {
+	[STATUS_OK] = { "OK", "" },
+	[STATUS_BAD_REQUEST] = { "Bad Request", "" },
+	[STATUS_UNAUTHORIZED] = { "Unauthorized", "WWW-Authenticate: Basic realm=\"ctrprof\"\r\n" },
+	[STATUS_FORBIDDEN] = { "Forbidden", "" },
+	[STATUS_NOT_FOUND] = { "Not Found", "" },
+	[STATUS_BAD_METHOD] = { "Method Not Allowed", "Allow: GET, HEAD\r\n" },
+	[STATUS_TOO_LARGE] = { "Request Entity Too Large", "" },
+	[STATUS_UNAVAILABLE] = { "Service Unavailable", "Retry-After: 5\r\n" },
+};
 
-static void resume_accepting(int fd, short what, void *listener)
+static void send_reply(struct connection *connection, enum http_status status, const char *type,
+		       const char *headers, const char *body, size_t size)
 {
-	evconnlistener_enable(listener);
+	const struct request *request = connection_request(connection);
+	bool keep_alive =
+		request->keep_alive &&
+		(status == STATUS_OK || status == STATUS_BAD_REQUEST || status == STATUS_NOT_FOUND);
+	struct buffer reply = {};
+	char date[64];
+
+	evutil_date_rfc1123(date, sizeof(date), NULL);
+	buffer_printf(
+		&reply,
+		"HTTP/1.1 %d %s\r\n"
+		"Date: %s\r\n"
+		"Content-Type: %s\r\n"
+		"X-Content-Type-Options: nosniff\r\n"
+		"Cache-Control: no-store\r\n"
+		"Content-Security-Policy: default-src 'none'; style-src 'unsafe-inline'%s\r\n",
+		status, statuses[status].reason, date, type,
+		text_after(type, "image/svg") ? "; script-src 'unsafe-inline'" : "");
+	buffer_add_string(&reply, statuses[status].headers);
+	buffer_add_string(&reply, headers ?: "");
+	buffer_add_string(&reply, keep_alive ? "" : "Connection: close\r\n");
+	if (request->method == METHOD_HEAD) {
+		buffer_add_string(&reply, "\r\n");
+	} else {
+		buffer_printf(&reply, "Content-Length: %zu\r\n\r\n", size);
+		buffer_add(&reply, body, size);
+	}
+	connection_send(connection, &reply, keep_alive);
 }
 
-/* Or it would spin until a descriptor is free. */
-static void pause_accepting(struct evconnlistener *listener, void *unused)
+void http_reply(struct connection *connection, const char *type, const char *headers,
+		const char *body, size_t size)
 {
-	evconnlistener_disable(listener);
-	event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume_accepting,
-			listener, &(struct timeval){ .tv_usec = 100000 });
+	send_reply(connection, STATUS_OK, type, headers, body, size);
 }
 
-struct evhttp *http_create(struct event_base *events, const struct listener *listener,
-			   http_handler *handle, void *context)
+void http_refuse(struct connection *connection, enum http_status status, const char *format, ...)
 {
-	struct evhttp *http = evhttp_new(events);
-	struct evhttp_bound_socket *bound =
-		http ? evhttp_accept_socket_with_handle(http, listener->fd) : NULL;
-
-	if (!bound)
-		return NULL;
-	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ MAX_DESCRIPTORS, MAX_DESCRIPTORS });
-	evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(bound), pause_accepting);
-	evhttp_set_max_headers_size(http, MAX_HEADERS);
-	evhttp_set_max_body_size(http, MAX_HEADERS);
-	evhttp_set_timeout(http, IDLE_SECONDS);
-	evhttp_set_allowed_methods(http, UINT16_MAX);
-	evhttp_set_gencb(http, handle, context);
-	return http;
-}
-
-static void add_header(struct evhttp_request *request, const char *name, const char *value)
-{
-	evhttp_add_header(evhttp_request_get_output_headers(request), name, value);
-}
-
-static void free_body(const void *body, size_t size, void *unused)
-{
-	free((void *)body);
-}
-
-void http_reply(struct evhttp_request *request, int status, const char *type, char *body,
-		size_t size)
-{
-	add_header(request, "Content-Type", type);
-	add_header(request, "X-Content-Type-Options", "nosniff");
-	add_header(request, "Cache-Control", "no-store");
-	add_header(
-		request, "Content-Security-Policy",
-		text_after(type, "image/svg")
-			? "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
-			: "default-src 'none'; style-src 'unsafe-inline'");
-	if (!size || evhttp_request_get_command(request) == EVHTTP_REQ_HEAD ||
-	    evbuffer_add_reference(evhttp_request_get_output_buffer(request), body, size, free_body,
-				   NULL))
-		free(body);
-	evhttp_send_reply(request, status, NULL, NULL);
-}
-
-void http_refuse(struct evhttp_request *request, int status, const char *format, ...)
-{
-	struct buffer body = {};
+	scoped_buffer body = {};
 	struct error message;
 	va_list args;
 
@@ -87,26 +69,8 @@ void http_refuse(struct evhttp_request *request, int status, const char *format,
 		text_add_printable(&body, line);
 		buffer_add_string(&body, "\n");
 	}
-	add_header(request, "X-Go-Pprof", "1"); /* with this, pprof shows the message */
-	if (status == HTTP_SERVUNAVAIL)
-		add_header(request, "Retry-After", "5");
-	if (status != HTTP_BADREQUEST && status != HTTP_NOTFOUND)
-		add_header(request, "Connection", "close");
-	http_reply(request, status, TEXT_TYPE, body.items, body.count);
-}
-
-static int socket_of(struct evhttp_request *request)
-{
-	struct evhttp_connection *connection = evhttp_request_get_connection(request);
-
-	return connection ? bufferevent_getfd(evhttp_connection_get_bufferevent(connection)) : -1;
-}
-
-bool http_is_abandoned(struct evhttp_request *request)
-{
-	struct pollfd client = { socket_of(request), POLLRDHUP, 0 };
-
-	return client.fd < 0 || poll(&client, 1, 0) > 0;
+	/* With this header, `go tool pprof` shows the message. */
+	send_reply(connection, status, TEXT_TYPE, "X-Go-Pprof: 1\r\n", body.items, body.count);
 }
 
 /* Returns the password of USER:PASSWORD in base 64. */
@@ -125,7 +89,7 @@ static const char *decode_password(const char *text, struct buffer *decoded)
 	return strchr(decoded->items, ':') ? strchr(decoded->items, ':') + 1 : "";
 }
 
-/* A browser can give it only as a password. The time that this takes says nothing of the token. */
+/* Browsers can send the token only as a password. The comparison takes constant time. */
 static bool has_token(const char *authorization, const char *token)
 {
 	scoped_buffer decoded = {};
@@ -140,28 +104,22 @@ static bool has_token(const char *authorization, const char *token)
 	return !difference;
 }
 
-bool http_admit(struct evhttp_request *request, const struct server_options *options, bool is_open)
+bool http_admit(struct connection *connection, const struct server_options *options, bool is_open)
 {
-	struct evkeyvalq *headers = evhttp_request_get_input_headers(request);
-	const char *host = evhttp_find_header(headers, "Host");
+	const struct request *request = connection_request(connection);
 
-	if (socket_of(request) >= MAX_CONNECTIONS) {
-		http_refuse(request, HTTP_SERVUNAVAIL, "too many connections: the limit is %d",
-			    MAX_CONNECTIONS);
-	} else if (options->listener->is_loopback && host && !listener_is_loopback_host(host)) {
-		http_refuse(request, HTTP_FORBIDDEN,
+	if (options->listener->is_loopback && request->host &&
+	    !listener_is_loopback_host(request->host))
+		http_refuse(connection, STATUS_FORBIDDEN,
 			    "on loopback, the Host header must be localhost or a loopback address");
-	} else if (!is_open && options->token &&
-		   !has_token(evhttp_find_header(headers, "Authorization") ?: "", options->token)) {
-		add_header(request, "WWW-Authenticate", "Basic realm=\"ctrprof\"");
+	else if (!is_open && options->token &&
+		 !has_token(request->authorization ?: "", options->token))
 		http_refuse(
-			request, HTTP_UNAUTHORIZED,
+			connection, STATUS_UNAUTHORIZED,
 			"give the token as \"Authorization: Bearer TOKEN\", or as any user's password");
-	} else if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
-		add_header(request, "Allow", "GET, HEAD");
-		http_refuse(request, HTTP_BADMETHOD, "only GET and HEAD are allowed");
-	} else {
+	else if (request->method == METHOD_OTHER)
+		http_refuse(connection, STATUS_BAD_METHOD, "only GET and HEAD are allowed");
+	else
 		return true;
-	}
 	return false;
 }

@@ -1,32 +1,18 @@
-/* HTTP itself: limits, who may ask, and replies. */
+/* Who may ask, and the form of replies. */
 #pragma once
 
-#include <event2/event.h>
-#include <event2/http.h>
-
+#include "server/connection.h"
 #include "server/server.h"
-
-enum {
-	HTTP_UNAUTHORIZED = 401,
-	HTTP_FORBIDDEN = 403,
-};
 
 #define TEXT_TYPE "text/plain; charset=utf-8"
 
-typedef void http_handler(struct evhttp_request *request, void *context);
+/* Returns false, having replied, if the request is refused. An open route needs no token. */
+bool http_admit(struct connection *connection, const struct server_options *options, bool is_open);
 
-/* NULL on failure. */
-struct evhttp *http_create(struct event_base *events, const struct listener *listener,
-			   http_handler *handle, void *context);
+/* Replies with 200. `headers` are extra lines that each end in CRLF, or NULL. */
+void http_reply(struct connection *connection, const char *type, const char *headers,
+		const char *body, size_t size);
 
-/* False, having replied, if the request is refused. An open route needs no token. */
-bool http_admit(struct evhttp_request *request, const struct server_options *options, bool is_open);
-
-/* Whether a client that waits for its reply has gone. */
-bool http_is_abandoned(struct evhttp_request *request);
-
-/* These free the request. The first takes `body`. */
-void http_reply(struct evhttp_request *request, int status, const char *type, char *body,
-		size_t size);
-printf_like(3, 4) void http_refuse(struct evhttp_request *request, int status, const char *format,
-				   ...);
+/* Replies with an error, and the reason as text. */
+printf_like(3, 4) void http_refuse(struct connection *connection, enum http_status status,
+				   const char *format, ...);

@@ -1,13 +1,14 @@
 #include "server/listener.h"
 
 #include <arpa/inet.h>
+#include <netinet/tcp.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
 #include "base/mem.h"
 #include "base/text.h"
 
-#define BACKLOG 512
+#define BACKLOG 4096 /* clients wait here while every connection is in use */
 
 /* Returns the host of HOST[:PORT] without its brackets, to be freed. */
 static char *split_host(const char *text, const char **port)
@@ -131,6 +132,10 @@ int listener_open(struct listener *listener, struct error *err)
 	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
 	if (listener->address->ss_family == AF_INET6)
 		setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 0 }, sizeof(int));
+	/* A client that is slow to send its first bytes waits in the kernel, where it is not
+	 * dropped. */
+	if (!listener->is_unix)
+		setsockopt(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){ 1 }, sizeof(int));
 
 	mode_t mask = umask(0177); /* a Unix socket gets mode 0600 */
 	bool failed = fd < 0 || bind(fd, (void *)listener->address, size_of(listener)) ||

@@ -1,6 +1,6 @@
 /*
- * libevent's client can look names up, which a static C library cannot do without the node's shared
- * one. The server never does, so a static build links these, which fail, in their place.
+ * libevent refers to the C library's resolver, and a static glibc needs the node's shared one for
+ * that. The server never looks a name up, so a static build links these failing stubs instead.
  */
 #include <netdb.h>
 #include <stddef.h>

@@ -1,8 +1,8 @@
 /*
- * ctrprof over HTTP, in two processes. The one that samples never reads a request. The other has no
- * privilege, and asks it for one thing only: to end the current profile and hand it over. Each such
- * cut is added to every request that spans it, so that any number of them share one sampler, and
- * none can see more than the server selected.
+ * ctrprof over HTTP, in two processes. The sampling process never reads a request. The HTTP process
+ * has no privilege, and can ask it for one thing only: to end the current interval and send that
+ * interval's profile. Each interval is merged into every request that spans it. So any number of
+ * requests share one sampler, and none can see more than the server selected.
  */
 #pragma once
 
@@ -24,13 +24,17 @@ struct server_link {
 
 #define scoped_server_link scoped(server_stop) struct server_link
 
-/* Starts the HTTP process. Call it first, so that this inherits nothing of the sampler. */
+/* Starts the HTTP process. Call it before sampling starts, so that it inherits no BPF descriptor.
+ */
 int server_start(struct server_link *link, const struct server_options *options, struct error *err);
 
-/* Feeds it until `quit_fd` is readable. */
+/* Sends it the intervals that it asks for, until `quit_fd` is readable. */
 int server_feed(const struct server_link *link, const struct profile_source *source, int quit_fd,
 		struct error *err);
 void server_stop(struct server_link *link);
 
-/* The HTTP process. A byte on `link` asks for a cut: a 64-bit size, then a pprof file. */
-int server_main(int link, const struct server_options *options);
+/*
+ * The HTTP process. It returns only on failure. It writes a byte to `link` to ask for an interval,
+ * and the answer is a 64-bit size followed by a pprof file.
+ */
+int server_main(int link, const struct server_options *options, struct error *err);

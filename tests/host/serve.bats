@@ -19,6 +19,7 @@ setup_file() {
 teardown() {
 	[[ -z ${SCRAPER:-} ]] || kill -KILL "$SCRAPER"
 	[[ -z ${SERVER:-} ]] || stop_server
+	[[ -z ${HAS_RECORDERS:-} ]] || end_recorders
 }
 
 is_listening() {
@@ -53,6 +54,19 @@ says() {
 	assert_has "$(<"$OUT")" "$1"
 }
 
+# has_served PATH PATTERN COUNT: adds a reply to $OUT. True once that many of its samples match.
+has_served() {
+	OUT=$OUT.part get 200 "$1" || exit 1
+	cat "$OUT.part" >>"$OUT"
+	(($(samples "$2") >= $3))
+}
+
+# collect PATH PATTERN COUNT: asks for folded text until that many samples match.
+collect() {
+	: >"$OUT"
+	eventually has_served "$@"
+}
+
 @test "go tool pprof reads a profile, and the server's errors" {
 	start_server
 	PPROF_TMPDIR=$SCRATCH run -0 go tool pprof -top -seconds 1 "$URL/debug/pprof/profile?container=$(group_of beta)"
@@ -81,8 +95,13 @@ says() {
 	done
 
 	"$CTRPROF" top -q --json -i "$OUT" -o "$OUT.json"
-	OUT=$OUT.json assert_json 'length == 2 and .[0].cpu_limit == 0.3 and (.[0].samples / 499 / .[0].cpu_percent * 100) >= 3.9'
+	OUT=$OUT.json assert_json '(map(.cpu_limit) | sort) == [0.2, 0.3] and (.[0].samples / 499 / .[0].cpu_percent * 100) >= 3.9'
 	"$CTRPROF" top -q --json -i "$SCRATCH/short" -o "$OUT.json"
+	OUT=$OUT.json assert_json 'length == 1 and .[0].cpu_limit == 0.3 and any(.[0].functions[]; .name == "half")'
+	# Of 600 samples, half is expected to lead three_tenths by 120, which is 5.6 standard deviations.
+	"$CTRPROF" folded -q -i "$SCRATCH/short" -o "$OUT"
+	eventually has_served "/folded?seconds=1&cgroup=$PARENT/in/alpha" . 600
+	"$CTRPROF" top -q --json -i "$OUT" -o "$OUT.json"
 	OUT=$OUT.json assert_json 'length == 1 and .[0].functions[0].name == "half"'
 	OUT=$SCRATCH/wide assert_share 100 "^$PARENT/in/" .
 	[[ ! -s $SCRATCH/outside ]]
@@ -146,7 +165,7 @@ release() {
 	HELD=()
 }
 
-@test "slow clients delay nobody, and too many get a 503 until they go" {
+@test "slow clients delay nobody, and too many profiles get a 503 until their clients go" {
 	start_server
 	hold 20 'GET /metr'
 	hold 31 'GET /folded?seconds=300 HTTP/1.0\r\n\r\n'
@@ -156,12 +175,71 @@ release() {
 	get 200 /metrics
 	get 503 "/folded?seconds=1"
 	says "too many profiles"
-	hold 210 ''
-	get 503 /healthz
-	says "too many connections"
+	hold 300 G
+	get 200 /healthz
 	release
 	eventually get 200 /metrics
 	get 200 "/folded?seconds=1"
+}
+
+# clients SCENARIO: runs one from http_clients.py against the server.
+clients() {
+	python3 "$ROOT/tests/lib/http_clients.py" "$1" "${URL##*:}" "$SCRATCH/made-up/r" 3>&-
+}
+
+start_server_with_token() {
+	echo s3cret >"$SCRATCH/token"
+	start_server --token-file "$SCRATCH/token" "$@"
+}
+
+# It follows a store with no daemon, which the clients fill with big profiles.
+start_server_of_big_profiles() {
+	rm -rf "$SCRATCH/made-up"
+	mkdir -p "$SCRATCH/made-up/r"
+	touch "$SCRATCH/made-up/r/ctrprof.lock"
+	: >"$LOG"
+	"$CTRPROF" serve --listen "$SCRATCH/http.sock" --attach r --dir "$SCRATCH/made-up" 2>"$LOG" 3>&- &
+	SERVER=$!
+	eventually is_listening
+}
+
+@test "pipelined requests are answered in order, and malformed ones are refused" {
+	start_server
+	clients protocol
+}
+
+@test "a request has a deadline, however often its client sends a byte" {
+	start_server_with_token
+	clients deadline
+}
+
+@test "when connections run out, the oldest with no admitted request is dropped" {
+	start_server_with_token --listen "$SCRATCH/http.sock"
+	clients oldest_first
+}
+
+@test "others are served while clients with no token keep reopening connections" {
+	start_server_with_token
+	clients crowd
+	stop_server
+	start_server_with_token --listen "$SCRATCH/http.sock"
+	clients crowd
+}
+
+@test "a reply has a deadline, however often its client reads a byte" {
+	start_server_of_big_profiles
+	clients slow_reader
+}
+
+@test "clients that do not read their replies make way for others" {
+	start_server_of_big_profiles
+	clients many_slow_readers
+}
+
+@test "/healthz is answered while big profiles are being built" {
+	start_server_of_big_profiles
+	run -0 clients building
+	report "$output"
 }
 
 @test "another address needs a token or --no-auth, and a Unix socket is its owner's" {
@@ -209,9 +287,9 @@ ask_prometheus() {
 	SCRAPER=$!
 	disown
 	eventually ask_prometheus "rate(ctrprof_container_cpu_seconds_total{name=\"$(group_of beta)\"}[3s])" 'any(.value[1] | tonumber | . > 0.15 and . < 0.25)'
-	ask_prometheus 'ctrprof_container_throttled_periods_total > 5 and ctrprof_container_cpu_limit == 0.2' 'length == 1'
+	eventually ask_prometheus 'ctrprof_container_throttled_periods_total > 5 and ctrprof_container_cpu_limit == 0.2' 'length == 1'
 	ask_prometheus 'ctrprof_cpu_seconds_total > 0 and ctrprof_resident_memory_bytes > 1e6 and ctrprof_lost_samples_total == 0' 'length == 1'
-	ask_prometheus ctrprof_container_frames_total "map(.metric.name) | index($(jq -n --arg odd "$odd" '$odd')) != null"
+	eventually ask_prometheus ctrprof_container_frames_total "map(.metric.name) | index($(jq -n --arg odd "$odd" '$odd')) != null"
 	container_remove odd
 	eventually ask_prometheus ctrprof_container_frames_total 'length == 2'
 }
@@ -222,6 +300,7 @@ ask_prometheus() {
 	start_server
 	image markup "$W/job-104"
 	CGROUP="$PARENT/in/<img src=x>&" container_start markup job-104 6000000
+	collect "/folded?seconds=1" leaf_104 1
 	run -0 browser --dump-dom "$URL/"
 	assert_has "$output" '/in/&lt;img src=x&gt;&amp;</a>'
 	link=$(grep -o 'flame?[^"]*img[^"]*' <<<"$output")
@@ -244,16 +323,14 @@ ask_prometheus() {
 
 @test "with --attach it serves a recorder, says when there is none, and finds the next" {
 	private_recorders
+	HAS_RECORDERS=1
 	start_recorder r --cgroup "$PARENT" -F 199
 	start_server --attach r
-	get 200 "/folded?seconds=1"
-	assert_some leaf_102 20
+	collect "/folded?seconds=1" leaf_102 20
 	assert_none leaf_103
 	"$CTRPROF" stop r
 	get 503 "/folded?seconds=1&container=$(group_of beta)"
 	start_recorder r --cgroup "$PARENT" -F 199
-	get 200 "/folded?seconds=1"
-	stop_server
-	end_recorders
-	assert_some leaf_102 20
+	collect "/folded?seconds=1" leaf_102 20
+	assert_none leaf_103
 }

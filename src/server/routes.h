@@ -1,0 +1,24 @@
+/* The paths whose replies are built from samples, and how each is rendered. */
+#pragma once
+
+#include "server/metrics.h"
+#include "server/query.h"
+#include "view/top_window.h"
+
+/* What the server keeps from one interval to the next. */
+struct totals {
+	const char *subject; /* what the server selected, in words */
+	struct metrics metrics;
+	struct window recent;
+};
+
+struct route {
+	const char *path, *type;
+	uint64_t seconds; /* the default; 0 for a route that takes no profile */
+	void (*write)(const struct totals *totals, const struct query *query,
+		      const struct profile *profile, FILE *out);
+	const char *headers; /* extra lines, or NULL */
+};
+
+/* NULL if there is none. */
+const struct route *route_find(const char *path);

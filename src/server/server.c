@@ -1,0 +1,113 @@
+/* The HTTP process's event loop. It answers /healthz and errors, and gives the builder the rest. */
+#include "server/server.h"
+
+#include "server/builder.h"
+#include "server/http.h"
+
+#define MAX_PROFILES 32 /* that are being taken at once */
+
+struct server {
+	const struct server_options *options;
+	struct builder *builder;
+	size_t profiles;
+};
+
+static void reply_to_finished(int fd, short what, void *context)
+{
+	struct server *server = context;
+	struct job *job = builder_take_finished(server->builder);
+
+	if (!job)
+		return;
+	server->profiles -= job->route->seconds > 0;
+	if (job->status == STATUS_OK)
+		http_reply(job->connection, job->route->type, job->route->headers, job->body,
+			   job->size);
+	else
+		http_refuse(job->connection, job->status, "%s", job->body);
+	job_destroy(job);
+}
+
+static void add_job(struct server *server, struct connection *connection, const struct route *route)
+{
+	const struct request *request = connection_request(connection);
+	struct job *job = mem_new(struct job);
+	struct error err;
+
+	*job = (struct job){
+		.connection = connection,
+		.route = route,
+		.query = { .style = server->options->style, .seconds = route->seconds },
+	};
+	if (route->seconds && query_parse(&job->query, request->query, &err)) {
+		http_refuse(connection, STATUS_BAD_REQUEST, "%s", err.text);
+	} else if (route->seconds && server->profiles >= MAX_PROFILES) {
+		http_refuse(connection, STATUS_UNAVAILABLE,
+			    "too many profiles are being taken: the limit is %d", MAX_PROFILES);
+	} else if (request->method == METHOD_HEAD) {
+		http_reply(connection, route->type, NULL, NULL, 0);
+	} else if (!connection_protect(connection)) {
+		http_refuse(connection, STATUS_UNAVAILABLE,
+			    "too many requests are in progress: the limit is %d", MAX_PROTECTED);
+	} else {
+		server->profiles += route->seconds > 0;
+		builder_submit(server->builder, job);
+		return;
+	}
+	job_destroy(job);
+}
+
+static void answer_health(const struct server *server, struct connection *connection)
+{
+	if (builder_is_healthy(server->builder))
+		http_reply(connection, TEXT_TYPE, NULL, "ok\n", strlen("ok\n"));
+	else
+		http_refuse(connection, STATUS_UNAVAILABLE, "no samples are coming");
+}
+
+static void handle(struct connection *connection, enum http_status status, const char *problem,
+		   void *context)
+{
+	struct server *server = context;
+
+	if (status != STATUS_OK) {
+		http_refuse(connection, status, "%s", problem);
+		return;
+	}
+
+	const char *path = connection_request(connection)->path;
+	const struct route *route = route_find(path);
+	bool is_health = !strcmp(path, "/healthz");
+
+	if (!http_admit(connection, server->options, is_health))
+		return;
+	if (route)
+		add_job(server, connection, route);
+	else if (is_health)
+		answer_health(server, connection);
+	else
+		http_refuse(
+			connection, STATUS_NOT_FOUND,
+			"there are /, /debug/pprof/profile, /flame, /folded, /metrics and /healthz");
+}
+
+/* The process exits when this returns, so nothing is freed. */
+int server_main(int link, const struct server_options *options, struct error *err)
+{
+	/* This waits until sampling runs. Until then, requests wait in the listen queue. */
+	struct server server = { options, builder_start(link, options, err), 0 };
+
+	if (!server.builder)
+		return -1;
+
+	struct event_base *events = event_base_new();
+	struct event *finished =
+		events ? event_new(events, builder_finished_fd(server.builder),
+				   EV_READ | EV_PERSIST, reply_to_finished, &server)
+		       : NULL;
+
+	if (finished && !event_add(finished, NULL) &&
+	    connections_serve(events, options->listener->fd, handle, &server))
+		event_base_dispatch(events);
+	return error_errno(err, "run the HTTP server's event loop");
+}
