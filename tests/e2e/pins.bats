@@ -2,6 +2,7 @@
 # A recorder lives in the kernel: it outlives its daemon, and only `stop` removes it.
 
 load ../lib/helpers.sh
+load ../lib/recorders.sh
 
 setup_file() {
 	containers_begin
@@ -14,10 +15,6 @@ teardown_file() {
 	containers_end
 }
 
-is_unloaded() {
-	! bpftool map show id "$1" &>/dev/null
-}
-
 @test "after kill -9 of the daemon, start takes over and no container's count is lost; stop leaves nothing" {
 	local daemon map used all
 
@@ -26,28 +23,31 @@ is_unloaded() {
 	start_recorder kept --cgroup "$PARENT" --wait -F 499
 	daemon=$(keeper_of kept)
 	RESOURCES='"cpu": {"quota": 50000, "period": 100000}' container_start steady job-101 600000
-	sleep 1 # these samples are only in the daemon's memory, and the kernel's tallies
+	# Until the daemon stores them, these samples are only in its memory and in the sample counters.
+	await_cpu "$PARENT/$(id_of steady)" 1000000
 	kill -KILL "$daemon"
 	eventually is_gone "$daemon"
-	container_run unseen job-102 600
+	container_run unseen job-102 4100
 	container_remove unseen
 	run -0 "$CTRPROF" status kept
 	assert_has "$output" "dead, but the kernel still counts"
 
 	start_recorder kept
-	sleep 2
+	eventually has_used "$PARENT/$(id_of steady)" 4100000
+	eventually has_recorded kept "${MAIN}outer;leaf_101[; ]" 400
 	oci pause steady
 	used=$(cpu_used "$PARENT/$(id_of steady)")
 	"$CTRPROF" folded -v --attach kept >"$OUT" 2>"$LOG"
 	all=$(samples "^$(group_of steady);")
 	report "$all samples of 2004 us, $(samples "^$(group_of steady);\[lost") of them without stacks, for $used us of CPU time"
-	((all * 2004 >= used * 90 / 100 && all * 2004 <= used * 110 / 100))
+	assert_sampled "$all" "$used" 499
 	assert_some "${MAIN}outer;leaf_101[; ]" 400
-	assert_some "^$(group_of unseen);" 270
+	assert_some "^$(group_of unseen);" 1842 # 4.5 standard deviations below the 2,046 of its loop alone
 	assert_accounted
 
 	daemon=$(keeper_of kept)
 	map=$(bpftool map show pinned /sys/fs/bpf/ctrprof/kept/map-ring | awk -F : 'NR == 1 { print $1 }')
+	bpftool map show id "$map"
 	"$CTRPROF" stop kept
 	is_gone "$daemon"
 	[[ ! -e /sys/fs/bpf/ctrprof && ! -e /var/lib/ctrprof && ! -e /run/ctrprof ]]

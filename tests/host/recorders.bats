@@ -3,7 +3,11 @@
 # Reading, draining, bounding and guarding recorders.
 
 load ../lib/helpers.sh
+load ../lib/recorders.sh
 load ../lib/terminal.sh
+
+# 4.5 standard deviations below the 999 samples of one second of CPU time. See assert_sampled.
+FEWEST_IN_A_SECOND=856
 
 setup_file() {
 	containers_begin
@@ -40,7 +44,7 @@ status_of() {
 
 @test "it runs at 19 Hz, status shows it, and a second start or other options are refused" {
 	record
-	sleep 1
+	eventually has_recorded r leaf_101 1
 	"$CTRPROF" flame --attach r -o "$SCRATCH/r.svg"
 	grep -q ' at 19 Hz ' "$SCRATCH/r.svg"
 	run -0 "$CTRPROF" status
@@ -81,10 +85,10 @@ status_of() {
 
 	record -F 999
 	image brief "$W/job-102"
-	container_run brief job-102 200
+	container_run brief job-102 1000
 	container_remove brief
 	attach
-	assert_some "^$(group_of brief);job-102;.*;leaf_102[; ]" 170
+	assert_some "^$(group_of brief);job-102;.*;leaf_102[; ]" "$FEWEST_IN_A_SECOND"
 
 	oci pause busy
 	before=$(attach)
@@ -100,26 +104,26 @@ status_of() {
 	jq -e 'length == 1 and .[0].functions[0].name == "leaf_102"' "$SCRATCH/top.json"
 }
 
-@test "--since and --until cut by time, also for a container that is gone" {
+@test "--since and --until select by time, also for a container that is gone" {
 	local between
 
 	record -F 999
 	image early "$W/job-102"
 	image late "$W/job-103"
-	container_run early job-102 200
+	container_run early job-102 1000
 	container_remove early
 	attach
 	sleep 0.2
 	between=$(date +%FT%T.%N%:z)
 	attach
-	container_run late job-103 200
+	container_run late job-103 1000
 	attach --until "$between" --since 10m --container "$(group_of early)"
-	assert_share 100 "^$(group_of early);" . 170
+	assert_share 100 "^$(group_of early);" . "$FEWEST_IN_A_SECOND"
 	attach --until "$between"
 	assert_none leaf_103
 	attach --since "$between"
 	assert_none leaf_102
-	assert_some leaf_103 170
+	assert_some leaf_103 "$FEWEST_IN_A_SECOND"
 }
 
 @test "each sample goes to exactly one drainer, and only once its output is safe" {
@@ -127,13 +131,12 @@ status_of() {
 
 	record -F 999
 	for n in 1 2 3; do
-		sleep 0.3
-		attach
+		eventually has_recorded r . $((n * 150))
 	done
 	oci pause busy
 	all=$(attach)
 	run -1 "$CTRPROF" folded --attach r --drain -o /dev/full
-	run -1 bash -o pipefail -c '{ sleep 0.2; "$0" folded --attach r --drain; } | true' "$CTRPROF"
+	run -1 bash -c 'exec > >(true) && wait $! && exec "$0" folded --attach r --drain' "$CTRPROF" # a closed pipe
 	assert_has "$output" "nothing is drained"
 	(($(attach) == all))
 
@@ -144,42 +147,50 @@ status_of() {
 	"$CTRPROF" folded "--input=$SCRATCH"/drain{1,2,3,4} >"$OUT"
 	((all > 300 && $(samples) == all && $(attach) == 0))
 	oci resume busy
-	sleep 0.3
+	eventually has_recorded r . 51
 	(($(attach --drain) > 50))
 }
 
+first_is_dropped() {
+	[[ -z $(find "$1" -name '0000000001-*') ]]
+}
+
+# Each reader makes the daemon store one more interval.
+attach_until_first_is_dropped() {
+	attach >/dev/null && first_is_dropped "$1"
+}
+
 @test "--keep and --max-size bound what is stored, and --dir moves it" {
-	local n
+	local second end
 
 	record -F 999 --keep 1s --dir "$SCRATCH/moved"
 	attach
 	sleep 1.5
 	attach
+	second=$(find "$SCRATCH/moved/r" -name '*.pb.gz' -printf '%f\n' | sort | tail -n 1)
+	IFS=- read -r _ _ end _ <<<"$second"
 	[[ $(status_of directory) == "$SCRATCH/moved/r" && ! -e /var/lib/ctrprof ]]
-	[[ -z $(find "$SCRATCH/moved/r" -name '0000000001-*') && -n $(find "$SCRATCH/moved/r" -name '0000000002-*') ]]
+	first_is_dropped "$SCRATCH/moved/r"
+	[[ -e $SCRATCH/moved/r/$second ]] || (($(date +%s%3N) - end >= 1000))
 	"$CTRPROF" stop r
 	[[ ! -e $SCRATCH/moved/r ]]
 
 	record -F 999 --max-size 4K
-	for n in {1..10}; do
-		attach
-	done
-	(($(status_of bytes) <= 4096 && $(status_of intervals) < 10))
+	eventually attach_until_first_is_dropped /var/lib/ctrprof/r
+	"$CTRPROF" status r --json >"$OUT"
+	assert_json '.[0] | .intervals > 0 and (.bytes <= 4096 or .intervals == 1)' # the newest always stays
 }
 
 @test "a full disk drops the oldest and says so" {
-	local n
-
 	mkdir "$SCRATCH/small"
 	mount -t tmpfs -o size=24k,mode=755 small "$SCRATCH/small"
 	record -F 999 --dir "$SCRATCH/small"
-	for n in {1..10}; do
-		attach
-	done
+	eventually attach_until_first_is_dropped "$SCRATCH/small/r"
+	await_cpu "$PARENT" 200000
+	attach
 	assert_logged "a full disk has cost recorder r"
 	assert_some leaf_101 50
 	assert_has "$("$CTRPROF" status r)" "because the disk is full"
-	[[ -z $(find "$SCRATCH/small/r" -name '0000000001-*') ]]
 }
 
 @test "stored intervals survive kill -9 at any moment, and every sample is still accounted for" {
@@ -189,10 +200,12 @@ status_of() {
 	record -F 999
 	used=$(cpu_used "$PARENT")
 	oci resume busy
-	for n in {1..12}; do
+	# Until there are 8,100 samples, at which the tolerance is 5%.
+	for ((n = 0; n < 12 || $(cpu_used "$PARENT") - used < 8110000; n++)); do
+		((n < 1000))
 		daemon=$(keeper_of r)
 		"$CTRPROF" folded -q --attach r &>/dev/null 3>&- & # so that it is storing, or about to
-		sleep "$((70 + n * 3))e-3"
+		sleep "$((70 + n % 12 * 3))e-3"
 		kill -KILL "$daemon"
 		eventually is_gone "$daemon"
 		wait
@@ -204,8 +217,25 @@ status_of() {
 	gzip -t /var/lib/ctrprof/r/*.pb.gz
 	[[ $(<"$LOG") != *warning* ]]
 	assert_accounted
-	report "$n samples of 1001 us for $used us of CPU time"
-	((n * 1001 >= used * 95 / 100 && n * 1001 <= used * 105 / 100))
+	assert_sampled "$n" "$used" 999
+}
+
+@test "the static and the dynamic build take over each other's pins" {
+	local static=$ROOT/${BUILD:-build}/static/ctrprof build daemon map
+
+	record -F 999
+	map=$(bpftool map show pinned /sys/fs/bpf/ctrprof/r/map-ring | awk -F : 'NR == 1 { print $1 }')
+	for build in "$static" "$CTRPROF"; do
+		daemon=$(keeper_of r)
+		kill -KILL "$daemon"
+		eventually is_gone "$daemon"
+		run -0 "$build" start r 3>&-
+		assert_has "$output" "took over recorder r"
+		[[ /proc/$(keeper_of r)/exe -ef $build ]]
+		[[ $(bpftool map show pinned /sys/fs/bpf/ctrprof/r/map-ring) == "$map: "* ]]
+		attach --drain
+		eventually has_recorded r "${MAIN}outer;leaf_101[; ]" 50
+	done
 }
 
 @test "only root can reach a recorder, and --group lets that group read it" {
@@ -216,7 +246,7 @@ status_of() {
 	"$CTRPROF" stop r
 
 	record -F 999 --group 4242
-	sleep 0.3
+	await_cpu "$PARENT" 200000
 	GROUP=4242 as_nobody "$SCRATCH/ctrprof" folded --attach r >"$OUT" 2>"$LOG"
 	assert_some leaf_101 50
 	[[ $(<"$LOG") != *warning* ]]
@@ -249,7 +279,7 @@ status_of() {
 	local daemon
 
 	record -F 99
-	sleep 1
+	eventually has_recorded r . 1
 	run -1 "$CTRPROF" serve --attach r --listen "$SCRATCH/http.sock" --container "$(group_of busy)x"
 	assert_has "$output" "near match: $(group_of busy)"
 	(($(attach) > 0))
@@ -263,7 +293,7 @@ status_of() {
 	grep -qx 'ctrprof_samples_total 0' "$OUT"
 }
 
-@test "a store from the first format version still opens whole" {
+@test "a store from the first format version still opens completely" {
 	mkdir -p "$SCRATCH/old/r"
 	touch "$SCRATCH/old/r/ctrprof.lock"
 	cp "$ROOT/tests/formats/version-1.pb.gz" "$SCRATCH/old/r/0000000002-1798184160000-1798184161000-1270-10.pb.gz"
