@@ -88,7 +88,7 @@ static struct profile *fetch_interval(struct builder *builder)
 	return interval ?: profile_create();
 }
 
-static void refuse(struct job *job, enum http_status status, const char *message)
+static void refuse(struct job *job, int status, const char *message)
 {
 	job->status = status;
 	job->body = mem_strdup(message);
@@ -100,7 +100,7 @@ static void render(struct builder *builder, struct job *job)
 
 	/* A scraper would store an empty profile as an idle machine. */
 	if (job->route->seconds && !profile->duration) {
-		refuse(job, STATUS_UNAVAILABLE, "no samples are coming");
+		refuse(job, HTTP_SERVUNAVAIL, "no samples are coming");
 		return;
 	}
 
@@ -109,10 +109,10 @@ static void render(struct builder *builder, struct job *job)
 	query_filter(&job->query, profile);
 	if (out)
 		job->route->write(&builder->totals, &job->query, profile, out);
-	job->status = STATUS_OK;
+	job->status = HTTP_OK;
 	if (!out || fclose(out)) {
 		free(job->body);
-		refuse(job, STATUS_UNAVAILABLE, "out of memory");
+		refuse(job, HTTP_SERVUNAVAIL, "out of memory");
 	}
 }
 
@@ -132,7 +132,7 @@ static void start_profile(struct job *job, const struct profile *interval, uint6
 	if (!job->query.wait && interval->duration &&
 	    filter_check_names(interval, &job->query.selector, &err)) {
 		error_hint(&err, "if it is yet to start, add wait=1");
-		refuse(job, STATUS_NOT_FOUND, err.text);
+		refuse(job, HTTP_NOTFOUND, err.text);
 		return;
 	}
 	job->has_started = true;
@@ -146,7 +146,7 @@ static void advance(struct builder *builder, struct job *job, const struct profi
 	if (!job->route->seconds) {
 		render(builder, job);
 	} else if (connection_is_abandoned(job->connection)) {
-		refuse(job, STATUS_UNAVAILABLE, "the client has closed its side");
+		refuse(job, HTTP_SERVUNAVAIL, "the client has closed its side");
 	} else if (!job->has_started) {
 		start_profile(job, interval, builder->received_at);
 	} else {

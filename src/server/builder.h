@@ -25,8 +25,8 @@ struct job {
 	uint64_t due; /* when the job needs the current interval to end */
 	struct merger merger;
 
-	/* The result. Unless the status is STATUS_OK, the body is a message. */
-	enum http_status status;
+	/* The result. Unless the HTTP status is HTTP_OK, the body is a message. */
+	int status;
 	char *body;
 	size_t size;
 };

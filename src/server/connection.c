@@ -1,14 +1,40 @@
+/*
+ * evhttp 2.1 has only an idle timeout, and no callback for a new connection. The limits rely on
+ * these facts, from http.c, bufferevent.c and listener.c of libevent 2.1.12:
+ *
+ * - evhttp calls the evhttp_set_bevcb() callback once for each accepted socket. When the accept has
+ *   finished, the bufferevent's callback argument is the evhttp_connection. If the accept failed,
+ *   the argument is NULL.
+ * - An event that is activated during the accept runs before the socket is first read.
+ * - evhttp_connection_free() calls the close callback, whoever frees the connection. It also frees
+ *   the connection's request, so we never call it while a handler holds that request.
+ * - With no evhttp timeout, evhttp frees a connection only after I/O on it. So a connection whose
+ *   bufferevent is disabled stays open. Sending a reply enables reading and writing, and waiting
+ *   for the next request enables reading.
+ * - A request's completion callback runs when the kernel has the reply's last byte, before evhttp
+ *   closes the connection or reads the next request.
+ * - evhttp answers malformed requests itself, without calling the handler. The request's deadline
+ *   covers those replies.
+ * - The listener accepts in a loop, which ends as soon as a callback disables the listener.
+ */
 #include "server/connection.h"
 
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/listener.h>
 #include <poll.h>
-#include <sys/socket.h>
 
+#include "base/buffer.h"
 #include "base/clock.h"
+#include "base/log.h"
+
+#define MAX_HEADERS_SIZE (16 * KIB)
+#define MAX_BODY_SIZE (16 * KIB)
+#define MAX_UNPARSED_SIZE (64 * KIB)
 
 #define REQUEST_TIME (10 * SECOND)
 #define REPLY_TIME (10 * SECOND) /* plus the time that it takes at the rate below */
 #define SLOWEST_BYTES_PER_SECOND (64 * KIB)
-#define LINGER_TIME (2 * SECOND)
 
 /*
  * A connection is not replaced until it is this old, and new ones wait in the listen queue. Without
@@ -19,18 +45,9 @@
 /* A reply that has been on its way for this long may be dropped to make room for a request. */
 #define SLOW_REPLY_TIME SECOND
 
-#define ACCEPTS_PER_TURN 32 /* of the event loop, so that open connections are served too */
-
-enum connection_state {
-	READING,
-	HANDLING, /* waiting for connection_send() */
-	WRITING,
-	LINGERING, /* close() with unread input sends a reset, which could discard the reply */
-};
-
 struct pool {
-	struct event_base *events;
-	struct event *acceptor, *resumer;
+	struct evconnlistener *listener;
+	struct event *resumer;
 	request_handler *handle;
 	void *context;
 	VEC(struct connection *) connections;
@@ -38,15 +55,13 @@ struct pool {
 
 struct connection {
 	struct pool *pool;
+	struct bufferevent *stream;
+	struct evhttp_connection *http; /* NULL until the accept has finished */
+	struct evhttp_request *request; /* from the handler's call until connection_send() */
+	struct event *timer;
 	int fd;
-	struct event *io, *deadline;
-	enum connection_state state;
 	uint64_t since; /* when it began to wait for its request, or to send a protected reply */
-	bool is_protected, keep_alive;
-	struct request request;
-	struct buffer output;
-	size_t sent, received;
-	char input[MAX_HEAD_SIZE];
+	bool is_protected;
 };
 
 static void start_timer(struct event *timer, uint64_t time)
@@ -57,240 +72,196 @@ static void start_timer(struct event *timer, uint64_t time)
 	evtimer_add(timer, &after);
 }
 
-static void destroy(struct connection *connection)
+/* The oldest connection of that kind that no handler holds. NULL if it is younger than `age`. */
+static struct connection *find_oldest(const struct pool *pool, bool is_protected, uint64_t age)
 {
+	struct connection *oldest = NULL;
+
+	vec_for_each(entry, &pool->connections)
+		if ((*entry)->is_protected == is_protected && (*entry)->http &&
+		    !(*entry)->request && (!oldest || (*entry)->since < oldest->since))
+			oldest = *entry;
+	return oldest && clock_now() - oldest->since >= age ? oldest : NULL;
+}
+
+static bool drop_oldest(struct pool *pool, bool is_protected, uint64_t age)
+{
+	struct connection *oldest = find_oldest(pool, is_protected, age);
+
+	if (!oldest)
+		return false;
+	evhttp_connection_free(oldest->http);
+	return true;
+}
+
+static void pause_accepting(struct pool *pool)
+{
+	evconnlistener_disable(pool->listener);
+	if (!evtimer_pending(pool->resumer, NULL))
+		start_timer(pool->resumer, GRACE_TIME / 10);
+}
+
+/* evhttp accepts without asking, so call this after any change that could leave no room. */
+static void update_accepting(struct pool *pool)
+{
+	if (pool->connections.count < MAX_CONNECTIONS || find_oldest(pool, false, GRACE_TIME))
+		evconnlistener_enable(pool->listener);
+	else
+		pause_accepting(pool);
+}
+
+static void resume_accepting(int fd, short what, void *pool)
+{
+	update_accepting(pool);
+}
+
+/* The listener's error callback is given evhttp's argument, so it cannot be given ours. */
+static struct pool the_pool;
+
+/* With a low RLIMIT_NOFILE, descriptors run out before the pool is full. */
+static void on_accept_error(struct evconnlistener *listener, void *http)
+{
+	if (errno != EMFILE || !drop_oldest(&the_pool, false, GRACE_TIME))
+		pause_accepting(&the_pool);
+}
+
+/* evhttp limits headers and bodies, but would buffer a chunk's size line of any length. */
+static void limit_input(struct evbuffer *input, const struct evbuffer_cb_info *change,
+			void *context)
+{
+	struct connection *connection = context;
+
+	if (evbuffer_get_length(input) > MAX_UNPARSED_SIZE)
+		event_active(connection->timer, EV_TIMEOUT, 0);
+}
+
+static void on_close(struct evhttp_connection *http, void *context)
+{
+	struct connection *connection = context;
 	struct pool *pool = connection->pool;
 
 	for (size_t i = pool->connections.count; i--;)
 		if (pool->connections.items[i] == connection)
 			vec_remove_unordered(&pool->connections, i);
-	if (connection->io)
-		event_free(connection->io);
-	if (connection->deadline)
-		event_free(connection->deadline);
-	close(connection->fd);
-	request_deinit(&connection->request);
-	vec_free(&connection->output);
+	evbuffer_remove_cb(bufferevent_get_input(connection->stream), limit_input, connection);
+	bufferevent_decref(connection->stream);
+	event_free(connection->timer);
 	free(connection);
-}
-
-static void on_deadline(int fd, short what, void *connection)
-{
-	destroy(connection);
-}
-
-static void on_ready(int fd, short what, void *context);
-
-/* Waits once for EV_READ or EV_WRITE. */
-static void watch(struct connection *connection, short what)
-{
-	event_del(connection->io);
-	event_assign(connection->io, connection->pool->events, connection->fd, what, on_ready,
-		     connection);
-	event_add(connection->io, NULL);
 }
 
 static void await_request(struct connection *connection)
 {
-	connection->state = READING;
-	connection->since = clock_now();
-	start_timer(connection->deadline, REQUEST_TIME);
-	/* A pipelined request may be in `input` already. EV_WRITE gets to it on the next turn. */
-	watch(connection, connection->received ? EV_WRITE : EV_READ);
-}
-
-/* `size` is that of the head, or 0 if the head does not fit in `input`. */
-static void dispatch(struct connection *connection, size_t size)
-{
-	enum http_status status = STATUS_BAD_REQUEST;
-	struct error err;
-
-	error_format(&err, 0, "expected at most %d bytes of headers", MAX_HEAD_SIZE);
-	if (size)
-		status = request_parse(&connection->request, connection->input, size, &err);
-	connection->request.keep_alive &= status == STATUS_OK;
-	connection->received -= size;
-	memmove(connection->input, connection->input + size, connection->received);
-	connection->state = HANDLING;
-	event_del(connection->io);
-	event_del(connection->deadline);
-	connection->pool->handle(connection, status, err.text, connection->pool->context);
-}
-
-/* These three return false once the connection is finished or broken. */
-static bool read_request(struct connection *connection)
-{
-	size_t size = request_head_size(connection->input, connection->received);
-
-	if (!size) {
-		ssize_t got = recv(connection->fd, connection->input + connection->received,
-				   sizeof(connection->input) - connection->received, 0);
-
-		if (!got || (got < 0 && errno != EAGAIN))
-			return false;
-		connection->received += MAX(got, 0);
-		size = request_head_size(connection->input, connection->received);
-	}
-	if (size || connection->received == sizeof(connection->input))
-		dispatch(connection, size);
-	else
-		watch(connection, EV_READ);
-	return true;
-}
-
-static bool write_reply(struct connection *connection)
-{
-	ssize_t sent = send(connection->fd, connection->output.items + connection->sent,
-			    connection->output.count - connection->sent, MSG_NOSIGNAL);
-
-	if (sent < 0 && errno != EAGAIN)
-		return false;
-	connection->sent += MAX(sent, 0);
-	if (connection->sent < connection->output.count) {
-		watch(connection, EV_WRITE);
-		return true;
-	}
-	vec_free(&connection->output);
 	connection->is_protected = false;
-	if (connection->keep_alive) {
-		await_request(connection);
-		return true;
-	}
-	shutdown(connection->fd, SHUT_WR);
-	connection->state = LINGERING;
-	start_timer(connection->deadline, LINGER_TIME);
-	watch(connection, EV_READ);
-	return true;
+	connection->since = clock_now();
+	start_timer(connection->timer, REQUEST_TIME);
+	update_accepting(connection->pool);
 }
 
-static bool discard_input(struct connection *connection)
+static void finish_accept(struct connection *connection)
 {
-	ssize_t got = recv(connection->fd, connection->input, sizeof(connection->input), 0);
+	void *http;
 
-	watch(connection, EV_READ);
-	return got > 0 || (got < 0 && errno == EAGAIN);
-}
-
-static void on_ready(int fd, short what, void *context)
-{
-	struct connection *connection = context;
-	bool is_open = connection->state == READING   ? read_request(connection)
-		       : connection->state == WRITING ? write_reply(connection)
-						      : discard_input(connection);
-
-	if (!is_open)
-		destroy(connection);
-}
-
-static void add_connection(struct pool *pool, int fd)
-{
-	struct connection *connection = mem_new(struct connection);
-
-	connection->pool = pool;
-	connection->fd = fd;
-	connection->io = event_new(pool->events, fd, EV_READ, on_ready, connection);
-	connection->deadline = evtimer_new(pool->events, on_deadline, connection);
-	vec_push(&pool->connections, connection);
-	if (!connection->io || !connection->deadline) {
-		destroy(connection);
+	bufferevent_getcb(connection->stream, NULL, NULL, NULL, &http);
+	if (!http) {
+		on_close(NULL, connection);
 		return;
 	}
+	connection->http = http;
+	connection->fd = bufferevent_getfd(connection->stream);
+	evhttp_connection_set_closecb(http, on_close, connection);
 	await_request(connection);
-	on_ready(fd, EV_READ, connection); /* the request is usually there already */
 }
 
-/* The oldest connection that is not protected, or NULL if even that one is too new. */
-static struct connection *choose_victim(const struct pool *pool)
+/* Runs once just after the accept, and after that only to drop the connection. */
+static void on_timer(int fd, short what, void *context)
 {
-	struct connection *oldest = NULL;
+	struct connection *connection = context;
 
-	vec_for_each(entry, &pool->connections)
-		if (!(*entry)->is_protected && (*entry)->state != HANDLING &&
-		    (!oldest || (*entry)->since < oldest->since))
-			oldest = *entry;
-	return oldest && clock_now() - oldest->since >= GRACE_TIME ? oldest : NULL;
+	if (connection->http)
+		evhttp_connection_free(connection->http);
+	else
+		finish_accept(connection);
 }
 
-static void pause_accepting(struct pool *pool)
+static struct bufferevent *on_accept(struct event_base *events, void *context)
 {
-	event_del(pool->acceptor);
-	start_timer(pool->resumer, GRACE_TIME / 10);
-}
-
-static void resume_accepting(int fd, short what, void *pool)
-{
-	event_add(((struct pool *)pool)->acceptor, NULL);
-}
-
-static void on_acceptable(int listener, short what, void *context)
-{
+	struct connection *connection = mem_new(struct connection);
 	struct pool *pool = context;
 
-	for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-		bool is_full = pool->connections.count >= MAX_CONNECTIONS;
-		struct connection *victim = is_full ? choose_victim(pool) : NULL;
-
-		if (is_full && !victim) {
-			pause_accepting(pool);
-			return;
-		}
-
-		int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-		int error = fd < 0 ? errno : 0;
-
-		/* With a low RLIMIT_NOFILE, descriptors run out before the pool is full. */
-		if (error == EMFILE && !i)
-			victim = choose_victim(pool);
-		if (victim && (fd >= 0 || error == EMFILE))
-			destroy(victim);
-		else if (error && error != EAGAIN && !i)
-			pause_accepting(pool);
-		if (fd < 0)
-			return;
-		add_connection(pool, fd);
+	connection->pool = pool;
+	connection->stream = bufferevent_socket_new(events, -1, 0);
+	connection->timer = evtimer_new(events, on_timer, connection);
+	if (!connection->stream || !connection->timer ||
+	    !evbuffer_add_cb(bufferevent_get_input(connection->stream), limit_input, connection)) {
+		/* Given NULL, evhttp would serve the connection with no limits. */
+		log_error("out of memory");
+		_exit(1);
 	}
+	bufferevent_incref(connection->stream);
+	event_active(connection->timer, EV_TIMEOUT, 0);
+	if (pool->connections.count >= MAX_CONNECTIONS)
+		drop_oldest(pool, false, GRACE_TIME);
+	vec_push(&pool->connections, connection);
+	update_accepting(pool);
+	return connection->stream;
+}
+
+static void on_request(struct evhttp_request *request, void *context)
+{
+	struct pool *pool = context;
+	struct connection **entry = pool->connections.items;
+
+	while ((*entry)->http != evhttp_request_get_connection(request))
+		entry++;
+
+	struct connection *connection = *entry;
+
+	/* Writing may be enabled for a "100 Continue". A write error would free the connection. */
+	bufferevent_disable(connection->stream, EV_READ | EV_WRITE);
+	event_del(connection->timer);
+	connection->request = request;
+	pool->handle(connection, pool->context);
+	update_accepting(pool);
 }
 
 bool connections_serve(struct event_base *events, int listener, request_handler *handle,
 		       void *context)
 {
-	struct pool *pool = mem_new(struct pool);
+	struct evhttp *http = evhttp_new(events);
+	struct evhttp_bound_socket *bound =
+		http ? evhttp_accept_socket_with_handle(http, listener) : NULL;
 
-	*pool = (struct pool){
-		.events = events,
-		.acceptor = event_new(events, listener, EV_READ | EV_PERSIST, on_acceptable, pool),
-		.resumer = evtimer_new(events, resume_accepting, pool),
+	if (!bound)
+		return false;
+	the_pool = (struct pool){
+		.listener = evhttp_bound_socket_get_listener(bound),
+		.resumer = evtimer_new(events, resume_accepting, &the_pool),
 		.handle = handle,
 		.context = context,
 	};
-	return pool->acceptor && pool->resumer && !event_add(pool->acceptor, NULL);
+	evconnlistener_set_error_cb(the_pool.listener, on_accept_error);
+	evhttp_set_max_headers_size(http, MAX_HEADERS_SIZE);
+	evhttp_set_max_body_size(http, MAX_BODY_SIZE);
+	evhttp_set_allowed_methods(http, UINT16_MAX);
+	evhttp_set_bevcb(http, on_accept, &the_pool);
+	evhttp_set_gencb(http, on_request, &the_pool);
+	return the_pool.resumer != NULL;
 }
 
-const struct request *connection_request(const struct connection *connection)
+struct evhttp_request *connection_request(const struct connection *connection)
 {
-	return &connection->request;
+	return connection->request;
 }
 
 bool connection_protect(struct connection *connection)
 {
-	struct connection *slowest = NULL;
 	size_t count = 0;
 
-	vec_for_each(entry, &connection->pool->connections) {
-		struct connection *other = *entry;
-
-		count += other->is_protected;
-		if (other->is_protected && other->state == WRITING &&
-		    (!slowest || other->since < slowest->since))
-			slowest = other;
-	}
-	if (count >= MAX_PROTECTED) {
-		if (!slowest || clock_now() - slowest->since < SLOW_REPLY_TIME)
-			return false;
-		destroy(slowest);
-	}
-	connection->is_protected = true;
-	return true;
+	vec_for_each(entry, &connection->pool->connections)
+		count += (*entry)->is_protected;
+	connection->is_protected =
+		count < MAX_PROTECTED || drop_oldest(connection->pool, true, SLOW_REPLY_TIME);
+	return connection->is_protected;
 }
 
 bool connection_is_abandoned(const struct connection *connection)
@@ -298,17 +269,21 @@ bool connection_is_abandoned(const struct connection *connection)
 	return poll(&(struct pollfd){ connection->fd, POLLRDHUP, 0 }, 1, 0) > 0;
 }
 
-void connection_send(struct connection *connection, struct buffer *reply, bool keep_alive)
+static void on_reply_sent(struct evhttp_request *request, void *connection)
 {
-	request_deinit(&connection->request);
+	await_request(connection);
+}
+
+void connection_send(struct connection *connection, int status)
+{
+	struct evhttp_request *request = take_ptr(connection->request);
+	size_t size = evbuffer_get_length(evhttp_request_get_output_buffer(request));
+
 	if (connection->is_protected)
 		connection->since = clock_now();
-	connection->state = WRITING;
-	connection->keep_alive = keep_alive;
-	connection->output = *reply;
-	connection->sent = 0;
-	*reply = (struct buffer){};
-	start_timer(connection->deadline,
-		    REPLY_TIME + connection->output.count / SLOWEST_BYTES_PER_SECOND * SECOND);
-	watch(connection, EV_WRITE);
+	start_timer(connection->timer, REPLY_TIME + size / SLOWEST_BYTES_PER_SECOND * SECOND);
+	evhttp_request_set_on_complete_cb(request, on_reply_sent, connection);
+	evhttp_send_reply(request, status, NULL, NULL);
+	/* Otherwise evhttp buffers pipelined requests, and drops the reply on a half-close. */
+	bufferevent_disable(connection->stream, EV_READ);
 }

@@ -8,15 +8,13 @@
  * - Fewer connections can be protected than can be open, so a new client always gets an answer. At
  *   that limit, an admitted request replaces the reply that has waited longest for its reader.
  *
- * libevent's evhttp cannot do this. In 2.1 it has only an idle timeout, and it does not show a
- * connection to its user until a complete request has arrived.
+ * libevent's evhttp parses the requests and frames the replies.
  */
 #pragma once
 
 #include <event2/event.h>
-
-#include "base/buffer.h"
-#include "server/request.h"
+#include <event2/http.h>
+#include <stdbool.h>
 
 #define MAX_CONNECTIONS 256
 #define MAX_PROTECTED 224
@@ -24,18 +22,16 @@
 struct connection;
 
 /*
- * Called for each request. It must call connection_send() once, now or later. The connection and
- * the request stay valid until then. If `status` is not STATUS_OK, the request is malformed or too
- * large, and `problem` says why.
+ * Called for each well-formed request. It must call connection_send() once, now or later. The
+ * connection and the request stay valid until then.
  */
-typedef void request_handler(struct connection *connection, enum http_status status,
-			     const char *problem, void *context);
+typedef void request_handler(struct connection *connection, void *context);
 
-/* Accepts connections on `listener` for as long as the process lives. False on failure. */
+/* Accepts connections on `listener` until the process ends. Call it once. False on failure. */
 bool connections_serve(struct event_base *events, int listener, request_handler *handle,
 		       void *context);
 
-const struct request *connection_request(const struct connection *connection);
+struct evhttp_request *connection_request(const struct connection *connection);
 
 /* Protects it until its reply is sent. False if there is no room. */
 bool connection_protect(struct connection *connection);
@@ -43,5 +39,5 @@ bool connection_protect(struct connection *connection);
 /* Whether the client has closed its side. Any thread may ask while the reply is pending. */
 bool connection_is_abandoned(const struct connection *connection);
 
-/* Sends a complete reply, and takes the buffer's memory. */
-void connection_send(struct connection *connection, struct buffer *reply, bool keep_alive);
+/* Sends the request's output headers and output buffer as the reply. */
+void connection_send(struct connection *connection, int status);

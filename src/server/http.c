@@ -1,64 +1,44 @@
 #include "server/http.h"
 
+#include <event2/buffer.h>
 #include <stdarg.h>
 
 #include "base/text.h"
 
-static const struct {
-	const char *reason, *headers;
-} statuses[] = {
-	[STATUS_OK] = { "OK", "" },
-	[STATUS_BAD_REQUEST] = { "Bad Request", "" },
-	[STATUS_UNAUTHORIZED] = { "Unauthorized", "WWW-Authenticate: Basic realm=\"ctrprof\"\r\n" },
-	[STATUS_FORBIDDEN] = { "Forbidden", "" },
-	[STATUS_NOT_FOUND] = { "Not Found", "" },
-	[STATUS_BAD_METHOD] = { "Method Not Allowed", "Allow: GET, HEAD\r\n" },
-	[STATUS_TOO_LARGE] = { "Request Entity Too Large", "" },
-	[STATUS_UNAVAILABLE] = { "Service Unavailable", "Retry-After: 5\r\n" },
-};
-
-static void send_reply(struct connection *connection, enum http_status status, const char *type,
-		       const char *headers, const char *body, size_t size)
+void http_add_header(struct connection *connection, const char *name, const char *value)
 {
-	const struct request *request = connection_request(connection);
-	bool keep_alive =
-		request->keep_alive &&
-		(status == STATUS_OK || status == STATUS_BAD_REQUEST || status == STATUS_NOT_FOUND);
-	struct buffer reply = {};
-	char date[64];
-
-	evutil_date_rfc1123(date, sizeof(date), NULL);
-	buffer_printf(
-		&reply,
-		"HTTP/1.1 %d %s\r\n"
-		"Date: %s\r\n"
-		"Content-Type: %s\r\n"
-		"X-Content-Type-Options: nosniff\r\n"
-		"Cache-Control: no-store\r\n"
-		"Content-Security-Policy: default-src 'none'; style-src 'unsafe-inline'%s\r\n",
-		status, statuses[status].reason, date, type,
-		text_after(type, "image/svg") ? "; script-src 'unsafe-inline'" : "");
-	buffer_add_string(&reply, statuses[status].headers);
-	buffer_add_string(&reply, headers ?: "");
-	buffer_add_string(&reply, keep_alive ? "" : "Connection: close\r\n");
-	if (request->method == METHOD_HEAD) {
-		buffer_add_string(&reply, "\r\n");
-	} else {
-		buffer_printf(&reply, "Content-Length: %zu\r\n\r\n", size);
-		buffer_add(&reply, body, size);
-	}
-	connection_send(connection, &reply, keep_alive);
+	evhttp_add_header(evhttp_request_get_output_headers(connection_request(connection)), name,
+			  value);
 }
 
-void http_reply(struct connection *connection, const char *type, const char *headers,
-		const char *body, size_t size)
+static void free_body(const void *body, size_t size, void *unused)
 {
-	send_reply(connection, STATUS_OK, type, headers, body, size);
+	free((void *)body);
 }
 
-void http_refuse(struct connection *connection, enum http_status status, const char *format, ...)
+void http_reply(struct connection *connection, int status, const char *type, char *body,
+		size_t size)
 {
-	scoped_buffer body = {};
+	struct evhttp_request *request = connection_request(connection);
+
+	http_add_header(connection, "Content-Type", type);
+	http_add_header(connection, "X-Content-Type-Options", "nosniff");
+	http_add_header(connection, "Cache-Control", "no-store");
+	http_add_header(
+		connection, "Content-Security-Policy",
+		text_after(type, "image/svg")
+			? "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
+			: "default-src 'none'; style-src 'unsafe-inline'");
+	if (!size || evhttp_request_get_command(request) == EVHTTP_REQ_HEAD ||
+	    evbuffer_add_reference(evhttp_request_get_output_buffer(request), body, size, free_body,
+				   NULL))
+		free(body);
+	connection_send(connection, status);
+}
+
+void http_refuse(struct connection *connection, int status, const char *format, ...)
+{
+	struct buffer body = {};
 	struct error message;
 	va_list args;
 
@@ -69,8 +49,12 @@ void http_refuse(struct connection *connection, enum http_status status, const c
 		text_add_printable(&body, line);
 		buffer_add_string(&body, "\n");
 	}
-	/* With this header, `go tool pprof` shows the message. */
-	send_reply(connection, status, TEXT_TYPE, "X-Go-Pprof: 1\r\n", body.items, body.count);
+	http_add_header(connection, "X-Go-Pprof", "1"); /* with this, pprof shows the message */
+	if (status == HTTP_SERVUNAVAIL)
+		http_add_header(connection, "Retry-After", "5");
+	if (status != HTTP_BADREQUEST && status != HTTP_NOTFOUND)
+		http_add_header(connection, "Connection", "close");
+	http_reply(connection, status, TEXT_TYPE, body.items, body.count);
 }
 
 /* Returns the password of USER:PASSWORD in base 64. */
@@ -106,20 +90,24 @@ static bool has_token(const char *authorization, const char *token)
 
 bool http_admit(struct connection *connection, const struct server_options *options, bool is_open)
 {
-	const struct request *request = connection_request(connection);
+	struct evhttp_request *request = connection_request(connection);
+	struct evkeyvalq *headers = evhttp_request_get_input_headers(request);
+	const char *host = evhttp_find_header(headers, "Host");
 
-	if (options->listener->is_loopback && request->host &&
-	    !listener_is_loopback_host(request->host))
-		http_refuse(connection, STATUS_FORBIDDEN,
+	if (options->listener->is_loopback && host && !listener_is_loopback_host(host)) {
+		http_refuse(connection, HTTP_FORBIDDEN,
 			    "on loopback, the Host header must be localhost or a loopback address");
-	else if (!is_open && options->token &&
-		 !has_token(request->authorization ?: "", options->token))
+	} else if (!is_open && options->token &&
+		   !has_token(evhttp_find_header(headers, "Authorization") ?: "", options->token)) {
+		http_add_header(connection, "WWW-Authenticate", "Basic realm=\"ctrprof\"");
 		http_refuse(
-			connection, STATUS_UNAUTHORIZED,
+			connection, HTTP_UNAUTHORIZED,
 			"give the token as \"Authorization: Bearer TOKEN\", or as any user's password");
-	else if (request->method == METHOD_OTHER)
-		http_refuse(connection, STATUS_BAD_METHOD, "only GET and HEAD are allowed");
-	else
+	} else if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
+		http_add_header(connection, "Allow", "GET, HEAD");
+		http_refuse(connection, HTTP_BADMETHOD, "only GET and HEAD are allowed");
+	} else {
 		return true;
+	}
 	return false;
 }

@@ -4,15 +4,23 @@
 #include "server/connection.h"
 #include "server/server.h"
 
+enum {
+	HTTP_UNAUTHORIZED = 401,
+	HTTP_FORBIDDEN = 403,
+};
+
 #define TEXT_TYPE "text/plain; charset=utf-8"
 
 /* Returns false, having replied, if the request is refused. An open route needs no token. */
 bool http_admit(struct connection *connection, const struct server_options *options, bool is_open);
 
-/* Replies with 200. `headers` are extra lines that each end in CRLF, or NULL. */
-void http_reply(struct connection *connection, const char *type, const char *headers,
-		const char *body, size_t size);
+/* Adds a header to the coming reply. */
+void http_add_header(struct connection *connection, const char *name, const char *value);
+
+/* Takes `body`, which is from malloc() or NULL. */
+void http_reply(struct connection *connection, int status, const char *type, char *body,
+		size_t size);
 
 /* Replies with an error, and the reason as text. */
-printf_like(3, 4) void http_refuse(struct connection *connection, enum http_status status,
-				   const char *format, ...);
+printf_like(3, 4) void http_refuse(struct connection *connection, int status, const char *format,
+				   ...);

@@ -1,8 +1,9 @@
 #include "server/index_page.h"
 
+#include <event2/http.h>
+
 #include "base/clock.h"
 #include "base/text.h"
-#include "server/url.h"
 
 static const char head[] =
 	"<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><title>ctrprof</title>\n"
@@ -15,12 +16,10 @@ static void write_text(const char *text, FILE *out)
 	scoped_buffer printable = {};
 
 	text_add_printable(&printable, text);
-	for (const char *at = printable.items; at && *at; at++) {
-		if (strchr("<>&\"'", *at))
-			fprintf(out, "&#%d;", *at);
-		else
-			fputc(*at, out);
-	}
+
+	scoped_free char *escaped = evhttp_htmlescape(printable.items ?: "");
+
+	fputs(escaped ?: "", out);
 }
 
 /* The pattern of every path below a cgroup's. */
@@ -31,22 +30,22 @@ static char *pattern_below(const char *cgroup)
 	for (const char *at = strcmp(cgroup, "/") ? cgroup : ""; *at; at++)
 		buffer_printf(&pattern, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
 	buffer_add_string(&pattern, "/?*");
-	return url_encode(pattern.items);
+	return evhttp_uriencode(pattern.items, -1, false);
 }
 
 /* Selects the row by its cgroup where possible: a name is a glob, and may match other rows. */
 static char *query_for(const struct table_row *row)
 {
 	const char *cgroup = row->labels.cgroup;
-	scoped_free char *value = url_encode(cgroup ?: row->name);
+	scoped_free char *value = evhttp_uriencode(cgroup ?: row->name, -1, false);
 
 	if (!cgroup || row->labels.id || row->labels.name)
-		return mem_printf("%s=%s", cgroup ? "cgroup" : "container", value);
+		return mem_printf("%s=%s", cgroup ? "cgroup" : "container", value ?: "");
 
 	/* This cgroup is not a container. Its descendants have their own rows, so exclude them. */
 	scoped_free char *below = pattern_below(cgroup);
 
-	return mem_printf("cgroup=%s&amp;by=cgroup&amp;exclude=%s", value, below);
+	return mem_printf("cgroup=%s&amp;by=cgroup&amp;exclude=%s", value ?: "", below ?: "");
 }
 
 static void write_row(const struct table *table, const struct table_row *row, FILE *out)

@@ -1,9 +1,10 @@
 #include "server/query.h"
 
+#include <event2/http.h>
+
 #include "base/text.h"
 #include "container/cgroup_option.h"
 #include "profile/filter.h"
-#include "server/url.h"
 
 static string_vec *list_for(struct selector *selector, const char *key)
 {
@@ -56,11 +57,13 @@ __attribute__((nonnull)) static const char *apply(struct query *query, const cha
 	return NULL;
 }
 
+/* Returns NULL if the decoded text contains a NUL, which would truncate it. */
 static const char *decode(struct query *query, const char *text)
 {
-	scoped_free char *decoded = url_decode(text);
+	size_t size;
+	scoped_free char *decoded = evhttp_uridecode(text, true, &size);
 
-	return decoded ? intern_string(&query->strings, decoded) : NULL;
+	return decoded && strlen(decoded) == size ? intern_string(&query->strings, decoded) : NULL;
 }
 
 /* An unknown key is refused: a mistyped selector would otherwise select everything. */

@@ -53,7 +53,7 @@ static void write_index(const struct totals *totals, const struct query *query,
 
 static const struct route routes[] = {
 	{ "/debug/pprof/profile", "application/octet-stream", 30, write_pprof,
-	  "Content-Disposition: attachment; filename=\"profile\"\r\n" },
+	  "attachment; filename=\"profile\"" },
 	{ "/flame", "image/svg+xml", 10, write_flame, NULL },
 	{ "/folded", TEXT_TYPE, 10, write_folded, NULL },
 	{ "/metrics", "text/plain; version=0.0.4; charset=utf-8", 0, write_metrics, NULL },

@@ -17,7 +17,7 @@ struct route {
 	uint64_t seconds; /* the default; 0 for a route that takes no profile */
 	void (*write)(const struct totals *totals, const struct query *query,
 		      const struct profile *profile, FILE *out);
-	const char *headers; /* extra lines, or NULL */
+	const char *disposition; /* the Content-Disposition header, or NULL */
 };
 
 /* NULL if there is none. */

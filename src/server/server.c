@@ -20,17 +20,22 @@ static void reply_to_finished(int fd, short what, void *context)
 	if (!job)
 		return;
 	server->profiles -= job->route->seconds > 0;
-	if (job->status == STATUS_OK)
-		http_reply(job->connection, job->route->type, job->route->headers, job->body,
+	if (job->status == HTTP_OK) {
+		if (job->route->disposition)
+			http_add_header(job->connection, "Content-Disposition",
+					job->route->disposition);
+		http_reply(job->connection, HTTP_OK, job->route->type, take_ptr(job->body),
 			   job->size);
-	else
+	} else {
 		http_refuse(job->connection, job->status, "%s", job->body);
+	}
 	job_destroy(job);
 }
 
 static void add_job(struct server *server, struct connection *connection, const struct route *route)
 {
-	const struct request *request = connection_request(connection);
+	struct evhttp_request *request = connection_request(connection);
+	const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request));
 	struct job *job = mem_new(struct job);
 	struct error err;
 
@@ -39,15 +44,15 @@ static void add_job(struct server *server, struct connection *connection, const 
 		.route = route,
 		.query = { .style = server->options->style, .seconds = route->seconds },
 	};
-	if (route->seconds && query_parse(&job->query, request->query, &err)) {
-		http_refuse(connection, STATUS_BAD_REQUEST, "%s", err.text);
+	if (route->seconds && query_parse(&job->query, query, &err)) {
+		http_refuse(connection, HTTP_BADREQUEST, "%s", err.text);
 	} else if (route->seconds && server->profiles >= MAX_PROFILES) {
-		http_refuse(connection, STATUS_UNAVAILABLE,
+		http_refuse(connection, HTTP_SERVUNAVAIL,
 			    "too many profiles are being taken: the limit is %d", MAX_PROFILES);
-	} else if (request->method == METHOD_HEAD) {
-		http_reply(connection, route->type, NULL, NULL, 0);
+	} else if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD) {
+		http_reply(connection, HTTP_OK, route->type, NULL, 0);
 	} else if (!connection_protect(connection)) {
-		http_refuse(connection, STATUS_UNAVAILABLE,
+		http_refuse(connection, HTTP_SERVUNAVAIL,
 			    "too many requests are in progress: the limit is %d", MAX_PROTECTED);
 	} else {
 		server->profiles += route->seconds > 0;
@@ -60,22 +65,16 @@ static void add_job(struct server *server, struct connection *connection, const 
 static void answer_health(const struct server *server, struct connection *connection)
 {
 	if (builder_is_healthy(server->builder))
-		http_reply(connection, TEXT_TYPE, NULL, "ok\n", strlen("ok\n"));
+		http_reply(connection, HTTP_OK, TEXT_TYPE, mem_strdup("ok\n"), strlen("ok\n"));
 	else
-		http_refuse(connection, STATUS_UNAVAILABLE, "no samples are coming");
+		http_refuse(connection, HTTP_SERVUNAVAIL, "no samples are coming");
 }
 
-static void handle(struct connection *connection, enum http_status status, const char *problem,
-		   void *context)
+static void handle(struct connection *connection, void *context)
 {
+	struct evhttp_request *request = connection_request(connection);
+	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request)) ?: "";
 	struct server *server = context;
-
-	if (status != STATUS_OK) {
-		http_refuse(connection, status, "%s", problem);
-		return;
-	}
-
-	const char *path = connection_request(connection)->path;
 	const struct route *route = route_find(path);
 	bool is_health = !strcmp(path, "/healthz");
 
@@ -87,7 +86,7 @@ static void handle(struct connection *connection, enum http_status status, const
 		answer_health(server, connection);
 	else
 		http_refuse(
-			connection, STATUS_NOT_FOUND,
+			connection, HTTP_NOTFOUND,
 			"there are /, /debug/pprof/profile, /flame, /folded, /metrics and /healthz");
 }
 

@@ -208,6 +208,21 @@ start_server_of_big_profiles() {
 	clients protocol
 }
 
+@test "endless input is cut off, and clients may vanish at any point" {
+	start_server --listen "$SCRATCH/http.sock"
+	clients endless_input
+}
+
+@test "when descriptors run out, the oldest connection is dropped" {
+	local limit
+
+	limit=$(ulimit -Sn)
+	ulimit -Sn 64
+	start_server_of_big_profiles
+	ulimit -Sn "$limit"
+	clients few_descriptors
+}
+
 @test "a request has a deadline, however often its client sends a byte" {
 	start_server_with_token
 	clients deadline

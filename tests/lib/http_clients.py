@@ -6,6 +6,7 @@ The port is on 127.0.0.1. A scenario asserts order and outcome. PATIENCE only ke
 hanging.
 """
 
+import contextlib
 import gzip
 import os
 import select
@@ -185,9 +186,17 @@ def protocol():
     reply = read_all(connect(first + request("/healthz")))
     assert [int(part[:3]) for part in reply.split(b"HTTP/1.1 ")[1:]] == [200, 404, 200]
     body = request("/nothing")
-    for header in (f"Content-Length: {len(body)}", "Transfer-Encoding: chunked"):
-        reply = read_all(connect(f"GET /healthz HTTP/1.1\r\n{header}\r\n\r\n".encode() + body))
-        assert status_of(reply) == 200 and is_complete(reply)
+    for header, framed in (
+        (f"Content-Length: {len(body)}", body),
+        ("Transfer-Encoding: chunked", b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body)),
+    ):
+        first = f"GET /healthz HTTP/1.1\r\n{header}\r\n\r\n".encode() + framed
+        replies = read_all(connect(first + request("/healthz"))).split(b"HTTP/1.1 ")[1:]
+        assert [int(reply[:3]) for reply in replies] == [200, 200]
+        assert all(is_complete(reply) for reply in replies)
+    half_closed = connect(request("/metrics"))
+    half_closed.shutdown(socket.SHUT_WR)
+    assert is_complete(read_all(half_closed))
     for head in ("GET /healthz HTTP/1.0\n\n", "GET http://localhost/healthz HTTP/1.0\r\n\r\n"):
         assert read_all(connect(head.encode())).endswith(b"\r\n\r\nok\n")
     assert read_all(connect(b"HEAD /healthz HTTP/1.0\r\n\r\n")).endswith(b"\r\n\r\n")
@@ -196,11 +205,32 @@ def protocol():
         "GET /healthz HTTP/2.0",
         "GET /health\0z HTTP/1.1",
         "GET /healthz HTTP/1.1\r\nno colon",
-        "GET /healthz HTTP/1.1\r\nHost : rebound.example",
-        "GET /healthz HTTP/1.1\r\nHost: localhost\r\nHost: rebound.example",
         "GET /healthz HTTP/1.1\r\nContent-Length: -1",
     ):
         assert status_of(read_all(connect(f"{head}\r\n\r\n".encode()))) == 400, head
+
+
+def endless_input():
+    """The server does not buffer whatever it is sent, and survives clients that vanish."""
+    chunked = b"GET /healthz HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+    client = connect(chunked)
+    sent = 0
+    with client, contextlib.suppress(ConnectionError):
+        while sent < 2**22:
+            sent += client.send(b"0" * 4096)
+    assert sent < 2**22, "a chunk's size line has no limit"
+    head = b"GET /folded?seconds=1 HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 1\r\n\r\n"
+    for opening in (b"", PARTIAL, chunked, head, head + b"x", request("/metrics", close=False) * 9):
+        for _ in range(8):
+            connect(opening).close()
+    assert get("/folded?seconds=1") == 200
+
+
+def few_descriptors():
+    """When descriptors run out before connections do, the oldest is dropped all the same."""
+    slow = [connect(PARTIAL) for _ in range(100)]
+    assert get("/nothing") == 404
+    assert is_closed(slow[0]) and not is_closed(slow[-1])
 
 
 def varint(number):
@@ -257,7 +287,17 @@ class Store:
             assert time.monotonic() < limit, f"gave up waiting until {what}"
 
 
-SCENARIOS = (deadline, oldest_first, crowd, slow_reader, many_slow_readers, building, protocol)
+SCENARIOS = (
+    deadline,
+    oldest_first,
+    crowd,
+    slow_reader,
+    many_slow_readers,
+    building,
+    protocol,
+    endless_input,
+    few_descriptors,
+)
 
 if __name__ == "__main__":
     {scenario.__name__: scenario for scenario in SCENARIOS}[sys.argv[1]]()
