@@ -26,7 +26,7 @@ WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wundef -Wformat-securi
 OUR_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -DBUILD_DIRECTORY='"$(O)"' -iquote src -iquote . -isystem $(O)/gen \
 	$(patsubst -I%,-isystem %,$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))) \
 	$(if $(STATIC),-DSTATIC) $(WARNINGS) -Wmissing-prototypes -fstack-protector-strong
-OUR_LIBS := $(shell $(PKG_CONFIG) $(if $(STATIC),--static) --libs $(PACKAGES)) -liberty
+OUR_LIBS := $(shell $(PKG_CONFIG) $(if $(STATIC),--static) --libs $(PACKAGES)) -liberty -pthread
 BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -iquote . -DTARGET_$(ARCH) -Ivmlinux -Ivmlinux/$(ARCH) $(WARNINGS) \
 	-idirafter $(KERNEL_HEADERS)
 

@@ -111,6 +111,8 @@ static __always_inline bool identify_task(bool typed, struct task_struct *task, 
 		return false;
 
 	read_namespaces(typed, task, context);
+	/* Some births are typed pointers, which become numbers by being read back from the map. */
+	barrier();
 #pragma unroll
 	for (int slot = 0; slot < NS_SLOTS; slot++) {
 		id = id_mix(id_mix(id, context->ns_inode[slot]), context->ns_birth[slot]);

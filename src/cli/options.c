@@ -217,7 +217,7 @@ const struct option_spec option_specs[] = {
 	{ "group", 0, "GROUP", OPTIONS_RECORDER, parse_string, FIELD(group),
 	  "let this Unix group attach, read-only" },
 	{ "foreground", 0, NULL, OPTIONS_RECORDER, parse_flag, FIELD(foreground),
-	  "be the keeper, for systemd or Kubernetes" },
+	  "be the daemon, for systemd or Kubernetes" },
 	{ "listen", 0, "ADDRESS", OPTIONS_SERVER, parse_string, FIELD(listen),
 	  "ADDRESS:PORT (" DEFAULT_LISTEN "), or a socket's path" },
 	{ "token-file", 0, "FILE", OPTIONS_SERVER, parse_string, FIELD(token_file),
@@ -299,7 +299,7 @@ static int apply(struct options *options, const struct option_spec *spec, const 
 		return error_set(err, "--%s%s%s: %s", spec->name, text ? " " : "", text ?: "",
 				 cause.text);
 
-	/* A keeper that takes over may start in another directory. */
+	/* A daemon that takes over may start in another directory. */
 	if (spec->parse == parse_directory)
 		text = vec_last(&options->debug_directories);
 	if (spec->parse == parse_host_root)

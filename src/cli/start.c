@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <grp.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/fs.h"
@@ -8,9 +7,10 @@
 #include "base/text.h"
 #include "cli/session.h"
 #include "kernel/privilege.h"
+#include "recorder/daemon.h"
 #include "recorder/intervals.h"
-#include "recorder/keeper.h"
 #include "recorder/pin_directory.h"
+#include "recorder/recorder.h"
 
 #define RECORDER_FREQUENCY 19
 #define DEFAULT_KEEP (3600 * SECOND)
@@ -19,6 +19,7 @@
 
 struct startup {
 	struct archive archive;
+	int name_lock;
 	bool is_new, adopts;
 	bool has_pins; /* made by this start */
 	struct buffer stored_settings;
@@ -33,9 +34,11 @@ static void abandon(struct startup *startup, const char *name)
 	struct error ignored;
 
 	if (startup->has_pins)
-		pin_directory_remove(name, &ignored);
+		pin_directory_clear(name, &ignored);
 	if (startup->is_new)
 		archive_remove(&startup->archive, &ignored);
+	if (startup->name_lock >= 0)
+		pin_directory_remove_if_empty(name);
 }
 
 static void startup_deinit(struct startup *startup)
@@ -44,24 +47,44 @@ static void startup_deinit(struct startup *startup)
 	vec_free(&startup->stored_words);
 	vec_free(&startup->stored_settings);
 	archive_close(&startup->archive);
+	fd_close(&startup->name_lock);
+}
+
+/* Opens the store that this start continues, if there is one. The name is locked. */
+static int find_archive(struct startup *startup, const char *name, struct error *err)
+{
+	const char *parent = startup->options->directory;
+	scoped_recorder current = {};
+
+	if (recorder_find(&current, name, NULL, err) && !parent && err->code != ENOENT)
+		return -1;
+	/*
+	 * A daemon of version 0.1.0, or one whose pins were removed, does not hold the name's lock.
+	 * If its store is present, archive_lock() will notice it.
+	 */
+	if (current.daemon > 0 && current.state != STORE_PRESENT)
+		return recorder_error_running(&current, err);
+	if (!parent && current.archive.path)
+		return archive_open_path(&startup->archive, name, current.archive.path, err);
+	if (archive_open(&startup->archive, name, parent, err) && err->code != ENOENT)
+		return -1;
+	/* There is one set of pins for each name, wherever the store is. */
+	if (current.archive.path &&
+	    strcmp(current.archive.path, startup->archive.path ?: "") != 0) {
+		error_format(err, 0, "there is already a recorder named %s, in %s", name,
+			     current.archive.path);
+		error_hint(err, "choose another name, or leave out --dir");
+		return -1;
+	}
+	return 0;
 }
 
 static int claim_archive(struct startup *startup, const char *name, struct error *err)
 {
 	const char *parent = startup->options->directory;
-	scoped_archive registered = {};
-	struct error none;
 
-	if (archive_open(&startup->archive, name, parent, err) && err->code != ENOENT)
+	if (find_archive(startup, name, err))
 		return -1;
-	/* Pins go by the name alone. */
-	if (!archive_open(&registered, name, NULL, &none) &&
-	    strcmp(registered.path, startup->archive.path ?: "") != 0) {
-		error_format(err, 0, "there is already a recorder named %s, in %s", name,
-			     registered.path);
-		error_hint(err, "choose another name, or leave out --dir");
-		return -1;
-	}
 	if (!startup->archive.path) {
 		if (archive_create(&startup->archive, name, parent, err))
 			return -1;
@@ -96,14 +119,15 @@ static int settle_settings(struct startup *startup, const char *name, struct err
 			name,
 			"has pins from another build of ctrprof, which this one cannot take over",
 			err);
-	startup->adopts = pins == PINS_OURS && has_stored;
+	startup->adopts =
+		pins == PINS_OURS && has_stored && pin_directory_matches_store(&startup->archive);
 	if (!has_stored)
 		return 0;
 	if (given->count) {
 		bool same = given->count == stored->count &&
 			    !memcmp(given->items, stored->items, given->count);
 
-		/* Even with no pins left: a shorter --keep would drop what is stored. */
+		/* Refuse even if no pins are left: a shorter --keep would drop intervals. */
 		return same ? 0
 			    : refuse(name, "was started with other options: give the same, or none",
 				     err);
@@ -146,47 +170,42 @@ static int save_settings(struct startup *startup, struct error *err)
 	if (!startup->adopts && archive_write(&startup->archive, ARCHIVE_SETTINGS,
 					      options->settings.items, options->settings.count))
 		return error_errno(err, "write to %s", startup->archive.path);
-	return archive_publish(&startup->archive, group, err);
+	return archive_publish(&startup->archive, group, err)
+		       ?: pin_directory_set_store(&startup->archive, err);
 }
 
-/* When the settings were written, the pins were made. */
-static uint64_t counting_since(const struct archive *archive, const struct interval *newest)
-{
-	struct stat st = {};
-
-	fstatat(archive->fd, ARCHIVE_SETTINGS, &st, 0);
-	return MAX(newest->end, st.st_mtim.tv_sec * SECOND + st.st_mtim.tv_nsec);
-}
-
-static int begin(struct startup *startup, struct session *session, struct keeper *keeper,
+static int begin(struct startup *startup, struct session *session, struct recorder_daemon *daemon,
 		 const char *name, struct error *err)
 {
-	if (claim_archive(startup, name, err) || settle_settings(startup, name, err))
+	if (pin_directory_mount(err) || (startup->name_lock = recorder_lock_name(name, err)) < 0 ||
+	    claim_archive(startup, name, err) || settle_settings(startup, name, err))
 		return -1;
 
 	struct options *options = startup->options;
 	scoped_free char *pins = pin_directory_path(name);
 	scoped_vec interval_vec stored = {};
 	struct interval newest = intervals_list(&startup->archive, &stored);
+	/* The settings file was written when the pins were created. */
+	uint64_t counting_since = MAX(newest.end, archive_settings_time(&startup->archive));
 
-	/* What it was started for may have come and gone since. */
+	/* On a restart, the selected containers need not exist at the moment. */
 	options->wait |= !startup->is_new;
 	options->frequency = options->frequency ?: RECORDER_FREQUENCY;
 	startup->has_pins = !startup->adopts;
-	if ((startup->has_pins && pin_directory_create(name, err)) ||
+	if ((startup->has_pins && pin_directory_clear(name, err)) ||
 	    session_start(session, options, FOR_SERVICE,
 			  &(struct pinning){ pins, startup->adopts, newest.number + 1 }, err) ||
 	    save_settings(startup, err))
 		return -1;
-	*keeper = (struct keeper){
+	*daemon = (struct recorder_daemon){
 		.archive = &startup->archive,
 		.capture = session->capture,
 		.keep = options->keep ?: DEFAULT_KEEP,
 		.max_size = options->max_size ?: DEFAULT_MAX_SIZE,
 		.quit_fd = session->signals,
-		.resume_from = startup->adopts ? counting_since(&startup->archive, &newest) : 0,
+		.resume_from = startup->adopts ? counting_since : 0,
 	};
-	return keeper_begin(keeper, err);
+	return daemon_begin(daemon, err);
 }
 
 /* Leaves the terminal and the caller's directory. From here on, messages go to the log. */
@@ -204,14 +223,14 @@ static void detach(const struct archive *archive)
 	close(REPORT_FD);
 }
 
-static int keep(struct options *options, struct error *err)
+static int run_daemon(struct options *options, struct error *err)
 {
-	scoped(startup_deinit) struct startup startup = { .options = options };
+	scoped(startup_deinit) struct startup startup = { .options = options, .name_lock = -1 };
 	const char *name = options->arguments.items[0];
 	scoped_session session = {};
-	struct keeper keeper;
+	struct recorder_daemon daemon;
 
-	if (begin(&startup, &session, &keeper, name, err)) {
+	if (begin(&startup, &session, &daemon, name, err)) {
 		abandon(&startup, name);
 		return -1;
 	}
@@ -220,7 +239,7 @@ static int keep(struct options *options, struct error *err)
 		 startup.options->frequency, startup.archive.path, name);
 	if (!options->foreground)
 		detach(&startup.archive);
-	keeper_run(&keeper);
+	daemon_run(&daemon);
 	return 0;
 }
 
@@ -230,9 +249,9 @@ static int run(struct options *options, struct error *err)
 	int ends[2];
 
 	if (options->foreground)
-		return keep(options, err);
+		return run_daemon(options, err);
 	if (pipe2(ends, O_CLOEXEC))
-		return error_errno(err, "make a pipe for the keeper");
+		return error_errno(err, "make a pipe for the recorder daemon");
 
 	pid_t pid = fork();
 
@@ -241,19 +260,19 @@ static int run(struct options *options, struct error *err)
 		dup2(ends[1], REPORT_FD);
 		fcntl(REPORT_FD, F_SETFD, FD_CLOEXEC);
 		closefrom(REPORT_FD + 1);
-		return keep(options, err); /* it prints its own error, as it is a ctrprof too */
+		return run_daemon(options, err); /* the child's main() prints any error */
 	}
 
-	scoped_fd from_keeper = ends[0];
+	scoped_fd from_daemon = ends[0];
 	int status = 0;
 
 	close(ends[1]);
 	if (pid < 0)
-		return error_errno(err, "start the keeper");
-	if (!fs_read_fd(from_keeper, 1, &report) && report.count)
+		return error_errno(err, "start the recorder daemon");
+	if (!fs_read_fd(from_daemon, 1, &report) && report.count)
 		return 0;
 	waitpid(pid, &status, 0);
-	return WIFEXITED(status) ? 1 : error_set(err, "the keeper died as it started");
+	return WIFEXITED(status) ? 1 : error_set(err, "the recorder daemon died as it started");
 }
 
 static int check_and_run(struct options *options, struct error *err)
@@ -270,7 +289,7 @@ const struct command start_command = {
 	.most_arguments = 1,
 	.names_recorder = true,
 	.summary =
-		"start a recorder that keeps sampling, at 19 Hz, or take over one whose keeper died",
+		"start a recorder that keeps sampling, at 19 Hz, or take over one whose daemon died",
 	.examples = "  sudo ctrprof start node --keep 6h --group adm\n"
 		    "  sudo ctrprof flame --attach node --since 10m --pod 'shop/web-*'\n",
 	.option_sets = OPTIONS_GENERAL | OPTIONS_SELECTION | OPTIONS_SAMPLING | OPTIONS_NAMES |

@@ -10,7 +10,8 @@
 #include "profile/filter.h"
 #include "profile/input.h"
 #include "profile/merge.h"
-#include "recorder/keeper.h"
+#include "recorder/daemon.h"
+#include "recorder/recorder.h"
 #include "symbolize/stored.h"
 
 #define FIRST_LIVE_SPAN (5 * SECOND)
@@ -29,7 +30,7 @@ struct profile *stored_read_file(const char *path, struct error *err)
 					 is_stdin ? "standard input" : path, cause.text);
 }
 
-/* The options' selector, with its cgroups as a profile has them. */
+/* The options' selector, with --cgroup arguments resolved against a profile's paths. */
 struct stored_selector {
 	struct selector selector;
 	struct interner paths;
@@ -102,14 +103,14 @@ static struct profile *read_files(const string_vec *paths, struct error *err)
 	return merger_finish(&merger);
 }
 
-/* Intervals are whole: one that overlaps the range is in it. */
+/* Intervals are never split: any that overlaps the time range is included. */
 static struct profile *read_recorder(struct stored *stored, uint64_t since, uint64_t until)
 {
 	scoped_vec interval_vec all = {};
-	struct keeper_report report;
+	struct daemon_report report;
 	struct error err;
 
-	if (keeper_ask(&stored->archive, &report, &err))
+	if (daemon_ask(&stored->archive, &report, &err))
 		log_warning("%s", err.text);
 	else if (report.dropped && !stored->newest)
 		log_warning("a full disk has cost recorder %s %lu intervals", stored->archive.name,
@@ -133,7 +134,7 @@ static bool follows_recorder(const struct options *options)
 	return options->attach && !options->since && !options->until;
 }
 
-/* What is stored has one event, and asking for another must not pass in silence. */
+/* A stored profile has one event. Asking for another is an error, and is not ignored. */
 static int check_event(const struct profile *profile, const struct options *options,
 		       struct error *err)
 {
@@ -148,7 +149,7 @@ static int check_event(const struct profile *profile, const struct options *opti
 	return -1;
 }
 
-/* The last few seconds list every container, but only the cgroups and processes that were busy. */
+/* Checks only names: a recent profile lists idle containers, but not idle cgroups or pids. */
 static int check_live_selection(const struct profile *recent, const struct options *options,
 				struct error *err)
 {
@@ -159,12 +160,28 @@ static int check_live_selection(const struct profile *recent, const struct optio
 	return -1;
 }
 
+static int open_store(struct archive *archive, const struct options *options, struct error *err)
+{
+	scoped_recorder recorder = {};
+
+	if (recorder_find(&recorder, options->attach, options->directory, err))
+		return -1;
+	if (recorder.archive.path)
+		return archive_open_path(archive, recorder.name, recorder.archive.path, err);
+
+	scoped_free char *what = recorder_describe_store(&recorder);
+
+	error_format(err, 0, "the store of recorder %s %s", recorder.name, what);
+	error_hint(err, "run `ctrprof stop %s`, and start it again", recorder.name);
+	return -1;
+}
+
 int stored_open(struct stored *stored, const struct options *options, bool live, struct error *err)
 {
 	*stored = (struct stored){ .options = options, .drain_turn = -1, .complete = true };
 	live &= follows_recorder(options);
 	if (options->attach) {
-		if (archive_open(&stored->archive, options->attach, options->directory, err) ||
+		if (open_store(&stored->archive, options, err) ||
 		    (options->drain &&
 		     (stored->drain_turn = intervals_begin_drain(&stored->archive, err)) < 0))
 			return -1;
@@ -203,8 +220,7 @@ static void reopen_if_replaced(struct stored *stored)
 	struct archive anew = {};
 	struct error ignored;
 
-	if (!archive_is_removed(&stored->archive) ||
-	    archive_open(&anew, stored->options->attach, stored->options->directory, &ignored))
+	if (!archive_is_removed(&stored->archive) || open_store(&anew, stored->options, &ignored))
 		return;
 	archive_close(&stored->archive);
 	stored->archive = anew;
@@ -234,7 +250,7 @@ int stored_run_once(const struct options *options, profile_writer *write, struct
 
 	if (options->has_duration || options->frequency)
 		log_warning("-d and -F are for live sampling, and are ignored%s",
-			    options->attach ? ": cut by time with --since" : "");
+			    options->attach ? ": select a time range with --since" : "");
 	if (output_open(&output, options->output, err))
 		return -1;
 

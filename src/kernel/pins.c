@@ -14,6 +14,13 @@ static char *path_of(const struct bpf_map *map, const char *directory)
 	return mem_printf("%s/map-%s", directory, dot ? dot + 1 : name);
 }
 
+int pins_open(const char *path)
+{
+	int fd = bpf_obj_get(path);
+
+	return fd < 0 ? -1 : fd;
+}
+
 int pins_save_maps(struct bpf_object *object, const char *directory, struct error *err)
 {
 	struct bpf_map *map;

@@ -7,6 +7,9 @@
 
 #define PIN_BUILD_PREFIX "build-"
 
+/* Returns a descriptor of what is pinned there, or -1. */
+int pins_open(const char *path);
+
 int pins_save_maps(struct bpf_object *object, const char *directory, struct error *err);
 
 /* From now on, destroying `link` only lets go of it. */

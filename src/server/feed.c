@@ -1,44 +1,35 @@
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "profile/pprof.h"
-#include "sandbox/confine.h"
+#include "sandbox/helper.h"
 #include "server/server.h"
+
+/* It ends when the link is closed. */
+static int run_server(int link, const void *options)
+{
+	struct error err;
+
+	server_main(link, options, &err);
+	log_error("%s", err.text);
+	return 1;
+}
 
 int server_start(struct server_link *link, const struct server_options *options, struct error *err)
 {
-	int ends[2];
-
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends))
-		return error_errno(err, "make a socket for the server");
-
-	scoped_fd theirs = ends[1];
-
-	*link = (struct server_link){ fork(), ends[0] };
-	if (link->pid)
-		return link->pid < 0 ? error_errno(err, "start the server") : 0;
-
-	/* It ends when the link does. */
-	close(ends[0]);
-	prctl(PR_SET_NAME, "ctrprof-http");
-	signal(SIGINT, SIG_IGN);
-	signal(SIGTERM, SIG_IGN);
-	signal(SIGHUP, SIG_IGN);
-	signal(SIGPIPE, SIG_IGN);
-	if (confine_as_nobody(err)) {
-		log_error("%s", err->text);
-		_exit(1);
-	}
-	_exit(server_main(theirs, options));
+	link->pid = helper_fork("ctrprof-http", run_server, options, &link->fd, err);
+	return link->pid < 0 ? -1 : 0;
 }
 
-/* Sampling is looked after meanwhile. It gives up on quitting, or if the server is gone. */
-static void hand_over(const struct server_link *link, const struct profile_source *source,
-		      int quit_fd)
+/*
+ * Ends the current interval and sends its profile. While the link is full, the capture loop keeps
+ * running. Gives up if `quit_fd` is readable or the HTTP process has died.
+ */
+static void send_interval(const struct server_link *link, const struct profile_source *source,
+			  int quit_fd)
 {
 	struct pollfd fds[] = { { quit_fd, POLLIN, 0 }, { link->fd, POLLOUT, 0 } };
 	scoped_profile profile = source->take(source->context);
@@ -74,7 +65,7 @@ int server_feed(const struct server_link *link, const struct profile_source *sou
 		if (fds[1].revents && read(link->fd, &byte, 1) != 1)
 			return error_set(err, "the HTTP server's process has died");
 		if (fds[1].revents)
-			hand_over(link, source, quit_fd);
+			send_interval(link, source, quit_fd);
 	}
 }
 

@@ -1,54 +1,14 @@
 #include "server/http.h"
 
 #include <event2/buffer.h>
-#include <event2/bufferevent.h>
-#include <event2/listener.h>
 #include <stdarg.h>
-#include <sys/resource.h>
 
 #include "base/text.h"
 
-/* Descriptors are numbered from the lowest that is free, so a connection's is their count. */
-#define MAX_CONNECTIONS 256
-#define MAX_DESCRIPTORS 1024 /* past this, connections wait in the kernel */
-#define MAX_HEADERS 16384
-#define IDLE_SECONDS 10
-
-static void resume_accepting(int fd, short what, void *listener)
+void http_add_header(struct connection *connection, const char *name, const char *value)
 {
-	evconnlistener_enable(listener);
-}
-
-/* Or it would spin until a descriptor is free. */
-static void pause_accepting(struct evconnlistener *listener, void *unused)
-{
-	evconnlistener_disable(listener);
-	event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume_accepting,
-			listener, &(struct timeval){ .tv_usec = 100000 });
-}
-
-struct evhttp *http_create(struct event_base *events, const struct listener *listener,
-			   http_handler *handle, void *context)
-{
-	struct evhttp *http = evhttp_new(events);
-	struct evhttp_bound_socket *bound =
-		http ? evhttp_accept_socket_with_handle(http, listener->fd) : NULL;
-
-	if (!bound)
-		return NULL;
-	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ MAX_DESCRIPTORS, MAX_DESCRIPTORS });
-	evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(bound), pause_accepting);
-	evhttp_set_max_headers_size(http, MAX_HEADERS);
-	evhttp_set_max_body_size(http, MAX_HEADERS);
-	evhttp_set_timeout(http, IDLE_SECONDS);
-	evhttp_set_allowed_methods(http, UINT16_MAX);
-	evhttp_set_gencb(http, handle, context);
-	return http;
-}
-
-static void add_header(struct evhttp_request *request, const char *name, const char *value)
-{
-	evhttp_add_header(evhttp_request_get_output_headers(request), name, value);
+	evhttp_add_header(evhttp_request_get_output_headers(connection_request(connection)), name,
+			  value);
 }
 
 static void free_body(const void *body, size_t size, void *unused)
@@ -56,14 +16,16 @@ static void free_body(const void *body, size_t size, void *unused)
 	free((void *)body);
 }
 
-void http_reply(struct evhttp_request *request, int status, const char *type, char *body,
+void http_reply(struct connection *connection, int status, const char *type, char *body,
 		size_t size)
 {
-	add_header(request, "Content-Type", type);
-	add_header(request, "X-Content-Type-Options", "nosniff");
-	add_header(request, "Cache-Control", "no-store");
-	add_header(
-		request, "Content-Security-Policy",
+	struct evhttp_request *request = connection_request(connection);
+
+	http_add_header(connection, "Content-Type", type);
+	http_add_header(connection, "X-Content-Type-Options", "nosniff");
+	http_add_header(connection, "Cache-Control", "no-store");
+	http_add_header(
+		connection, "Content-Security-Policy",
 		text_after(type, "image/svg")
 			? "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 			: "default-src 'none'; style-src 'unsafe-inline'");
@@ -71,10 +33,10 @@ void http_reply(struct evhttp_request *request, int status, const char *type, ch
 	    evbuffer_add_reference(evhttp_request_get_output_buffer(request), body, size, free_body,
 				   NULL))
 		free(body);
-	evhttp_send_reply(request, status, NULL, NULL);
+	connection_send(connection, status);
 }
 
-void http_refuse(struct evhttp_request *request, int status, const char *format, ...)
+void http_refuse(struct connection *connection, int status, const char *format, ...)
 {
 	struct buffer body = {};
 	struct error message;
@@ -87,26 +49,12 @@ void http_refuse(struct evhttp_request *request, int status, const char *format,
 		text_add_printable(&body, line);
 		buffer_add_string(&body, "\n");
 	}
-	add_header(request, "X-Go-Pprof", "1"); /* with this, pprof shows the message */
+	http_add_header(connection, "X-Go-Pprof", "1"); /* with this, pprof shows the message */
 	if (status == HTTP_SERVUNAVAIL)
-		add_header(request, "Retry-After", "5");
+		http_add_header(connection, "Retry-After", "5");
 	if (status != HTTP_BADREQUEST && status != HTTP_NOTFOUND)
-		add_header(request, "Connection", "close");
-	http_reply(request, status, TEXT_TYPE, body.items, body.count);
-}
-
-static int socket_of(struct evhttp_request *request)
-{
-	struct evhttp_connection *connection = evhttp_request_get_connection(request);
-
-	return connection ? bufferevent_getfd(evhttp_connection_get_bufferevent(connection)) : -1;
-}
-
-bool http_is_abandoned(struct evhttp_request *request)
-{
-	struct pollfd client = { socket_of(request), POLLRDHUP, 0 };
-
-	return client.fd < 0 || poll(&client, 1, 0) > 0;
+		http_add_header(connection, "Connection", "close");
+	http_reply(connection, status, TEXT_TYPE, body.items, body.count);
 }
 
 /* Returns the password of USER:PASSWORD in base 64. */
@@ -125,7 +73,7 @@ static const char *decode_password(const char *text, struct buffer *decoded)
 	return strchr(decoded->items, ':') ? strchr(decoded->items, ':') + 1 : "";
 }
 
-/* A browser can give it only as a password. The time that this takes says nothing of the token. */
+/* Browsers can send the token only as a password. The comparison takes constant time. */
 static bool has_token(const char *authorization, const char *token)
 {
 	scoped_buffer decoded = {};
@@ -140,26 +88,24 @@ static bool has_token(const char *authorization, const char *token)
 	return !difference;
 }
 
-bool http_admit(struct evhttp_request *request, const struct server_options *options, bool is_open)
+bool http_admit(struct connection *connection, const struct server_options *options, bool is_open)
 {
+	struct evhttp_request *request = connection_request(connection);
 	struct evkeyvalq *headers = evhttp_request_get_input_headers(request);
 	const char *host = evhttp_find_header(headers, "Host");
 
-	if (socket_of(request) >= MAX_CONNECTIONS) {
-		http_refuse(request, HTTP_SERVUNAVAIL, "too many connections: the limit is %d",
-			    MAX_CONNECTIONS);
-	} else if (options->listener->is_loopback && host && !listener_is_loopback_host(host)) {
-		http_refuse(request, HTTP_FORBIDDEN,
+	if (options->listener->is_loopback && host && !listener_is_loopback_host(host)) {
+		http_refuse(connection, HTTP_FORBIDDEN,
 			    "on loopback, the Host header must be localhost or a loopback address");
 	} else if (!is_open && options->token &&
 		   !has_token(evhttp_find_header(headers, "Authorization") ?: "", options->token)) {
-		add_header(request, "WWW-Authenticate", "Basic realm=\"ctrprof\"");
+		http_add_header(connection, "WWW-Authenticate", "Basic realm=\"ctrprof\"");
 		http_refuse(
-			request, HTTP_UNAUTHORIZED,
+			connection, HTTP_UNAUTHORIZED,
 			"give the token as \"Authorization: Bearer TOKEN\", or as any user's password");
 	} else if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
-		add_header(request, "Allow", "GET, HEAD");
-		http_refuse(request, HTTP_BADMETHOD, "only GET and HEAD are allowed");
+		http_add_header(connection, "Allow", "GET, HEAD");
+		http_refuse(connection, HTTP_BADMETHOD, "only GET and HEAD are allowed");
 	} else {
 		return true;
 	}

@@ -1,13 +1,14 @@
 #include "server/listener.h"
 
 #include <arpa/inet.h>
+#include <netinet/tcp.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
 #include "base/mem.h"
 #include "base/text.h"
 
-#define BACKLOG 512
+#define BACKLOG 4096 /* clients wait here while every connection is in use */
 
 /* Returns the host of HOST[:PORT] without its brackets, to be freed. */
 static char *split_host(const char *text, const char **port)
@@ -94,7 +95,7 @@ static socklen_t size_of(const struct listener *listener)
 	return listener->is_unix ? sizeof(struct sockaddr_un) : sizeof(*listener->address);
 }
 
-/* One that nobody listens on was left by a server that was killed. */
+/* A socket file that refuses connections was left by a server that was killed. */
 static void remove_stale_socket(const struct listener *listener)
 {
 	scoped_fd probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -105,7 +106,7 @@ static void remove_stale_socket(const struct listener *listener)
 		unlink(listener->name);
 }
 
-/* With the port that the kernel chose, if 0 was asked for. */
+/* Sets the name to the bound URL. For port 0, that has the port that the kernel chose. */
 static void name_by_url(struct listener *listener)
 {
 	struct sockaddr_in *v4 = (void *)listener->address;
@@ -131,8 +132,12 @@ int listener_open(struct listener *listener, struct error *err)
 	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
 	if (listener->address->ss_family == AF_INET6)
 		setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 0 }, sizeof(int));
+	/* A client that is slow to send its first bytes waits in the kernel, where it is not
+	 * dropped. */
+	if (!listener->is_unix)
+		setsockopt(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){ 1 }, sizeof(int));
 
-	mode_t mask = umask(0177); /* a Unix socket is its owner's alone */
+	mode_t mask = umask(0177); /* a Unix socket gets mode 0600 */
 	bool failed = fd < 0 || bind(fd, (void *)listener->address, size_of(listener)) ||
 		      listen(fd, BACKLOG);
 

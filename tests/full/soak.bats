@@ -55,7 +55,7 @@ footprint() {
 	local daemon count=0 minute start=$SECONDS kib=() descriptors=()
 
 	start_recorder r --cgroup "$PARENT" --wait -F 99
-	daemon=$(keeper_of r)
+	daemon=$(daemon_of r)
 	for minute in {1..10}; do
 		while ((SECONDS - start < 60 * minute || count < 30 * minute)); do
 			churn $((++count))
@@ -64,7 +64,7 @@ footprint() {
 		read -r "kib[$minute]" "descriptors[$minute]" < <(footprint "$daemon")
 	done
 	report "$count containers and binaries, $((200 * count)) forks; KiB by the minute: ${kib[*]}; descriptors: ${descriptors[*]}"
-	(($(keeper_of r) == daemon))
+	(($(daemon_of r) == daemon))
 	((kib[10] * 100 <= kib[6] * 115 && descriptors[10] * 100 <= descriptors[6] * 115))
 	"$CTRPROF" folded -v --attach r >"$OUT" 2>"$LOG"
 	report "$(tail -n 2 "$LOG" | xargs)"

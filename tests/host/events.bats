@@ -60,7 +60,7 @@ teardown_file() {
 	sleep 0.5
 	"$CTRPROF" folded --attach r --drain >"$OUT" 2>"$LOG"
 	assert_some ';left_then_right;take_both;.*\[sleep\]' 500000
-	daemon=$(keeper_of r)
+	daemon=$(daemon_of r)
 	kill -KILL "$daemon"
 	eventually is_gone "$daemon"
 	sleep 0.5

@@ -178,13 +178,14 @@ teardown_file() {
 }
 
 @test "after helpers are killed or stopped for some seconds, old and new containers are right again" {
-	local signal n=0 start
+	local signal n=0 start daemon
 
 	for signal in KILL STOP; do
 		image "hit$signal" "$W/job-11$((++n))"
 		image "new$signal" "$W/job-11$n"
 		start_recorder mishap --cgroup "$PARENT" -F 999
-		signal_helpers "$signal" "$(daemon_of mishap)" 3 &
+		daemon=$(daemon_of mishap)
+		signal_helpers "$signal" "$daemon" 3 &
 		container_start "hit$signal" "job-11$n" 600000
 		wait $!
 		start=$EPOCHREALTIME

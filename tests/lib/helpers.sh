@@ -343,7 +343,7 @@ start_recorder() {
 	"$CTRPROF" start -q "$@" 3>&-
 }
 
-keeper_of() {
+daemon_of() {
 	local pid
 
 	pid=$(sed -n 's/^  keeper   running, pid //p' <("$CTRPROF" status "$1"))

@@ -91,12 +91,13 @@ is_recorded_right() {
 
 # signal_helpers SIGNAL PID SECONDS: sends it to each child of that ctrprof as soon as it is there.
 signal_helpers() {
-	local end=$((${EPOCHREALTIME/./} + $3 * 1000000)) children
+	local end=$((${EPOCHREALTIME/./} + $3 * 1000000)) children hit=0
 
 	while ((${EPOCHREALTIME/./} < end)); do
 		read -ra children <"/proc/$2/task/$2/children" || true
-		((${#children[@]} == 0)) || kill "-$1" "${children[@]}" 2>/dev/null || true
+		((${#children[@]} == 0)) || ! kill "-$1" "${children[@]}" 2>/dev/null || hit=1
 	done
+	((hit))
 }
 
 # watch_opens DIRECTORY: notes each file in it that is opened from now on.
