@@ -18,7 +18,7 @@ int on_exec(void *context)
 	struct exec_record record = { .type = RECORD_EXEC };
 
 	/* A sample may interrupt this program, so it must leave the scratch space alone. */
-	if (!identify_task(true, task, bpf_get_current_task(), &record.context, &record.pid))
+	if (!identify_task(false, task, bpf_get_current_task(), &record.context, &record.pid))
 		return 0;
 
 	__u64 program = file_id(BPF_CORE_READ(task, mm, exe_file));
