@@ -65,7 +65,7 @@ static bool publish_entry(struct aggregate *aggregate, const struct entry *entry
 
 	if (entry->kind == ENTRY_STACK && !find_stack(aggregate, entry, patience, &sample))
 		return false;
-	sample.origin = context_origin(entry->context, profile);
+	sample.context = context_in_profile(entry->context, profile);
 	if (sample.stack) {
 		sample.wait = entry->key.wait % WAIT_REASONS;
 		sample.process = memcpy(process, entry->key.process, COMM_SIZE);
@@ -73,9 +73,9 @@ static bool publish_entry(struct aggregate *aggregate, const struct entry *entry
 		sample.pid = aggregate->options->pids ? entry->key.pid : 0;
 	}
 	if (entry->kind == ENTRY_TAKEN)
-		sample.origin->taken += entry->count;
+		sample.context->taken += entry->count;
 	else if (entry->kind == ENTRY_QUEUED)
-		sample.origin->queued_time += entry->count * profile->period;
+		sample.context->queued_time += entry->count * profile->period;
 	else
 		profile_add_sample(profile, sample);
 	return true;
@@ -134,9 +134,9 @@ static void note_sampling(struct aggregate *aggregate, struct profile *profile)
 	const struct sampler *sampler = aggregate->parts->sampler;
 	uint64_t runs = sampler_runs(sampler) - aggregate->runs, taken = 0;
 
-	vec_for_each(origin, &profile->origins) {
-		(*origin)->queue_measured = sampler_counts_queues(sampler);
-		taken += (*origin)->taken;
+	vec_for_each(context, &profile->contexts) {
+		(*context)->queue_measured = sampler_counts_queues(sampler);
+		taken += (*context)->taken;
 	}
 	aggregate->runs += runs;
 	if (!profile->period && runs)

@@ -251,7 +251,7 @@ const struct option_spec option_specs[] = {
 	{ "quiet", 'q', NULL, OPTIONS_GENERAL, parse_flag, FIELD(quiet),
 	  "no progress and no summary" },
 	{ "verbose", 'v', NULL, OPTIONS_GENERAL, parse_flag, FIELD(verbose),
-	  "say why samples were lost, cut or unnamed" },
+	  "say why samples were lost, truncated or unnamed" },
 	{ "help", 'h', NULL, OPTIONS_GENERAL, parse_flag, FIELD(help), "print this help" },
 	{},
 };

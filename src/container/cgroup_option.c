@@ -181,8 +181,8 @@ void cgroup_options_among(const struct profile *profile, const string_vec *argum
 {
 	scoped_vec string_vec known = {};
 
-	vec_for_each(origin, &profile->origins)
-		vec_push(&known, (*origin)->cgroup ?: "/");
+	vec_for_each(context, &profile->contexts)
+		vec_push(&known, (*context)->cgroup ?: "/");
 	vec_for_each(argument, arguments) {
 		scoped_free char *path = cgroup_option_among(&known, *argument);
 

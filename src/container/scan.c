@@ -30,7 +30,7 @@ static int check_namespace(const struct hierarchies *hierarchies, const struct p
 	struct selector alone = { .namespaces = { ns, 1, 1 } };
 	scoped_profile found = scan_containers(hierarchies, &alone, true);
 
-	return found->origins.count ? 0 : filter_check_namespace(running, ns, err);
+	return found->contexts.count ? 0 : filter_check_namespace(running, ns, err);
 }
 
 int scan_check_selector(const struct hierarchies *hierarchies, const struct selector *selector,
@@ -55,7 +55,7 @@ int scan_check_selector(const struct hierarchies *hierarchies, const struct sele
 
 	scoped_profile together = scan_containers(hierarchies, &included, true);
 
-	if (together->origins.count)
+	if (together->contexts.count)
 		return 0;
 	error_format(err, 0, "each selector matches something, but nothing matches all of them");
 	return nothing_matches(err);

@@ -4,7 +4,7 @@
 #include "container/hierarchy.h"
 #include "profile/selector.h"
 
-/* A profile with no samples, and an origin for each selected container. */
+/* A profile with no samples, and a context for each selected container. */
 struct profile *scan_containers(const struct hierarchies *hierarchies,
 				const struct selector *selector, bool list_all);
 

@@ -169,10 +169,10 @@ static struct container *container_for(struct task_contexts *contexts,
 
 /* The strings are borrowed. Returns whether the names are final enough to judge by. */
 static bool read_labels(struct task_contexts *contexts, const struct context *context,
-			struct profile_origin *labels)
+			struct profile_context *labels)
 {
-	*labels = (struct profile_origin){ .cgroup = context->cgroup,
-					   .is_listed = context->is_listed };
+	*labels = (struct profile_context){ .cgroup = context->cgroup,
+					    .is_listed = context->is_listed };
 	labels->host = contexts->host;
 	memcpy(labels->namespaces, context->namespaces, sizeof(labels->namespaces));
 	labels->may_be_any = !context->cgroup_key && !context->cgroup;
@@ -196,7 +196,7 @@ static bool read_labels(struct task_contexts *contexts, const struct context *co
 
 /* A container that no runtime claims still shows by its own PID namespace. */
 static bool deserves_listing(const struct task_contexts *contexts,
-			     const struct profile_origin *labels)
+			     const struct profile_context *labels)
 {
 	uint32_t pid_ns = labels->namespaces[NAMESPACE_PID].ino;
 
@@ -233,7 +233,7 @@ static void start_naming(struct task_contexts *contexts, struct context *context
 
 static void judge(struct task_contexts *contexts, struct context *context)
 {
-	struct profile_origin labels;
+	struct profile_context labels;
 	bool settled = read_labels(contexts, context, &labels);
 	bool accepts = selector_accepts_names(contexts->selector, &labels);
 	const struct namespace_id *own = contexts->own, *its = context->namespaces;
@@ -320,7 +320,7 @@ static void count_process(const struct process_cgroups *process, void *data)
 	struct task_contexts *contexts = data;
 	const struct selector *selector = contexts->selector;
 	int slot = choose_slot(selector, process->paths);
-	struct profile_origin origin = {};
+	struct profile_context labels = {};
 
 	if (slot < 0 || !selector_has_pid(selector, process->pid) ||
 	    (selector->cgroups.count && !selector_has_cgroup(selector, process->paths[slot])))
@@ -331,14 +331,14 @@ static void count_process(const struct process_cgroups *process, void *data)
 
 	if (task_contexts_find(contexts, key))
 		return;
-	process_namespaces(process->pid, origin.namespaces);
-	if (!selector_has_namespace(selector, &origin))
+	process_namespaces(process->pid, labels.namespaces);
+	if (!selector_has_namespace(selector, &labels))
 		return;
 
 	struct context *context = add(contexts, key);
 
 	context->pid = process->pid;
-	memcpy(context->namespaces, origin.namespaces, sizeof(origin.namespaces));
+	memcpy(context->namespaces, labels.namespaces, sizeof(labels.namespaces));
 	set_paths(contexts, context, process->paths);
 	context->cgroups[slot] =
 		hierarchy_id_of(&contexts->hierarchies->slots[slot], context->cgroup);
@@ -351,32 +351,32 @@ void task_contexts_scan(struct task_contexts *contexts)
 	process_scan(contexts->hierarchies, count_process, contexts);
 }
 
-struct profile_origin *context_origin(struct context *context, struct profile *profile)
+struct profile_context *context_in_profile(struct context *context, struct profile *profile)
 {
-	if (!context->origin)
-		context->origin = profile_add_origin(profile);
-	return context->origin;
+	if (!context->entry)
+		context->entry = profile_add_context(profile);
+	return context->entry;
 }
 
 void task_contexts_name(struct task_contexts *contexts, const struct context *context,
 			struct buffer *name)
 {
-	struct profile_origin labels;
+	struct profile_context labels;
 
 	read_labels(contexts, context, &labels);
 	group_name(&(struct grouping){}, &labels, name);
 }
 
-static void label_origin(struct task_contexts *contexts, struct context *context,
-			 struct profile *profile)
+static void label_entry(struct task_contexts *contexts, struct context *context,
+			struct profile *profile)
 {
-	struct profile_origin labels;
+	struct profile_context labels;
 
-	if (!context->origin)
+	if (!context->entry)
 		return;
 	read_labels(contexts, context, &labels);
 	labels.limit = context->limit;
-	profile_set_origin(profile, context->origin, &labels);
+	profile_set_context(profile, context->entry, &labels);
 }
 
 /* The cache forgets a removal in time, so the context remembers it. */
@@ -395,14 +395,14 @@ void task_contexts_end_profile(struct task_contexts *contexts, struct profile *p
 
 	map_for_each(context, &contexts->by_id) {
 		/* An idle container is never sampled, so this is its only chance. */
-		if (context->origin || context->is_listed)
+		if (context->entry || context->is_listed)
 			start_naming(contexts, context);
 		if (contexts->containers.have_changed)
 			judge(contexts, context);
 		if (with_listed && context->is_listed && !is_removed(contexts, context))
-			context_origin(context, profile);
-		label_origin(contexts, context, profile);
-		context->origin = NULL;
+			context_in_profile(context, profile);
+		label_entry(contexts, context, profile);
+		context->entry = NULL;
 	}
 	contexts->containers.have_changed = false;
 }
@@ -433,7 +433,7 @@ static bool sweep_context(void *value, void *data)
 				       context->cgroup); /* keeps it */
 		return false;
 	}
-	label_origin(sweep->contexts, context, sweep->profile);
+	label_entry(sweep->contexts, context, sweep->profile);
 	destroy_context(context);
 	return true;
 }

@@ -25,7 +25,7 @@ struct context {
 	bool is_rejected, is_accepted; /* neither, while its names are not known */
 	bool is_removed;
 	struct profile_limit limit;    /* as last measured */
-	struct profile_origin *origin; /* in the profile being built */
+	struct profile_context *entry; /* in the profile being built */
 };
 
 struct task_contexts;
@@ -64,12 +64,12 @@ int task_contexts_open_cgroup(const struct task_contexts *contexts, const struct
 void task_contexts_name(struct task_contexts *contexts, const struct context *context,
 			struct buffer *name);
 
-/* The context's origin in `profile`, added if need be. It is labelled when the profile ends. */
-struct profile_origin *context_origin(struct context *context, struct profile *profile);
+/* The context's entry in `profile`, added if need be. It is labelled when the profile ends. */
+struct profile_context *context_in_profile(struct context *context, struct profile *profile);
 
-/* Labels every origin, adds the listed contexts if asked, and lets go of the profile. */
+/* Labels every entry, adds the listed contexts if asked, and lets go of the profile. */
 void task_contexts_end_profile(struct task_contexts *contexts, struct profile *profile,
 			       bool with_listed);
 
-/* Forgets those last seen before `time`, after labelling their origins. */
+/* Forgets those last seen before `time`, after labelling their entries. */
 void task_contexts_sweep(struct task_contexts *contexts, struct profile *profile, uint64_t time);

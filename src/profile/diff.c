@@ -86,35 +86,35 @@ static void join_stacks(struct diff *diff)
 	diff->stacks.count = kept;
 }
 
-struct sample_counters {
+struct function_sums {
 	struct diff_function function;
 	const struct diff_stack *last_in; /* recursion counts once in a stack */
 };
 
 static void count_functions(struct diff *diff)
 {
-	scoped_map tallies = {};
-	struct sample_counters *tally;
+	scoped_map by_frame = {};
+	struct function_sums *sums;
 
 	vec_for_each(stack, &diff->stacks) {
 		const struct folded_frame *leaf = folded_leaf(stack->frames, stack->depth);
 
 		for (size_t i = 0; i < stack->depth; i++) {
-			if (!(tally = map_get(&tallies, map_key(stack->frames[i])))) {
-				tally = interner_alloc(&diff->pool, sizeof(*tally));
-				tally->function.frame = stack->frames[i];
-				map_set(&tallies, map_key(stack->frames[i]), tally);
+			if (!(sums = map_get(&by_frame, map_key(stack->frames[i])))) {
+				sums = interner_alloc(&diff->pool, sizeof(*sums));
+				sums->function.frame = stack->frames[i];
+				map_set(&by_frame, map_key(stack->frames[i]), sums);
 			}
-			for (int side = 0; side < SIDES && tally->last_in != stack; side++) {
-				tally->function.total[side] += stack->counts[side];
-				tally->function.self[side] +=
+			for (int side = 0; side < SIDES && sums->last_in != stack; side++) {
+				sums->function.total[side] += stack->counts[side];
+				sums->function.self[side] +=
 					stack->frames[i] == leaf ? stack->counts[side] : 0;
 			}
-			tally->last_in = stack;
+			sums->last_in = stack;
 		}
 	}
-	map_for_each(tally, &tallies)
-		vec_push(&diff->functions, tally->function);
+	map_for_each(sums, &by_frame)
+		vec_push(&diff->functions, sums->function);
 }
 
 static int compare_changes(const void *left, const void *right, void *diff)

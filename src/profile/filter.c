@@ -3,33 +3,33 @@
 #include "base/fs.h"
 #include "base/near.h"
 
-static void keep_origins(struct profile *profile, const struct selector *selector, bool by_all)
+static void keep_contexts(struct profile *profile, const struct selector *selector, bool by_all)
 {
 	scoped_map accepted = {};
-	size_t origins = 0, samples = 0;
+	size_t contexts = 0, samples = 0;
 
-	vec_for_each(entry, &profile->origins) {
-		struct profile_origin *origin = *entry;
-		bool placed =
-			selector_has_namespace(selector, origin) &&
-			(!selector->cgroups.count || selector_has_cgroup(selector, origin->cgroup));
+	vec_for_each(entry, &profile->contexts) {
+		struct profile_context *context = *entry;
+		bool placed = selector_has_namespace(selector, context) &&
+			      (!selector->cgroups.count ||
+			       selector_has_cgroup(selector, context->cgroup));
 
-		if (selector_accepts_names(selector, origin) && (placed || !by_all)) {
-			map_set(&accepted, map_key(origin), origin);
-			profile->origins.items[origins++] = origin;
+		if (selector_accepts_names(selector, context) && (placed || !by_all)) {
+			map_set(&accepted, map_key(context), context);
+			profile->contexts.items[contexts++] = context;
 		}
 	}
 	vec_for_each(sample, &profile->samples)
-		if (map_get(&accepted, map_key((*sample)->origin)))
+		if (map_get(&accepted, map_key((*sample)->context)))
 			profile->samples.items[samples++] = *sample;
-	profile->origins.count = origins;
+	profile->contexts.count = contexts;
 	profile->samples.count = samples;
 	map_deinit(&profile->sample_index);
 }
 
 void filter_by_names(struct profile *profile, const struct selector *selector)
 {
-	keep_origins(profile, selector, false);
+	keep_contexts(profile, selector, false);
 }
 
 /* Lost samples have no pid, so any beside a selected process may be its own, and are kept. */
@@ -38,17 +38,17 @@ static void keep_pids(struct profile *profile, const struct selector *selector)
 	scoped_map homes = {};
 	size_t kept = 0;
 
-	vec_for_each(origin, &profile->origins) {
-		(*origin)->taken = (*origin)->queued_time = 0;
-		(*origin)->is_listed = (*origin)->queue_measured = false;
+	vec_for_each(context, &profile->contexts) {
+		(*context)->taken = (*context)->queued_time = 0;
+		(*context)->is_listed = (*context)->queue_measured = false;
 	}
 	vec_for_each(sample, &profile->samples)
-		if (selector_has_pid(selector, (*sample)->pid) || (*sample)->origin->may_be_any)
-			map_set(&homes, map_key((*sample)->origin), *sample);
+		if (selector_has_pid(selector, (*sample)->pid) || (*sample)->context->may_be_any)
+			map_set(&homes, map_key((*sample)->context), *sample);
 	vec_for_each(sample, &profile->samples) {
-		if ((*sample)->loss ? map_get(&homes, map_key((*sample)->origin)) != NULL
+		if ((*sample)->loss ? map_get(&homes, map_key((*sample)->context)) != NULL
 				    : selector_has_pid(selector, (*sample)->pid)) {
-			(*sample)->origin->taken += (*sample)->count;
+			(*sample)->context->taken += (*sample)->count;
 			profile->samples.items[kept++] = *sample;
 		}
 	}
@@ -57,7 +57,7 @@ static void keep_pids(struct profile *profile, const struct selector *selector)
 
 void filter_by_all(struct profile *profile, const struct selector *selector)
 {
-	keep_origins(profile, selector, true);
+	keep_contexts(profile, selector, true);
 	if (selector->pids.count)
 		keep_pids(profile, selector);
 }
@@ -68,10 +68,10 @@ static int check_name(const struct profile *profile, enum name_option option, co
 	scoped_near near = { .wanted = pattern };
 	scoped_buffer name = {};
 
-	vec_for_each(origin, &profile->origins) {
-		if (selector_name_matches(option, pattern, *origin))
+	vec_for_each(context, &profile->contexts) {
+		if (selector_name_matches(option, pattern, *context))
 			return 0;
-		selector_name_of(option, *origin, &name);
+		selector_name_of(option, *context, &name);
 		near_offer(&near, name.items);
 	}
 	error_format(err, 0, "no %s matches --%s %s", selector_option_name(option),
@@ -98,11 +98,11 @@ int filter_check_namespace(const struct profile *profile, const struct ns_select
 	scoped_free char *wanted = mem_printf("%s:%u", type, ns->ino);
 	scoped_near near = { .wanted = wanted };
 
-	vec_for_each(origin, &profile->origins) {
-		const struct namespace_id *id = &(*origin)->namespaces[ns->type];
+	vec_for_each(context, &profile->contexts) {
+		const struct namespace_id *id = &(*context)->namespaces[ns->type];
 		scoped_free char *name = mem_printf("%s:%lu:%u", type, id->dev, id->ino);
 
-		if (selector_has_namespace(&alone, *origin))
+		if (selector_has_namespace(&alone, *context))
 			return 0;
 		if (id->ino)
 			near_offer(&near, name);
@@ -116,10 +116,10 @@ static int check_cgroup(const struct profile *profile, const char *path, struct 
 {
 	scoped_near near = { .wanted = path };
 
-	vec_for_each(origin, &profile->origins) {
-		if ((*origin)->cgroup && fs_path_within((*origin)->cgroup, path))
+	vec_for_each(context, &profile->contexts) {
+		if ((*context)->cgroup && fs_path_within((*context)->cgroup, path))
 			return 0;
-		near_offer(&near, (*origin)->cgroup ?: "");
+		near_offer(&near, (*context)->cgroup ?: "");
 	}
 	error_format(err, 0, "no cgroup matches --cgroup %s", path);
 	near_hint(&near, err);

@@ -8,7 +8,7 @@
 void filter_by_names(struct profile *profile, const struct selector *selector);
 void filter_by_all(struct profile *profile, const struct selector *selector);
 
-/* These fail, with near matches, if a value of a selector matches no origin. */
+/* These fail, with near matches, if a value of a selector matches no context. */
 int filter_check_names(const struct profile *profile, const struct selector *selector,
 		       struct error *err);
 int filter_check_namespace(const struct profile *profile, const struct ns_selector *ns,

@@ -16,7 +16,7 @@ struct folder {
 	struct folded *folded;
 	const struct fold_style *style;
 	struct map expansions; /* by location */
-	struct map groups;     /* by origin */
+	struct map groups;     /* by context */
 	struct buffer raw, clean;
 	frame_vec frames;
 };
@@ -82,14 +82,14 @@ static const struct expansion *expand(struct folder *folder,
 }
 
 static const struct folded_frame *group_frame(struct folder *folder,
-					      const struct profile_origin *origin)
+					      const struct profile_context *context)
 {
-	const struct folded_frame *frame = map_get(&folder->groups, map_key(origin));
+	const struct folded_frame *frame = map_get(&folder->groups, map_key(context));
 
 	if (!frame) {
-		group_name(&folder->style->grouping, origin, &folder->raw);
+		group_name(&folder->style->grouping, context, &folder->raw);
 		frame = make_frame(folder, folder->raw.items, ROLE_GROUP);
-		map_set(&folder->groups, map_key(origin), (void *)frame);
+		map_set(&folder->groups, map_key(context), (void *)frame);
 	}
 	return frame;
 }
@@ -99,7 +99,7 @@ static void fold_sample(struct folder *folder, const struct profile_sample *samp
 	frame_vec *frames = &folder->frames;
 
 	frames->count = 0;
-	vec_push(frames, group_frame(folder, sample->origin));
+	vec_push(frames, group_frame(folder, sample->context));
 	if (!sample->stack) {
 		vec_push(frames, make_frame(folder, MARK_LOST, ROLE_MARK));
 		return;

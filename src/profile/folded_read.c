@@ -13,21 +13,21 @@ struct parser {
 	uint64_t total;
 };
 
-static struct profile_origin origin_for(char *group)
+static struct profile_context context_for(char *group)
 {
 	char *first = strchr(group, '/'), *last = strrchr(group, '/');
 
 	if (first == group)
-		return (struct profile_origin){ .cgroup = group, .container_cgroup = group };
+		return (struct profile_context){ .cgroup = group, .container_cgroup = group };
 	if (first && first + 1 < last && strchr(first + 1, '/') == last && last[1]) {
 		*first = *last = '\0';
-		return (struct profile_origin){ .kube_namespace = group,
-						.pod = first + 1,
-						.name = last + 1 };
+		return (struct profile_context){ .kube_namespace = group,
+						 .pod = first + 1,
+						 .name = last + 1 };
 	}
 	if (strspn(group, "0123456789abcdef") == SHORT_ID_LENGTH && !group[SHORT_ID_LENGTH])
-		return (struct profile_origin){ .id = group };
-	return (struct profile_origin){ .name = group };
+		return (struct profile_context){ .id = group };
+	return (struct profile_context){ .name = group };
 }
 
 /* `name` ends a run of inlined frames, which are in parser->lines. */
@@ -61,7 +61,7 @@ static void add_sample(struct parser *parser, uint64_t count)
 {
 	char **frames = parser->frames.items;
 	size_t depth = parser->frames.count;
-	struct profile_origin origin = origin_for(frames[0]);
+	struct profile_context context = context_for(frames[0]);
 	struct profile_sample sample = { .process = depth > 1 ? frames[1] : NULL, .count = count };
 
 	if (depth > 2 && (sample.wait = profile_wait_parse(frames[depth - 1]))) {
@@ -80,8 +80,8 @@ static void add_sample(struct parser *parser, uint64_t count)
 	bool is_cut = depth > 2 && !strcmp(frames[2], MARK_TRUNCATED);
 	size_t outermost = is_cut ? 3 : 2;
 
-	origin.taken = count;
-	sample.origin = profile_join_origin(parser->profile, &origin);
+	context.taken = count;
+	sample.context = profile_join_context(parser->profile, &context);
 	parser->stack.count = 0;
 	for (size_t i = depth; i-- > outermost;) {
 		const char *caller = frames[i - 1];
@@ -95,7 +95,7 @@ static void add_sample(struct parser *parser, uint64_t count)
 	}
 	if (depth == 2 && !strcmp(frames[1], MARK_LOST))
 		sample = (struct profile_sample){
-			.origin = sample.origin,
+			.context = sample.context,
 			.loss = "of something that folded text does not record",
 			.count = count
 		};

@@ -30,16 +30,17 @@ bool grouping_parse(struct grouping *grouping, const char *text)
 	return false;
 }
 
-static void add_container(struct buffer *name, const struct profile_origin *origin)
+static void add_container(struct buffer *name, const struct profile_context *context)
 {
-	if (origin->name && origin->pod && origin->kube_namespace)
-		buffer_printf(name, "%s/%s/%s", origin->kube_namespace, origin->pod, origin->name);
-	else if (origin->name)
-		buffer_add_string(name, origin->name);
-	else if (origin->id)
-		buffer_printf(name, "%.*s", SHORT_ID_LENGTH, origin->id);
+	if (context->name && context->pod && context->kube_namespace)
+		buffer_printf(name, "%s/%s/%s", context->kube_namespace, context->pod,
+			      context->name);
+	else if (context->name)
+		buffer_add_string(name, context->name);
+	else if (context->id)
+		buffer_printf(name, "%.*s", SHORT_ID_LENGTH, context->id);
 	else
-		buffer_add_string(name, origin->cgroup ?: "[unknown]");
+		buffer_add_string(name, context->cgroup ?: "[unknown]");
 }
 
 static void add_namespace(struct buffer *name, enum namespace_type type,
@@ -50,34 +51,34 @@ static void add_namespace(struct buffer *name, enum namespace_type type,
 		buffer_printf(name, "#%u", ns->lifetime + 1);
 }
 
-void group_name(const struct grouping *grouping, const struct profile_origin *origin,
+void group_name(const struct grouping *grouping, const struct profile_context *context,
 		struct buffer *name)
 {
-	const struct namespace_id *ns = &origin->namespaces[grouping->ns_type];
+	const struct namespace_id *ns = &context->namespaces[grouping->ns_type];
 
 	buffer_clear(name);
-	if (grouping->by == BY_POD && origin->pod && origin->kube_namespace)
-		buffer_printf(name, "%s/%s", origin->kube_namespace, origin->pod);
-	else if (grouping->by == BY_KUBE_NAMESPACE && origin->kube_namespace)
-		buffer_add_string(name, origin->kube_namespace);
-	else if (grouping->by == BY_IMAGE && origin->image)
-		buffer_add_string(name, origin->image);
-	else if (grouping->by == BY_CGROUP && origin->cgroup)
-		buffer_add_string(name, origin->cgroup);
-	else if (grouping->by == BY_HOST && origin->host)
-		buffer_add_string(name, origin->host);
+	if (grouping->by == BY_POD && context->pod && context->kube_namespace)
+		buffer_printf(name, "%s/%s", context->kube_namespace, context->pod);
+	else if (grouping->by == BY_KUBE_NAMESPACE && context->kube_namespace)
+		buffer_add_string(name, context->kube_namespace);
+	else if (grouping->by == BY_IMAGE && context->image)
+		buffer_add_string(name, context->image);
+	else if (grouping->by == BY_CGROUP && context->cgroup)
+		buffer_add_string(name, context->cgroup);
+	else if (grouping->by == BY_HOST && context->host)
+		buffer_add_string(name, context->host);
 	else if (grouping->by == BY_NS && ns->ino)
 		add_namespace(name, grouping->ns_type, ns);
 	else
-		add_container(name, origin);
+		add_container(name, context);
 }
 
 const char *group_printable_name(const struct grouping *grouping,
-				 const struct profile_origin *origin, struct buffer *name)
+				 const struct profile_context *context, struct buffer *name)
 {
 	scoped_buffer raw = {};
 
-	group_name(grouping, origin, &raw);
+	group_name(grouping, context, &raw);
 	buffer_clear(name);
 	text_add_name(name, raw.items);
 	return name->items;

@@ -30,12 +30,12 @@ bool grouping_parse(struct grouping *grouping, const char *text);
 const char *grouping_name(const struct grouping *grouping);
 
 /*
- * Replaces `name` with the origin's group, not yet made printable. An origin without the label
+ * Replaces `name` with the context's group, not yet made printable. A context without the label
  * that is grouped by keeps its container's name, so that unrelated work is never lumped together.
  */
-void group_name(const struct grouping *grouping, const struct profile_origin *origin,
+void group_name(const struct grouping *grouping, const struct profile_context *context,
 		struct buffer *name);
 
 /* The same as it is shown. Returns the text. */
 const char *group_printable_name(const struct grouping *grouping,
-				 const struct profile_origin *origin, struct buffer *name);
+				 const struct profile_context *context, struct buffer *name);

@@ -28,8 +28,8 @@ static void refine(struct profile *sum, uint64_t period)
 
 	vec_for_each(sample, &sum->samples)
 		(*sample)->count = scaled(&counts, (*sample)->count);
-	vec_for_each(origin, &sum->origins)
-		(*origin)->taken = scaled(&taken, (*origin)->taken);
+	vec_for_each(context, &sum->contexts)
+		(*context)->taken = scaled(&taken, (*context)->taken);
 	sum->period = period;
 }
 
@@ -39,7 +39,7 @@ static const struct profile_location *copy_location(struct merger *merger, struc
 	const struct profile_location *copy = map_get(copies, map_key(location));
 
 	if (!copy && merger->relocate)
-		copy = merger->relocate(merger->context, merger->sum, location);
+		copy = merger->relocate(merger->data, merger->sum, location);
 	if (!copy) {
 		struct profile_location head = *location;
 
@@ -64,29 +64,31 @@ static const struct profile_stack *copy_stack(struct merger *merger, struct map 
 
 /* What one limit did, over all the profiles so far. */
 struct limit_total {
-	size_t last_added; /* it stands on every origin under it, but counts once in each profile */
+	size_t last_added; /* it stands on every context under it, but counts once in each profile
+			    */
 	uint64_t periods, throttled_periods, throttled_time;
 };
 
-static struct limit_total *total_for(struct merger *merger, const struct profile_origin *origin)
+static struct limit_total *total_for(struct merger *merger, const struct profile_context *context)
 {
-	uint64_t key = hash_u64(hash_u64(0, map_key(origin->host)), map_key(origin->limit.cgroup));
+	uint64_t key =
+		hash_u64(hash_u64(0, map_key(context->host)), map_key(context->limit.cgroup));
 
 	if (!map_get(&merger->limits, key))
 		map_set(&merger->limits, key, mem_new(struct limit_total));
 	return map_get(&merger->limits, key);
 }
 
-static void add_limit(struct merger *merger, const struct profile_origin *origin)
+static void add_limit(struct merger *merger, const struct profile_context *context)
 {
-	struct limit_total *total = total_for(merger, origin);
+	struct limit_total *total = total_for(merger, context);
 
 	if (total->last_added == merger->spans.count)
 		return;
 	total->last_added = merger->spans.count;
-	total->periods += origin->limit.periods;
-	total->throttled_periods += origin->limit.throttled_periods;
-	total->throttled_time += origin->limit.throttled_time;
+	total->periods += context->limit.periods;
+	total->throttled_periods += context->limit.throttled_periods;
+	total->throttled_time += context->limit.throttled_time;
 }
 
 int profiles_check_alike(const struct profile *a, const struct profile *b, struct error *err)
@@ -114,24 +116,24 @@ void merger_add(struct merger *merger, const struct profile *profile)
 
 	struct scale counts = { profile->period, sum->period, sum->period / 2 }, taken = counts;
 
-	vec_for_each(origin, &profile->origins) {
-		struct profile_origin labels = **origin;
+	vec_for_each(context, &profile->contexts) {
+		struct profile_context labels = **context;
 
-		if (merger->admits && !merger->admits(merger->context, *origin))
+		if (merger->admits && !merger->admits(merger->data, *context))
 			continue;
 		labels.taken = scaled(&taken, labels.taken);
 
-		struct profile_origin *joined = profile_join_origin(sum, &labels);
+		struct profile_context *joined = profile_join_context(sum, &labels);
 
-		map_set(&copies, map_key(*origin), joined);
+		map_set(&copies, map_key(*context), joined);
 		if (labels.limit.cgroup && labels.limit.measured)
 			add_limit(merger, joined);
 	}
 	vec_for_each(entry, &profile->samples) {
 		struct profile_sample sample = **entry;
 
-		sample.origin = map_get(&copies, map_key(sample.origin));
-		if (!sample.origin)
+		sample.context = map_get(&copies, map_key(sample.context));
+		if (!sample.context)
 			continue;
 		sample.stack = copy_stack(merger, &copies, sample.stack);
 		sample.count = scaled(&counts, sample.count);
@@ -150,12 +152,12 @@ struct profile *merger_finish(struct merger *merger)
 		sum->duration += MAX(span->end, covered) - MAX(span->start, covered);
 		covered = MAX(span->end, covered);
 	}
-	vec_for_each(origin, &sum->origins) {
-		const struct limit_total *total = total_for(merger, *origin);
+	vec_for_each(context, &sum->contexts) {
+		const struct limit_total *total = total_for(merger, *context);
 
-		(*origin)->limit.periods = total->periods;
-		(*origin)->limit.throttled_periods = total->throttled_periods;
-		(*origin)->limit.throttled_time = total->throttled_time;
+		(*context)->limit.periods = total->periods;
+		(*context)->limit.throttled_periods = total->throttled_periods;
+		(*context)->limit.throttled_time = total->throttled_time;
 	}
 	if (merger->is_untimed)
 		sum->period = 0;
@@ -174,17 +176,17 @@ void profile_settle_accounts(struct profile *profile, const char *reason)
 	scoped_interner memory = {};
 	scoped_map accounted = {};
 
-	vec_for_each(origin, &profile->origins)
-		map_set(&accounted, map_key(*origin), interner_alloc(&memory, sizeof(uint64_t)));
+	vec_for_each(context, &profile->contexts)
+		map_set(&accounted, map_key(*context), interner_alloc(&memory, sizeof(uint64_t)));
 	vec_for_each(sample, &profile->samples)
-		*(uint64_t *)map_get(&accounted, map_key((*sample)->origin)) += (*sample)->count;
-	vec_for_each(origin, &profile->origins) {
-		uint64_t count = *(uint64_t *)map_get(&accounted, map_key(*origin));
+		*(uint64_t *)map_get(&accounted, map_key((*sample)->context)) += (*sample)->count;
+	vec_for_each(context, &profile->contexts) {
+		uint64_t count = *(uint64_t *)map_get(&accounted, map_key(*context));
 
-		if ((*origin)->taken > count)
+		if ((*context)->taken > count)
 			profile_add_sample(profile, (struct profile_sample){
-							    .origin = *origin,
+							    .context = *context,
 							    .loss = reason,
-							    .count = (*origin)->taken - count });
+							    .count = (*context)->taken - count });
 	}
 }

@@ -11,11 +11,11 @@ struct merger {
 	struct map limits;
 	bool is_untimed; /* some samples stand for no known time, so the sum has no period */
 	/* Optional: may give a location of `sum` in place of one of the profile being added. */
-	const struct profile_location *(*relocate)(void *context, struct profile *sum,
+	const struct profile_location *(*relocate)(void *data, struct profile *sum,
 						   const struct profile_location *location);
-	/* Optional: whether to take an origin, with its samples. */
-	bool (*admits)(void *context, const struct profile_origin *origin);
-	void *context;
+	/* Optional: whether to take a context, with its samples. */
+	bool (*admits)(void *data, const struct profile_context *context);
+	void *data;
 };
 
 #define scoped_merger scoped(merger_deinit) struct merger

@@ -273,7 +273,7 @@ static void read_namespace(struct labels *labels, const char *type_name, const c
 	if (type < 0 || !text)
 		return;
 
-	struct namespace_id *ns = &labels->origin.namespaces[type];
+	struct namespace_id *ns = &labels->context.namespaces[type];
 
 	ns->dev = strtoull(text, &rest, 10);
 	ns->ino = *rest == ':' ? strtoul(rest + 1, &rest, 10) : 0;
@@ -300,22 +300,24 @@ static void read_label(struct reader *reader, struct flat flat, struct labels *l
 
 static void add_sample(struct reader *reader, struct labels *labels, uint64_t count)
 {
-	struct profile_origin *origin = &labels->origin;
+	struct profile_context *context = &labels->context;
 	size_t depth = reader->stack.count;
 
-	origin->is_pause = labels->pause;
-	origin->may_be_any = labels->unattributed;
-	origin->is_listed = labels->listed;
-	origin->queue_measured = labels->queue_measured;
-	origin->limit.measured = labels->limit_measured;
-	origin->limit.cpus = (double)labels->limit_millicpus / 1000;
+	context->is_pause = labels->pause;
+	context->may_be_any = labels->unattributed;
+	context->is_listed = labels->listed;
+	context->queue_measured = labels->queue_measured;
+	context->limit.measured = labels->limit_measured;
+	context->limit.cpus = (double)labels->limit_millicpus / 1000;
 	if (!reader->version) {
-		origin->taken = count;
-		origin->name = origin->name ?: origin->id || origin->cgroup ? NULL : reader->name;
+		context->taken = count;
+		context->name = context->name
+					?: context->id || context->cgroup ? NULL
+									  : reader->name;
 		labels->sample.process = labels->sample.process ?: reader->program;
 		labels->sample.loss = labels->truncation = labels->wait = NULL;
 	}
-	labels->sample.origin = profile_join_origin(reader->profile, origin);
+	labels->sample.context = profile_join_context(reader->profile, context);
 	labels->sample.count = count;
 	labels->sample.wait = profile_wait_parse(labels->wait);
 

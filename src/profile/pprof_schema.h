@@ -69,7 +69,7 @@ enum {
 
 /* All that a sample's labels say. */
 struct labels {
-	struct profile_origin origin;
+	struct profile_context context;
 	struct profile_sample sample;
 	const char *truncation, *wait;
 	uint64_t pause, unattributed, listed, limit_measured, limit_millicpus, queue_measured;
@@ -79,7 +79,7 @@ struct label_spec {
 	const char *key;
 	size_t offset; /* in struct labels, of a string or a uint64_t */
 	bool is_number;
-	bool is_total; /* only on the one sample of value 0 that each origin has */
+	bool is_total; /* only on the one sample of value 0 that each context has */
 };
 
 /* Ends with a NULL key. */

@@ -155,18 +155,18 @@ static void add_label(struct writer *writer, struct buffer *sample, const char *
 static void add_labels(struct writer *writer, struct buffer *message,
 		       const struct profile_sample *sample)
 {
-	const struct profile_origin *origin = sample->origin;
+	const struct profile_context *context = sample->context;
 	struct labels labels = {
-		.origin = *origin,
+		.context = *context,
 		.sample = *sample,
 		.truncation = sample->stack ? sample->stack->truncation : NULL,
 		.wait = profile_wait_mark(sample->wait),
-		.queue_measured = origin->queue_measured,
-		.pause = origin->is_pause,
-		.unattributed = origin->may_be_any,
-		.listed = origin->is_listed,
-		.limit_measured = origin->limit.measured,
-		.limit_millicpus = (uint64_t)(origin->limit.cpus * 2000 + 1) / 2,
+		.queue_measured = context->queue_measured,
+		.pause = context->is_pause,
+		.unattributed = context->may_be_any,
+		.listed = context->is_listed,
+		.limit_measured = context->limit.measured,
+		.limit_millicpus = (uint64_t)(context->limit.cpus * 2000 + 1) / 2,
 	};
 
 	for (const struct label_spec *spec = label_specs; spec->key; spec++) {
@@ -178,7 +178,7 @@ static void add_labels(struct writer *writer, struct buffer *message,
 				  spec->is_number ? *(uint64_t *)field : 0);
 	}
 	for (int type = 0; type < NAMESPACE_TYPES; type++) {
-		const struct namespace_id *ns = &origin->namespaces[type];
+		const struct namespace_id *ns = &context->namespaces[type];
 		char key[16], value[64];
 
 		snprintf(key, sizeof(key), NAMESPACE_PREFIX "%s", namespace_type_name(type));
@@ -267,8 +267,8 @@ void pprof_write_plain(const struct profile *profile, struct buffer *out)
 	vec_for_each(sample, &profile->samples)
 		if ((*sample)->count)
 			write_sample(&writer, *sample, cpu_period(profile));
-	vec_for_each(origin, &profile->origins)
-		write_sample(&writer, &(struct profile_sample){ .origin = *origin },
+	vec_for_each(context, &profile->contexts)
+		write_sample(&writer, &(struct profile_sample){ .context = *context },
 			     cpu_period(profile));
 	*out = writer.out;
 

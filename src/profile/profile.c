@@ -16,9 +16,9 @@ void profile_destroy(struct profile *profile)
 	if (!profile)
 		return;
 	interner_deinit(&profile->pool);
-	map_deinit(&profile->origin_index);
+	map_deinit(&profile->context_index);
 	map_deinit(&profile->sample_index);
-	free(profile->origins.items);
+	free(profile->contexts.items);
 	free(profile->samples.items);
 	free(profile);
 }
@@ -107,51 +107,51 @@ const struct profile_stack *profile_stack(struct profile *profile, const char *t
 	return intern_bytes(&profile->pool, bytes.items, bytes.count);
 }
 
-struct profile_origin *profile_add_origin(struct profile *profile)
+struct profile_context *profile_add_context(struct profile *profile)
 {
-	struct profile_origin *origin = interner_alloc(&profile->pool, sizeof(*origin));
+	struct profile_context *context = interner_alloc(&profile->pool, sizeof(*context));
 
-	vec_push(&profile->origins, origin);
-	return origin;
+	vec_push(&profile->contexts, context);
+	return context;
 }
 
-void profile_set_origin(struct profile *profile, struct profile_origin *origin,
-			const struct profile_origin *labels)
+void profile_set_context(struct profile *profile, struct profile_context *context,
+			 const struct profile_context *labels)
 {
-	uint64_t taken = origin->taken, queued_time = origin->queued_time;
+	uint64_t taken = context->taken, queued_time = context->queued_time;
 
-	*origin = *labels;
-	origin->taken = taken;
-	origin->queued_time = queued_time;
-	adopt(profile, &origin->host, &origin->cgroup, &origin->container_cgroup, &origin->id,
-	      &origin->name, &origin->pod, &origin->kube_namespace, &origin->image,
-	      &origin->runtime, &origin->limit.cgroup);
+	*context = *labels;
+	context->taken = taken;
+	context->queued_time = queued_time;
+	adopt(profile, &context->host, &context->cgroup, &context->container_cgroup, &context->id,
+	      &context->name, &context->pod, &context->kube_namespace, &context->image,
+	      &context->runtime, &context->limit.cgroup);
 }
 
-struct profile_origin *profile_join_origin(struct profile *profile,
-					   const struct profile_origin *labels)
+struct profile_context *profile_join_context(struct profile *profile,
+					     const struct profile_context *labels)
 {
-	struct profile_origin own = {};
+	struct profile_context own = {};
 
-	profile_set_origin(profile, &own, labels);
+	profile_set_context(profile, &own, labels);
 
-	/* Every label that tells origins apart comes before `is_pause`, with no padding. */
-	uint64_t key = hash_bytes(hash_bytes(0, &own, offsetof(struct profile_origin, is_pause)),
+	/* Every label that tells contexts apart comes before `is_pause`, with no padding. */
+	uint64_t key = hash_bytes(hash_bytes(0, &own, offsetof(struct profile_context, is_pause)),
 				  own.namespaces, sizeof(own.namespaces));
-	struct profile_origin *origin = map_get(&profile->origin_index, key);
+	struct profile_context *context = map_get(&profile->context_index, key);
 
-	if (!origin) {
-		origin = profile_add_origin(profile);
-		*origin = own;
-		map_set(&profile->origin_index, key, origin);
+	if (!context) {
+		context = profile_add_context(profile);
+		*context = own;
+		map_set(&profile->context_index, key, context);
 	}
-	origin->taken += labels->taken;
-	origin->queued_time += labels->queued_time;
-	origin->queue_measured |= labels->queue_measured;
-	origin->is_listed |= own.is_listed;
+	context->taken += labels->taken;
+	context->queued_time += labels->queued_time;
+	context->queue_measured |= labels->queue_measured;
+	context->is_listed |= own.is_listed;
 	if (own.limit.measured)
-		origin->limit = own.limit;
-	return origin;
+		context->limit = own.limit;
+	return context;
 }
 
 void profile_add_sample(struct profile *profile, struct profile_sample sample)

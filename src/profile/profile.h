@@ -54,7 +54,7 @@ struct profile_location {
 };
 
 struct profile_stack {
-	const char *truncation; /* why it does not reach its thread's entry; NULL if whole */
+	const char *truncation; /* why it does not reach its thread's entry; NULL if complete */
 	size_t depth;
 	const struct profile_location *locations[]; /* innermost first */
 };
@@ -68,7 +68,7 @@ struct profile_limit {
 };
 
 /* Where samples ran: one cgroup with one set of namespaces. */
-struct profile_origin {
+struct profile_context {
 	const char *host;
 	const char *cgroup;
 	uint64_t cgroup_id;
@@ -76,7 +76,7 @@ struct profile_origin {
 	uint64_t container_cgroup_id;
 	const char *id, *name, *pod, *kube_namespace, *image, *runtime;
 	bool is_pause;
-	bool may_be_any; /* samples lost with their identity: no selection rules them out */
+	bool may_be_any; /* samples lost before their task was known: no selection rules them out */
 	bool is_listed;	 /* it belongs in a table even with no samples */
 	struct namespace_id namespaces[NAMESPACE_TYPES];
 	struct profile_limit limit;
@@ -86,7 +86,7 @@ struct profile_origin {
 };
 
 struct profile_sample {
-	struct profile_origin *origin;
+	struct profile_context *context;
 	const struct profile_stack *stack; /* NULL if lost */
 	const char *loss;		   /* why */
 	const char *process, *thread;
@@ -97,9 +97,9 @@ struct profile_sample {
 
 struct profile {
 	struct interner pool;
-	VEC(struct profile_origin *) origins;
+	VEC(struct profile_context *) contexts;
 	VEC(struct profile_sample *) samples;
-	struct map origin_index, sample_index;
+	struct map context_index, sample_index;
 	uint64_t start_time; /* since the epoch */
 	uint64_t duration;
 	/* What is counted: NULL for CPU samples, EVENT_OFF_CPU for microseconds, or events. */
@@ -149,17 +149,17 @@ const struct profile_stack *profile_stack(struct profile *profile, const char *t
 					  const struct profile_location *const *locations,
 					  size_t depth);
 
-/* A blank origin. It is not interned: a container's name may be learnt after its samples. */
-struct profile_origin *profile_add_origin(struct profile *profile);
-void profile_set_origin(struct profile *profile, struct profile_origin *origin,
-			const struct profile_origin *labels);
+/* A blank context. It is not interned: a container's name may be learnt after its samples. */
+struct profile_context *profile_add_context(struct profile *profile);
+void profile_set_context(struct profile *profile, struct profile_context *context,
+			 const struct profile_context *labels);
 
 /*
- * The origin with these labels, added if need be. It gains their totals, and their limit if that
- * was measured. Not for a profile that profile_add_origin() is used on.
+ * The context with these labels, added if need be. It gains their totals, and their limit if that
+ * was measured. Not for a profile that profile_add_context() is used on.
  */
-struct profile_origin *profile_join_origin(struct profile *profile,
-					   const struct profile_origin *labels);
+struct profile_context *profile_join_context(struct profile *profile,
+					     const struct profile_context *labels);
 
 /* Adds to the sample with the same labels and stack, if there is one. */
 void profile_add_sample(struct profile *profile, struct profile_sample sample);

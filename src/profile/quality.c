@@ -94,8 +94,8 @@ static void add_stack(struct quality *quality, const struct profile_stack *stack
 void quality_add(struct quality *quality, const struct profile *profile)
 {
 	quality->event = intern_string(&quality->strings, profile->event);
-	vec_for_each(origin, &profile->origins)
-		quality->taken += (*origin)->taken;
+	vec_for_each(context, &profile->contexts)
+		quality->taken += (*context)->taken;
 	vec_for_each(entry, &profile->samples) {
 		const struct profile_sample *sample = *entry;
 

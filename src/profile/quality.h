@@ -1,4 +1,4 @@
-/* How far a profile can be trusted: what was lost, cut short or left unnamed, and why. */
+/* How far a profile can be trusted: what was lost, truncated or left unnamed, and why. */
 #pragma once
 
 #include "profile/profile.h"

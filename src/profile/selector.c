@@ -78,7 +78,7 @@ static bool glob_matches(const char *pattern, const char *name)
 	return name && (!strcmp(pattern, name) || !fnmatch(pattern, name, 0));
 }
 
-void selector_name_of(enum name_option option, const struct profile_origin *origin,
+void selector_name_of(enum name_option option, const struct profile_context *context,
 		      struct buffer *name)
 {
 	static const struct grouping groupings[NAME_OPTIONS] = {
@@ -86,60 +86,60 @@ void selector_name_of(enum name_option option, const struct profile_origin *orig
 		[SELECT_POD] = { .by = BY_POD },
 		[SELECT_KUBE_NAMESPACE] = { .by = BY_KUBE_NAMESPACE },
 	};
-	bool has_label = option == SELECT_CONTAINER ? origin->id || origin->name
-						    : origin->pod && origin->kube_namespace;
+	bool has_label = option == SELECT_CONTAINER ? context->id || context->name
+						    : context->pod && context->kube_namespace;
 
 	buffer_clear(name);
 	if (has_label)
-		group_name(&groupings[option], origin, name);
+		group_name(&groupings[option], context, name);
 }
 
 /* "db" and "*db*" are names: they must not take in every container whose id has those digits. */
-static bool id_matches(const char *pattern, const struct profile_origin *origin)
+static bool id_matches(const char *pattern, const struct profile_context *context)
 {
 	const size_t telling_digits = 4;
 
-	if (!origin->id)
+	if (!context->id)
 		return false;
-	if (!origin->name && strspn(pattern, "0123456789abcdef") &&
-	    glob_matches(pattern, origin->id))
+	if (!context->name && strspn(pattern, "0123456789abcdef") &&
+	    glob_matches(pattern, context->id))
 		return true;
-	return text_after(origin->id, pattern) &&
-	       (!origin->name || strlen(pattern) >= telling_digits);
+	return text_after(context->id, pattern) &&
+	       (!context->name || strlen(pattern) >= telling_digits);
 }
 
 bool selector_name_matches(enum name_option option, const char *pattern,
-			   const struct profile_origin *origin)
+			   const struct profile_context *context)
 {
 	scoped_buffer full = {};
 
-	selector_name_of(option, origin, &full);
+	selector_name_of(option, context, &full);
 	if (!full.count)
 		return false;
 	if (option == SELECT_POD && !strchr(pattern, '/'))
-		return glob_matches(pattern, origin->pod);
+		return glob_matches(pattern, context->pod);
 	if (option == SELECT_CONTAINER && !strchr(pattern, '/'))
-		return glob_matches(pattern, origin->name) || id_matches(pattern, origin);
+		return glob_matches(pattern, context->name) || id_matches(pattern, context);
 	return glob_matches(pattern, full.items);
 }
 
 static bool option_accepts(const struct selector *selector, enum name_option option,
-			   const struct profile_origin *origin)
+			   const struct profile_context *context)
 {
 	vec_for_each(pattern, &selector->names[option])
-		if (selector_name_matches(option, *pattern, origin))
+		if (selector_name_matches(option, *pattern, context))
 			return true;
 	return !selector->names[option].count;
 }
 
-static bool is_excluded(const struct selector *selector, const struct profile_origin *origin)
+static bool is_excluded(const struct selector *selector, const struct profile_context *context)
 {
 	scoped_buffer group = {};
 	scoped_buffer shown = {};
 
 	if (!selector->excludes.count)
 		return false;
-	group_name(&selector->grouping, origin, &group);
+	group_name(&selector->grouping, context, &group);
 	text_add_name(&shown, group.items);
 	vec_for_each(pattern, &selector->excludes)
 		if (glob_matches(*pattern, group.items) || glob_matches(*pattern, shown.items))
@@ -147,12 +147,12 @@ static bool is_excluded(const struct selector *selector, const struct profile_or
 	return false;
 }
 
-bool selector_accepts_names(const struct selector *selector, const struct profile_origin *origin)
+bool selector_accepts_names(const struct selector *selector, const struct profile_context *context)
 {
-	for (int option = 0; option < NAME_OPTIONS && !origin->may_be_any; option++)
-		if (!option_accepts(selector, option, origin))
+	for (int option = 0; option < NAME_OPTIONS && !context->may_be_any; option++)
+		if (!option_accepts(selector, option, context))
 			return false;
-	return !is_excluded(selector, origin);
+	return !is_excluded(selector, context);
 }
 
 bool selector_has_cgroup(const struct selector *selector, const char *path)
@@ -163,10 +163,10 @@ bool selector_has_cgroup(const struct selector *selector, const char *path)
 	return false;
 }
 
-bool selector_has_namespace(const struct selector *selector, const struct profile_origin *origin)
+bool selector_has_namespace(const struct selector *selector, const struct profile_context *context)
 {
 	vec_for_each(ns, &selector->namespaces) {
-		const struct namespace_id *id = &origin->namespaces[ns->type];
+		const struct namespace_id *id = &context->namespaces[ns->type];
 
 		if (id->ino == ns->ino && (!ns->dev || id->dev == ns->dev))
 			return true;

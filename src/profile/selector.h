@@ -42,17 +42,17 @@ bool selector_is_empty(const struct selector *selector);
 
 /* Whether one value of a name option, which may be a glob, matches. */
 bool selector_name_matches(enum name_option option, const char *pattern,
-			   const struct profile_origin *origin);
+			   const struct profile_context *context);
 
 /* Replaces `name` with what a value of that option would be compared to; "" if nothing. */
-void selector_name_of(enum name_option option, const struct profile_origin *origin,
+void selector_name_of(enum name_option option, const struct profile_context *context,
 		      struct buffer *name);
 
 /* Judges by names and --exclude: the part that the kernel cannot. */
-bool selector_accepts_names(const struct selector *selector, const struct profile_origin *origin);
+bool selector_accepts_names(const struct selector *selector, const struct profile_context *context);
 
 /* True too if no --ns was given. */
-bool selector_has_namespace(const struct selector *selector, const struct profile_origin *origin);
+bool selector_has_namespace(const struct selector *selector, const struct profile_context *context);
 
 /* Whether the path lies in a cgroup that --cgroup gave. */
 bool selector_has_cgroup(const struct selector *selector, const char *path);

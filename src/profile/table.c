@@ -8,7 +8,7 @@ struct draft {
 	struct table_row row;
 	uint64_t busiest;
 	bool listed, unlimited;
-	VEC(const struct profile_origin *) limits; /* one under each limit that counts */
+	VEC(const struct profile_context *) limits; /* one under each limit that counts */
 };
 
 static void keep_if_equal(const char **kept, const char *other)
@@ -17,7 +17,7 @@ static void keep_if_equal(const char **kept, const char *other)
 		*kept = NULL;
 }
 
-static void merge_labels(struct profile_origin *kept, const struct profile_origin *other)
+static void merge_labels(struct profile_context *kept, const struct profile_context *other)
 {
 	if (kept->cgroup != other->cgroup) {
 		bool same_container = kept->container_cgroup == other->container_cgroup;
@@ -33,9 +33,9 @@ static void merge_labels(struct profile_origin *kept, const struct profile_origi
 	keep_if_equal(&kept->runtime, other->runtime);
 }
 
-static void add_limit(struct draft *draft, const struct profile_origin *origin)
+static void add_limit(struct draft *draft, const struct profile_context *context)
 {
-	const struct profile_limit *limit = &origin->limit;
+	const struct profile_limit *limit = &context->limit;
 
 	if (!limit->measured)
 		return;
@@ -46,47 +46,47 @@ static void add_limit(struct draft *draft, const struct profile_origin *origin)
 
 	/* A pod's limit covers its containers' own. */
 	for (size_t i = draft->limits.count; i--;) {
-		if (draft->limits.items[i]->host != origin->host)
+		if (draft->limits.items[i]->host != context->host)
 			continue;
 		if (fs_path_within(limit->cgroup, draft->limits.items[i]->limit.cgroup))
 			return;
 		if (fs_path_within(draft->limits.items[i]->limit.cgroup, limit->cgroup))
 			vec_remove_unordered(&draft->limits, i);
 	}
-	vec_push(&draft->limits, origin);
+	vec_push(&draft->limits, context);
 }
 
 static void sum_limits(const struct draft *draft, struct profile_limit *sum)
 {
-	vec_for_each(origin, &draft->limits) {
-		sum->cpus += draft->unlimited ? 0 : (*origin)->limit.cpus;
-		sum->periods += (*origin)->limit.periods;
-		sum->throttled_periods += (*origin)->limit.throttled_periods;
-		sum->throttled_time += (*origin)->limit.throttled_time;
+	vec_for_each(context, &draft->limits) {
+		sum->cpus += draft->unlimited ? 0 : (*context)->limit.cpus;
+		sum->periods += (*context)->limit.periods;
+		sum->throttled_periods += (*context)->limit.throttled_periods;
+		sum->throttled_time += (*context)->limit.throttled_time;
 	}
 }
 
-static void add_origin(struct map *drafts, const char *name, const struct profile_origin *origin)
+static void add_context(struct map *drafts, const char *name, const struct profile_context *context)
 {
 	struct draft *draft = map_get(drafts, map_key(name));
 
 	if (!draft) {
 		draft = mem_new(struct draft);
-		draft->row = (struct table_row){ .name = name, .labels = *origin };
+		draft->row = (struct table_row){ .name = name, .labels = *context };
 		map_set(drafts, map_key(name), draft);
 	}
-	merge_labels(&draft->row.labels, origin);
+	merge_labels(&draft->row.labels, context);
 	/* A runtime enters the cgroup before it makes namespaces, so the later set wins a tie. */
-	if (origin->taken >= draft->busiest) {
-		draft->busiest = origin->taken;
-		memcpy(draft->row.labels.namespaces, origin->namespaces,
-		       sizeof(origin->namespaces));
+	if (context->taken >= draft->busiest) {
+		draft->busiest = context->taken;
+		memcpy(draft->row.labels.namespaces, context->namespaces,
+		       sizeof(context->namespaces));
 	}
-	draft->row.taken += origin->taken;
-	draft->row.queued_time += origin->queued_time;
-	draft->row.queue_measured |= origin->queue_measured;
-	draft->listed |= origin->is_listed && !origin->is_pause;
-	add_limit(draft, origin);
+	draft->row.taken += context->taken;
+	draft->row.queued_time += context->queued_time;
+	draft->row.queue_measured |= context->queue_measured;
+	draft->listed |= context->is_listed && !context->is_pause;
+	add_limit(draft, context);
 }
 
 static void add_stack(struct table_row *row, const struct folded_stack *stack)
@@ -154,9 +154,9 @@ void table_init(struct table *table, const struct profile *profile, const struct
 		.is_timed = profile->duration && profile->period,
 	};
 	folded_init(&table->folded, profile, style);
-	vec_for_each(origin, &profile->origins) {
-		group_printable_name(&style->grouping, *origin, &name);
-		add_origin(&drafts, intern_string(&table->folded.pool, name.items), *origin);
+	vec_for_each(context, &profile->contexts) {
+		group_printable_name(&style->grouping, *context, &name);
+		add_context(&drafts, intern_string(&table->folded.pool, name.items), *context);
 	}
 	add_stacks(&drafts, &table->folded);
 	map_for_each(draft, &drafts)

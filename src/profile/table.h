@@ -6,7 +6,7 @@
 struct table_row {
 	const char *name; /* printable */
 	/* The labels on which the group's containers agree, and its busiest set of namespaces. */
-	struct profile_origin labels;
+	struct profile_context labels;
 	uint64_t taken, samples, lost, kernel_samples;
 	uint64_t waits[REASONS];
 	uint64_t queued_time;
@@ -35,7 +35,7 @@ struct table {
 
 #define scoped_table scoped(table_deinit) struct table
 
-/* It borrows from `profile`. Idle origins get a row if they are listed, or with `all`. */
+/* It borrows from `profile`. Idle contexts get a row if they are listed, or with `all`. */
 void table_init(struct table *table, const struct profile *profile, const struct fold_style *style,
 		bool all);
 void table_deinit(struct table *table);

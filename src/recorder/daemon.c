@@ -56,8 +56,8 @@ static void store_orphans(struct recorder_daemon *daemon)
 	scoped_vec interval_vec stored = {};
 	scoped_profile orphans = capture_take_orphans(daemon->capture);
 
-	if (orphans->origins.count && intervals_list(daemon->archive, &stored).number + 1 <
-					      capture_interval(daemon->capture)) {
+	if (orphans->contexts.count && intervals_list(daemon->archive, &stored).number + 1 <
+					       capture_interval(daemon->capture)) {
 		orphans->start_time = daemon->resume_from;
 		profile_settle_accounts(orphans, flaw_label(FLAW_DAEMON_DIED));
 		store(daemon, orphans);

@@ -116,9 +116,9 @@ static void render(struct builder *builder, struct job *job)
 	}
 }
 
-static bool is_named_by_query(void *query, const struct profile_origin *origin)
+static bool is_named_by_query(void *query, const struct profile_context *context)
 {
-	return selector_accepts_names(&((struct query *)query)->selector, origin);
+	return selector_accepts_names(&((struct query *)query)->selector, context);
 }
 
 /*
@@ -137,7 +137,7 @@ static void start_profile(struct job *job, const struct profile *interval, uint6
 	}
 	job->has_started = true;
 	job->due = now + job->query.seconds * SECOND;
-	job->merger = (struct merger){ .admits = is_named_by_query, .context = &job->query };
+	job->merger = (struct merger){ .admits = is_named_by_query, .data = &job->query };
 }
 
 /* Sets the job's status once it is finished. */

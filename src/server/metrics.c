@@ -49,7 +49,7 @@ static const struct {
 struct series {
 	struct buffer labels;
 	double figures[FIGURES];
-	struct profile_limit limit; /* for one interval; repeated on each origin */
+	struct profile_limit limit; /* for one interval; repeated on each context */
 	uint64_t last_seen;
 	bool is_listed, is_present, is_scraped;
 };
@@ -79,18 +79,18 @@ static void add_label(struct buffer *labels, const char *key, const char *value)
 	buffer_add_string(labels, "\"");
 }
 
-static struct series *series_for(struct metrics *metrics, const struct profile_origin *origin)
+static struct series *series_for(struct metrics *metrics, const struct profile_context *context)
 {
 	scoped_buffer name = {};
-	uint64_t key = hash_string(group_printable_name(&(struct grouping){}, origin, &name));
+	uint64_t key = hash_string(group_printable_name(&(struct grouping){}, context, &name));
 	struct series *series = map_get(&metrics->series, key);
 
 	if (!series) {
 		series = mem_new(struct series);
 		add_label(&series->labels, "name", name.items);
-		add_label(&series->labels, "namespace", origin->kube_namespace);
-		add_label(&series->labels, "pod", origin->pod);
-		add_label(&series->labels, "container", origin->name);
+		add_label(&series->labels, "namespace", context->kube_namespace);
+		add_label(&series->labels, "pod", context->pod);
+		add_label(&series->labels, "container", context->name);
 		map_set(&metrics->series, key, series);
 	}
 	return series;
@@ -133,34 +133,34 @@ static bool settle_series(void *value, void *unused)
 
 void metrics_add(struct metrics *metrics, const struct profile *profile)
 {
-	scoped_map by_origin = {};
+	scoped_map by_context = {};
 
 	if (!profile->duration)
 		return; /* the recorder daemon is down, so no container is known to have ended */
 	free(metrics->event);
 	metrics->event = mem_strdup(profile->event);
-	vec_for_each(entry, &profile->origins) {
-		const struct profile_origin *origin = *entry;
+	vec_for_each(entry, &profile->contexts) {
+		const struct profile_context *context = *entry;
 
-		if (origin->is_pause && !origin->taken)
+		if (context->is_pause && !context->taken)
 			continue;
 
-		struct series *series = series_for(metrics, origin);
+		struct series *series = series_for(metrics, context);
 
-		map_set(&by_origin, map_key(origin), series);
-		metrics->taken += origin->taken;
-		series->figures[CPU] += (double)origin->taken * clock_seconds(profile->period);
-		series->figures[EVENTS] += (double)origin->taken;
-		series->figures[QUEUED] += clock_seconds(origin->queued_time);
-		if (origin->limit.measured && origin->limit.periods >= series->limit.periods)
-			series->limit = origin->limit;
-		series->is_listed |= origin->is_listed && !origin->is_pause;
+		map_set(&by_context, map_key(context), series);
+		metrics->taken += context->taken;
+		series->figures[CPU] += (double)context->taken * clock_seconds(profile->period);
+		series->figures[EVENTS] += (double)context->taken;
+		series->figures[QUEUED] += clock_seconds(context->queued_time);
+		if (context->limit.measured && context->limit.periods >= series->limit.periods)
+			series->limit = context->limit;
+		series->is_listed |= context->is_listed && !context->is_pause;
 		series->is_present = true;
 		series->is_scraped = false;
 		series->last_seen = clock_now();
 	}
 	vec_for_each(sample, &profile->samples) {
-		struct series *series = map_get(&by_origin, map_key((*sample)->origin));
+		struct series *series = map_get(&by_context, map_key((*sample)->context));
 
 		if (series)
 			add_sample(series, *sample);
@@ -224,7 +224,7 @@ static void write_own(const char *name, const char *help, double value, FILE *ou
 	fprintf(out, "ctrprof_%s %.15g\n", name, value);
 }
 
-/* The server and the workers are children of the process that samples. */
+/* The server and the helpers are children of the process that samples. */
 static void write_usage(FILE *out)
 {
 	uint64_t ticks = 0, pages = 0;

@@ -13,7 +13,7 @@
 #define IN_USE_TIME (12 * SECOND)
 #define SHORTEST_LOOK_INTERVAL (200 * MILLISECOND)
 #define LONGEST_LOOK_INTERVAL (30 * SECOND)
-/* Taking names in is the event loop's work, so a file that is behind is read only at this pace. */
+/* Taking names in is the event loop's work, so a file that is behind is read only this often. */
 #define READ_INTERVAL (100 * MILLISECOND)
 #define LONGEST_CATCHING_UP (2 * SECOND) /* when the run has ended */
 #define MAX_ADVICE 20

@@ -83,7 +83,7 @@ struct profile *symbolize_stored(const struct profile *profile, const string_vec
 	struct sandbox *sandbox = sandbox_create(limits, err);
 	struct stored stored = {};
 	struct native_sources *sources = &stored.sources;
-	scoped_merger merger = { .relocate = relocate, .context = &stored };
+	scoped_merger merger = { .relocate = relocate, .data = &stored };
 
 	if (!sandbox)
 		return NULL;

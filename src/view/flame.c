@@ -130,7 +130,7 @@ struct key {
 static const struct key role_keys[] = {
 	[ROLE_GROUP] = { "g", "container" },
 	[ROLE_TASK] = { "p", "process" },
-	[ROLE_MARK] = { "x", "cut or lost" },
+	[ROLE_MARK] = { "x", "truncated or lost" },
 	[ROLE_NATIVE] = { "n", "native" },
 	[ROLE_INLINED] = { "i", "inlined" },
 	[ROLE_KERNEL] = { "k", "kernel" },

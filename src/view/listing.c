@@ -24,7 +24,7 @@ struct cells {
 
 static struct cells cells_of(const struct table_row *row)
 {
-	const struct profile_origin *labels = &row->labels;
+	const struct profile_context *labels = &row->labels;
 	scoped_free char *id = mem_strndup(labels->id ?: "-", SHORT_ID_LENGTH);
 	struct cells cells = {};
 
@@ -70,7 +70,7 @@ void listing_print(const struct table *table, FILE *out)
 	}
 }
 
-static struct json_object *namespaces_of(const struct profile_origin *labels)
+static struct json_object *namespaces_of(const struct profile_context *labels)
 {
 	struct json_object *all = json_object_new_object();
 
@@ -89,7 +89,7 @@ static struct json_object *namespaces_of(const struct profile_origin *labels)
 
 static struct json_object *identity_of(const struct table_row *row)
 {
-	const struct profile_origin *labels = &row->labels;
+	const struct profile_context *labels = &row->labels;
 	struct json_object *object = json_object_new_object();
 
 	json_object_object_add(object, "name", json_text(row->name));

@@ -48,7 +48,7 @@ void lines_free(line_vec *lines)
 	vec_free(lines);
 }
 
-static void write_groups(struct page *page, const struct place *place, const struct window *window,
+static void write_groups(struct page *page, const struct level *level, const struct window *window,
 			 const struct page_style *style, size_t width)
 {
 	struct top_layout layout = top_layout_for(&page->table, width, true);
@@ -59,7 +59,7 @@ static void write_groups(struct page *page, const struct place *place, const str
 	top_format_heading(&layout, &text);
 	add_text(&page->lines, LINE_HEADING, text.items);
 	vec_for_each(row, &page->table.rows) {
-		if (!filter_passes(place->filter.items, row->name) ||
+		if (!filter_passes(level->filter.items, row->name) ||
 		    (style->max_rows && page->lines.count > style->max_rows))
 			continue;
 		top_format_row(&layout, row, map_get(&histories, hash_string(row->name)), &text);
@@ -167,19 +167,19 @@ void page_write_hottest(const struct table_row *row, size_t most, line_vec *line
 		add_function(lines, 'f', row, &row->functions.items[i], NULL);
 }
 
-static void write_functions(struct page *page, const struct place *place,
+static void write_functions(struct page *page, const struct level *level,
 			    const struct table_row *row)
 {
-	if (!place->process) {
-		write_processes(page, row, place->filter.items);
+	if (!level->process) {
+		write_processes(page, row, level->filter.items);
 		add_text(&page->lines, LINE_TEXT, "");
 	}
 	add_heading(&page->lines, "FUNCTION", "");
 	vec_for_each(function, &row->functions)
-		add_function(&page->lines, 'f', row, function, place->filter.items);
+		add_function(&page->lines, 'f', row, function, level->filter.items);
 }
 
-static void write_calls(struct page *page, const struct place *place, const struct table_row *row)
+static void write_calls(struct page *page, const struct level *level, const struct table_row *row)
 {
 	scoped_vec function_vec callers = {};
 	scoped_vec function_vec callees = {};
@@ -188,7 +188,7 @@ static void write_calls(struct page *page, const struct place *place, const stru
 	vec_for_each(function, &row->functions) {
 		scoped_free char *name = folded_label(function->frame);
 
-		if (strcmp(name, place->function) != 0)
+		if (strcmp(name, level->function) != 0)
 			continue;
 		add_function(&page->lines, 'f', row, function, NULL);
 		vec_last(&page->lines).kind = LINE_TEXT;
@@ -198,46 +198,46 @@ static void write_calls(struct page *page, const struct place *place, const stru
 	add_text(&page->lines, LINE_TEXT, "");
 	add_text(&page->lines, LINE_HEADING, "        TOTAL%  CALLERS");
 	vec_for_each(caller, &callers)
-		add_function(&page->lines, '<', row, caller, place->filter.items);
+		add_function(&page->lines, '<', row, caller, level->filter.items);
 	add_text(&page->lines, LINE_TEXT, "");
 	add_heading(&page->lines, "CALLEES", "");
 	vec_for_each(callee, &callees)
-		add_function(&page->lines, '>', row, callee, place->filter.items);
+		add_function(&page->lines, '>', row, callee, level->filter.items);
 }
 
-void page_write(struct page *page, const struct place *place, const struct window *window,
+void page_write(struct page *page, const struct level *level, const struct window *window,
 		const struct page_style *style, size_t width)
 {
 	const struct table_row *row = page->table.rows.items;
 
 	lines_free(&page->lines);
-	if (place->kind == PAGE_GROUPS)
-		write_groups(page, place, window, style, width);
-	else if (place->kind == PAGE_HELP)
+	if (level->kind == PAGE_GROUPS)
+		write_groups(page, level, window, style, width);
+	else if (level->kind == PAGE_HELP)
 		for (size_t i = 0; i < ARRAY_SIZE(help); i++)
 			add_text(&page->lines, *help[i] == ' ' ? LINE_TEXT : LINE_HEADING, help[i]);
 	else if (!page->table.rows.count || !row->samples)
 		add_text(&page->lines, LINE_TEXT, "No samples in the last intervals.");
-	else if (place->kind == PAGE_FUNCTIONS)
-		write_functions(page, place, row);
-	else if (place->kind == PAGE_CALLS)
-		write_calls(page, place, row);
+	else if (level->kind == PAGE_FUNCTIONS)
+		write_functions(page, level, row);
+	else if (level->kind == PAGE_CALLS)
+		write_calls(page, level, row);
 }
 
-void page_init(struct page *page, const struct place *place, const struct window *window,
+void page_init(struct page *page, const struct level *level, const struct window *window,
 	       const struct page_style *style)
 {
 	*page = (struct page){ .profile = window_newest(window) };
-	if (!page->profile || place->kind == PAGE_HELP)
+	if (!page->profile || level->kind == PAGE_HELP)
 		return;
-	if (place->kind != PAGE_GROUPS)
+	if (level->kind != PAGE_GROUPS)
 		page->profile = page->owned =
-			window_select(window, &style->fold.grouping, place_scope(place));
+			window_select(window, &style->fold.grouping, level_scope(level));
 	table_init(&page->table, page->profile, &style->fold, style->all);
 	table_sort(&page->table, style->order, 0);
-	if (place->kind == PAGE_FLAME)
+	if (level->kind == PAGE_FLAME)
 		tree_add_all(&page->tree, &page->table.folded);
-	if (place->kind == PAGE_FUNCTIONS && style->by_total && page->table.rows.count)
+	if (level->kind == PAGE_FUNCTIONS && style->by_total && page->table.rows.count)
 		functions_sort_by_total(&page->table.rows.items[0].functions);
 }
 

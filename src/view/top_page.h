@@ -13,7 +13,7 @@ enum page_kind {
 };
 
 /* Where the user is. It is all in words, so that it holds as the profiles change. */
-struct place {
+struct level {
 	enum page_kind kind;
 	char *group, *process, *function;
 	char *selected;		   /* a line's key, or a flame graph's path */
@@ -53,19 +53,19 @@ struct page {
 };
 
 /* Works out the figures. It borrows from the window. */
-void page_init(struct page *page, const struct place *place, const struct window *window,
+void page_init(struct page *page, const struct level *level, const struct window *window,
 	       const struct page_style *style);
 void page_deinit(struct page *page);
 
 /* Puts them into lines, afresh: for a new width or filter too. */
-void page_write(struct page *page, const struct place *place, const struct window *window,
+void page_write(struct page *page, const struct level *level, const struct window *window,
 		const struct page_style *style, size_t width);
 
 /* The pane under the table of groups. */
 void page_write_hottest(const struct table_row *row, size_t most, line_vec *lines);
 void lines_free(line_vec *lines);
 
-static inline struct scope place_scope(const struct place *place)
+static inline struct scope level_scope(const struct level *level)
 {
-	return (struct scope){ place->group, place->process, NULL };
+	return (struct scope){ level->group, level->process, NULL };
 }

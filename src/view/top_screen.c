@@ -60,8 +60,8 @@ static void put_line(size_t y, const char *text, attr_t attributes)
 
 static void describe_place(const struct top_state *state, struct buffer *text)
 {
-	const struct place *place = top_state_place(state);
-	const char *const steps[] = { place->group, place->process, place->function };
+	const struct level *level = top_state_level(state);
+	const char *const steps[] = { level->group, level->process, level->function };
 	const struct table *table = &state->page.table;
 	uint64_t all = 0;
 
@@ -70,7 +70,7 @@ static void describe_place(const struct top_state *state, struct buffer *text)
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
 		if (steps[i])
 			buffer_printf(text, "%s%s", i ? " > " : "", steps[i]);
-	if (!place->group)
+	if (!level->group)
 		buffer_add_string(text, "ctrprof");
 	if (table->is_timed && !table->event)
 		buffer_printf(text, "  %.1f%% CPU", table_time_percent(table, all));
@@ -78,7 +78,7 @@ static void describe_place(const struct top_state *state, struct buffer *text)
 
 static void draw_status(const struct top_state *state)
 {
-	const struct place *place = top_state_place(state);
+	const struct level *level = top_state_level(state);
 	const struct profile *profile = state->page.profile;
 	char amount[AMOUNT_TEXT_SIZE];
 	uint64_t samples = 0, lost = 0;
@@ -91,18 +91,18 @@ static void draw_status(const struct top_state *state)
 	describe_place(state, &text);
 	if (!profile)
 		buffer_add_string(&text, "  sampling...");
-	else if (place->kind != PAGE_HELP)
+	else if (level->kind != PAGE_HELP)
 		buffer_printf(&text, "  %s",
 			      profile_format_amount(profile->event, samples, amount));
-	if (profile && profile->duration && place->kind != PAGE_HELP)
+	if (profile && profile->duration && level->kind != PAGE_HELP)
 		buffer_printf(&text, " in %.1f s", clock_seconds(profile->duration));
 	if (lost)
 		buffer_printf(&text, ", %.1f%% lost",
 			      100 - quality_percent(samples, samples + lost));
-	if (place->kind == PAGE_GROUPS)
+	if (level->kind == PAGE_GROUPS)
 		buffer_printf(&text, "  %ss by %s", grouping_name(&state->style.fold.grouping),
 			      table_order_name(state->style.order));
-	if (place->kind == PAGE_FUNCTIONS)
+	if (level->kind == PAGE_FUNCTIONS)
 		buffer_printf(&text, "  by %s", state->style.by_total ? "total" : "self");
 	if (state->is_paused)
 		buffer_add_string(&text, "  PAUSED");
@@ -123,16 +123,16 @@ static void draw_line(size_t y, const struct page_line *line, bool is_selected)
 /* The heading of the section that is scrolled into stays on the first row. */
 static void draw_list(const struct top_state *state, size_t height)
 {
-	struct place *place = top_state_place(state);
+	struct level *level = top_state_level(state);
 	const line_vec *list = &state->page.lines;
 	const struct page_line *selection = top_state_selection(state);
 
-	place->first_shown = MIN(place->first_shown, list->count - MIN(list->count, height));
+	level->first_shown = MIN(level->first_shown, list->count - MIN(list->count, height));
 	if (selection)
-		place->first_shown = MAX(MIN(place->first_shown, place->index - 1),
-					 place->index + 1 - MIN(height, place->index + 1));
-	for (size_t y = 0; y < height && place->first_shown + y < list->count; y++) {
-		size_t at = place->first_shown + y, selected = selection ? place->index : SIZE_MAX;
+		level->first_shown = MAX(MIN(level->first_shown, level->index - 1),
+					 level->index + 1 - MIN(height, level->index + 1));
+	for (size_t y = 0; y < height && level->first_shown + y < list->count; y++) {
+		size_t at = level->first_shown + y, selected = selection ? level->index : SIZE_MAX;
 
 		while (!y && at && at != selected && list->items[at].kind != LINE_HEADING)
 			at--;
@@ -156,14 +156,14 @@ static void draw_groups(const struct top_state *state)
 
 static void draw_cell(const struct top_state *state, const struct flame_cell *cell)
 {
-	const struct place *place = top_state_place(state);
+	const struct level *level = top_state_level(state);
 	const struct folded_frame *frame = state->page.tree.nodes.items[cell->node].frame;
-	bool matches = place->filter.count && filter_passes(place->filter.items, frame->name);
+	bool matches = level->filter.count && filter_passes(level->filter.items, frame->name);
 	scoped_buffer text = {};
 
 	buffer_add_string(&text, "|");
 	columns_add_start(&text, frame->name, cell->width - 1);
-	attrset(cell->node == place->index ? A_REVERSE | A_BOLD
+	attrset(cell->node == level->index ? A_REVERSE | A_BOLD
 		: matches		   ? paint(PAIR_MATCH, A_BOLD | A_UNDERLINE)
 					   : paint(PAIR_ROLES + frame->role, A_NORMAL));
 	mvaddstr((int)(PAGE_TOP + 1 + cell->y), (int)cell->x, text.items);
@@ -172,7 +172,7 @@ static void draw_cell(const struct top_state *state, const struct flame_cell *ce
 static void draw_flame(const struct top_state *state)
 {
 	const struct tree *tree = &state->page.tree;
-	const struct node *node = &tree->nodes.items[top_state_place(state)->index];
+	const struct node *node = &tree->nodes.items[top_state_level(state)->index];
 	double scale = 100 / (double)tree_total(tree);
 	scoped_free char *label = folded_label(node->frame);
 	scoped_free char *details =
@@ -181,12 +181,12 @@ static void draw_flame(const struct top_state *state)
 	scoped_vec flame_cell_vec cells = {};
 
 	put_line(PAGE_TOP, details, A_NORMAL);
-	flame_lay_out(tree, top_state_place(state)->index, state->width, state->height - 1, &cells);
+	flame_lay_out(tree, top_state_level(state)->index, state->width, state->height - 1, &cells);
 	vec_for_each(cell, &cells)
 		draw_cell(state, cell);
 	/* If it was widened to be seen, its neighbour has covered it. */
 	vec_for_each(cell, &cells)
-		if (cell->node == top_state_place(state)->index)
+		if (cell->node == top_state_level(state)->index)
 			draw_cell(state, cell);
 }
 
@@ -202,8 +202,8 @@ static void draw_keys(const struct top_state *state)
 		[PAGE_FLAME] = "Arrows zoom  Esc back  w save  / search  p pause  ",
 		[PAGE_HELP] = "Esc back  ",
 	};
-	const struct place *place = top_state_place(state);
-	const char *filter = place->filter.items ?: "";
+	const struct level *level = top_state_level(state);
+	const char *filter = level->filter.items ?: "";
 	scoped_buffer text = {};
 
 	if (state->message) {
@@ -212,7 +212,7 @@ static void draw_keys(const struct top_state *state)
 		buffer_printf(&text, "Filter: %s_   Enter keep  Esc clear", filter);
 	} else {
 		buffer_printf(&text, *filter ? "[%s]  Esc clear  %s" : "%s%s", filter,
-			      keys[place->kind]);
+			      keys[level->kind]);
 		while (text.count && columns_width(text.items) + strlen(last) > state->width) {
 			const char *gap = memrchr(text.items, ' ', text.count - 2);
 
@@ -228,7 +228,7 @@ static void draw_keys(const struct top_state *state)
 
 static void draw(struct top_state *state)
 {
-	enum page_kind kind = top_state_place(state)->kind;
+	enum page_kind kind = top_state_level(state)->kind;
 
 	top_state_resize(state, MAX(COLS, 1), MAX(LINES - PAGE_TOP - 1, 1));
 	erase();

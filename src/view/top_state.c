@@ -15,7 +15,7 @@ static bool can_select(const struct page *page, size_t index)
 
 const struct page_line *top_state_selection(const struct top_state *state)
 {
-	size_t index = top_state_place(state)->index;
+	size_t index = top_state_level(state)->index;
 
 	return can_select(&state->page, index) ? &state->page.lines.items[index] : NULL;
 }
@@ -28,10 +28,10 @@ static size_t find_line(const struct page *page, size_t index, int step)
 	return index;
 }
 
-static void set_selected(struct place *place, char *selected)
+static void set_selected(struct level *level, char *selected)
 {
-	free(place->selected);
-	place->selected = selected;
+	free(level->selected);
+	level->selected = selected;
 }
 
 static void select_near(struct top_state *state, size_t index, int step)
@@ -40,29 +40,29 @@ static void select_near(struct top_state *state, size_t index, int step)
 	size_t last = page->lines.count - !!page->lines.count;
 	size_t found = find_line(page, MIN(index, last), step);
 
-	top_state_place(state)->index =
+	top_state_level(state)->index =
 		found <= last ? found : find_line(page, MIN(index, last), -step);
 }
 
 /* The selection follows its line wherever that goes, and waits near its place if it is gone. */
 static void rewrite(struct top_state *state)
 {
-	struct place *place = top_state_place(state);
+	struct level *level = top_state_level(state);
 	const line_vec *lines = &state->page.lines;
 
-	page_write(&state->page, place, &state->window, &state->style, state->width);
-	if (place->kind == PAGE_FLAME) {
-		place->index = tree_total(&state->page.tree)
-				       ? flame_follow(&state->page.tree, place->selected)
+	page_write(&state->page, level, &state->window, &state->style, state->width);
+	if (level->kind == PAGE_FLAME) {
+		level->index = tree_total(&state->page.tree)
+				       ? flame_follow(&state->page.tree, level->selected)
 				       : 0;
 		return;
 	}
-	select_near(state, place->index < lines->count ? place->index : 0, 1);
+	select_near(state, level->index < lines->count ? level->index : 0, 1);
 	vec_for_each(line, lines) {
-		if (place->selected ? line->key && !strcmp(line->key, place->selected)
+		if (level->selected ? line->key && !strcmp(line->key, level->selected)
 				    : line->kind == LINE_GROUP || line->kind == LINE_FUNCTION) {
-			place->index = line - lines->items;
-			set_selected(place, mem_strdup(line->key));
+			level->index = line - lines->items;
+			set_selected(level, mem_strdup(line->key));
 			break;
 		}
 	}
@@ -71,14 +71,14 @@ static void rewrite(struct top_state *state)
 static void rebuild(struct top_state *state)
 {
 	page_deinit(&state->page);
-	page_init(&state->page, top_state_place(state), &state->window, &state->style);
+	page_init(&state->page, top_state_level(state), &state->window, &state->style);
 	rewrite(state);
 }
 
 static void enter(struct top_state *state, enum page_kind kind, struct scope scope,
 		  const char *function)
 {
-	vec_push(&state->places, (struct place){ .kind = kind,
+	vec_push(&state->levels, (struct level){ .kind = kind,
 						 .group = mem_strdup(scope.group),
 						 .process = mem_strdup(scope.process),
 						 .function = mem_strdup(function) });
@@ -87,13 +87,13 @@ static void enter(struct top_state *state, enum page_kind kind, struct scope sco
 
 static void drop_place(struct top_state *state)
 {
-	struct place *place = &state->places.items[--state->places.count];
+	struct level *level = &state->levels.items[--state->levels.count];
 
-	free(place->group);
-	free(place->process);
-	free(place->function);
-	free(place->selected);
-	free(place->filter.items);
+	free(level->group);
+	free(level->process);
+	free(level->function);
+	free(level->selected);
+	free(level->filter.items);
 }
 
 void top_state_init(struct top_state *state, const struct top_options *options)
@@ -107,9 +107,9 @@ void top_state_init(struct top_state *state, const struct top_options *options)
 
 void top_state_deinit(struct top_state *state)
 {
-	while (state->places.count)
+	while (state->levels.count)
 		drop_place(state);
-	vec_free(&state->places);
+	vec_free(&state->levels);
 	page_deinit(&state->page);
 	window_deinit(&state->window);
 	free(state->message);
@@ -135,11 +135,11 @@ void top_state_resize(struct top_state *state, size_t width, size_t height)
 		rewrite(state);
 }
 
-/* The place's own scope, narrowed to the group or process that is selected. */
+/* The level's own scope, narrowed to the group or process that is selected. */
 static struct scope selected_scope(const struct top_state *state)
 {
 	const struct page_line *line = top_state_selection(state);
-	struct scope scope = place_scope(top_state_place(state));
+	struct scope scope = level_scope(top_state_level(state));
 
 	if (line && line->kind == LINE_GROUP)
 		scope.group = line->name;
@@ -160,12 +160,12 @@ static void go_down(struct top_state *state)
 
 static void go_back(struct top_state *state)
 {
-	struct buffer *filter = &top_state_place(state)->filter;
+	struct buffer *filter = &top_state_level(state)->filter;
 
 	if (filter->count) {
 		buffer_clear(filter);
 		rewrite(state);
-	} else if (state->places.count > 1) {
+	} else if (state->levels.count > 1) {
 		drop_place(state);
 		rebuild(state);
 	}
@@ -175,7 +175,7 @@ static void toggle_page(struct top_state *state, enum page_kind kind)
 {
 	struct scope scope = selected_scope(state);
 
-	if (top_state_place(state)->kind == kind) {
+	if (top_state_level(state)->kind == kind) {
 		drop_place(state);
 		rebuild(state);
 	} else if (kind == PAGE_HELP || scope.group) {
@@ -190,15 +190,15 @@ static void regroup(struct top_state *state)
 	grouping->by = grouping->by == BY_CONTAINER ? BY_POD
 		       : grouping->by == BY_POD	    ? BY_KUBE_NAMESPACE
 						    : BY_CONTAINER;
-	while (state->places.count > 1)
+	while (state->levels.count > 1)
 		drop_place(state);
-	set_selected(top_state_place(state), NULL);
+	set_selected(top_state_level(state), NULL);
 	rebuild(state);
 }
 
 static void sort_next(struct top_state *state)
 {
-	if (top_state_place(state)->kind == PAGE_GROUPS)
+	if (top_state_level(state)->kind == PAGE_GROUPS)
 		state->style.order = (state->style.order + 1) % TABLE_ORDERS;
 	else
 		state->style.by_total = !state->style.by_total;
@@ -207,11 +207,11 @@ static void sort_next(struct top_state *state)
 
 static void save(struct top_state *state)
 {
-	const struct place *place = top_state_place(state);
-	struct scope scope = place_scope(place);
+	const struct level *level = top_state_level(state);
+	struct scope scope = level_scope(level);
 	struct error err;
 
-	scope.filter = place->kind == PAGE_GROUPS ? place->filter.items : NULL;
+	scope.filter = level->kind == PAGE_GROUPS ? level->filter.items : NULL;
 
 	scoped_profile profile = window_select(&state->window, &state->style.fold.grouping, scope);
 	scoped_free char *subject =
@@ -224,7 +224,7 @@ static void save(struct top_state *state)
 
 static bool move_in_flame(struct top_state *state, int key)
 {
-	struct place *place = top_state_place(state);
+	struct level *level = top_state_level(state);
 	const struct tree *tree = &state->page.tree;
 	int move = key == KEY_UP || key == 'k'			  ? TO_CALLER
 		   : key == KEY_DOWN || key == 'j' || key == '\n' ? TO_CALLEE
@@ -235,15 +235,15 @@ static bool move_in_flame(struct top_state *state, int key)
 	if (move < 0 && key != KEY_HOME)
 		return false;
 	if (tree_total(tree)) {
-		place->index = move < 0 ? 0 : flame_move(tree, place->index, move);
-		set_selected(place, flame_path_of(tree, place->index));
+		level->index = move < 0 ? 0 : flame_move(tree, level->index, move);
+		set_selected(level, flame_path_of(tree, level->index));
 	}
 	return true;
 }
 
 static bool move_in_list(struct top_state *state, int key)
 {
-	struct place *place = top_state_place(state);
+	struct level *level = top_state_level(state);
 	size_t far = key == KEY_HOME || key == KEY_END	    ? state->page.lines.count
 		     : key == KEY_PPAGE || key == KEY_NPAGE ? MAX(state->height / 2, 1UL)
 							    : 1;
@@ -252,12 +252,12 @@ static bool move_in_list(struct top_state *state, int key)
 	if (!up && key != KEY_DOWN && key != 'j' && key != KEY_NPAGE && key != KEY_END)
 		return false;
 	if (!top_state_selection(state)) {
-		place->first_shown += up ? -MIN(far, place->first_shown) : far;
+		level->first_shown += up ? -MIN(far, level->first_shown) : far;
 		return true;
 	}
-	select_near(state, up ? place->index - MIN(far, place->index) : place->index + far,
+	select_near(state, up ? level->index - MIN(far, level->index) : level->index + far,
 		    up ? -1 : 1);
-	set_selected(place, mem_strdup(top_state_selection(state)->key));
+	set_selected(level, mem_strdup(top_state_selection(state)->key));
 	return true;
 }
 
@@ -269,7 +269,7 @@ static bool is_backspace(int key)
 /* False for a key that is not for the filter. A character arrives as its bytes. */
 static bool type(struct top_state *state, int key)
 {
-	struct buffer *filter = &top_state_place(state)->filter;
+	struct buffer *filter = &top_state_level(state)->filter;
 
 	if (key == '\n' || key == ESCAPE)
 		state->is_typing = false;
@@ -290,7 +290,7 @@ static bool type(struct top_state *state, int key)
 
 bool top_state_press(struct top_state *state, int key)
 {
-	enum page_kind kind = top_state_place(state)->kind;
+	enum page_kind kind = top_state_level(state)->kind;
 
 	key = key == KEY_ENTER || key == '\r' ? '\n' : key;
 	if (key != KEY_RESIZE)

@@ -8,7 +8,7 @@ struct top_state {
 	const struct top_options *options;
 	struct page_style style;
 	struct window window;
-	VEC(struct place) places; /* the way down; the last is shown */
+	VEC(struct level) levels; /* the way down; the last is shown */
 	struct page page;
 	size_t width, height; /* of the room for the page */
 	bool is_paused, is_typing;
@@ -25,9 +25,9 @@ void top_state_resize(struct top_state *state, size_t width, size_t height);
 /* Takes a curses key. False to quit. */
 bool top_state_press(struct top_state *state, int key);
 
-static inline struct place *top_state_place(const struct top_state *state)
+static inline struct level *top_state_level(const struct top_state *state)
 {
-	return &vec_last(&state->places);
+	return &vec_last(&state->levels);
 }
 
 /* NULL if the page has no line that can be selected. */

@@ -28,8 +28,8 @@ void window_histories(const struct window *window, const struct grouping *groupi
 	for (size_t i = 0; i < window->count; i++) {
 		const struct profile *profile = window->profiles[i];
 
-		vec_for_each(origin, &profile->origins) {
-			uint64_t key = hash_string(group_printable_name(grouping, *origin, &name));
+		vec_for_each(context, &profile->contexts) {
+			uint64_t key = hash_string(group_printable_name(grouping, *context, &name));
 
 			if (!map_get(histories, key))
 				map_set(histories, key, mem_new(struct history));
@@ -38,8 +38,8 @@ void window_histories(const struct window *window, const struct grouping *groupi
 
 			history->length = window->count;
 			if (profile->duration)
-				history->rates[i] +=
-					(double)(*origin)->taken / clock_seconds(profile->duration);
+				history->rates[i] += (double)(*context)->taken /
+						     clock_seconds(profile->duration);
 		}
 	}
 }
@@ -49,12 +49,12 @@ struct selecting {
 	struct scope scope;
 };
 
-static bool is_in_scope(void *context, const struct profile_origin *origin)
+static bool is_in_scope(void *data, const struct profile_context *context)
 {
-	const struct selecting *selecting = context;
+	const struct selecting *selecting = data;
 	scoped_buffer name = {};
 
-	group_printable_name(selecting->grouping, origin, &name);
+	group_printable_name(selecting->grouping, context, &name);
 	return filter_passes(selecting->scope.filter, name.items) &&
 	       (!selecting->scope.group || !strcmp(selecting->scope.group, name.items));
 }
@@ -77,7 +77,7 @@ struct profile *window_select(const struct window *window, const struct grouping
 			      struct scope scope)
 {
 	struct selecting selecting = { grouping, scope };
-	scoped_merger merger = { .admits = is_in_scope, .context = &selecting };
+	scoped_merger merger = { .admits = is_in_scope, .data = &selecting };
 
 	for (size_t i = 0; i < window->count; i++)
 		merger_add(&merger, window->profiles[i]);

@@ -39,7 +39,7 @@ churn() {
 	container_remove "c$1"
 }
 
-# Resident KiB and descriptors, of the recorder daemon and its workers together.
+# Resident KiB and descriptors, of the recorder daemon and its helpers together.
 footprint() {
 	local pid kib=0 descriptors=0
 

@@ -1,4 +1,4 @@
-/* What a worker that has been taken over might answer: rows, names, or what a file is. */
+/* What a parser that has been taken over might answer: rows, names, or what a file is. */
 #include "elf/inspect.h"
 #include "elf/names.h"
 #include "elf/rows.h"

@@ -1,4 +1,4 @@
-/* What the oracles share: a binary opened as the worker would get it, through its snapshot. */
+/* What the oracles share: a binary opened as the parser would get it, through its snapshot. */
 #pragma once
 
 #include <sys/mman.h>

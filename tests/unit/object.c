@@ -114,7 +114,7 @@ TEST(rows_that_could_lead_a_search_astray_are_refused)
 	assert_false(answer_rows_are_sound(packed.items, packed.count));
 }
 
-/* All that the worker does with a file. The sanitizers watch, and its answers must be sound. */
+/* All that the parser does with a file. The sanitizers watch, and its answers must be sound. */
 static void parse_whole(const struct buffer *image)
 {
 	int fds[OBJECT_FILES] = { memfd_create("image", 0), -1, -1 };

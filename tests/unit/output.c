@@ -13,16 +13,16 @@
 #include "view/flame.h"
 #include "view/listing.h"
 
-static struct profile_origin *add_origin(struct profile *profile, struct profile_origin labels)
+static struct profile_context *add_context(struct profile *profile, struct profile_context labels)
 {
-	struct profile_origin *origin = profile_add_origin(profile);
+	struct profile_context *context = profile_add_context(profile);
 
-	profile_set_origin(profile, origin, &labels);
-	return origin;
+	profile_set_context(profile, context, &labels);
+	return context;
 }
 
 /* `frames` is outermost first, split at '|'. "?" has no name, and a leading '!' is the kernel's. */
-static void add_sample(struct profile *profile, struct profile_origin *origin, const char *frames,
+static void add_sample(struct profile *profile, struct profile_context *context, const char *frames,
 		       const char *truncation, uint64_t count)
 {
 	const struct profile_mapping *mapping = profile_mapping(
@@ -42,36 +42,36 @@ static void add_sample(struct profile *profile, struct profile_origin *origin, c
 	}
 	profile_add_sample(
 		profile,
-		(struct profile_sample){ .origin = origin,
+		(struct profile_sample){ .context = context,
 					 .stack = profile_stack(profile, truncation, locations + at,
 								ARRAY_SIZE(locations) - at),
 					 .process = "app",
 					 .count = count });
-	origin->taken += count;
+	context->taken += count;
 }
 
 static struct profile *small_profile(void)
 {
 	struct profile *profile = profile_create();
-	struct profile_origin web = { .cgroup = "/k/1",
-				      .id = "0123456789abcdef",
-				      .name = "app",
-				      .pod = "web",
-				      .kube_namespace = "shop" };
-	struct profile_origin *first = add_origin(profile, web);
+	struct profile_context web = { .cgroup = "/k/1",
+				       .id = "0123456789abcdef",
+				       .name = "app",
+				       .pod = "web",
+				       .kube_namespace = "shop" };
+	struct profile_context *first = add_context(profile, web);
 
 	web.id = "restarted";
 	profile->period = 10 * MILLISECOND;
 	profile->duration = SECOND;
 	add_sample(profile, first, "main|f|f|!read", NULL, 30);
-	add_sample(profile, add_origin(profile, web), "main|f|f|!read", NULL, 10);
+	add_sample(profile, add_context(profile, web), "main|f|f|!read", NULL, 10);
 	add_sample(profile, first, "?|f", "too deep", 10);
 	add_sample(profile,
-		   add_origin(profile, (struct profile_origin){ .cgroup = "/k/2",
-								.id = "fedcba9876543210" }),
+		   add_context(profile, (struct profile_context){ .cgroup = "/k/2",
+								  .id = "fedcba9876543210" }),
 		   "main|top 10", NULL, 5);
 	profile_add_sample(profile,
-			   (struct profile_sample){ .origin = first, .loss = "full", .count = 2 });
+			   (struct profile_sample){ .context = first, .loss = "full", .count = 2 });
 	return profile;
 }
 
@@ -122,9 +122,9 @@ TEST(a_pods_limit_covers_its_containers_own)
 	scoped_table table = {};
 
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
-		add_origin(profile, (struct profile_origin){ .pod = "web",
-							     .kube_namespace = "shop",
-							     .limit = limits[i] });
+		add_context(profile, (struct profile_context){ .pod = "web",
+							       .kube_namespace = "shop",
+							       .limit = limits[i] });
 	table_init(&table, profile, &(struct fold_style){ .grouping.by = BY_POD }, true);
 	assert_float_equal(table.rows.items[0].limit.cpus, 1.5, 0.001);
 	assert_float_equal(table_throttled_percent(table.rows.items), 20, 0.001);
@@ -167,9 +167,9 @@ TEST(names_select_by_glob_prefix_and_namespace)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
 		assert_int_equal(selector_name_matches(cases[i].option, cases[i].pattern,
-						       profile->origins.items[0]),
+						       profile->contexts.items[0]),
 				 cases[i].matches);
-	assert_false(selector_name_matches(SELECT_POD, "*", profile->origins.items[2]));
+	assert_false(selector_name_matches(SELECT_POD, "*", profile->contexts.items[2]));
 }
 
 static void assert_harmless(const char *text)
@@ -189,11 +189,11 @@ TEST(random_bytes_in_every_name_stay_text_in_every_format)
 		for (size_t at = 0; at < sizeof(name) - 1; at++)
 			name[at] = (char)(next_random() % 255 + 1);
 		add_sample(profile,
-			   add_origin(profile, (struct profile_origin){ .cgroup = name,
-									.container_cgroup = name,
-									.name = name,
-									.image = name,
-									.id = name }),
+			   add_context(profile, (struct profile_context){ .cgroup = name,
+									  .container_cgroup = name,
+									  .name = name,
+									  .image = name,
+									  .id = name }),
 			   name, NULL, 1);
 	}
 	table_init(&table, profile, &(struct fold_style){}, false);
@@ -216,8 +216,8 @@ TEST(random_bytes_in_every_name_stay_text_in_every_format)
 
 	scoped_profile read = pprof_read(unpacked.items, unpacked.count, "test", &err);
 
-	vec_for_each(origin, &read->origins)
-		assert_harmless((*origin)->name);
+	vec_for_each(context, &read->contexts)
+		assert_harmless((*context)->name);
 	assert_harmless(folded);
 	assert_harmless(flame);
 	assert_harmless(listing);
@@ -229,15 +229,15 @@ TEST(random_bytes_in_every_name_stay_text_in_every_format)
 TEST(a_flame_graph_of_100000_stacks_is_under_2_mb)
 {
 	scoped_profile profile = profile_create();
-	struct profile_origin *origin =
-		add_origin(profile, (struct profile_origin){ .name = "large" });
+	struct profile_context *context =
+		add_context(profile, (struct profile_context){ .name = "large" });
 
 	for (int i = 0; i < 100000; i++) {
 		scoped_free char *frames =
 			mem_printf("main|%s|a<%d>|b<%d>|shop::Cart<long>::price_%d|c<%d>",
 				   i % 2 ? "half" : "rest", i % 50, i % 5000, i, i % 4999);
 
-		add_sample(profile, origin, frames, NULL, 1);
+		add_sample(profile, context, frames, NULL, 1);
 	}
 
 	scoped_free char *svg =
@@ -277,7 +277,7 @@ TEST(columns_are_measured_and_cut_as_a_terminal_shows_them)
 
 static struct profile *nested_profile(void)
 {
-	static const struct profile_origin origins[] = {
+	static const struct profile_context contexts[] = {
 		{ .cgroup = "/" },
 		{ .cgroup = "[softirq]" },
 		{ .cgroup = "/a\\x2d[b]*" },
@@ -286,8 +286,8 @@ static struct profile *nested_profile(void)
 	};
 	struct profile *profile = profile_create();
 
-	for (size_t i = 0; i < ARRAY_SIZE(origins); i++)
-		add_sample(profile, add_origin(profile, origins[i]), "main", NULL, 100 - i);
+	for (size_t i = 0; i < ARRAY_SIZE(contexts); i++)
+		add_sample(profile, add_context(profile, contexts[i]), "main", NULL, 100 - i);
 	return profile;
 }
 
@@ -297,7 +297,7 @@ TEST(rows_sort_by_each_column)
 					     [ORDER_NAME] = "/a",
 					     [ORDER_THROTTLED] = "/b",
 					     [ORDER_WAIT] = "/c" };
-	static const struct profile_origin origins[] = {
+	static const struct profile_context contexts[] = {
 		{ .cgroup = "/a" },
 		{ .cgroup = "/b", .limit = { "/b", 0.5, 10, 4, 300, true } },
 		{ .cgroup = "/c" },
@@ -306,9 +306,9 @@ TEST(rows_sort_by_each_column)
 	scoped_profile profile = profile_create();
 	scoped_table table = {};
 
-	for (size_t i = 0; i < ARRAY_SIZE(origins); i++)
-		add_sample(profile, add_origin(profile, origins[i]), "main", NULL, 1 + i);
-	profile->origins.items[2]->queued_time = SECOND;
+	for (size_t i = 0; i < ARRAY_SIZE(contexts); i++)
+		add_sample(profile, add_context(profile, contexts[i]), "main", NULL, 1 + i);
+	profile->contexts.items[2]->queued_time = SECOND;
 	table_init(&table, profile, &(struct fold_style){}, false);
 	for (int order = 0; order < TABLE_ORDERS; order++) {
 		table_sort(&table, order, 0);
@@ -342,8 +342,8 @@ TEST(each_link_of_the_servers_page_selects_its_row_alone)
 			memset(entity, '&', strlen("amp;"));
 		assert_int_equal(query_parse(&query, link, &err), 0);
 		query_filter(&query, selected);
-		assert_int_equal(selected->origins.count, 1);
-		assert_text(selected->origins.items[0]->cgroup, row->labels.cgroup);
+		assert_int_equal(selected->contexts.count, 1);
+		assert_text(selected->contexts.items[0]->cgroup, row->labels.cgroup);
 	}
 }
 

@@ -37,8 +37,8 @@ static const struct profile_location *random_location(struct profile *profile)
 
 static struct profile_sample random_sample(struct profile *profile)
 {
-	struct profile_origin labels = { .name = ONE_OF("web", "db", "worker"),
-					 .taken = 1 + next_random() % 1000 };
+	struct profile_context labels = { .name = ONE_OF("web", "db", "worker"),
+					  .taken = 1 + next_random() % 1000 };
 	const struct profile_location *locations[6];
 	size_t depth = 1 + next_random() % ARRAY_SIZE(locations);
 
@@ -48,7 +48,7 @@ static struct profile_sample random_sample(struct profile *profile)
 	for (size_t i = 0; i < depth; i++)
 		locations[i] = random_location(profile);
 
-	struct profile_sample sample = { .origin = profile_join_origin(profile, &labels),
+	struct profile_sample sample = { .context = profile_join_context(profile, &labels),
 					 .count = labels.taken };
 
 	if (next_random() % 10 == 0) {
@@ -103,8 +103,8 @@ static uint64_t count_of(const struct profile *profile)
 
 	vec_for_each(sample, &profile->samples)
 		count += (*sample)->count;
-	vec_for_each(origin, &profile->origins)
-		taken += (*origin)->taken;
+	vec_for_each(context, &profile->contexts)
+		taken += (*context)->taken;
 	assert_int_equal(count, taken);
 	return count;
 }

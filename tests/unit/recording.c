@@ -54,12 +54,12 @@ static void assert_folds_to(const struct profile *profile, const char *expected)
 TEST(folded_text_comes_back_the_same_through_pprof)
 {
 	scoped_profile profile = read_text(SAMPLE, 99, 1000, 10);
-	struct profile_origin *origin = profile->origins.items[0];
+	struct profile_context *context = profile->contexts.items[0];
 	scoped_buffer bytes = {};
 	struct error err;
 
-	origin->namespaces[NAMESPACE_NET] = (struct namespace_id){ 4, 4026532000, 1 };
-	origin->limit = (struct profile_limit){ "/system.slice", 0.25, 10, 4, 300, true };
+	context->namespaces[NAMESPACE_NET] = (struct namespace_id){ 4, 4026532000, 1 };
+	context->limit = (struct profile_limit){ "/system.slice", 0.25, 10, 4, 300, true };
 	assert_folds_to(profile, SAMPLE);
 	pprof_write(profile, &bytes);
 
@@ -68,11 +68,11 @@ TEST(folded_text_comes_back_the_same_through_pprof)
 	assert_folds_to(again, SAMPLE);
 	assert_true(again->period == profile->period && again->start_time == profile->start_time &&
 		    again->duration == profile->duration);
-	assert_memory_equal(again->origins.items[0]->namespaces, origin->namespaces,
-			    sizeof(origin->namespaces));
-	assert_int_equal(again->origins.items[0]->taken, 10);
-	assert_int_equal(again->origins.items[0]->limit.throttled_time, 300);
-	assert_float_equal(again->origins.items[0]->limit.cpus, 0.25, 1e-6);
+	assert_memory_equal(again->contexts.items[0]->namespaces, context->namespaces,
+			    sizeof(context->namespaces));
+	assert_int_equal(again->contexts.items[0]->taken, 10);
+	assert_int_equal(again->contexts.items[0]->limit.throttled_time, 300);
+	assert_float_equal(again->contexts.items[0]->limit.cpus, 0.25, 1e-6);
 }
 
 TEST(folded_text_is_read_as_people_save_it)
@@ -177,9 +177,9 @@ TEST(merging_sums_throttling_for_each_host_and_invents_no_time)
 	for (int i = 0; i < 3; i++) {
 		scoped_profile profile = read_text("a;p;f 1\nb;p;f 1\n", i ? 99 : 0, 100 + i, 1);
 
-		vec_for_each(origin, &profile->origins) {
-			(*origin)->host = i ? "one" : "two";
-			(*origin)->limit = (struct profile_limit){ "/pod", 1, 10, 4, 0, true };
+		vec_for_each(context, &profile->contexts) {
+			(*context)->host = i ? "one" : "two";
+			(*context)->limit = (struct profile_limit){ "/pod", 1, 10, 4, 0, true };
 		}
 		merger_add(&merger, profile);
 	}
@@ -187,10 +187,10 @@ TEST(merging_sums_throttling_for_each_host_and_invents_no_time)
 	scoped_profile sum = merger_finish(&merger);
 
 	assert_int_equal(sum->period, 0);
-	assert_int_equal(sum->origins.count, 4);
-	vec_for_each(origin, &sum->origins)
-		assert_int_equal((*origin)->limit.throttled_periods,
-				 strcmp((*origin)->host, "one") ? 4 : 8);
+	assert_int_equal(sum->contexts.count, 4);
+	vec_for_each(context, &sum->contexts)
+		assert_int_equal((*context)->limit.throttled_periods,
+				 strcmp((*context)->host, "one") ? 4 : 8);
 }
 
 TEST(a_difference_is_in_cpu_by_name_and_marks_noise)

@@ -1,6 +1,6 @@
-"""quality.py PROFILER FILE: the shares of its samples that are whole, and whole and named.
+"""quality.py PROFILER FILE: the shares of its samples that are complete, and complete and named.
 
-Only user frames are judged. A peer's stack is whole if it has a function that threads start in or
+Only user frames are judged. A peer's stack is complete if it has a function that threads start in or
 just above, since where the C library is stripped those are the outermost that have names.
 """
 
@@ -10,30 +10,30 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ENTRIES = {"_start", "__libc_start_main", "_dl_start", "clone", "clone3", "__clone"}
-Stack = tuple[int, bool, list[str]]  # its count, whether it is whole, its unnamed frames
+Stack = tuple[int, bool, list[str]]  # its count, whether it is complete, its unnamed frames
 
 
 def from_ctrprof(text: str) -> Iterator[Stack]:
     for line in text.splitlines():
         stack, _, count = line.rpartition(" ")
         frames = stack.split(";")[1:]
-        whole = not {"[truncated]", "[lost]"} & set(frames)
-        yield int(count), whole, [f for f in frames if re.search(r"\+0x|^\[jit", f)]
+        complete = not {"[truncated]", "[lost]"} & set(frames)
+        yield int(count), complete, [f for f in frames if re.search(r"\+0x|^\[jit", f)]
 
 
 def from_perf(text: str) -> Iterator[Stack]:
     for sample in text.strip().split("\n\n") if text.strip() else []:
         pairs = (line.split(None, 1) for line in sample.splitlines()[1:])
         frames = [p[-1].strip() for p in pairs if p and not p[0].startswith("ffffffff8")]
-        whole = not frames or bool(ENTRIES & {f.partition("@")[0] for f in frames})
-        yield 1, whole, [f for f in frames if f == "[unknown]"]
+        complete = not frames or bool(ENTRIES & {f.partition("@")[0] for f in frames})
+        yield 1, complete, [f for f in frames if f == "[unknown]"]
 
 
 def from_bpftrace(text: str) -> Iterator[Stack]:
     for user, count in re.findall(r"@\[([^,]*),.*?\]: (\d+)", text, re.S):
         frames = [frame.partition("+")[0] for frame in user.split()]
-        whole = not frames or bool(ENTRIES & set(frames))
-        yield int(count), whole, [f for f in frames if f.startswith("0x")]
+        complete = not frames or bool(ENTRIES & set(frames))
+        yield int(count), complete, [f for f in frames if f.startswith("0x")]
 
 
 def main() -> None:
@@ -43,9 +43,9 @@ def main() -> None:
     stacks = list(reader(Path(path).read_text(errors="replace"))) if reader else []
     samples = sum(count for count, _, _ in stacks)
     if samples:
-        print("whole-%", 100 * sum(n for n, whole, _ in stacks if whole) / samples)
+        print("complete-%", 100 * sum(n for n, complete, _ in stacks if complete) / samples)
         # One frame is forgiven: the stripped C library's, between _start and main.
-        named = sum(n for n, whole, unnamed in stacks if whole and len(unnamed) <= 1)
+        named = sum(n for n, complete, unnamed in stacks if complete and len(unnamed) <= 1)
         print("named-%", 100 * named / samples)
 
 
