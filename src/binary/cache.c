@@ -157,6 +157,11 @@ static bool needs_reading(const struct file *file)
 	       (file->binary ? file->binary->is_stale : file->state == FILE_MISSING);
 }
 
+static bool is_due_for_reading(const struct file *file)
+{
+	return needs_reading(file) && backoff_is_due(&file->retry);
+}
+
 static void end_inspection(struct inspection *inspection, struct binary *binary,
 			   const struct job_outcome *outcome)
 {
@@ -164,6 +169,8 @@ static void end_inspection(struct inspection *inspection, struct binary *binary,
 	struct file *file = inspection->file;
 
 	file->inspection = NULL;
+	if (outcome->result == JOB_DONE || job_blames_input(outcome))
+		file->supplier = inspection->supplier;
 	if (binary) {
 		binary = share_or_add(cache, binary);
 		binary->is_mapped |= inspection->is_mapped;
@@ -218,7 +225,7 @@ struct file *binary_cache_adopt(struct binary_cache *cache, struct opened *opene
 	struct file *file =
 		get_or_create_file(cache, id_mix(opened->id, 1), &(struct mapping){ .path = path });
 
-	if (needs_reading(file) && backoff_is_due(&file->retry))
+	if (is_due_for_reading(file))
 		inspect(cache, file, opened, process, NULL, priority);
 	opened_release(cache->options.sandbox, opened);
 	return file;
@@ -234,18 +241,36 @@ struct file *binary_cache_add_missing(struct binary_cache *cache, const char *pa
 
 /* ---- Searching ---- */
 
+/* Whether its bytes are another's word, or will be once they are read. */
+static bool is_foreign_to(const struct file *file, uint64_t owner)
+{
+	uint64_t supplier = file->inspection ? file->inspection->supplier : file->supplier;
+
+	return supplier && supplier != owner;
+}
+
+/* A container's lookalike of a file, if another container's came first, is a file of its own. */
+static uint64_t own_copy_id(const struct file *file, uint64_t owner)
+{
+	return id_mix(id_mix(file->id, 2), owner);
+}
+
 static void take_found(struct search *search, struct file *file, struct opened *found)
 {
 	const struct file_search *ended = &search->search;
 	bool is_proved = found->id == file->id && found->proof != PROOF_SAME_INODE;
+	uint64_t supplier = is_proved		  ? 0
+			    : ended->is_elsewhere ? OWNER_SHARED
+						  : ended->process.owner;
 
 	search->was_proved = is_proved;
-	if ((needs_reading(file) && backoff_is_due(&file->retry)) ||
-	    (is_proved && file->supplier)) {
-		file->supplier = is_proved	       ? 0
-				 : ended->is_elsewhere ? OWNER_SHARED
-						       : ended->process.owner;
+	if (!is_proved && !ended->is_elsewhere && !needs_reading(file) &&
+	    is_foreign_to(file, supplier))
+		file = get_or_create_file(search->cache, own_copy_id(file, supplier),
+					  &ended->mapping);
+	if (is_due_for_reading(file) || (is_proved && is_foreign_to(file, 0))) {
 		inspect(search->cache, file, found, &ended->process, &ended->mapping, JOB_URGENT);
+		file->inspection->supplier = supplier;
 	}
 	opened_release(search->cache->options.sandbox, found);
 }
@@ -323,8 +348,7 @@ static struct search *start_search(struct binary_cache *cache, const struct file
 
 static bool needs_search(const struct file *file, uint64_t owner)
 {
-	return (needs_reading(file) && backoff_is_due(&file->retry)) ||
-	       (file->supplier && file->supplier != owner);
+	return is_due_for_reading(file) || is_foreign_to(file, owner);
 }
 
 static enum lookup await_inspection(struct binary_cache *cache, struct file *file, uint64_t owner,
@@ -357,9 +381,11 @@ enum lookup binary_cache_resolve(struct binary_cache *cache, const struct file_q
 	return await_inspection(cache, *file, owner, waiter);
 }
 
-bool binary_cache_verify(struct binary_cache *cache, struct file *file,
+bool binary_cache_verify(struct binary_cache *cache, struct file **chosen,
 			 const struct process_ref *process)
 {
+	struct file *file = *chosen;
+
 	binary_cache_touch(file, process);
 	if (file->state != FILE_MISSING && (!file->supplier || file->supplier == process->owner))
 		return file->inspection && !file->binary;
@@ -373,7 +399,12 @@ bool binary_cache_verify(struct binary_cache *cache, struct file *file,
 	if (search && job_is_pending(&search->search.job))
 		return true;
 	rescue(cache, file);
-	return await_inspection(cache, file, process->owner, NULL) == LOOKUP_PENDING;
+
+	struct file *own = map_get(&cache->files, own_copy_id(file, process->owner));
+
+	if (own && (own->binary || own->inspection) && is_foreign_to(file, process->owner))
+		binary_cache_touch(*chosen = own, process);
+	return await_inspection(cache, *chosen, process->owner, NULL) == LOOKUP_PENDING;
 }
 
 /* ---- The whole ---- */

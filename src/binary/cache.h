@@ -59,9 +59,10 @@ void binary_cache_touch(struct file *file, const struct process_ref *process);
 
 /*
  * Before a file's frames are symbolized for a process. If its bytes are missing or are another
- * container's word, this looks in the process's own. Returns whether that is still under way.
+ * container's word, this looks in the process's own, and may replace `*file` with the copy there.
+ * Returns whether that is still under way.
  */
-bool binary_cache_verify(struct binary_cache *cache, struct file *file,
+bool binary_cache_verify(struct binary_cache *cache, struct file **file,
 			 const struct process_ref *process);
 
 /* Takes in a debug file, and reads it unless it is known. */

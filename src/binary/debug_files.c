@@ -263,6 +263,7 @@ static void destroy_search(void *value)
 	struct debug_search *search = value;
 
 	sandbox_cancel(search->debug->options.sandbox, &search->job);
+	sandbox_forget(search->debug->options.sandbox, search->job.subject);
 	opened_release(search->debug->options.sandbox, &search->opened);
 	free((char *)search->wanted.link);
 	free((char *)search->wanted.path);

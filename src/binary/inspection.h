@@ -10,6 +10,7 @@ struct inspection {
 	struct opened opened;
 	struct process_ref process; /* that it was opened for */
 	bool is_mapped;
+	uint64_t supplier;	/* which becomes the file's, once it is read */
 	struct build_id wanted; /* for PROOF_BUILD_ID */
 	int snapshot;
 	struct job job;

@@ -42,7 +42,9 @@ enum job_result {
 
 /* Owners that are no container. Work for a container is owned by the id of its cgroup. */
 #define OWNER_SHARED UINT64_MAX
-#define OWNER_CLEANUP (UINT64_MAX - 1)
+#define OWNER_ELSEWHERE (UINT64_MAX - 1) /* looking in containers other than the one in need */
+#define OWNER_RELEASING (UINT64_MAX - 2)
+#define OWNER_FORGETTING (UINT64_MAX - 3)
 
 struct job_outcome {
 	enum job_result result;

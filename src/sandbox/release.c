@@ -36,7 +36,7 @@ static void complete_release(struct job *job, struct job_outcome *outcome)
 		vec_remove_unordered(&releaser->boxes, releaser->boxes_sent - 1);
 	}
 	if (releaser->boxes.count || releaser->paths.count)
-		sandbox_submit(releaser->sandbox, job, OWNER_CLEANUP);
+		sandbox_submit(releaser->sandbox, job, OWNER_RELEASING);
 }
 
 static const struct job_type release_job = { HELPER_OPENER, prepare_release, run_release, NULL,
@@ -47,7 +47,7 @@ void releaser_add(struct releaser *releaser, int *fd, bool is_box)
 	if (*fd < 0)
 		return;
 	vec_push(is_box ? &releaser->boxes : &releaser->paths, take_fd(fd));
-	sandbox_submit(releaser->sandbox, &releaser->job, OWNER_CLEANUP);
+	sandbox_submit(releaser->sandbox, &releaser->job, OWNER_RELEASING);
 }
 
 void releaser_init(struct releaser *releaser, struct sandbox *sandbox)

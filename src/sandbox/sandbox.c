@@ -185,6 +185,9 @@ static void take_answer(struct sandbox *sandbox, struct helper *helper, struct m
 	helper->memory = MIN(helper->memory, helper->channel.header.memory);
 	if (job)
 		complete(sandbox, job, &outcome);
+	else
+		vec_for_each(box, &outcome.message.fds)
+			sandbox_release_box(sandbox, box);
 	if (outcome.result == JOB_CRASHED || !helper_kind_is_reused(helper->kind))
 		pool_end(&sandbox->pool, helper);
 	message_deinit(&outcome.message);
@@ -408,7 +411,7 @@ static void start_forgetting(struct sandbox *sandbox, struct helper *helper)
 	static const struct job_type forget = { .helper = HELPER_PARSER, .run = helper_run_forget };
 	size_t size = helper->to_forget.count * sizeof(uint64_t);
 
-	occupy(helper, shares_get(&sandbox->shares, OWNER_CLEANUP), &(struct job){});
+	occupy(helper, shares_get(&sandbox->shares, OWNER_FORGETTING), &(struct job){});
 	send_request(sandbox, helper, &forget,
 		     &(struct message){ .bytes = { (char *)helper->to_forget.items, size, size } });
 	helper->to_forget.count = 0;

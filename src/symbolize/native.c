@@ -11,8 +11,9 @@ bool native_view_open(struct native_view *view, const struct native_sources *sou
 	/* After a recorder's daemon has died, files are yet to be seen again. */
 	if (!file)
 		return patience < WAIT_FOR_FILES;
-	if (binary_cache_verify(sources->cache, file, process) && patience >= WAIT_FOR_HELPERS)
+	if (binary_cache_verify(sources->cache, &file, process) && patience >= WAIT_FOR_HELPERS)
 		return false;
+	view->file = file;
 	/* A debug file alone may give no names, so the real file is waited for first. */
 	if (file->state == FILE_MISSING && patience >= WAIT_FOR_FILES)
 		return false;

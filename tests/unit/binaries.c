@@ -132,6 +132,39 @@ TEST(a_lookalike_serves_until_a_container_has_the_real_file)
 	assert_ptr_not_equal(resolve(&f, &claimed)->binary, forged);
 }
 
+/* The file that a process's frames are named from. */
+static struct file *verified(struct fixture *f, struct file *file, const struct file_query *query)
+{
+	struct file *chosen;
+
+	while (chosen = file, binary_cache_verify(f->cache, &chosen, &query->process))
+		sandbox_wait(f->world.sandbox);
+	return chosen;
+}
+
+TEST(of_two_lookalikes_each_container_is_named_from_its_own)
+{
+	scoped_fixture f;
+
+	fixture_init(&f);
+
+	struct file_query honest = install(&f, "honest", BOB), copied_up = install(&f, "up", BOB);
+
+	rename_a_symbol(&f);
+
+	struct file_query forged = install(&f, "forged", ALICE);
+	const struct binary *right = resolve(&f, &honest)->binary;
+
+	forged.mapping.file = copied_up.mapping.file = id_mix(0, 1);
+
+	struct file *file = resolve(&f, &forged);
+
+	assert_ptr_equal(resolve(&f, &copied_up), file);
+	assert_ptr_equal(verified(&f, file, &copied_up)->binary, right);
+	assert_ptr_equal(verified(&f, file, &forged), file);
+	assert_ptr_not_equal(file->binary, right);
+}
+
 TEST(a_file_that_is_gone_takes_another_with_its_build_id_as_the_last_resort)
 {
 	scoped_fixture f;
@@ -149,7 +182,7 @@ TEST(a_file_that_is_gone_takes_another_with_its_build_id_as_the_last_resort)
 
 	const struct binary *binary = resolve(&f, &twin)->binary;
 
-	assert_false(binary_cache_verify(f.cache, file, &gone.process));
+	assert_false(binary_cache_verify(f.cache, &file, &gone.process));
 	assert_ptr_equal(file->binary, binary);
 	assert_int_equal(file->supplier, OWNER_SHARED);
 }
@@ -245,6 +278,7 @@ TEST(no_link_leads_out_of_the_hosts_debug_directories)
 
 RUN_TESTS(T(equal_bytes_are_shared_and_an_equal_build_id_is_not_enough),
 	  T(a_lookalike_serves_until_a_container_has_the_real_file),
+	  T(of_two_lookalikes_each_container_is_named_from_its_own),
 	  T(a_file_that_is_gone_takes_another_with_its_build_id_as_the_last_resort),
 	  T(an_idle_file_is_retired_and_then_freed_with_its_binary),
 	  T(eviction_takes_the_least_recently_used_and_what_a_dead_container_lent),
