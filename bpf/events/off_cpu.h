@@ -370,7 +370,8 @@ int on_new_task(__u64 *context)
 	struct sample *s = current_sample();
 	struct task_struct *task = (void *)context[0];
 
-	if (!s || (task->flags & PF_KTHREAD) || !identify(SCRATCH_CURRENT, address_of(task)))
+	if (!s || stopped || (task->flags & PF_KTHREAD) ||
+	    !identify(SCRATCH_CURRENT, address_of(task)))
 		return 0;
 
 	struct wait *wait = add_wait(s, address_of(task));

@@ -21,6 +21,7 @@ static void publish(struct loop *loop, uint32_t generation, enum patience patien
 {
 	uint64_t start = clock_now();
 
+	codes_retry(loop->parts.codes);
 	loop->entries_wait = aggregate_publish(&loop->aggregate, generation, patience);
 	loop->has_news = false;
 	loop->next_publish = clock_now() + PUBLISH_SHARE * (clock_now() - start);

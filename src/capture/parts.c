@@ -135,8 +135,7 @@ void parts_sweep(struct parts *parts, struct profile *profile, uint64_t time)
 			     sampler_kernel_time(parts->sampler) - backlog - KEEP_SPACES);
 	if (time > KEEP_CONTEXTS)
 		task_contexts_sweep(parts->contexts, profile, time - KEEP_CONTEXTS);
-	binary_cache_sweep(parts->native.cache, time);
+	binary_cache_sweep(parts->native.cache, MIN(time, deferred_oldest(parts->deferred)));
 	debug_files_sweep(parts->native.debug);
 	unwind_tables_sweep(parts->tables);
-	codes_retry(parts->codes);
 }

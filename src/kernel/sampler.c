@@ -236,9 +236,12 @@ static void take_over(struct sampler *sampler)
 	if (sampler->sweep) {
 		/* The waits in progress have stacks that died with it. They begin afresh. */
 		read_sweep(sampler, NULL);
+		bss->stopped = true;
+		sampler_wait_for_samples(sampler);
 		batch_empty(sampler->bpf->maps.waits);
 		batch_empty(sampler->bpf->maps.shares);
 		bss->waits_used = 0;
+		bss->stopped = false;
 	}
 	sampler_forget_rules(sampler);
 	sampler_wait_for_samples(sampler);

@@ -30,6 +30,7 @@ struct space {
 	bool is_after_loss;   /* its parent is the same process, and may have missed some changes */
 	bool may_have_exited; /* leader_exit is a guess, since the record may have been lost */
 	bool is_gone;	      /* /proc had nothing */
+	bool read_failed;     /* for its helper's fault, so it is tried again */
 	struct address_spaces *all;
 	struct job reading;
 	uint32_t task; /* whose /proc entry is being read */
@@ -147,6 +148,8 @@ static void doubt_all(struct address_spaces *spaces, uint64_t time)
 	map_for_each(space, &spaces->by_pid)
 		if (!space->is_after_loss || space->recorded.count || space->proc_read)
 			vec_push(&all, space);
+		else if (space->may_have_exited)
+			space->leader_exit = MAX(time, space->start);
 	vec_for_each(old, &all) {
 		space = begin(spaces, (*old)->pid, MAX(time, (*old)->start) + 1);
 		space->is_after_loss = true;
@@ -239,6 +242,7 @@ static void complete_reading(struct job *job, struct job_outcome *outcome)
 	struct mapping mapping;
 
 	space->proc_read = clock_now();
+	space->read_failed = outcome->result != JOB_DONE;
 	/* If it has ended meanwhile, what was read may be of its next program. */
 	space->is_gone = space->end || !cursor_left(&outcome->answer);
 	if (!space->is_gone)
@@ -313,7 +317,7 @@ enum lookup address_spaces_list(struct address_spaces *spaces, const struct mome
 
 	if (!space)
 		return LOOKUP_FAILED;
-	if (!space->proc_read && read_proc(space, moment->tid, moment))
+	if ((!space->proc_read || space->read_failed) && read_proc(space, moment->tid, moment))
 		return waiter_wait(waiter, &space->waiters);
 	vec_for_each(mapping, &space->from_proc)
 		vec_push(mappings, mapping);

@@ -207,6 +207,17 @@ void deferred_add_page(struct deferred *deferred, const struct page_record *page
 	backlog_add_arriving(&deferred->backlog, page);
 }
 
+/* The files of the frames that BPF walked must last until the sample is symbolized. */
+static void keep_files(struct deferred *deferred, const struct deferred_sample *sample)
+{
+	vec_for_each(frame, &sample->frames) {
+		struct file *file = binary_cache_find(deferred->options.cache, frame->object);
+
+		if (file)
+			binary_cache_touch(file, &sample->process);
+	}
+}
+
 void deferred_add(struct deferred *deferred, const struct deferred_record *record,
 		  const struct process_ref *process)
 {
@@ -223,6 +234,7 @@ void deferred_add(struct deferred *deferred, const struct deferred_record *recor
 	/* BPF had no budget to copy the stack, but a waiting thread's is still there. */
 	if (sample->is_readable && walk->stop_with == TRUNCATED_COPY_BUDGET)
 		walk->stop_with = 0;
+	keep_files(deferred, sample);
 	sample->waiter.ready = &deferred->ready;
 	list_append(&deferred->ready, &sample->waiter.node);
 	deferred->count++;
