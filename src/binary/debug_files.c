@@ -93,10 +93,13 @@ static void run_open(struct job_call *call)
 	if (scope == SCOPE_CONTAINER) {
 		struct root_set roots = root_set_read(call);
 
-		debug_paths_in_container(&paths, root = root_set_open(&roots), &wanted);
+		root = root_set_open(&roots);
+		debug_paths_in_container(&paths, root, &wanted);
 	} else if (scope == SCOPE_HOST) {
-		debug_paths_on_host(&paths, root = fs_open(O_PATH | O_DIRECTORY, "/"), &wanted);
-		debug_paths_on_host(&paths, host = host_open_other_root(), &wanted);
+		root = fs_open(O_PATH | O_DIRECTORY, "/");
+		host = host_open_other_root();
+		debug_paths_on_host(&paths, root, &wanted);
+		debug_paths_on_host(&paths, host, &wanted);
 		while (cursor_left(request))
 			debug_paths_in_directory(&paths, root, cursor_string(request), &wanted);
 	} else {

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
@@ -41,45 +40,40 @@ const void *job_unpack_address(int64_t packed)
 	return (const void *)((intptr_t)names + packed);
 }
 
-static int spawn(enum helper_kind kind, int socket, pid_t *pid)
+/* In the child. It gets a process group of its own, since it is still needed after Ctrl-C. */
+static void become_helper(enum helper_kind kind, int socket)
 {
 	char *argv[] = { "ctrprof", HELPER_ARGUMENT, (char *)names[kind], (char *)host_given_root(),
 			 NULL };
 	const char *libraries = getenv("LD_LIBRARY_PATH");
-	scoped_free char *kept = libraries ? mem_printf("LD_LIBRARY_PATH=%s", libraries) : NULL;
-	char *bare[] = { kept, NULL };
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
+	char *bare[] = { libraries ? mem_printf("LD_LIBRARY_PATH=%s", libraries) : NULL, NULL };
 
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, socket, HELPER_SOCKET);
-	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/", O_PATH, 0);
-	posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
-	posix_spawn_file_actions_addclosefrom_np(&actions, HELPER_SOCKET + 1);
-	/* It has a process group of its own, since it is still needed after Ctrl-C. */
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-
-	errno = posix_spawn(pid, "/proc/self/exe", &actions, &attributes, argv,
-			    kind == HELPER_FETCHER ? environ : bare);
-	posix_spawnattr_destroy(&attributes);
-	posix_spawn_file_actions_destroy(&actions);
-	return errno ? -1 : 0;
+	if (!setpgid(0, 0) && dup2(socket, HELPER_SOCKET) >= 0 &&
+	    !fcntl(HELPER_SOCKET, F_SETFD, 0) && dup2(open("/", O_PATH), STDIN_FILENO) >= 0 &&
+	    dup2(STDIN_FILENO, STDOUT_FILENO) >= 0) {
+		closefrom(HELPER_SOCKET + 1);
+		execve("/proc/self/exe", argv, kind == HELPER_FETCHER ? environ : bare);
+	}
+	log_error("cannot start a helper from /proc/self/exe: %m");
+	_exit(HELPER_UNCONFINED);
 }
 
 pid_t helper_spawn(enum helper_kind kind, int *socket, struct error *err)
 {
 	int ends[2];
-	pid_t pid;
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return error_errno(err, "make a socket for a helper");
 
 	scoped_fd ours = ends[0];
 	scoped_fd theirs = ends[1];
+	/* posix_spawn() waits for the exec, and so for ever if the child is stopped before that. */
+	pid_t pid = fcntl(ours, F_SETFL, O_NONBLOCK) ? -1 : fork();
 
-	if (fcntl(ours, F_SETFL, O_NONBLOCK) || spawn(kind, theirs, &pid))
-		return error_errno(err, "start a helper from /proc/self/exe");
+	if (pid < 0)
+		return error_errno(err, "start a helper");
+	if (!pid)
+		become_helper(kind, theirs);
 	*socket = take_fd(&ours);
 	return pid;
 }

@@ -241,8 +241,12 @@ void codes_destroy(struct codes *codes)
 {
 	if (!codes)
 		return;
-	for (struct batch *batch; (batch = list_first(&codes->batches, struct batch, in_codes));)
+	for (struct list *node = codes->batches.next; node && node != &codes->batches;) {
+		struct batch *batch = container_of(node, struct batch, in_codes);
+
+		node = node->next;
 		destroy_batch(batch);
+	}
 	map_deinit(&codes->open_batches);
 	map_deinit_with(&codes->by_id, destroy_code);
 	sources_deinit(&codes->sources);

@@ -225,9 +225,9 @@ teardown_file() {
 	image own "$SCRATCH/own.bin:/bin/own" "$SCRATCH/own.debug:/usr/lib/debug/$ID_PATH"
 	profile_start own folded --tune parse-seconds=1
 	container_run own own 300
+	eventually grep -q "/bin/own has only its own symbols: parsing it took more than 1 s" "$LOG"
 	profile_stop
 	assert_share 99 ';main;outer;' ';own;.*(outer|leaf|own\+0x[0-9a-f]+ )' 200
-	assert_logged "/bin/own has only its own symbols: parsing it took more than 1 s"
 }
 
 @test "more containers than there is room for are counted as lost, with advice that helps" {
