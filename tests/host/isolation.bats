@@ -177,6 +177,11 @@ teardown_file() {
 	assert_accounted 1
 }
 
+# Each file is retried on its own, and the vDSO has so few samples that 99% can be right without it.
+has_recovered() {
+	is_recorded_right mishap "$1" '' "$2" && grep -q ';_start;.*sys_clock_gettime_\[k\]' "$OUT"
+}
+
 @test "after helpers are killed or stopped for some seconds, old and new containers are right again" {
 	local signal n=0 start daemon
 
@@ -189,7 +194,7 @@ teardown_file() {
 		container_start "hit$signal" "job-11$n" 600000
 		wait $!
 		start=$EPOCHREALTIME
-		eventually is_recorded_right mishap "hit$signal" '' "leaf_11$n"
+		eventually has_recovered "hit$signal" "leaf_11$n"
 		report "right again $(seconds_since "$start") s after the last SIG$signal"
 		container_start "new$signal" "job-11$n" 600000
 		is_recorded_right mishap "new$signal" '' "leaf_11$n"

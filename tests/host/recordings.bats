@@ -22,7 +22,7 @@ setup_file() {
 	container_remove beta
 	sed -n 's/.* = reported \([0-9]*\) + lost 0$/\1/p' "$LOG" >"$SCRATCH/total"
 	chmod 644 "$SCRATCH/node.pb.gz"
-	export OUT=$SCRATCH/out LOG=$SCRATCH/log GOCACHE=$ROOT/build/go-cache
+	export OUT=$SCRATCH/out LOG=$SCRATCH/log
 }
 
 # view COMMAND [OPTION...]: the recording, without privilege, and with its containers gone.

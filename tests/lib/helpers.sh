@@ -4,7 +4,7 @@
 ROOT=$(cd "${BASH_SOURCE[0]%/*}/../.." && pwd)
 CTRPROF=${CTRPROF:-$ROOT/${BUILD:-build}/ctrprof}
 W=$ROOT/${BUILD:-build}/workloads
-export ROOT CTRPROF W
+export ROOT CTRPROF W GOCACHE=$ROOT/build/go-cache
 unset DEBUGINFOD_URLS
 
 # shellcheck source=../../tools/lib/containers.sh

@@ -1,7 +1,7 @@
 """quality.py PROFILER FILE: the shares of its samples that are complete, and complete and named.
 
-Only user frames are judged. A peer's stack is complete if it has a function that threads start in or
-just above, since where the C library is stripped those are the outermost that have names.
+Only user frames are judged. A peer's stack is complete if it has a function that threads start in
+or just above, since where the C library is stripped those are the outermost that have names.
 """
 
 import re
