@@ -266,7 +266,6 @@ static void destroy_search(void *value)
 	struct debug_search *search = value;
 
 	sandbox_cancel(search->debug->options.sandbox, &search->job);
-	sandbox_forget(search->debug->options.sandbox, search->job.subject);
 	opened_release(search->debug->options.sandbox, &search->opened);
 	free((char *)search->wanted.link);
 	free((char *)search->wanted.path);
@@ -288,8 +287,10 @@ static struct debug_search *get_or_create_search(struct debug_files *debug,
 {
 	const struct object_info *info = referrer->binary ? &referrer->binary->info : NULL;
 	uint64_t owner = scope == SCOPE_CONTAINER ? process->owner : OWNER_SHARED;
-	uint64_t key = id_mix(id_mix(id_mix(referrer->id, info ? referrer->binary->id : 0), owner),
-			      role << 8 | scope);
+	/* The same bytes at the same path lead to the same debug file, whichever inode has them. */
+	uint64_t file =
+		info ? id_mix(hash_string(referrer->path), referrer->binary->id) : referrer->id;
+	uint64_t key = id_mix(id_mix(file, owner), role << 8 | scope);
 	struct debug_search *search = map_get(&debug->searches, key);
 
 	if (!search) {

@@ -211,7 +211,6 @@ static void search_elsewhere(struct file_search *search)
 {
 	search->is_elsewhere = true;
 	search->job.type = &search_job;
-	sandbox_forget(search->options->sandbox, search->job.subject);
 	search->job.subject = id_mix(hash_string(search->mapping.path), OWNER_ELSEWHERE);
 	sandbox_submit(search->options->sandbox, &search->job, OWNER_ELSEWHERE);
 }
@@ -265,7 +264,6 @@ void file_search_start(struct file_search *search, const struct file_query *quer
 void file_search_deinit(struct file_search *search)
 {
 	sandbox_cancel(search->options->sandbox, &search->job);
-	sandbox_forget(search->options->sandbox, search->job.subject);
 	free((char *)take_ptr(search->mapping.path));
 	free(take_ptr(search->first_page));
 }

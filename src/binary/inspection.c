@@ -157,7 +157,6 @@ void inspection_destroy(struct inspection *inspection)
 	if (!inspection)
 		return;
 	sandbox_cancel(inspection->options->sandbox, &inspection->job);
-	sandbox_forget(inspection->options->sandbox, inspection->job.subject);
 	waiters_wake(&inspection->waiters);
 	opened_release(inspection->options->sandbox, &inspection->opened);
 	fd_close(&inspection->snapshot);

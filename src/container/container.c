@@ -81,15 +81,21 @@ void containers_name(struct containers *containers, struct container *container,
 	naming_start(containers, container, pid);
 }
 
-void container_end_try(struct container *container, bool found)
+static uint64_t delay_after(unsigned int tries)
+{
+	return MIN(FIRST_RETRY << MIN(tries, 16), LAST_RETRY);
+}
+
+void container_end_try(struct container *container, bool found, uint64_t age)
 {
 	struct metadata *metadata = &container->metadata;
 
 	container->all->first_tries -= !container->tries;
 	container->all->have_changed |= container->id != NULL;
-	container->next_try =
-		clock_now() + MIN(FIRST_RETRY << MIN(container->tries, 16), LAST_RETRY);
-	container->tries++;
+	/* Names are late only while a container starts, so its age counts as time waited. */
+	while (container->tries < PATIENT_TRIES && delay_after(container->tries + 1) <= age)
+		container->tries++;
+	container->next_try = clock_now() + delay_after(container->tries++);
 	if (!container->id) {
 		container->is_named = container->tries >= PLAIN_TRIES;
 		return;

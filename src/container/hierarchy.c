@@ -233,6 +233,8 @@ char *hierarchy_path_of(const struct hierarchy *hierarchy, uint64_t id)
 					 ? mem_strdup(below)
 					 : mem_printf("%s%s", hierarchy->root, below);
 
+	if (!hierarchy->is_partial && !text_ends_with(path, " (deleted)"))
+		return take_ptr(path);
 	/* A cgroup outside the mount opens too, but under a path that is not its own. */
 	return hierarchy_id_of(hierarchy, path) == id ? take_ptr(path) : NULL;
 }

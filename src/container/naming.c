@@ -1,6 +1,7 @@
 #include "container/naming.h"
 
 #include "base/hash.h"
+#include "container/process.h"
 
 static void add_stores(struct message *message, const struct stores *stores)
 {
@@ -51,7 +52,10 @@ static void run_naming(struct job_call *call)
 				metadata.name, metadata.pod, metadata.kube_namespace,
 				metadata.image };
 
+	uint64_t age = process_age(pid);
+
 	message_add(&call->answer, found);
+	message_add(&call->answer, age);
 	message_add(&call->answer, metadata.is_pause);
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		message_add_string(&call->answer, texts[i]);
@@ -72,6 +76,7 @@ static void complete_naming(struct job *job, struct job_outcome *outcome)
 	struct metadata *metadata = &container->metadata;
 	struct cursor *answer = &outcome->answer;
 	bool found = cursor_u8(answer);
+	uint64_t age = cursor_u64(answer);
 
 	metadata->is_pause |= cursor_u8(answer);
 
@@ -90,7 +95,7 @@ static void complete_naming(struct job *job, struct job_outcome *outcome)
 	fill(&metadata->kube_namespace, answer);
 	fill(&metadata->image, answer);
 	read_stores(answer, &container->all->stores);
-	container_end_try(container, found);
+	container_end_try(container, found, age);
 }
 
 static const struct job_type naming_job = { HELPER_OPENER, prepare_naming, run_naming, NULL,

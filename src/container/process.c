@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/fs.h"
 #include "base/intern.h"
 
@@ -43,6 +44,22 @@ pid_t process_name_and_parent(pid_t pid, char name[PROCESS_NAME_SIZE])
 		return -1;
 	snprintf(name, PROCESS_NAME_SIZE, "%.*s", (int)(last - first - 1), first + 1);
 	return (pid_t)strtol(last + strlen(") S "), NULL, 10);
+}
+
+uint64_t process_age(pid_t pid)
+{
+	const int name_field = 2, start_field = 22;
+	scoped_buffer stat = {};
+	const char *at = fs_read(&stat, "/proc/%d/stat", pid) ? NULL : strrchr(stat.items, ')');
+
+	for (int field = name_field; at && field < start_field; field++)
+		at = strchr(at + 1, ' ');
+	if (!at)
+		return 0;
+
+	uint64_t now = clock_read(CLOCK_BOOTTIME);
+
+	return now - MIN(now, strtoull(at, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK)));
 }
 
 void process_list_cgroup(int directory, u64_vec *pids)

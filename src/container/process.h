@@ -18,6 +18,9 @@ pid_t process_of_thread(pid_t tid);
 /* Returns the parent's pid, or -1. */
 pid_t process_name_and_parent(pid_t pid, char name[PROCESS_NAME_SIZE]);
 
+/* The time since it started, to a clock tick. 0 if it is gone. */
+uint64_t process_age(pid_t pid);
+
 /* Appends the processes in a cgroup, given its directory. */
 void process_list_cgroup(int directory, u64_vec *pids);
 

@@ -107,6 +107,7 @@ static int add_rules(scmp_filter_ctx filter)
 		SCMP_SYS(futex),      SCMP_SYS(sysinfo),
 		SCMP_SYS(exit_group), SCMP_SYS(restart_syscall),
 		SCMP_SYS(sendmsg),    SCMP_SYS(getrandom),
+		SCMP_SYS(ppoll),
 	};
 	int failure = 0;
 

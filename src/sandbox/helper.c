@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <malloc.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -115,6 +116,16 @@ static void send_bytes(enum message_kind kind, const void *bytes, size_t size)
 		_exit(0);
 }
 
+/*
+ * A blocked recvmsg() is also woken, for nothing, when ctrprof reads what was sent on the same
+ * socket. ppoll() is woken only by data.
+ */
+static bool receive(bool with_fds, struct message *message)
+{
+	ppoll(&(struct pollfd){ channel.socket, POLLIN, 0 }, 1, NULL, NULL);
+	return channel_receive(&channel, with_fds, message) == CHANNEL_DONE;
+}
+
 void job_tell(const void *notice, size_t size)
 {
 	send_bytes(MESSAGE_NOTICE, notice, size);
@@ -125,7 +136,7 @@ bool job_ask(const void *question, size_t size, void *reply, size_t reply_size)
 	scoped(message_deinit) struct message replied = {};
 
 	send_bytes(MESSAGE_QUESTION, question, size);
-	if (channel_receive(&channel, false, &replied))
+	if (!receive(false, &replied))
 		_exit(0);
 	if (replied.bytes.count && replied.bytes.count == reply_size)
 		memcpy(reply, replied.bytes.items, reply_size);
@@ -160,7 +171,7 @@ static bool serve_job(enum helper_kind kind)
 {
 	struct job_call call = {};
 
-	if (channel_receive(&channel, true, &call.message))
+	if (!receive(true, &call.message))
 		return false;
 
 	const struct job_type *type = job_unpack_address(channel.header.job_type);

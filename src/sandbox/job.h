@@ -82,15 +82,14 @@ struct job_type {
 	void (*complete)(struct job *job, struct job_outcome *outcome);
 };
 
-/* It lies inside what it works for. Set the first three members, and zero the rest. */
+/* It lies inside what it works for. Set the first four members, and zero the rest. */
 struct job {
 	const struct job_type *type;
 	enum job_priority priority;
-	/*
-	 * What it works on, or 0. Jobs go to a helper that has had their subject, which may keep
-	 * what it parsed. While a helper is stuck on a subject, other jobs on it fail at once.
-	 */
+	/* What it works on, or 0. While a helper is stuck on it, other jobs on it fail at once. */
 	uint64_t subject;
+	/* It calls job_keep(), so later jobs prefer the same helper, until sandbox_forget(). */
+	bool keeps_subject;
 
 	struct share *share;
 	struct helper *helper; /* while it runs */

@@ -35,19 +35,30 @@ static void complete_release(struct job *job, struct job_outcome *outcome)
 		fd_close(&releaser->boxes.items[releaser->boxes_sent - 1]);
 		vec_remove_unordered(&releaser->boxes, releaser->boxes_sent - 1);
 	}
-	if (releaser->boxes.count || releaser->paths.count)
-		sandbox_submit(releaser->sandbox, job, OWNER_RELEASING);
+	releaser_flush(releaser);
 }
 
 static const struct job_type release_job = { HELPER_OPENER, prepare_release, run_release, NULL,
 					     complete_release };
+
+bool releaser_is_empty(const struct releaser *releaser)
+{
+	return !releaser->boxes.count && !releaser->paths.count;
+}
+
+void releaser_flush(struct releaser *releaser)
+{
+	if (!releaser_is_empty(releaser))
+		sandbox_submit(releaser->sandbox, &releaser->job, OWNER_RELEASING);
+}
 
 void releaser_add(struct releaser *releaser, int *fd, bool is_box)
 {
 	if (*fd < 0)
 		return;
 	vec_push(is_box ? &releaser->boxes : &releaser->paths, take_fd(fd));
-	sandbox_submit(releaser->sandbox, &releaser->job, OWNER_RELEASING);
+	if (releaser->boxes.count + releaser->paths.count >= MAX_MESSAGE_FDS)
+		releaser_flush(releaser);
 }
 
 void releaser_init(struct releaser *releaser, struct sandbox *sandbox)

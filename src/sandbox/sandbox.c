@@ -169,7 +169,7 @@ static void start(struct sandbox *sandbox, struct helper *helper, struct job *jo
 	occupy(helper, job->share, job);
 	helper->job = job;
 	job->helper = helper;
-	if (job->subject && helper->kind == HELPER_PARSER)
+	if (job->keeps_subject)
 		map_set(&helper->subjects, job->subject, helper);
 	job->type->prepare(job, &request);
 	send_request(sandbox, helper, job->type, &request);
@@ -487,8 +487,9 @@ int sandbox_fd(const struct sandbox *sandbox)
 
 uint64_t sandbox_deadline(const struct sandbox *sandbox)
 {
-	return MIN(sandbox->next_start,
-		   list_is_empty(&sandbox->jobs) ? UINT64_MAX : sandbox->next_check);
+	bool is_idle = list_is_empty(&sandbox->jobs) && releaser_is_empty(&sandbox->releaser);
+
+	return MIN(sandbox->next_start, is_idle ? UINT64_MAX : sandbox->next_check);
 }
 
 size_t sandbox_poll(struct sandbox *sandbox)
@@ -499,6 +500,7 @@ size_t sandbox_poll(struct sandbox *sandbox)
 		sandbox->next_check = clock_now() + CHECK_INTERVAL;
 		check_deadlines(sandbox);
 		pool_trim(&sandbox->pool, false);
+		releaser_flush(&sandbox->releaser);
 		sandbox->next_start = 0;
 	}
 	if (clock_now() >= sandbox->next_aging) {
@@ -512,6 +514,7 @@ size_t sandbox_poll(struct sandbox *sandbox)
 
 void sandbox_wait(struct sandbox *sandbox)
 {
+	releaser_flush(&sandbox->releaser);
 	while (!sandbox_poll(sandbox) && !list_is_empty(&sandbox->jobs))
 		poll(&(struct pollfd){ sandbox_fd(sandbox), POLLIN, 0 }, 1,
 		     clock_ms_until(sandbox_deadline(sandbox)));

@@ -204,7 +204,6 @@ void jit_reading_init(struct jit_reading *reading, struct sandbox *sandbox, stru
 void jit_reading_release(struct jit_reading *reading)
 {
 	sandbox_cancel(reading->sandbox, &reading->job);
-	sandbox_forget(reading->sandbox, reading->job.subject);
 	sandbox_release_path(reading->sandbox, &reading->root);
 	for (int i = 0; i < JIT_FILES; i++) {
 		sandbox_release_path(reading->sandbox, &reading->files[i].path_fd);

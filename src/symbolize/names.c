@@ -164,7 +164,8 @@ struct name_table *native_names_table(struct native_names *names, const struct f
 			.code_offset = code_offset,
 			.job = { .type = &names_job,
 				 .priority = JOB_NORMAL,
-				 .subject = parse_subject(files) },
+				 .subject = parse_subject(files),
+				 .keeps_subject = true },
 		};
 		map_set(&names->tables, key, table);
 	}

@@ -137,7 +137,6 @@ static void destroy_lookup(void *value)
 	struct source_lookup *lookup = value;
 
 	sandbox_cancel(lookup->sources->sandbox, &lookup->job);
-	sandbox_forget(lookup->sources->sandbox, lookup->job.subject);
 	sandbox_release_box(lookup->sources->sandbox, &lookup->box);
 	free((char *)lookup->query.path);
 	free((char *)lookup->query.name);

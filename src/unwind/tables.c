@@ -195,7 +195,8 @@ static struct table_chunk *start_chunk(struct table *table, struct chunk_key key
 		.index = key.index,
 		.job = { .type = &rows_job,
 			 .priority = JOB_URGENT,
-			 .subject = parse_subject(&table->files) },
+			 .subject = parse_subject(&table->files),
+			 .keeps_subject = true },
 		.owner = owner,
 		.file = key.file,
 	};
