@@ -323,12 +323,15 @@ static uint64_t search_key(const struct file_query *query)
 	return id_mix(id_mix(0, file), query->process.owner);
 }
 
-/* Another process may well have what the last one had no more. */
+/* Another process, or the same after an exec, may well have what the last one had no more. */
 static bool is_worth_repeating(const struct search *search, const struct file_query *query)
 {
-	return !job_is_pending(&search->search.job) &&
-	       (backoff_is_due(&search->retry) ||
-		(!search->helper_failed && search->search.process.pid != query->process.pid));
+	const struct file_search *last = &search->search;
+	bool is_other = last->process.pid != query->process.pid ||
+			(query->mapping.start && query->mapping.start != last->mapping.start);
+
+	return !job_is_pending(&last->job) &&
+	       (backoff_is_due(&search->retry) || (!search->helper_failed && is_other));
 }
 
 static struct search *start_search(struct binary_cache *cache, const struct file_query *query)

@@ -92,7 +92,7 @@ void container_end_try(struct container *container, bool found, uint64_t age)
 
 	container->all->first_tries -= !container->tries;
 	container->all->have_changed |= container->id != NULL;
-	/* Names are late only while a container starts, so its age counts as time waited. */
+	/* A runtime claims a container as it starts, so the age counts as time waited. */
 	while (container->tries < PATIENT_TRIES && delay_after(container->tries + 1) <= age)
 		container->tries++;
 	container->next_try = clock_now() + delay_after(container->tries++);

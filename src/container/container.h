@@ -40,7 +40,7 @@ bool container_wants_naming(const struct container *container);
 /* Starts a try. `pid` is a process in the container, or 0. */
 void containers_name(struct containers *containers, struct container *container, pid_t pid,
 		     uint64_t owner);
-/* `age` is that of the process, or 0. */
+/* `age` is that of its process if no runtime claims it, and otherwise 0. */
 void container_end_try(struct container *container, bool found, uint64_t age);
 
 /* Whether its names have come, or are so late that a selection by name should not wait. */

@@ -47,12 +47,13 @@ static void run_naming(struct job_call *call)
 		cgroup[length] = '\0';
 	id = task ?: id;
 
-	bool found = *id && stores_read(&stores, cgroup, id, pid, &metadata);
+	enum store_answer read =
+		*id ? stores_read(&stores, cgroup, id, pid, &metadata) : STORE_UNREADABLE;
+	bool found = read == STORE_FOUND;
+	uint64_t age = read == STORE_UNCLAIMED ? process_age(pid) : 0;
 	const char *texts[] = { cgroup,	       id,	     metadata.runtime,
 				metadata.name, metadata.pod, metadata.kube_namespace,
 				metadata.image };
-
-	uint64_t age = process_age(pid);
 
 	message_add(&call->answer, found);
 	message_add(&call->answer, age);

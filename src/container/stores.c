@@ -123,19 +123,14 @@ static int open_root(const struct monitor *monitor)
 	return fs_open(O_PATH | O_DIRECTORY, "/proc/%d/root", monitor->pid);
 }
 
-static bool read_from_monitor(struct stores *stores, const char *cgroup, const char *id, pid_t pid,
+static bool read_from_monitor(struct stores *stores, const struct monitor *monitor, const char *id,
 			      struct metadata *metadata)
 {
-	struct monitor monitor;
+	scoped_fd root = open_root(monitor);
 
-	if (!find_monitor(cgroup, pid, &monitor))
+	if (root < 0 || !metadata_read(monitor->kind, root, monitor->directory, id, metadata))
 		return false;
-
-	scoped_fd root = open_root(&monitor);
-
-	if (root < 0 || !metadata_read(monitor.kind, root, monitor.directory, id, metadata))
-		return false;
-	stores_learn(stores, monitor.kind, monitor.directory);
+	stores_learn(stores, monitor->kind, monitor->directory);
 	return true;
 }
 
@@ -148,22 +143,24 @@ static const struct store *known_store(const struct stores *stores, size_t i)
 	return i < ARRAY_SIZE(usual) ? &usual[i] : NULL;
 }
 
-bool stores_read(struct stores *stores, const char *cgroup, const char *id, pid_t pid,
-		 struct metadata *metadata)
+enum store_answer stores_read(struct stores *stores, const char *cgroup, const char *id, pid_t pid,
+			      struct metadata *metadata)
 {
 	const struct store *store;
+	struct monitor monitor;
+	bool has_monitor = find_monitor(cgroup, pid, &monitor);
 
-	if (read_from_monitor(stores, cgroup, id, pid, metadata))
-		return true;
+	if (has_monitor && read_from_monitor(stores, &monitor, id, metadata))
+		return STORE_FOUND;
 	for (int of_host = 0; of_host <= 1; of_host++) {
 		scoped_fd root =
 			of_host ? host_open_other_root() : fs_open(O_PATH | O_DIRECTORY, "/");
 
 		for (size_t i = 0; root >= 0 && (store = known_store(stores, i)); i++)
 			if (metadata_read(store->kind, root, store->directory, id, metadata))
-				return true;
+				return STORE_FOUND;
 	}
-	return false;
+	return has_monitor ? STORE_UNREADABLE : STORE_UNCLAIMED;
 }
 
 char *stores_find_task(struct stores *stores, const char *cgroup, pid_t pid, size_t *length)

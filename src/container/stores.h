@@ -23,9 +23,15 @@ struct stores {
 void stores_deinit(struct stores *stores);
 void stores_learn(struct stores *stores, enum store_kind kind, const char *directory);
 
+enum store_answer {
+	STORE_FOUND,
+	STORE_UNREADABLE, /* a runtime watches the container, and may be writing its files */
+	STORE_UNCLAIMED,
+};
+
 /* `pid` is any process of the container, or 0. */
-bool stores_read(struct stores *stores, const char *cgroup, const char *id, pid_t pid,
-		 struct metadata *metadata);
+enum store_answer stores_read(struct stores *stores, const char *cgroup, const char *id, pid_t pid,
+			      struct metadata *metadata);
 
 /*
  * For a cgroup whose path shows no id: the id of the containerd task that it lies in, to be freed.

@@ -48,7 +48,7 @@ def layer_of(path: str) -> str:
 
 def runtime_of(path: str) -> str | None:
     match = re.match(r"src/runtimes/(\w+)/|bpf/runtimes/(\w+)\.h", path)
-    return match and (match[1] or match[2])
+    return (match[1] or match[2]) if match else None
 
 
 def check_include(path: str, name: str) -> str | None:
