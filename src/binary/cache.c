@@ -55,8 +55,14 @@ static void bind(struct binary_cache *cache, struct file *file, struct binary *b
 	file->is_retired = false;
 	if (binary)
 		vec_push(&binary->files, file);
-	if (file->runtime)
-		observer->runtime_found(observer->data, file);
+}
+
+static void forget_runtime(struct binary_cache *cache, struct file *file)
+{
+	if (!file->runtime)
+		return;
+	free(take_ptr(file->runtime));
+	cache->options.observer.runtime_changed(cache->options.observer.data, file);
 }
 
 static void destroy_binary(struct binary_cache *cache, struct binary *binary)
@@ -199,10 +205,9 @@ static void inspect(struct binary_cache *cache, struct file *file, struct opened
 		    enum job_priority priority)
 {
 	inspection_destroy(file->inspection);
-	if (file->runtime) {
-		cache->options.observer.file_changed(cache->options.observer.data, file);
-		free(take_ptr(file->runtime));
-	}
+	/* What the file itself said still holds, and samples need it while it is read again. */
+	if (!file->binary || file->supplier)
+		forget_runtime(cache, file);
 	file->inspection = mem_new(struct inspection);
 	*file->inspection = (struct inspection){
 		.options = &cache->options,
@@ -424,13 +429,20 @@ static bool drop_if_old(void *value, void *time)
 	return true;
 }
 
-static bool free_if_retired(void *value, void *time)
+struct sweep {
+	struct binary_cache *cache;
+	uint64_t time;
+};
+
+static bool free_if_retired(void *value, void *data)
 {
+	const struct sweep *sweep = data;
 	struct file *file = value;
 
 	if (!file->is_retired || file->inspection ||
-	    MAX(file->retired_at, file->last_used) >= *(uint64_t *)time)
+	    MAX(file->retired_at, file->last_used) >= sweep->time)
 		return false;
+	forget_runtime(sweep->cache, file);
 	destroy_file(file);
 	return true;
 }
@@ -441,7 +453,7 @@ void binary_cache_sweep(struct binary_cache *cache, uint64_t time)
 	scoped_vec file_vec evicted = {};
 
 	map_remove_if(&cache->searches, drop_if_old, &time);
-	map_remove_if(&cache->files, free_if_retired, &time);
+	map_remove_if(&cache->files, free_if_retired, &(struct sweep){ cache, time });
 	for (size_t i = cache->binaries.count; i--;) {
 		struct binary *binary = cache->binaries.items[i];
 

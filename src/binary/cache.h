@@ -16,8 +16,9 @@ typedef bool runtime_detector(int fd, struct runtime_file *runtime);
 
 /* For those who keep something of a file or a binary. They must not call the cache. */
 struct binary_observer {
-	void (*runtime_found)(void *data, const struct file *file);
-	/* It has another binary now, or is retired. What the kernel knows of it must go. */
+	/* file->runtime has been set, or is NULL again. */
+	void (*runtime_changed)(void *data, const struct file *file);
+	/* It has another binary now, or is retired. The kernel's rows for it must go. */
 	void (*file_changed)(void *data, const struct file *file);
 	void (*binary_freed)(void *data, const struct binary *binary);
 	void *data;

@@ -89,7 +89,7 @@ static void take_runtime(struct job *job, pid_t helper, struct cursor notice, st
 	if (notice.size != sizeof(*file->runtime) || file->runtime)
 		return;
 	file->runtime = mem_dup(notice.base, notice.size);
-	observer->runtime_found(observer->data, file);
+	observer->runtime_changed(observer->data, file);
 }
 
 static struct binary *make_binary(struct inspection *inspection, const struct object_info *info)

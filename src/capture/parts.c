@@ -5,7 +5,10 @@
 
 static void link_runtime(void *parts, const struct file *file)
 {
-	unwind_tables_link_runtime(((struct parts *)parts)->tables, file);
+	if (file->runtime)
+		unwind_tables_link_runtime(((struct parts *)parts)->tables, file);
+	else
+		unwind_tables_unlink_runtime(((struct parts *)parts)->tables, file);
 }
 
 static void unlink_file(void *parts, const struct file *file)

@@ -18,7 +18,6 @@ struct file_links {
 	unsigned int misses;
 	u64_vec paused; /* the chunks that are linked as unreadable, until: */
 	uint64_t paused_until;
-	bool has_runtime;
 };
 
 static void destroy_file_links(void *value)
@@ -33,6 +32,7 @@ static void destroy_file_links(void *value)
 void links_deinit(struct links *links)
 {
 	map_deinit_with(&links->by_file, destroy_file_links);
+	map_deinit(&links->runtimes);
 	map_deinit(&links->noted);
 }
 
@@ -181,13 +181,21 @@ uint32_t links_add_runtime(struct links *links, const struct file *file)
 		return 0;
 	}
 
-	struct file_links *linked = get_or_create(links, file->id);
 	struct runtime_file layout = *file->runtime;
 
 	layout.style = RUNTIME_HAS_LIST;
-	if (!linked->has_runtime && load_unwinder(links, layout.runtime))
-		linked->has_runtime = sampler_set_runtime(links->sampler, file->id, &layout);
-	return linked->has_runtime ? layout.style : 0;
+	if (!map_get(&links->runtimes, file->id) && load_unwinder(links, layout.runtime) &&
+	    sampler_set_runtime(links->sampler, file->id, &layout))
+		map_set(&links->runtimes, file->id, links);
+	return map_get(&links->runtimes, file->id) ? layout.style : 0;
+}
+
+void links_remove_runtime(struct links *links, const struct file *file)
+{
+	if (!map_remove(&links->runtimes, file->id))
+		return;
+	sampler_set_runtime(links->sampler, file->id, NULL);
+	sampler_forget_rules(links->sampler);
 }
 
 void links_remove_file(struct links *links, const struct file *file)
@@ -198,8 +206,6 @@ void links_remove_file(struct links *links, const struct file *file)
 		return;
 	unlink_all(links, file->id, &linked->chunks);
 	unlink_all(links, file->id, &linked->paused);
-	if (linked->has_runtime)
-		sampler_set_runtime(links->sampler, file->id, NULL);
 	/* Each CPU's cached rules and mappings outlive their chunks. */
 	sampler_forget_rules(links->sampler);
 	destroy_file_links(linked);

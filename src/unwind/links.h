@@ -12,7 +12,8 @@ struct links {
 	struct sampler *sampler;
 	bool native_only;
 	struct map by_file;
-	struct map noted; /* the paths of runtimes that are not supported */
+	struct map runtimes; /* the files that the kernel has one for */
+	struct map noted;    /* the paths of runtimes that are not supported */
 	enum {
 		UNWINDER_UNTRIED,
 		UNWINDER_LOADED,
@@ -32,7 +33,9 @@ void links_note_miss(struct links *links, struct chunk_key key, uint64_t owner);
 
 /* Returns the runtime's style if the kernel has it; else 0. */
 uint32_t links_add_runtime(struct links *links, const struct file *file);
+void links_remove_runtime(struct links *links, const struct file *file);
 
+/* Its chunks go, and its runtime stays. */
 void links_remove_file(struct links *links, const struct file *file);
 
 /* Ends the pauses that are over. */

@@ -294,6 +294,11 @@ uint32_t unwind_tables_link_runtime(struct unwind_tables *tables, const struct f
 	return links_add_runtime(&tables->links, file);
 }
 
+void unwind_tables_unlink_runtime(struct unwind_tables *tables, const struct file *file)
+{
+	links_remove_runtime(&tables->links, file);
+}
+
 void unwind_tables_unlink(struct unwind_tables *tables, const struct file *file)
 {
 	links_remove_file(&tables->links, file);

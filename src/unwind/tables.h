@@ -34,6 +34,7 @@ enum chunk_kind unwind_tables_find(struct unwind_tables *tables, const struct fi
  * style, or 0.
  */
 uint32_t unwind_tables_link_runtime(struct unwind_tables *tables, const struct file *file);
+void unwind_tables_unlink_runtime(struct unwind_tables *tables, const struct file *file);
 
 /* The kernel's next sample in the file will be deferred. */
 void unwind_tables_unlink(struct unwind_tables *tables, const struct file *file);

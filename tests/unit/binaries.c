@@ -13,7 +13,7 @@ struct fixture {
 	struct scratch scratch;
 	struct buffer program;
 	struct interner paths;
-	unsigned int changes, freed;
+	unsigned int changes, freed, runtimes_lost;
 };
 
 static void count_change(void *fixture, const struct file *file)
@@ -26,6 +26,16 @@ static void count_freed(void *fixture, const struct binary *binary)
 	((struct fixture *)fixture)->freed++;
 }
 
+static bool detect_anything(int fd, struct runtime_file *runtime)
+{
+	return true;
+}
+
+static void count_lost_runtime(void *fixture, const struct file *file)
+{
+	((struct fixture *)fixture)->runtimes_lost += !file->runtime;
+}
+
 static void fixture_init(struct fixture *f)
 {
 	scoped_fd program = fs_open(O_RDONLY, PROGRAM);
@@ -36,7 +46,8 @@ static void fixture_init(struct fixture *f)
 	f->cache = binary_cache_create(&(struct binary_cache_options){
 		.sandbox = f->world.sandbox,
 		.roots = f->world.roots,
-		.observer = { NULL, count_change, count_freed, f } });
+		.detect = detect_anything,
+		.observer = { count_lost_runtime, count_change, count_freed, f } });
 }
 
 static void fixture_deinit(struct fixture *f)
@@ -209,6 +220,29 @@ TEST(an_idle_file_is_retired_and_then_freed_with_its_binary)
 	assert_non_null(resolve(&f, &query)->binary);
 }
 
+TEST(a_file_keeps_its_runtime_while_it_is_read_again_and_until_it_is_freed)
+{
+	scoped_fixture f;
+
+	fixture_init(&f);
+
+	struct file_query query = install(&f, "interpreter", ALICE);
+	struct file *file = resolve(&f, &query);
+
+	query.mapping.file = file->id;
+	file->binary->is_stale = true;
+	binary_cache_sweep(f.cache, 0);
+	assert_true(file->is_retired);
+	query.process.owner = BOB;
+	assert_ptr_equal(resolve(&f, &query), file);
+	assert_false(file->is_retired);
+	assert_non_null(file->runtime);
+	assert_int_equal(f.runtimes_lost, 0);
+	binary_cache_sweep(f.cache, clock_now() + 2 * IDLE_TIME);
+	binary_cache_sweep(f.cache, clock_now() + 2 * IDLE_TIME);
+	assert_int_equal(f.runtimes_lost, 1);
+}
+
 TEST(eviction_takes_the_least_recently_used_and_what_a_dead_container_lent)
 {
 	struct binary binaries[5] = {};
@@ -281,5 +315,6 @@ RUN_TESTS(T(equal_bytes_are_shared_and_an_equal_build_id_is_not_enough),
 	  T(of_two_lookalikes_each_container_is_named_from_its_own),
 	  T(a_file_that_is_gone_takes_another_with_its_build_id_as_the_last_resort),
 	  T(an_idle_file_is_retired_and_then_freed_with_its_binary),
+	  T(a_file_keeps_its_runtime_while_it_is_read_again_and_until_it_is_freed),
 	  T(eviction_takes_the_least_recently_used_and_what_a_dead_container_lent),
 	  T(no_link_leads_out_of_the_hosts_debug_directories))
