@@ -101,6 +101,15 @@ struct helper *pool_find_idle(const struct pool *pool, enum helper_kind kind, ui
 	return first;
 }
 
+uint64_t pool_wait_for_subject(const struct pool *pool, uint64_t subject)
+{
+	vec_for_each(entry, &pool->helpers)
+		if (map_get(&(*entry)->subjects, subject))
+			return helper_is_busy(*entry) ? (*entry)->since + slow_after[(*entry)->kind]
+						      : 0;
+	return 0;
+}
+
 uint64_t pool_grows_at(const struct pool *pool, enum helper_kind kind)
 {
 	uint64_t time = 0;

@@ -39,6 +39,10 @@ struct helper *pool_add(struct pool *pool, enum helper_kind kind, struct error *
 /* An idle helper, by preference one that has had the subject; or NULL. */
 struct helper *pool_find_idle(const struct pool *pool, enum helper_kind kind, uint64_t subject);
 
+/* Until when a job should wait for the helper that keeps its subject, so as not to parse it twice.
+ */
+uint64_t pool_wait_for_subject(const struct pool *pool, uint64_t subject);
+
 /* From when another helper may be added: once all the others are slow. UINT64_MAX if it is full. */
 uint64_t pool_grows_at(const struct pool *pool, enum helper_kind kind);
 

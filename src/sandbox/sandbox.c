@@ -385,6 +385,8 @@ static bool try_to_start(struct sandbox *sandbox, struct job *job)
 	enum helper_kind kind = job->type->helper;
 	struct helper *helper = pool_find_idle(&sandbox->pool, kind, job->subject);
 	uint64_t grows_at = helper ? 0 : pool_grows_at(&sandbox->pool, kind);
+	uint64_t waits_until =
+		job->keeps_subject ? pool_wait_for_subject(&sandbox->pool, job->subject) : 0;
 	struct error err;
 
 	if (would_get_stuck(sandbox, job)) {
@@ -394,6 +396,10 @@ static bool try_to_start(struct sandbox *sandbox, struct job *job)
 	if (is_past_its_time(sandbox, job)) {
 		fail(sandbox, job, JOB_LATE, TOO_LATE);
 		return true;
+	}
+	if (waits_until > clock_now()) {
+		sandbox->next_start = MIN(sandbox->next_start, waits_until);
+		return false;
 	}
 	if (grows_at > clock_now() && (grows_at != UINT64_MAX || !preempt_for(sandbox, job))) {
 		sandbox->next_start = MIN(sandbox->next_start, grows_at);
