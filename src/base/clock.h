@@ -21,6 +21,14 @@ static inline uint64_t clock_now(void)
 	return clock_read(CLOCK_MONOTONIC);
 }
 
+/* That long before now; or 0, just after the machine has booted. */
+static inline uint64_t clock_ago(uint64_t duration)
+{
+	uint64_t now = clock_now();
+
+	return now > duration ? now - duration : 0;
+}
+
 /* A timeout for poll(), rounded up. */
 static inline int clock_ms_until(uint64_t deadline)
 {

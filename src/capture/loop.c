@@ -68,14 +68,14 @@ static bool turn(struct loop *loop, struct pollfd *fds, size_t count, uint64_t d
 
 	reader_poll(&loop->reader);
 	loop->has_news |= sandbox_poll(parts->sandbox) > 0;
-	deferred_give_up(parts->deferred, clock_now() - MIN(clock_now(), DEFERRED_PATIENCE));
+	deferred_give_up(parts->deferred, clock_ago(DEFERRED_PATIENCE));
 	loop->has_ready_samples = deferred_run(parts->deferred, clock_now() + DEFERRED_SLICE);
 	return is_ready;
 }
 
 static bool has_jobs_younger_than(const struct loop *loop, uint64_t age)
 {
-	return sandbox_is_busy_since(loop->parts.sandbox, clock_now() - MIN(clock_now(), age));
+	return sandbox_is_busy_since(loop->parts.sandbox, clock_ago(age));
 }
 
 static uint64_t publish_deadline(const struct loop *loop)
