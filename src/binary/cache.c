@@ -333,7 +333,8 @@ static bool is_worth_repeating(const struct search *search, const struct file_qu
 {
 	const struct file_search *last = &search->search;
 	bool is_other = last->process.pid != query->process.pid ||
-			(query->mapping.start && query->mapping.start != last->mapping.start);
+			(query->mapping.start && (query->mapping.start != last->mapping.start ||
+						  (*query->mapping.path && !*last->mapping.path)));
 
 	return !job_is_pending(&last->job) &&
 	       (backoff_is_due(&search->retry) || (!search->helper_failed && is_other));
