@@ -51,7 +51,7 @@ BPF_SOURCES := $(sort $(wildcard bpf/*/*.[ch] bpf/*/*/*.h vmlinux/*.h vmlinux/*/
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: FORCE all clean check test-programs fuzz-programs arm64-programs lint format
+.PHONY: FORCE all clean check test-programs fuzz-programs arm64-programs release-programs lint format
 
 all: $(O)/ctrprof
 

@@ -119,7 +119,7 @@ static void run_checksum(struct job_call *call)
 	uint32_t crc = 0;
 
 	for (ssize_t got, at = 0; (got = pread(fd, block, CRC_BLOCK, at)) > 0; at += got)
-		crc = crc32(crc, block, got);
+		crc = crc32_z(crc, block, got);
 	message_add(&call->answer, crc);
 }
 

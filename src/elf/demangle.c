@@ -1,6 +1,10 @@
 #include "elf/demangle.h"
 
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* where Red Hat puts it */
+#endif
 
 #include "base/text.h"
 #include "elf/info.h"
