@@ -1,7 +1,7 @@
 /*
  * The kernel's types, cut down to the fields that the sampler reads. CO-RE finds each field by
  * name when the program loads, so order and gaps mean nothing here. A ___suffix marks another
- * shape that the same type has on some kernels; bpf/kernel.bpf.h chooses between them.
+ * shape that the same type has on some kernels; bpf/compat chooses between them.
  */
 #pragma once
 
@@ -104,7 +104,7 @@ struct mnt_namespace {
 
 struct net {
 	struct ns_common ns;
-	__u64 net_cookie;
+	__u32 hash_mix; /* random */
 };
 
 struct pid_namespace {
@@ -169,6 +169,22 @@ struct seqcount {
 	unsigned int sequence;
 };
 
+struct rb_node {
+	struct rb_node *rb_right, *rb_left;
+};
+
+struct rb_root {
+	struct rb_node *rb_node;
+};
+
+struct mm_struct___5_10 {
+	struct rb_root mm_rb;
+};
+
+struct vm_area_struct___5_10 {
+	struct rb_node vm_rb;
+};
+
 struct mm_struct___6_4 {
 	int mm_lock_seq;
 };
@@ -196,9 +212,25 @@ struct list_head {
 	struct list_head *next;
 };
 
+struct rt_prio_array {
+	struct list_head queue[1];
+};
+
+struct rt_rq {
+	struct rt_prio_array active;
+	unsigned int rt_nr_running;
+};
+
+struct scx_rq {
+	struct list_head runnable_list;
+};
+
 struct rq {
+	struct rt_rq rt;
+	struct scx_rq scx; /* from 6.12 */
 	unsigned int nr_running;
 	__u64 clock;
+	__u64 clock_task;
 	__u64 clock_pelt;
 	unsigned long lost_idle_time;
 	struct list_head cfs_tasks;
@@ -213,16 +245,37 @@ struct cfs_rq {
 	int throttle_count;
 };
 
+struct cfs_rq___5_10 {
+	__u64 throttled_clock_task;
+	__u64 throttled_clock_task_time;
+};
+
+struct sched_rt_entity {
+	struct list_head run_list;
+	struct rt_rq *my_q;
+};
+
+struct sched_ext_entity {
+	struct list_head runnable_node;
+};
+
 struct sched_entity {
 	struct list_head group_node;
 	unsigned char sched_delayed; /* from 6.12 */
 	struct cfs_rq *cfs_rq;
 };
 
+struct task_struct___5_10 {
+	long state;
+};
+
 struct task_struct {
-	unsigned int __state;
+	unsigned int __state; /* from 5.14 */
 	int on_cpu;
+	int prio;
 	struct sched_entity se;
+	struct sched_rt_entity rt;
+	struct sched_ext_entity scx;
 	unsigned int in_iowait : 1;
 	unsigned long nvcsw;
 	unsigned long nivcsw;
@@ -255,6 +308,12 @@ struct bpf_iter__task {
 	struct task_struct *task;
 };
 
+struct bpf_iter__bpf_map_elem {
+	struct bpf_iter_meta *meta;
+	struct bpf_map *map;
+	void *key;
+};
+
 #pragma clang attribute pop
 
 enum cgroup_subsys_id {
@@ -263,6 +322,10 @@ enum cgroup_subsys_id {
 	cpuacct_cgrp_id,
 	memory_cgrp_id,
 	pids_cgrp_id,
+};
+
+enum cpuhp_state {
+	CPUHP_AP_PERF_ONLINE,
 };
 
 enum maple_type {
@@ -277,6 +340,8 @@ enum maple_type {
 #define PF_KTHREAD 0x00200000
 
 #define TASK_DEAD 0x80
+
+#define MAX_RT_PRIO 100
 
 #define VM_EXEC 0x4
 

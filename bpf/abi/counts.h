@@ -40,7 +40,8 @@ enum loss {
 struct sample_counters {
 	__u64 taken;
 	__u64 lost[LOSSES];
-	__u64 queued; /* the ticks that found a task waiting for the CPU */
+	__u64 queued;	/* the ticks that found a task waiting for the CPU */
+	__u64 unlisted; /* the samples of tasks that `queued` cannot find */
 	struct task_context context;
 };
 
@@ -56,9 +57,11 @@ union phase {
 };
 
 struct cpu_state {
-	__u64 sequence;	 /* odd while the sampler runs on this CPU */
-	__u64 overflow;	 /* samples lost because their context found no room for counters */
-	__u64 unused[6]; /* a cache line each */
+	__u64 sequence;	    /* odd while the sampler runs on this CPU */
+	__u64 overflow;	    /* samples lost because their context found no room for counters */
+	__u64 hotplug_time; /* when it first went offline or came online since userspace cleared
+			       this */
+	__u64 unused[5];    /* a cache line each */
 };
 
 /* How much of the shared resources one set of cgroups is using. */

@@ -14,6 +14,7 @@ struct file_probe {
 	__u64 file; /* the id that samples in it get; 0 if the mapping was not found */
 	struct inode_key mapped, opened; /* these differ on overlayfs */
 	__u64 time;
+	__s64 system_call; /* that the caller is in, by its saved registers */
 };
 
 /* What the name_address program writes to. */

@@ -14,6 +14,7 @@ enum record_type {
 	RECORD_RMDIR,
 	RECORD_CODE,
 	RECORD_JIT,
+	RECORD_HOTPLUG, /* only its type */
 };
 
 /* Followed by its frames, innermost first. */

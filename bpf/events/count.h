@@ -1,6 +1,7 @@
 /* Counts a walked sample, and sends its frames through the ring buffer if they are new. */
 #pragma once
 
+#include "bpf/compat/atomic.h"
 #include "bpf/events/maps.h"
 #include "bpf/unwind/ring.h"
 
@@ -25,7 +26,7 @@ static __always_inline void advance_sequence(struct sample *s)
 	struct cpu_state *cpu = this_cpu();
 
 	if (cpu)
-		__sync_fetch_and_add(&cpu->sequence, 1); /* a full barrier */
+		atomic_add_and_fence(&cpu->sequence, 1);
 	s->phase.word = phase.word;
 }
 
@@ -50,9 +51,9 @@ static __always_inline struct sample_counters *take(struct sample *s)
 	struct cpu_state *cpu = counters ? NULL : this_cpu();
 
 	if (counters)
-		__sync_fetch_and_add(&counters->taken, s->head.weight);
+		atomic_add(&counters->taken, s->head.weight);
 	else if (cpu)
-		__sync_fetch_and_add(&cpu->overflow, s->head.weight);
+		atomic_add(&cpu->overflow, s->head.weight);
 	return counters;
 }
 
@@ -61,9 +62,9 @@ static __always_inline void settle(const struct sample *s, struct sample_counter
 				   __u32 outcome)
 {
 	if (outcome == LOSS_COUNTS_FULL)
-		__sync_fetch_and_add(&counters->lost[LOSS_COUNTS_FULL], s->head.weight);
+		atomic_add(&counters->lost[LOSS_COUNTS_FULL], s->head.weight);
 	else if (outcome == LOSS_RING_FULL)
-		__sync_fetch_and_add(&counters->lost[LOSS_RING_FULL], s->head.weight);
+		atomic_add(&counters->lost[LOSS_RING_FULL], s->head.weight);
 }
 
 static __always_inline void begin_stack(struct sample *s)
@@ -111,6 +112,6 @@ __noinline int add_count(__u32 scratch)
 		count = lookup_or_add(&counts_even, &s->head.key, &zero);
 	if (!count)
 		return LOSS_COUNTS_FULL;
-	__sync_fetch_and_add(count, s->head.weight);
+	atomic_add(count, s->head.weight);
 	return REPORTED;
 }

@@ -15,7 +15,7 @@ static __always_inline bool select_sample(struct sample *s, struct sample_contex
 {
 	struct task_struct *task = current_task();
 
-	if (task->pid)
+	if (follow(task, pid))
 		return !is_turned_down(s, task) && describe_current(s);
 	if (!config.idle || !on_interrupt_stack(task, context->regs.sp))
 		return false;
@@ -46,7 +46,7 @@ int on_sample(struct sample_context *context)
 	if (!s)
 		return 0;
 	if (config.queues)
-		count_run_queue(current_task());
+		count_run_queue(s, current_task());
 	if (!select_sample(s, context) || !(s->head.weight = weigh_sample(s, context)))
 		return 0;
 	advance_sequence(s);
@@ -54,6 +54,8 @@ int on_sample(struct sample_context *context)
 	struct sample_counters *counters = take(s);
 
 	if (counters) {
+		if (config.queues && !waits_in_run_list(current_task()))
+			atomic_add(&counters->unlisted, 1);
 		begin_stack(s);
 		if (!regs_are_of_user(&context->regs))
 			walk_kernel(s, context);

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "bpf/compat/sched.h"
 #include "bpf/events/rate_limit.h"
 #include "bpf/events/stack.h"
 
@@ -52,7 +53,7 @@ static __always_inline __u64 throttled_by(const struct wait *wait, __u64 now)
 
 static __always_inline void become_runnable(struct wait *wait, struct task_struct *task, __u64 now)
 {
-	struct cfs_rq *queue = has_run_queues() ? BPF_CORE_READ(task, se.cfs_rq) : NULL;
+	struct cfs_rq *queue = fair_queue_of(task);
 
 	wait->queue = (__u64)queue;
 	wait->clock_offset = throttle_clock(queue) - now * 1000;
@@ -90,9 +91,9 @@ static __always_inline struct wait *add_wait(struct sample *s, __u64 task)
 
 	if (is_new && wait) {
 		wait->cgroup_key = share ? s->head.context.cgroup_key : 0;
-		__sync_fetch_and_add(&waits_used, 1);
+		atomic_add(&waits_used, 1);
 		if (share)
-			__sync_fetch_and_add(&share->waits, 1);
+			atomic_add(&share->waits, 1);
 	}
 	return wait;
 }
@@ -104,9 +105,9 @@ __noinline int remove_wait(__u64 address, __u64 cgroup_key)
 
 	if (bpf_map_delete_elem(&waits, &task))
 		return 0;
-	__sync_fetch_and_add(&waits_used, -1);
+	atomic_add(&waits_used, -1);
 	if (share)
-		__sync_fetch_and_add(&share->waits, -1);
+		atomic_add(&share->waits, -1);
 	return 0;
 }
 
@@ -174,7 +175,7 @@ static __always_inline void switch_in(struct sample *s, struct task_struct *task
 		return;
 
 	/* Whoever takes `since` counts the time after it: a sweep may be at work on another CPU. */
-	__u64 since = __sync_lock_test_and_set(&wait->since, 0);
+	__u64 since = exchange(&wait->since, 0);
 	bool is_new = wait->one_in == NEW_TASK;
 	bool as_itself = is_new || (now - since) * wait->one_in > MAX_WEIGHED_WAIT;
 
@@ -213,7 +214,7 @@ static __always_inline void switch_out(struct sample *s, void *context, bool pre
 	struct task_struct *task = current_task();
 	__u64 key = bpf_get_current_task();
 
-	if (stopped || (task->flags & PF_KTHREAD))
+	if (stopped || (follow(task, flags) & PF_KTHREAD))
 		return;
 
 	struct wait *wait = bpf_map_lookup_elem(&waits, &key);
@@ -256,14 +257,14 @@ __noinline int count_untimed(void)
 	struct sample_counters *counters = take(s);
 
 	if (counters)
-		__sync_fetch_and_add(&counters->lost[LOSS_THREADS_FULL], s->head.weight);
+		atomic_add(&counters->lost[LOSS_THREADS_FULL], s->head.weight);
 	return 0;
 }
 
 /* For a thread with no entry. It may have been off the CPU since before it was selected. */
 static __always_inline struct wait *seed(struct sample *s, struct task_struct *task, __u64 now)
 {
-	__u64 switches = task->nvcsw + task->nivcsw;
+	__u64 switches = follow(task, nvcsw) + follow(task, nivcsw);
 
 	if (is_on_cpu(task) || !identify(SCRATCH_SWEEP, address_of(task)))
 		return NULL;
@@ -278,7 +279,7 @@ static __always_inline struct wait *seed(struct sample *s, struct task_struct *t
 	wait->began -= OLD_WAIT;
 	wait->one_in = 1;
 	if (is_on_cpu(task) || BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw) != switches)
-		__sync_val_compare_and_swap(&wait->since, now, 0);
+		compare_and_swap(&wait->since, now, 0);
 	return wait;
 }
 
@@ -309,11 +310,14 @@ static __always_inline void sweep(struct sample *s, struct seq_file *out, struct
 	struct wait *wait = bpf_map_lookup_elem(&waits, &key), *copy = &s->wait;
 
 	s->phase.word = phase.word; /* it cannot change: userspace is in this call */
-	if (!wait && !(task->flags & (PF_KTHREAD | PF_EXITING)))
+	if (!wait && !(follow(task, flags) & (PF_KTHREAD | PF_EXITING)))
 		wait = seed(s, task, now);
 	if (!wait)
 		return;
 	*copy = *wait;
+	/* Where compare_and_swap() is not atomic, `since` may have been left set by a race. */
+	if (!kernel_has(FEATURE_ATOMICS) && is_on_cpu(task))
+		return;
 	if (!copy->since || copy->since > now || !describe(s, SCRATCH_SWEEP, task))
 		return;
 	if (copy->claimed != copy->began && now - copy->began >= OLD_WAIT) {
@@ -322,7 +326,7 @@ static __always_inline void sweep(struct sample *s, struct seq_file *out, struct
 			return;
 		wait->claimed = copy->claimed = copy->began;
 	}
-	if (__sync_val_compare_and_swap(&wait->since, copy->since, now) != copy->since)
+	if (!compare_and_swap(&wait->since, copy->since, now))
 		return;
 	if (copy->woken)
 		wait->throttled = throttled_by(copy, now);
@@ -370,7 +374,7 @@ int on_new_task(__u64 *context)
 	struct sample *s = current_sample();
 	struct task_struct *task = (void *)context[0];
 
-	if (!s || stopped || (task->flags & PF_KTHREAD) ||
+	if (!s || stopped || (follow(task, flags) & PF_KTHREAD) ||
 	    !identify(SCRATCH_CURRENT, address_of(task)))
 		return 0;
 

@@ -2,43 +2,45 @@
 #pragma once
 
 #include "bpf/abi/probe.h"
+#include "bpf/compat/sched.h"
 #include "bpf/events/select.h"
 #include "bpf/unwind/mapping.h"
 
 #define MAX_CHILDREN 4096
 
 struct file_probe file_probe;
+__u64 kernel_address;
 char kernel_name[KERNEL_NAME_SIZE];
 
-struct child_search {
-	void *head, *node;
-	__u64 pid, found;
-};
+/* A walk through the caller's children. */
+__u64 child_head, child_node, child_pid;
 
-static long visit_child(__u32 index, struct child_search *search)
+static __always_inline __u64 child_at_node(void)
 {
-	search->node = (void *)kernel_word(search->node);
-
-	__u64 task = (__u64)search->node - bpf_core_field_offset(struct task_struct, sibling);
-
-	if (search->node == search->head)
-		return 1;
-	if ((__u64)visible_pid(task) == search->pid)
-		search->found = task;
-	return search->found != 0;
+	return child_node - bpf_core_field_offset(struct task_struct, sibling);
 }
 
-/* The caller's child with that pid, or the caller itself for 0. */
+__noinline int visit_child(void)
+{
+	child_node = kernel_word((void *)child_node);
+	return child_node != child_head && (__u64)visible_pid(child_at_node()) != child_pid;
+}
+
+DEFINE_LOOP(visit_child)
+
+/* The caller's child with that pid, or NULL; or the caller itself for 0. */
 static __always_inline struct task_struct *find_child(__u64 pid)
 {
-	void *self = (void *)bpf_get_current_task();
-	void *head = self + bpf_core_field_offset(struct task_struct, children);
-	struct child_search search = { head, head, pid, 0 };
+	__u64 self = bpf_get_current_task();
 
 	if (!pid)
-		return self;
-	repeat(MAX_CHILDREN, visit_child, &search);
-	return (void *)search.found;
+		return (void *)self;
+	child_head = child_node = self + bpf_core_field_offset(struct task_struct, children);
+	child_pid = pid;
+	repeat(MAX_CHILDREN, visit_child);
+	if (child_node == child_head || (__u64)visible_pid(child_at_node()) != pid)
+		return NULL;
+	return (void *)child_at_node();
 }
 
 /*
@@ -59,17 +61,32 @@ int probe_file(struct bpf_raw_tracepoint_args *context)
 	read_inode_key(BPF_CORE_READ(mapped, f_inode), &file_probe.mapped);
 	read_inode_key(BPF_CORE_READ(opened, f_inode), &file_probe.opened);
 	knows_run_queues = has_run_queues();
+	file_probe.system_call = regs_system_call(task_user_regs(current_task()));
 	file_probe.time = bpf_ktime_get_ns();
 	return 0;
 }
 
-/* The argument is a kernel address. */
+/* Writes the name of kernel_address to kernel_name. */
 SEC("raw_tp")
-int name_address(struct bpf_raw_tracepoint_args *context)
+int name_address(void *context)
 {
 	static const char format[] = "%ps";
-	__u64 address = context->args[0];
 
-	return bpf_snprintf(kernel_name, sizeof(kernel_name), format, &address, sizeof(address)) <
-	       0;
+	return bpf_snprintf(kernel_name, sizeof(kernel_name), format, &kernel_address,
+			    sizeof(kernel_address)) < 0;
+}
+
+/*
+ * Without FEATURE_SNPRINTF, only an iterator can print a name. This one runs over a map with one
+ * element. %pB is meant for return addresses, so it looks up the byte before.
+ */
+SEC("iter/bpf_map_elem")
+int print_address(struct bpf_iter__bpf_map_elem *context)
+{
+	static const char format[] = "%pB";
+	__u64 next = kernel_address + 1;
+
+	if (context->key)
+		bpf_seq_printf(context->meta->seq, format, sizeof(format), &next, sizeof(next));
+	return 0;
 }

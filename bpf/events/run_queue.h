@@ -4,18 +4,13 @@
  */
 #pragma once
 
+#include "bpf/compat/sched.h"
 #include "bpf/events/count.h"
 #include "bpf/events/select.h"
 
 #define MAX_QUEUED 1024
 /* In a longer queue only every Nth task is identified, and counts N times. */
 #define QUEUED_IDENTIFIED 8
-
-struct queue_walk {
-	struct rq *rq;
-	struct list_head *head, *node;
-	__u32 stride, first;
-};
 
 /* Tasks take turns on a CPU, so the same unselected ones are met at every tick of a phase. */
 static __always_inline bool identify_queued(struct sample *s, __u64 address)
@@ -44,35 +39,60 @@ __noinline int count_queued(__u64 address, __u32 weight)
 	struct sample_counters *counters = counters_for(s);
 
 	if (counters)
-		__sync_fetch_and_add(&counters->queued, weight);
+		atomic_add(&counters->queued, weight);
 	advance_sequence(s);
 	return 0;
 }
 
-static long visit_queued(__u32 index, struct queue_walk *walk)
+static __always_inline bool begin_next_list(struct queue_walk *walk)
 {
-	struct list_head *node = walk->node = (void *)kernel_word(walk->node);
-	struct task_struct *task =
-		(void *)node - bpf_core_field_offset(struct task_struct, se.group_node);
-
-	if ((__u64)task == bpf_get_current_task())
-		return 0;
-	if (node == walk->head || BPF_CORE_READ(task, se.cfs_rq, rq) != walk->rq)
-		return 1;
-	if (index % walk->stride == walk->first)
-		count_queued((__u64)task, walk->stride);
-	return 0;
+	if (walk->list == walk->lists)
+		return false;
+	walk->head = walk->node = run_list_at((void *)walk->rq, walk->list++, &walk->node_offset);
+	return true;
 }
 
-static __always_inline void count_run_queue(struct task_struct *task)
+__noinline int visit_queued(void)
 {
-	if (!has_run_queues() || !task->pid || task->se.cfs_rq->rq->nr_running < 2)
+	struct sample *s = current_sample();
+
+	if (!s)
+		return false;
+
+	struct queue_walk *walk = &s->queue;
+	__u64 node = kernel_word((void *)walk->node);
+	struct task_struct *task = (void *)node - walk->node_offset;
+
+	/* A node that was just taken off its list points to itself. */
+	if (node == walk->head || node == walk->node ||
+	    (__u64)BPF_CORE_READ(task, se.cfs_rq, rq) != walk->rq)
+		return begin_next_list(walk);
+	walk->node = node;
+	if ((__u64)task != bpf_get_current_task() && !walk->to_skip--) {
+		walk->to_skip = walk->stride - 1;
+		count_queued((__u64)task, walk->stride);
+	}
+	return true;
+}
+
+DEFINE_LOOP(visit_queued)
+
+static __always_inline void count_run_queue(struct sample *s, struct task_struct *task)
+{
+	if (!has_run_queues() || !follow(task, pid))
 		return;
 
-	struct queue_walk walk = { .rq = (void *)address_of(task->se.cfs_rq->rq) };
+	struct cfs_rq *own = follow(task, se.cfs_rq);
+	struct rq *rq = follow(own, rq);
+	struct queue_walk *walk = &s->queue;
+	__u32 running = follow(rq, nr_running);
 
-	walk.head = walk.node = (void *)walk.rq + bpf_core_field_offset(struct rq, cfs_tasks);
-	walk.stride = 1 + task->se.cfs_rq->rq->nr_running / QUEUED_IDENTIFIED;
-	walk.first = walk.stride > 1 ? bpf_get_prandom_u32() % walk.stride : 0;
-	repeat(MAX_QUEUED, visit_queued, &walk);
+	if (running < 2)
+		return;
+	*walk = (struct queue_walk){ .rq = address_of(rq),
+				     .lists = run_list_count(rq),
+				     .stride = 1 + running / QUEUED_IDENTIFIED };
+	if (walk->stride > 1)
+		walk->to_skip = bpf_get_prandom_u32() % walk->stride;
+	repeat(MAX_QUEUED, visit_queued); /* its first step finds no list, and begins one */
 }

@@ -1,6 +1,7 @@
 /* Reads a task's cgroups and namespaces, and says whether the user selected it. */
 #pragma once
 
+#include "bpf/compat/context.h"
 #include "bpf/events/maps.h"
 
 static __always_inline bool is_wanted(enum wanted_kind kind, __u32 slot, __u64 value)
@@ -86,6 +87,11 @@ static __always_inline __u64 cgroup_key_of(bool typed, struct task_struct *task,
 	return cgroup_key;
 }
 
+__noinline __u64 cgroup_key_at(__u64 task)
+{
+	return cgroup_key_of(false, (void *)task, NULL);
+}
+
 /* Cgroups are judged by their ancestors once. Userspace may then reject them by name. */
 static __always_inline bool cgroups_are_selected(__u64 task, __u64 cgroup_key)
 {
@@ -135,14 +141,18 @@ __noinline int identify_current(void)
 {
 	struct sample *s = current_sample();
 
-	return s && identify_task(true, current_task(), bpf_get_current_task(), &s->head.context,
-				  &s->head.key.pid);
+	if (!kernel_has(FEATURE_TYPED_TASK))
+		return identify(SCRATCH_CURRENT, bpf_get_current_task());
+	return s && identify_task(true, bpf_get_current_task_btf(), bpf_get_current_task(),
+				  &s->head.context, &s->head.key.pid);
 }
 
 /* All that an unselected task costs, if this CPU has just turned its cgroups down. */
 static __always_inline bool is_turned_down(struct sample *s, struct task_struct *task)
 {
-	__u64 cgroup_key = cgroup_key_of(true, task, NULL), tag = cgroup_key + phase.word;
+	__u64 cgroup_key = kernel_has(FEATURE_TYPED_TASK) ? cgroup_key_of(true, task, NULL)
+							  : cgroup_key_at(bpf_get_current_task());
+	__u64 tag = cgroup_key + phase.word;
 
 	if (s->turned_down == tag)
 		return true;
@@ -162,7 +172,7 @@ static __always_inline void read_comm(char *comm, struct task_struct *task)
 static __always_inline void name_task(struct sample *s, struct task_struct *task)
 {
 	s->head.key.context = s->head.context.id;
-	read_comm(s->head.key.process, task->group_leader);
+	read_comm(s->head.key.process, follow(task, group_leader));
 	if (config.threads)
 		read_comm(s->head.key.thread, task);
 }

@@ -22,12 +22,14 @@ __noinline int read_name(__u32 of_source)
 
 #include "bpf/unwind/list.h"
 
-static long search_thread(__u32 index, void *unused)
+__noinline int search_thread(void)
 {
 	struct sample *s = current_sample();
 
-	return !s || (s->step = runtime_search(&s->list, NULL)) != STEP_SKIP;
+	return s && (s->step = runtime_search(&s->list, NULL)) == STEP_SKIP;
 }
+
+DEFINE_LOOP(search_thread)
 
 __noinline int enter_thread(void)
 {
@@ -43,7 +45,7 @@ __noinline int enter_thread(void)
 	if (known && runtime_enter(w, NULL, *known))
 		return true;
 	runtime_begin_search(w, NULL);
-	repeat(MAX_THREAD_STATES, search_thread, NULL);
+	repeat(MAX_THREAD_STATES, search_thread);
 	if (s->step != STEP_FRAME)
 		return false;
 
@@ -84,20 +86,22 @@ __noinline int take_step(void)
 	return s ? (int)runtime_step(&s->list, NULL) : STEP_END;
 }
 
-static long walk_list_frame(__u32 index, void *unused)
+__noinline int walk_list_frame(void)
 {
 	struct sample *s = current_sample();
 
 	/* Several runtimes share the room for interpreted frames. */
 	if (!s || s->head.stack.frame_count >= FRAME_SLOTS - 2 * MAX_WALK_RUNTIMES)
-		return 1;
+		return false;
 	s->step = list_name_frame(&s->list, NULL, take_step());
 	if (s->step == STEP_FRAME && !send_code())
 		s->step = STEP_UNSENT;
 	if (s->step == STEP_FRAME || s->step == STEP_MARK)
 		add_frame(s, s->list.next.object, s->list.next.position);
-	return s->step >= STEP_END;
+	return s->step < STEP_END;
 }
+
+DEFINE_LOOP(walk_list_frame)
 
 /* Leaves STEP_UNSENT in the sample if the ring is full. */
 static __always_inline int walk_list(void)
@@ -117,7 +121,7 @@ static __always_inline int walk_list(void)
 		return 0;
 	s->step = STEP_SKIP;
 	add_frame(s, OBJECT_LIST, FRAME_INTERPRETED_BIT | s->runtime_vma.runtime);
-	repeat(MAX_LIST_STEPS, walk_list_frame, NULL);
+	repeat(MAX_LIST_STEPS, walk_list_frame);
 	if (s->step != STEP_END)
 		add_frame(s, OBJECT_TRUNCATED, FRAME_INTERPRETED_BIT);
 	return 0;

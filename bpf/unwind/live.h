@@ -4,7 +4,6 @@
 #include "bpf/unwind/frames.h"
 #include "bpf/unwind/mapping.h"
 
-#define FRAMES_IN_A_ROUND 8
 #define KERNEL_STACK_SIZE (MAX_KERNEL_FRAMES * sizeof(__u64))
 /* The libraries that a program is linked with are mapped first, and so highest. */
 #define MAX_SEARCHED_MAPPINGS 256
@@ -26,44 +25,38 @@ __noinline int native_frame(void)
 	       s->head.walk.next == UNWINDER_NATIVE;
 }
 
-static long native_frames(__u32 index, void *unused)
+DEFINE_LOOP(native_frame)
+
+/* Inlined, because the deepest calls of a walk come near the limits of 8 frames and 512 bytes. */
+static __always_inline void run_native(void)
 {
-	for (int i = 0; i < FRAMES_IN_A_ROUND; i++)
-		if (!native_frame())
-			return 1;
-	return 0;
+	repeat(MAX_USER_FRAMES + 1, native_frame);
 }
 
-__noinline int run_native(void)
+/* Puts the mapping at the search's address in the walk, if it holds a runtime of that style. */
+static __always_inline bool try_mapping(struct sample *s)
 {
-	return repeat(MAX_USER_FRAMES / FRAMES_IN_A_ROUND + 1, native_frames, NULL) < 0;
+	struct runtime_search *search = &s->search;
+
+	search->is_found = read_code_vma(SCRATCH_CURRENT, search->address) &&
+			   (s->found_vma.style & search->style);
+	if (search->is_found)
+		walk_meet_runtime(&s->head.walk, &s->found_vma);
+	return search->is_found;
 }
 
-/* Puts the mapping in the walk, if it holds a runtime of that style. */
-__noinline int try_runtime_at(__u64 address, __u32 style)
+/* Moves to the mapping below, unless it has found one. */
+__noinline int search_mapping(void)
 {
 	struct sample *s = current_sample();
 
-	if (!s || !read_code_vma(SCRATCH_CURRENT, address) || !(s->found_vma.style & style))
+	if (!s || try_mapping(s))
 		return false;
-	walk_meet_runtime(&s->head.walk, &s->found_vma);
-	return true;
+	s->search.address = start_of_range(s->mm, s->search.address) - 1;
+	return s->search.address != -1ULL;
 }
 
-struct runtime_search {
-	__u64 mm, address, found;
-	__u32 style;
-};
-
-static long search_mapping(__u32 index, struct runtime_search *search)
-{
-	if (try_runtime_at(search->address, search->style)) {
-		search->found = search->address;
-		return 1;
-	}
-	search->address = start_of_range(search->mm, search->address) - 1;
-	return search->address == -1ULL;
-}
+DEFINE_LOOP(search_mapping)
 
 /* Tries the program, and then each mapping from the stack down. The answer is kept as a hint. */
 __noinline int search_runtime(__u32 style)
@@ -74,20 +67,23 @@ __noinline int search_runtime(__u32 style)
 		return 0;
 
 	struct mm_struct *mm = (void *)s->mm;
-	struct runtime_search search = { s->mm, s->head.walk.state.first_sp, 0, style };
 	__u64 key = id_mix(id_mix(s->head.walk.process, style), BPF_CORE_READ(mm, exec_vm));
-	__u64 *known = bpf_map_lookup_elem(&hints, &key);
+	__u64 *known = bpf_map_lookup_elem(&hints, &key), none = 0;
 
-	if (known)
-		return *known && try_runtime_at(*known, style);
 	/* With no room for the answer, it would be searched for at every sample. */
-	if (bpf_map_update_elem(&hints, &key, &search.found, BPF_NOEXIST))
+	if (known ? !*known : bpf_map_update_elem(&hints, &key, &none, BPF_NOEXIST))
 		return 0;
-	if (try_runtime_at(BPF_CORE_READ(mm, start_code), style))
-		search.found = BPF_CORE_READ(mm, start_code);
-	else
-		repeat(MAX_SEARCHED_MAPPINGS, search_mapping, &search);
-	bpf_map_update_elem(&hints, &key, &search.found, BPF_ANY);
+	s->search.style = style;
+	s->search.address = known ? *known : BPF_CORE_READ(mm, start_code);
+	search_mapping();
+	if (known)
+		return 0;
+	if (!s->search.is_found) {
+		s->search.address = s->head.walk.state.first_sp;
+		repeat(MAX_SEARCHED_MAPPINGS, search_mapping);
+	}
+	if (s->search.is_found)
+		bpf_map_update_elem(&hints, &key, &s->search.address, BPF_ANY);
 	return 0;
 }
 
@@ -138,9 +134,10 @@ static __always_inline void walk_user(void *context)
 	}
 }
 
-static long add_kernel_frame(__u32 index, const __u32 *scratch)
+/* A caller's position is inside its call. */
+__noinline int add_kernel_frame(__u32 scratch, __u32 index)
 {
-	struct sample *s = sample_at(*scratch);
+	struct sample *s = sample_at(scratch);
 
 	if (s)
 		add_frame(s, 0, s->kernel_addresses[index & MAX_KERNEL_FRAMES] - (index > 0));
@@ -150,10 +147,9 @@ static long add_kernel_frame(__u32 index, const __u32 *scratch)
 /* `size` is what the helper that filled kernel_addresses returned. */
 __noinline int add_kernel_frames(__u32 scratch, __s64 size)
 {
-	__u32 argument = scratch;
-
-	if (size > 0)
-		repeat((__u64)size / sizeof(__u64), add_kernel_frame, &argument);
+#pragma nounroll
+	for (__s64 i = 0; i < MAX_KERNEL_FRAMES && i * (__s64)sizeof(__u64) < size; i++)
+		add_kernel_frame(scratch, i);
 	return 0;
 }
 
@@ -174,13 +170,15 @@ __noinline int read_user_regs(__u32 scratch, __u64 regs)
 static __always_inline void begin_user_walk(struct sample *s, __u32 scratch,
 					    struct task_struct *task)
 {
+	struct task_struct *leader = follow(task, group_leader);
+	struct mm_struct *mm = follow(task, mm);
 	struct walk *w = &s->head.walk;
 	bool is_32_bit = read_user_regs(scratch, address_of(task_user_regs(task)));
 
-	w->state.first_sp = task->mm->start_stack;
+	w->state.first_sp = follow(mm, start_stack);
 	w->thread_pointer = thread_pointer_of(task);
-	w->process = id_mix(id_mix(id_mix(0, s->head.key.pid), task->group_leader->start_time),
-			    task->self_exec_id);
+	w->process = id_mix(id_mix(id_mix(0, s->head.key.pid), follow(leader, start_time)),
+			    follow(task, self_exec_id));
 	w->status = WALK_MORE;
 	w->stop_with = is_32_bit ? TRUNCATED_32_BIT : 0;
 	w->next = UNWINDER_NATIVE;
@@ -190,7 +188,7 @@ static __always_inline void begin_user_walk(struct sample *s, __u32 scratch,
 	s->mm = (__u64)BPF_CORE_READ(task, mm);
 
 	/* A busy thread's next sample finds its mappings still there. */
-	__u64 version = mappings_version(task->mm);
+	__u64 version = mappings_version(mm);
 	__u64 space = id_mix(id_mix(w->process + s->mm, version), table_version);
 
 	if (!version || s->recent_of != space)

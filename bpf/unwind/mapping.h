@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/abi/probe.h"
+#include "bpf/compat/changes.h"
 #include "bpf/compat/find_vma.h"
 #include "bpf/unwind/tables.h"
 

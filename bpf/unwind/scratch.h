@@ -19,6 +19,20 @@
 /* The kernel offers the helpers used here only to programs with a GPL-compatible licence. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+/* A search for a runtime among the mappings of a process. */
+struct runtime_search {
+	__u64 address;
+	__u32 style, is_found;
+};
+
+/* A walk through the lists of tasks that wait for this CPU. */
+struct queue_walk {
+	__u64 rq, head, node;
+	__u32 node_offset; /* in a task */
+	__u32 list, lists; /* the next one, and how many there are */
+	__u32 stride, to_skip;
+};
+
 /* A sample in the making. The BPF stack is far too small for it. */
 struct sample {
 	struct deferred_record head; /* ends in the stack_record that `frames` belong to */
@@ -30,6 +44,8 @@ struct sample {
 	struct vma runtime_vma; /* of the runtime whose program is being called */
 	struct wait wait;
 	struct list_walk list;
+	struct runtime_search search;
+	struct queue_walk queue;
 	__u32 step; /* the last enum step_result of a list */
 	union phase phase;
 	__u64 mm;

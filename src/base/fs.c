@@ -98,6 +98,14 @@ int fs_open_in_root(int root, const char *format, ...)
 	return fs_reopen_regular(found);
 }
 
+DIR *fs_list_in_root(int root, const char *path)
+{
+	scoped_fd found = fs_find_in_root(root, path);
+	int fd = found >= 0 ? openat(found, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+
+	return fd >= 0 ? fdopendir(fd) : NULL;
+}
+
 int fs_path_of(int fd, char *path)
 {
 	char link[32];

@@ -1,6 +1,7 @@
 /* Files. These mirror system calls: failure is -1 or NULL with errno set. */
 #pragma once
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <stdbool.h>
 
@@ -26,6 +27,9 @@ int fs_find_in_root(int root, const char *path);
 
 /* The two above together. */
 printf_like(2, 3) int fs_open_in_root(int root, const char *format, ...);
+
+/* opendir(), with `root` as "/". */
+DIR *fs_list_in_root(int root, const char *path);
 
 /* The path that a descriptor was opened by. `path` takes PATH_MAX bytes. */
 int fs_path_of(int fd, char *path);

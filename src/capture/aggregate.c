@@ -76,6 +76,8 @@ static bool publish_entry(struct aggregate *aggregate, const struct entry *entry
 		sample.context->taken += entry->count;
 	else if (entry->kind == ENTRY_QUEUED)
 		sample.context->queued_time += entry->count * profile->period;
+	else if (entry->kind == ENTRY_UNLISTED)
+		sample.context->queue_incomplete = true;
 	else
 		profile_add_sample(profile, sample);
 	return true;

@@ -9,6 +9,7 @@ struct entry {
 		ENTRY_STACK,
 		ENTRY_TAKEN,
 		ENTRY_QUEUED,
+		ENTRY_UNLISTED, /* of a task whose time in the run queue cannot be counted */
 		ENTRY_LOST
 	} kind;
 	struct context *context;

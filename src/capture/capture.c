@@ -127,7 +127,7 @@ static struct config config_for(const struct capture_options *options)
 	return config;
 }
 
-/* Each CPU takes three descriptors, and each sampled file one. */
+/* Each CPU takes two descriptors, and each sampled file one. */
 static void raise_limits(void)
 {
 	struct rlimit files;
@@ -164,11 +164,11 @@ static int attach(struct parts *parts, const struct capture_options *options, st
 		task_contexts_scan(parts->contexts);
 	if (!(parts->sideband = sideband_create(&options->tuning, err)))
 		return -1;
-	if (pinning->adopt)
-		return 0;
-	if (sampler_start(parts->sampler, options->event, options->frequency, err))
+	if (sampler_start(parts->sampler, options->event, options->frequency, pinning, err))
 		return -1;
-	return pinning->directory ? sampler_pin(parts->sampler, pinning->directory, err) : 0;
+	if (!pinning->directory || pinning->adopt)
+		return 0;
+	return sampler_pin(parts->sampler, pinning->directory, err);
 }
 
 static int start(struct capture *capture, struct error *err)

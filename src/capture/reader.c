@@ -1,6 +1,8 @@
 #include "capture/reader.h"
 
+#include "base/log.h"
 #include "container/selection.h"
+#include "kernel/perf.h"
 
 #define DRAIN_INTERVAL (500 * MILLISECOND)
 #define EPOCH_LENGTH (30 * SECOND)
@@ -113,6 +115,9 @@ void reader_take_record(void *data, const void *record, size_t size)
 	case RECORD_JIT:
 		take_jit(reader, record);
 		break;
+	case RECORD_HOTPLUG:
+		reader->saw_hotplug = true;
+		break;
 	case RECORD_MKDIR:
 	case RECORD_RMDIR:
 		take_cgroup(reader, record);
@@ -163,10 +168,34 @@ static void read_sideband(struct parts *parts)
 	sideband_read(parts->sideband, sampler_kernel_time(parts->sampler), take_sideband, parts);
 }
 
+/* A CPU that has come online ran for a moment with no sideband ring, which is a loss. */
+static void follow_hotplugs(struct reader *reader)
+{
+	struct parts *parts = reader->parts;
+	struct error err;
+
+	reader->saw_hotplug = false;
+	for (int cpu = 0; cpu < perf_cpu_count(); cpu++) {
+		uint64_t time = sampler_take_hotplug(parts->sampler, cpu);
+
+		if (!time)
+			continue;
+		read_sideband(parts);
+		if (sideband_open_cpu(parts->sideband, cpu, &err) ||
+		    sampler_restart_cpu(parts->sampler, cpu, &err))
+			log_warning("CPU %d came online and is not sampled: %s", cpu, err.text);
+		take_sideband(parts,
+			      &(struct sideband_record){ .type = SIDEBAND_LOST, .time = time });
+		log_detail("CPU %d went offline or came online", cpu);
+	}
+}
+
 void reader_poll(struct reader *reader)
 {
 	sampler_consume(reader->parts->sampler);
 	read_sideband(reader->parts);
+	if (reader->saw_hotplug)
+		follow_hotplugs(reader);
 }
 
 /* ---- Counts ---- */
@@ -196,6 +225,9 @@ static void add_counters(struct reader *reader, const struct sample_counters *co
 			       .generation = generation };
 
 	aggregate_add(reader->aggregate, entry);
+	entry.kind = ENTRY_UNLISTED;
+	entry.count = counters->unlisted;
+	aggregate_add(reader->aggregate, entry);
 	add_taken(reader, entry, counters->taken);
 	for (int loss = 0; loss < LOSSES; loss++)
 		add_lost(reader, entry, losses[loss], counters->lost[loss]);
@@ -210,6 +242,7 @@ void reader_read_counters(struct reader *reader, bool ended, uint32_t generation
 				mem_dup(counters, sizeof(*counters)));
 		uint64_t news = counters->taken -= seen ? seen->taken : 0;
 
+		news |= counters->unlisted -= seen ? seen->unlisted : 0;
 		news |= counters->queued -= seen ? seen->queued : 0;
 		for (int loss = 0; loss < LOSSES; loss++)
 			news |= counters->lost[loss] -= seen ? seen->lost[loss] : 0;
@@ -255,6 +288,7 @@ void reader_drain(struct reader *reader, bool end_interval)
 	reader->next_drain = now + DRAIN_INTERVAL;
 	sampler_flip(sampler, new_epoch, ends, &reader->counts);
 	read_sideband(reader->parts);
+	follow_hotplugs(reader); /* their records are lost if the ring is full */
 
 	reader_read_counters(reader, ends, generation);
 	if (!is_recorder)

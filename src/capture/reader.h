@@ -20,7 +20,7 @@ struct reader {
 	size_t epoch_marks;
 	uint64_t taken;
 	uint64_t taken_in_vain; /* before the kernel learnt that their container is rejected */
-	bool saw_foreign_pid;
+	bool saw_foreign_pid, saw_hotplug;
 };
 
 void reader_deinit(struct reader *reader);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/options.h"
 #include "container/process.h"
+#include "kernel/features.h"
 #include "kernel/privilege.h"
 #include "kernel/sampler.h"
 #include "runtimes/runtime.h"
@@ -46,10 +47,7 @@ static void check_kernel(struct checkup *checkup)
 	struct error err;
 
 	uname(&system);
-	if (privilege_check_kernel(&err))
-		report(checkup, FAIL, "kernel", "%s", err.text);
-	else
-		report(checkup, FINE, "kernel", "Linux %s on %s", system.release, system.machine);
+	report(checkup, FINE, "kernel", "Linux %s on %s", system.release, system.machine);
 	if (privilege_check_btf(&err))
 		report(checkup, FAIL, "BTF", "%s", err.text);
 	else
@@ -62,7 +60,7 @@ static void check_capabilities(struct checkup *checkup)
 		if (capability_is_held(cap))
 			report(checkup, FINE, "capability", "%s, to %s", cap->name, cap->purpose);
 		else
-			report(checkup, cap->essential ? FAIL : WARN, "capability",
+			report(checkup, cap->need == NEEDED_TO_SAMPLE ? FAIL : WARN, "capability",
 			       "%s is missing, to %s\nrun as root, or grant it", cap->name,
 			       cap->purpose);
 	}
@@ -108,31 +106,43 @@ static void check_unwinders(struct checkup *checkup, struct sampler *sampler)
 	}
 }
 
+static void check_features(struct checkup *checkup, const struct sampler *sampler)
+{
+	scoped_buffer missing = {};
+
+	features_list_missing(sampler_features(sampler), &missing);
+	if (missing.count)
+		report(checkup, FINE, "BPF", "substitutes are used for what this kernel lacks: %s",
+		       missing.items);
+	if (!sampler_sees_run_queues(sampler))
+		report(checkup, WARN, "run queues",
+		       "this kernel has no group scheduling, so `top` cannot show WAIT%%\nuse --off-cpu");
+}
+
 static void check_sampling(struct checkup *checkup)
 {
 	struct sampler_options options = {
 		.config = { .has_v2 = true, .by_cgroup = true, .by_ns = true, .idle = true }
 	};
-	scoped(fd_vec_close) fd_vec events = {};
 	struct error err;
+	int cpus = event_try(&event_cpu_clock, &err);
 
-	if (event_open_all(&event_cpu_clock, 1, &events, &err))
+	if (cpus < 0)
 		report(checkup, FAIL, "perf events", "%s", err.text);
 	else
-		report(checkup, FINE, "perf events", "cpu-clock on %zu CPUs", events.count);
+		report(checkup, FINE, "perf events", "cpu-clock on %d CPUs", cpus);
 
 	tuning_complete(&options.tuning, 1, 1);
 
 	struct sampler *sampler = sampler_create(&options, &err);
 
-	if (sampler)
-		report(checkup, FINE, "BPF",
-		       "the sampler loads (%u instructions verified) and finds mappings",
-		       sampler_verified_instructions(sampler));
-	else
+	if (!sampler) {
 		report(checkup, FAIL, "BPF", "%s", err.text);
-	if (sampler)
-		check_unwinders(checkup, sampler);
+		return;
+	}
+	report(checkup, FINE, "BPF", "the sampler loads and finds mappings");
+	check_features(checkup, sampler);
+	check_unwinders(checkup, sampler);
 	sampler_destroy(sampler);
 }
 
@@ -143,10 +153,9 @@ static void check_events(struct checkup *checkup)
 	bool has_counters = false;
 
 	for (size_t i = 0; (event = event_at(i)); i++) {
-		scoped(fd_vec_close) fd_vec events = {};
 		struct error ignored;
 
-		if (event_open_all(event, 1, &events, &ignored))
+		if (event_try(event, &ignored) < 0)
 			continue;
 		has_counters |= event->measure == MEASURE_COUNTER;
 		buffer_printf(&names, "%s%s", names.count ? " " : "", event->name);

@@ -185,7 +185,7 @@ const struct option_spec option_specs[] = {
 	{ "exclude", 0, "GROUP", OPTIONS_SELECTION, parse_strings, FIELD(selector.excludes),
 	  "leave this group out" },
 	{ "by", 0, "KIND", OPTIONS_SELECTION, parse_by, FIELD(style.grouping),
-	  "container, pod, namespace, image, cgroup, host, ns:TYPE" },
+	  "container, pod, namespace, service, image, cgroup, host, ns:TYPE" },
 	{ "wait", 0, NULL, OPTIONS_SELECTION, parse_flag, FIELD(wait),
 	  "what is selected may be yet to start" },
 	{ "duration", 'd', "TIME", OPTIONS_SOURCE, parse_duration, ALL_OPTIONS,

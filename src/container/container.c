@@ -124,7 +124,8 @@ bool container_wants_naming(const struct container *container)
 
 bool container_is_settled(const struct container *container)
 {
-	return container->is_named || container->metadata.pod || container->tries >= PATIENT_TRIES;
+	return container->is_named || (container->metadata.pod && container->metadata.name) ||
+	       container->tries >= PATIENT_TRIES;
 }
 
 static bool drop_if_older(void *container, void *time)

@@ -137,6 +137,25 @@ int layout_choose(const char *const *paths, int count)
 	return best;
 }
 
+/* A static pod's uid is a hash with no dashes. systemd's names have underscores for dashes. */
+char *layout_pod_uid(const char *path)
+{
+	const size_t hash_length = 32;
+	char *uid = NULL;
+
+	for (const char *at = path; (at = strstr(at, "pod"));) {
+		size_t length = strspn(at += strlen("pod"), HEX_DIGITS "-_");
+
+		if (length != UUID_LENGTH && length != hash_length)
+			continue;
+		free(uid);
+		uid = mem_strndup(at, length);
+	}
+	for (char *underscore = uid; underscore && (underscore = strchr(underscore, '_'));)
+		*underscore = '-';
+	return uid;
+}
+
 char *layout_systemd_twin(const char *path, const char **container_id)
 {
 	scoped_buffer twin = {};

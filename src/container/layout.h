@@ -22,5 +22,8 @@ bool layout_parse(const char *path, struct layout *layout);
  */
 int layout_choose(const char *const *paths, int count);
 
+/* The uid of the deepest pod in a path, with either cgroup driver. To be freed; else NULL. */
+char *layout_pod_uid(const char *path);
+
 /* The systemd driver's path for a /kubepods/... path, down to the pod. To be freed; else NULL. */
 char *layout_systemd_twin(const char *path, const char **container_id);

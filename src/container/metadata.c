@@ -18,6 +18,7 @@ void metadata_deinit(struct metadata *metadata)
 	free(metadata->name);
 	free(metadata->pod);
 	free(metadata->kube_namespace);
+	free(metadata->service);
 	free(metadata->image);
 	*metadata = (struct metadata){};
 }
@@ -52,7 +53,7 @@ static const char *text_of(struct json_object *value)
 	return usable ? json_object_get_string(value) : NULL;
 }
 
-static void fill(char **field, const char *text)
+void metadata_fill(char **field, const char *text)
 {
 	if (!*field && text && *text)
 		*field = mem_strndup(text, MAX_METADATA_VALUE);
@@ -78,22 +79,43 @@ static void read_kubernetes(struct json_object *labels, struct metadata *metadat
 
 	metadata->is_pause = !strcmp(type, "sandbox") || !strcmp(name, "POD");
 	if (metadata->is_pause)
-		fill(&metadata->name, "pause");
+		metadata_fill(&metadata->name, "pause");
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		for (size_t key = 0; key < ARRAY_SIZE(fields[i].keys); key++)
-			fill(fields[i].field, text_of(member(labels, fields[i].keys[key])));
+			metadata_fill(fields[i].field,
+				      text_of(member(labels, fields[i].keys[key])));
+}
+
+/* Docker Compose and ECS say in labels what a container is one replica of. */
+static void read_service(struct json_object *labels, struct metadata *metadata)
+{
+	static const char *const keys[][2] = {
+		{ "com.docker.compose.project", "com.docker.compose.service" },
+		{ "com.amazonaws.ecs.task-definition-family", "com.amazonaws.ecs.container-name" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		const char *group = text_of(member(labels, keys[i][0]));
+		const char *part = text_of(member(labels, keys[i][1]));
+		scoped_free char *service = group && part ? mem_printf("%s/%s", group, part) : NULL;
+
+		metadata_fill(&metadata->service, service);
+		metadata->is_pause |= service && !strcmp(part, "~internal~ecs~pause");
+	}
 }
 
 static bool read_docker(int root, const char *directory, const char *id, struct metadata *metadata)
 {
 	scoped_json json = read_json(root, directory, id, "config.v2.json");
+	struct json_object *labels = member(member(json, "Config"), "Labels");
 	const char *name = text_of(member(json, "Name"));
 
 	if (!name)
 		return false;
-	read_kubernetes(member(member(json, "Config"), "Labels"), metadata);
-	fill(&metadata->name, name + (*name == '/'));
-	fill(&metadata->image, text_of(member(member(json, "Config"), "Image")));
+	read_kubernetes(labels, metadata);
+	read_service(labels, metadata);
+	metadata_fill(&metadata->name, name + (*name == '/'));
+	metadata_fill(&metadata->image, text_of(member(member(json, "Config"), "Image")));
 	metadata->runtime = "docker";
 	return true;
 }
@@ -135,7 +157,7 @@ static bool read_containerd(int root, const char *directory, const char *id,
 	if (!strcmp(text_basename(directory), "moby"))
 		return false; /* Docker's, and only Docker knows its name */
 	read_kubernetes(annotations, metadata);
-	fill(&metadata->name, text_of(member(annotations, "nerdctl/name")));
+	metadata_fill(&metadata->name, text_of(member(annotations, "nerdctl/name")));
 	metadata->runtime = "containerd";
 	return true;
 }
@@ -169,8 +191,8 @@ static bool read_podman(int root, const char *directory, const char *file, const
 		/* CRI-O keeps the same list, but its real names are in the container's own file. */
 		if (member(details, "pod-name"))
 			return false;
-		fill(&metadata->name, text_of(json_object_array_get_idx(names, 0)));
-		fill(&metadata->image, text_of(member(details, "image-name")));
+		metadata_fill(&metadata->name, text_of(json_object_array_get_idx(names, 0)));
+		metadata_fill(&metadata->image, text_of(member(details, "image-name")));
 		metadata->is_pause =
 			metadata->name &&
 			!strcmp(metadata->name + strspn(metadata->name, "0123456789abcdef"),
@@ -200,17 +222,15 @@ static bool read_log_name(char *name, const char *id, struct metadata *metadata)
 
 	if (!name)
 		return false;
-	fill(&metadata->pod, pod);
-	fill(&metadata->kube_namespace, kube_namespace);
-	fill(&metadata->name, name);
+	metadata_fill(&metadata->pod, pod);
+	metadata_fill(&metadata->kube_namespace, kube_namespace);
+	metadata_fill(&metadata->name, name);
 	return true;
 }
 
 static bool read_kubelet(int root, const char *directory, const char *id, struct metadata *metadata)
 {
-	scoped_fd found = fs_find_in_root(root, directory);
-	int fd = found >= 0 ? openat(found, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-	scoped_dir logs = fd >= 0 ? fdopendir(fd) : NULL;
+	scoped_dir logs = fs_list_in_root(root, directory);
 
 	for (struct dirent *entry; logs && (entry = readdir(logs));)
 		if (read_log_name(entry->d_name, id, metadata))

@@ -9,12 +9,15 @@
 
 /* Any may be NULL. All but `runtime` are owned. */
 struct metadata {
-	char *name, *pod, *kube_namespace, *image;
+	char *name, *pod, *kube_namespace, *service, *image;
 	const char *runtime;
 	bool is_pause;
 };
 
 void metadata_deinit(struct metadata *metadata);
+
+/* Sets a field to a copy of `text`, unless it is set already or `text` is NULL or empty. */
+void metadata_fill(char **field, const char *text);
 
 /* A directory in which a runtime keeps its containers. */
 enum store_kind {

@@ -51,9 +51,10 @@ static void run_naming(struct job_call *call)
 		*id ? stores_read(&stores, cgroup, id, pid, &metadata) : STORE_UNREADABLE;
 	bool found = read == STORE_FOUND;
 	uint64_t age = read == STORE_UNCLAIMED ? process_age(pid) : 0;
-	const char *texts[] = { cgroup,	       id,	     metadata.runtime,
-				metadata.name, metadata.pod, metadata.kube_namespace,
-				metadata.image };
+	const char *texts[] = { cgroup,		  id,
+				metadata.runtime, metadata.name,
+				metadata.pod,	  metadata.kube_namespace,
+				metadata.service, metadata.image };
 
 	message_add(&call->answer, found);
 	message_add(&call->answer, age);
@@ -65,10 +66,7 @@ static void run_naming(struct job_call *call)
 
 static void fill(char **field, struct cursor *answer)
 {
-	const char *text = cursor_string(answer);
-
-	if (!*field && *text)
-		*field = mem_strdup(text);
+	metadata_fill(field, cursor_string(answer));
 }
 
 static void complete_naming(struct job *job, struct job_outcome *outcome)
@@ -94,6 +92,7 @@ static void complete_naming(struct job *job, struct job_outcome *outcome)
 	fill(&metadata->name, answer);
 	fill(&metadata->pod, answer);
 	fill(&metadata->kube_namespace, answer);
+	fill(&metadata->service, answer);
 	fill(&metadata->image, answer);
 	read_stores(answer, &container->all->stores);
 	container_end_try(container, found, age);

@@ -5,6 +5,7 @@
 #include "base/fs.h"
 #include "base/host.h"
 #include "base/text.h"
+#include "container/pod_logs.h"
 #include "container/process.h"
 
 #define MAX_ANCESTORS 64
@@ -143,23 +144,33 @@ static const struct store *known_store(const struct stores *stores, size_t i)
 	return i < ARRAY_SIZE(usual) ? &usual[i] : NULL;
 }
 
+static bool read_from_known(const struct stores *stores, int root, const char *id,
+			    struct metadata *metadata)
+{
+	const struct store *store;
+
+	for (size_t i = 0; root >= 0 && (store = known_store(stores, i)); i++)
+		if (metadata_read(store->kind, root, store->directory, id, metadata))
+			return true;
+	return false;
+}
+
 enum store_answer stores_read(struct stores *stores, const char *cgroup, const char *id, pid_t pid,
 			      struct metadata *metadata)
 {
-	const struct store *store;
 	struct monitor monitor;
 	bool has_monitor = find_monitor(cgroup, pid, &monitor);
 
 	if (has_monitor && read_from_monitor(stores, &monitor, id, metadata))
 		return STORE_FOUND;
-	for (int of_host = 0; of_host <= 1; of_host++) {
-		scoped_fd root =
-			of_host ? host_open_other_root() : fs_open(O_PATH | O_DIRECTORY, "/");
 
-		for (size_t i = 0; root >= 0 && (store = known_store(stores, i)); i++)
-			if (metadata_read(store->kind, root, store->directory, id, metadata))
-				return STORE_FOUND;
-	}
+	scoped_fd own = fs_open(O_PATH | O_DIRECTORY, "/");
+	scoped_fd host = host_open_other_root();
+
+	if (read_from_known(stores, own, id, metadata) ||
+	    read_from_known(stores, host, id, metadata) ||
+	    pod_logs_read(own, cgroup, pid, metadata) || pod_logs_read(host, cgroup, pid, metadata))
+		return STORE_FOUND;
 	return has_monitor ? STORE_UNREADABLE : STORE_UNCLAIMED;
 }
 

@@ -188,6 +188,7 @@ static bool read_labels(struct task_contexts *contexts, const struct context *co
 	labels->name = container->metadata.name;
 	labels->pod = container->metadata.pod;
 	labels->kube_namespace = container->metadata.kube_namespace;
+	labels->service = container->metadata.service;
 	labels->image = container->metadata.image;
 	labels->runtime = container->metadata.runtime;
 	labels->is_pause = container->metadata.is_pause;

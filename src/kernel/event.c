@@ -86,8 +86,8 @@ const struct event *event_find(const char *name, struct error *err)
  * The kernel's own pacing of software events overshoots after a burst and then misses the next, so
  * the sampler sees each one and paces itself.
  */
-int event_open_all(const struct event *event, unsigned int frequency, fd_vec *fds,
-		   struct error *err)
+int event_open(const struct event *event, unsigned int frequency, int cpu, int *fd,
+	       struct error *err)
 {
 	struct perf_event_attr attr = {
 		.type = event->type,
@@ -99,7 +99,7 @@ int event_open_all(const struct event *event, unsigned int frequency, fd_vec *fd
 		.disabled = 1,
 	};
 
-	if (!perf_open_all(&attr, event->name, fds, err))
+	if (!perf_open_on(&attr, cpu, event->name, fd, err))
 		return 0;
 	if (!attr.freq || (err->code != ENOENT && err->code != EOPNOTSUPP && err->code != EINVAL))
 		return -1;
@@ -109,4 +109,18 @@ int event_open_all(const struct event *event, unsigned int frequency, fd_vec *fd
 		err,
 		"most virtual machines have none: leave out -e, or see `ctrprof doctor` for the events that it has");
 	return -1;
+}
+
+int event_try(const struct event *event, struct error *err)
+{
+	int online = 0;
+
+	for (int cpu = 0; cpu < perf_cpu_count(); cpu++) {
+		scoped_fd fd = -1;
+
+		if (event_open(event, 1, cpu, &fd, err))
+			return -1;
+		online += fd >= 0;
+	}
+	return online;
 }

@@ -3,7 +3,7 @@
 #include <bpf/libbpf.h>
 #include <sys/syscall.h>
 
-#include "kernel/privilege.h"
+#include "kernel/denial.h"
 
 int perf_open(struct perf_event_attr *attr, int pid, int cpu)
 {
@@ -11,18 +11,18 @@ int perf_open(struct perf_event_attr *attr, int pid, int cpu)
 	return (int)syscall(SYS_perf_event_open, attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-int perf_open_all(struct perf_event_attr *attr, const char *what, fd_vec *fds, struct error *err)
+int perf_cpu_count(void)
 {
-	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
-		int fd = perf_open(attr, -1, cpu);
+	return MAX(libbpf_num_possible_cpus(), 1);
+}
 
-		if (fd >= 0) {
-			vec_push(fds, fd);
-		} else if (errno != ENODEV) { /* offline */
-			error_format(err, errno, "open a perf event for %s on CPU %d", what, cpu);
-			privilege_explain_perf(err);
-			return -1;
-		}
-	}
-	return fds->count ? 0 : error_set(err, "found no CPU in /sys/devices/system/cpu/possible");
+int perf_open_on(struct perf_event_attr *attr, int cpu, const char *what, int *fd,
+		 struct error *err)
+{
+	*fd = perf_open(attr, -1, cpu);
+	if (*fd >= 0 || errno == ENODEV)
+		return 0;
+	error_format(err, errno, "open a perf event for %s on CPU %d", what, cpu);
+	denial_explain_perf(err);
+	return -1;
 }

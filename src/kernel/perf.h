@@ -8,5 +8,9 @@
 
 int perf_open(struct perf_event_attr *attr, int pid, int cpu);
 
-/* Appends a descriptor for each CPU that is online. `what` is for the error. */
-int perf_open_all(struct perf_event_attr *attr, const char *what, fd_vec *fds, struct error *err);
+/* With those that are offline. */
+int perf_cpu_count(void);
+
+/* For all tasks on one CPU. `*fd` is -1 if that is offline. `what` is for the error. */
+int perf_open_on(struct perf_event_attr *attr, int cpu, const char *what, int *fd,
+		 struct error *err);

@@ -40,9 +40,22 @@ int pins_save_link(struct bpf_link *link, const char *directory, size_t number, 
 
 	if (bpf_obj_pin(bpf_link__fd(link), path))
 		return error_errno(err, "pin %s", path);
-	/* Or libbpf would disable the perf event when it is destroyed, pinned or not. */
-	bpf_link__disconnect(link);
 	return 0;
+}
+
+int pins_save_program(int program, const char *directory, struct error *err)
+{
+	scoped_free char *path = mem_printf("%s/program", directory);
+
+	return bpf_obj_pin(program, path) ? error_errno(err, "pin %s", path) : 0;
+}
+
+int pins_open_program(const char *directory, struct error *err)
+{
+	scoped_free char *path = mem_printf("%s/program", directory);
+	int fd = bpf_obj_get(path);
+
+	return fd < 0 ? error_errno(err, "adopt %s", path) : fd;
 }
 
 int pins_reuse(struct bpf_object *object, const char *directory, struct error *err)

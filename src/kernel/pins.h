@@ -12,8 +12,11 @@ int pins_open(const char *path);
 
 int pins_save_maps(struct bpf_object *object, const char *directory, struct error *err);
 
-/* From now on, destroying `link` only lets go of it. */
 int pins_save_link(struct bpf_link *link, const char *directory, size_t number, struct error *err);
+
+/* The program on perf events. A later daemon needs it for CPUs that come online. */
+int pins_save_program(int program, const char *directory, struct error *err);
+int pins_open_program(const char *directory, struct error *err);
 
 /* Before loading: makes the object use the pinned maps, and load only what userspace runs. */
 int pins_reuse(struct bpf_object *object, const char *directory, struct error *err);

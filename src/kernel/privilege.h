@@ -11,7 +11,11 @@
 struct capability {
 	const char *name;
 	int number;
-	bool essential;
+	enum {
+		NEEDED_TO_SAMPLE,
+		NEEDED_FOR_NAMES,
+		NEEDED_RARELY
+	} need;
 	bool admin_will_do; /* CAP_SYS_ADMIN includes it */
 	const char *purpose;
 };
@@ -19,19 +23,16 @@ struct capability {
 /* Ends with a NULL name. */
 extern const struct capability capabilities[];
 
+bool privilege_holds(int capability);
 bool capability_is_held(const struct capability *capability);
 
-/* Fails without an essential capability, and warns of the others. */
+/* Fails without a capability that sampling needs, and warns of those that names need. */
 int privilege_check(struct error *err);
 int privilege_check_btf(struct error *err);
-int privilege_check_kernel(struct error *err);
 
-/* Add the likely cause to an error from bpf() or perf_event_open(). */
-void privilege_explain_bpf(struct error *err);
-void privilege_explain_perf(struct error *err);
-
-/* The inode number of ctrprof's PID namespace, or 0 if that is the host's. */
+/* The inode number of ctrprof's own namespace, or 0 if that is the host's. */
 unsigned int privilege_own_pid_namespace(void);
+unsigned int privilege_own_user_namespace(void);
 
 /* A number in /proc/sys/kernel, or `otherwise`. */
 long kernel_setting(const char *name, long otherwise);

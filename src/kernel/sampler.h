@@ -34,19 +34,33 @@ struct sampler_options {
 struct sampler *sampler_create(const struct sampler_options *options, struct error *err);
 void sampler_destroy(struct sampler *sampler);
 
-/* Reports cgroups and execs from now on. Call it before looking up the selected cgroups' ids. */
+/* The set of enum feature that it uses. */
+uint32_t sampler_features(const struct sampler *sampler);
+
+/* Reports cgroups, execs and CPUs from now on. Call it before looking up the selected cgroups' ids.
+ */
 int sampler_watch(struct sampler *sampler, struct error *err);
 int sampler_want(struct sampler *sampler, struct wanted wanted, struct error *err);
 void sampler_unwant(struct sampler *sampler, struct wanted wanted);
+
+/* Adopted pins are sampling already, but need this too. */
 int sampler_start(struct sampler *sampler, const struct event *event, unsigned int frequency,
-		  struct error *err);
+		  const struct pinning *pinning, struct error *err);
 void sampler_stop(struct sampler *sampler);
+
+/*
+ * The kernel's time when a CPU went offline or came online, if it has since the last call; or 0.
+ * Its perf events have then ended, and it must be restarted.
+ */
+uint64_t sampler_take_hotplug(struct sampler *sampler, int cpu);
+int sampler_restart_cpu(struct sampler *sampler, int cpu, struct error *err);
 
 /* Counts the waits in progress, and hands those that have no stack yet to on_record. */
 void sampler_sweep_waits(struct sampler *sampler);
 bool sampler_still_waits(const struct sampler *sampler, struct waiter_id waiter);
 
-/* Whether counters count the tasks that wait for a CPU. */
+/* Whether counters can count the tasks that wait for a CPU, and whether they do. */
+bool sampler_sees_run_queues(const struct sampler *sampler);
 bool sampler_counts_queues(const struct sampler *sampler);
 
 /* Pins all that sampling needs, and last sampler_build_pin(), which says whose pins they are. */
@@ -95,7 +109,7 @@ size_t sampler_epoch_capacity(const struct sampler *sampler);
 bool sampler_probe_file(struct sampler *sampler, pid_t helper, uint64_t address, int fd,
 			struct file_probe *probe);
 
-/* As the kernel prints it with %ps; "" on failure. */
+/* Its symbol; the address in hex if the kernel knows none; or "" on failure. */
 void sampler_name_kernel_address(struct sampler *sampler, uint64_t address,
 				 char name[KERNEL_NAME_SIZE]);
 
@@ -120,6 +134,3 @@ int sampler_load_unwinder(struct sampler *sampler, uint32_t runtime, struct curs
 bool sampler_set_runtime(struct sampler *sampler, uint64_t file,
 			 const struct runtime_file *runtime);
 bool sampler_keeps_lines(const struct sampler *sampler);
-
-/* How many instructions the verifier went through for the largest program. */
-unsigned int sampler_verified_instructions(const struct sampler *sampler);

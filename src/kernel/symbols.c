@@ -35,8 +35,6 @@ const char *kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address
 		    address < symbols->announced.items[i].end)
 			return symbols->announced.items[i].name;
 
-	/* It answers "name", "name [module]", or the address again. */
 	sampler_name_kernel_address(symbols->sampler, address, symbols->found);
-	symbols->found[strcspn(symbols->found, " ")] = '\0';
 	return symbols->found[0] && !text_after(symbols->found, "0x") ? symbols->found : NULL;
 }

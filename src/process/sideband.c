@@ -6,12 +6,14 @@
 #include <time.h>
 
 #include "base/buffer.h"
+#include "base/log.h"
 #include "kernel/perf.h"
 
 /* A ring with less room than this may have dropped a record; perf says so only with the next. */
 #define ROOM_FOR_A_RECORD 512
 
 struct ring {
+	int fd;
 	struct perf_event_mmap_page *page;
 	size_t size;	    /* of the data, which follows that page */
 	uint64_t last_time; /* of the last record that was read */
@@ -25,26 +27,29 @@ struct copy {
 };
 
 struct sideband {
-	fd_vec events;
-	VEC(struct ring) rings;
+	VEC(struct ring) rings; /* by CPU; one that is offline has no page */
+	size_t ring_size;
 	int epoll;
 	bool build_ids;
 	struct buffer bytes;
 	VEC(struct copy) copies;
 };
 
+/* The ring takes the descriptor, even if it fails. */
 static bool ring_map(struct ring *ring, int fd, size_t size)
 {
 	void *memory = mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
-	*ring = (struct ring){ memory == MAP_FAILED ? NULL : memory, size, 0, 0 };
+	*ring = (struct ring){ fd, memory == MAP_FAILED ? NULL : memory, size, 0, 0 };
 	return ring->page;
 }
 
-static void ring_unmap(struct ring *ring)
+static void ring_close(struct ring *ring)
 {
 	if (ring->page)
 		munmap(ring->page, getpagesize() + ring->size);
+	ring->page = NULL;
+	fd_close(&ring->fd);
 }
 
 static void ring_copy(const struct ring *ring, uint64_t position, void *out, size_t size)
@@ -75,12 +80,12 @@ static bool flag_stays_put(bool plain_first)
 	scoped_fd first_fd = perf_open(&first, 0, -1);
 	scoped_fd second_fd = perf_open(&second, 0, -1);
 	scoped_fd program = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
-	scoped(ring_unmap) struct ring plain = {};
-	scoped(ring_unmap) struct ring flagged = {};
+	scoped(ring_close) struct ring plain = { .fd = -1 };
+	scoped(ring_close) struct ring flagged = { .fd = -1 };
 	struct perf_event_header plain_header, flagged_header;
 
-	if (!ring_map(&plain, plain_first ? first_fd : second_fd, 2UL * getpagesize()) ||
-	    !ring_map(&flagged, plain_first ? second_fd : first_fd, 2UL * getpagesize()))
+	if (!ring_map(&plain, take_fd(plain_first ? &first_fd : &second_fd), 2UL * getpagesize()) ||
+	    !ring_map(&flagged, take_fd(plain_first ? &second_fd : &first_fd), 2UL * getpagesize()))
 		return false;
 
 	void *code = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, program, 0);
@@ -97,33 +102,42 @@ bool sideband_build_ids_are_safe(void)
 	return flag_stays_put(true) && flag_stays_put(false);
 }
 
-static int open_rings(struct sideband *sideband, size_t size, struct error *err)
+static bool has_build_ids(void)
+{
+	struct perf_event_attr attr = mapping_event(true);
+	scoped_fd fd = perf_open(&attr, 0, -1);
+
+	if (fd >= 0 || errno != EINVAL)
+		return true;
+	log_warning("mmap-build-ids is ignored: MMAP2 records have build ids from Linux 5.12");
+	return false;
+}
+
+int sideband_open_cpu(struct sideband *sideband, int cpu, struct error *err)
 {
 	struct perf_event_attr attr = mapping_event(sideband->build_ids);
+	struct epoll_event ready = { .events = EPOLLIN };
+	struct ring *ring = &sideband->rings.items[cpu];
+	int fd;
 
 	attr.comm = attr.comm_exec = attr.task = attr.ksymbol = 1;
 	attr.sample_id_all = attr.use_clockid = attr.watermark = 1;
 	attr.sample_type = PERF_SAMPLE_TIME;
 	attr.clockid = CLOCK_MONOTONIC;
-	attr.wakeup_watermark = size / 4;
-	if (perf_open_all(&attr, "processes and mappings", &sideband->events, err))
+	attr.wakeup_watermark = sideband->ring_size / 4;
+	ring_close(ring);
+	if (perf_open_on(&attr, cpu, "processes and mappings", &fd, err))
 		return -1;
-
-	vec_for_each(event, &sideband->events) {
-		struct epoll_event ready = { .events = EPOLLIN };
-		struct ring ring;
-
-		if (!ring_map(&ring, *event, size)) {
-			error_format(err, errno, "map a perf ring of %zu KiB", size / KIB);
-			error_hint(
-				err,
-				"grant CAP_IPC_LOCK, raise `ulimit -l`, or pass --tune sideband-kib=16");
-			return -1;
-		}
-		vec_push(&sideband->rings, ring);
-		if (epoll_ctl(sideband->epoll, EPOLL_CTL_ADD, *event, &ready))
-			return error_errno(err, "watch a perf ring");
+	if (fd < 0)
+		return 0;
+	if (!ring_map(ring, fd, sideband->ring_size)) {
+		error_format(err, errno, "map a perf ring of %zu KiB", sideband->ring_size / KIB);
+		error_hint(err,
+			   "grant CAP_IPC_LOCK, raise `ulimit -l`, or pass --tune sideband-kib=16");
+		return -1;
 	}
+	if (epoll_ctl(sideband->epoll, EPOLL_CTL_ADD, fd, &ready))
+		return error_errno(err, "watch a perf ring");
 	return 0;
 }
 
@@ -131,11 +145,16 @@ struct sideband *sideband_create(const struct tuning *tuning, struct error *err)
 {
 	struct sideband *sideband = mem_new(struct sideband);
 
-	sideband->build_ids = tuning->mmap_build_ids || sideband_build_ids_are_safe();
+	sideband->build_ids =
+		tuning->mmap_build_ids ? has_build_ids() : sideband_build_ids_are_safe();
+	sideband->ring_size = tuning->sideband_kib * KIB;
 	sideband->epoll = epoll_create1(EPOLL_CLOEXEC);
-	if (open_rings(sideband, tuning->sideband_kib * KIB, err)) {
-		sideband_destroy(sideband);
-		return NULL;
+	for (int cpu = 0; cpu < perf_cpu_count(); cpu++) {
+		vec_push(&sideband->rings, (struct ring){ .fd = -1 });
+		if (sideband_open_cpu(sideband, cpu, err)) {
+			sideband_destroy(sideband);
+			return NULL;
+		}
 	}
 	return sideband;
 }
@@ -145,8 +164,7 @@ void sideband_destroy(struct sideband *sideband)
 	if (!sideband)
 		return;
 	vec_for_each(ring, &sideband->rings)
-		ring_unmap(ring);
-	fd_vec_close(&sideband->events);
+		ring_close(ring);
 	fd_close(&sideband->epoll);
 	free(sideband->rings.items);
 	free(sideband->bytes.items);
@@ -208,7 +226,8 @@ void sideband_read(struct sideband *sideband, uint64_t time, sideband_handler *h
 
 	sideband->bytes.count = sideband->copies.count = 0;
 	vec_for_each(ring, &sideband->rings)
-		lost_after = MIN(lost_after, copy_records(sideband, ring, time));
+		if (ring->page)
+			lost_after = MIN(lost_after, copy_records(sideband, ring, time));
 	vec_sort(&sideband->copies, compare_copies);
 	vec_for_each(copy, &sideband->copies) {
 		sideband_record_parse(sideband->bytes.items + copy->position, copy->size,

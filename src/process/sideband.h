@@ -9,6 +9,9 @@ struct sideband;
 struct sideband *sideband_create(const struct tuning *tuning, struct error *err);
 void sideband_destroy(struct sideband *sideband);
 
+/* Replaces the ring of a CPU that has gone offline or come online. Read the old one first. */
+int sideband_open_cpu(struct sideband *sideband, int cpu, struct error *err);
+
 /* Readable when a ring is filling up. Until then, records wait to be asked for. */
 int sideband_fd(const struct sideband *sideband);
 

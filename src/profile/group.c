@@ -5,6 +5,7 @@
 static const char *const names[] = {
 	[BY_CONTAINER] = "container", [BY_POD] = "pod",	      [BY_KUBE_NAMESPACE] = "namespace",
 	[BY_IMAGE] = "image",	      [BY_CGROUP] = "cgroup", [BY_HOST] = "host",
+	[BY_SERVICE] = "service",
 };
 
 const char *grouping_name(const struct grouping *grouping)
@@ -32,10 +33,9 @@ bool grouping_parse(struct grouping *grouping, const char *text)
 
 static void add_container(struct buffer *name, const struct profile_context *context)
 {
-	if (context->name && context->pod && context->kube_namespace)
-		buffer_printf(name, "%s/%s/%s", context->kube_namespace, context->pod,
-			      context->name);
-	else if (context->name)
+	if ((context->name || context->id) && context->pod && context->kube_namespace)
+		buffer_printf(name, "%s/%s/", context->kube_namespace, context->pod);
+	if (context->name)
 		buffer_add_string(name, context->name);
 	else if (context->id)
 		buffer_printf(name, "%.*s", SHORT_ID_LENGTH, context->id);
@@ -61,6 +61,8 @@ void group_name(const struct grouping *grouping, const struct profile_context *c
 		buffer_printf(name, "%s/%s", context->kube_namespace, context->pod);
 	else if (grouping->by == BY_KUBE_NAMESPACE && context->kube_namespace)
 		buffer_add_string(name, context->kube_namespace);
+	else if (grouping->by == BY_SERVICE && context->service)
+		buffer_add_string(name, context->service);
 	else if (grouping->by == BY_IMAGE && context->image)
 		buffer_add_string(name, context->image);
 	else if (grouping->by == BY_CGROUP && context->cgroup)

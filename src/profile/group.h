@@ -12,6 +12,7 @@ struct grouping {
 		BY_IMAGE,
 		BY_CGROUP,
 		BY_HOST,
+		BY_SERVICE,
 		BY_NS
 	} by;
 	enum namespace_type ns_type;
@@ -19,7 +20,7 @@ struct grouping {
 
 #define NAMESPACE_TYPE_LIST "cgroup, ipc, mnt, net, pid, time, user or uts"
 #define GROUPING_CHOICES                                                                           \
-	"container, pod, namespace, image, cgroup, host or ns:TYPE, where TYPE is " NAMESPACE_TYPE_LIST
+	"container, pod, namespace, service, image, cgroup, host or ns:TYPE, where TYPE is " NAMESPACE_TYPE_LIST
 
 #define SHORT_ID_LENGTH 12
 

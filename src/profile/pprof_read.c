@@ -307,6 +307,7 @@ static void add_sample(struct reader *reader, struct labels *labels, uint64_t co
 	context->may_be_any = labels->unattributed;
 	context->is_listed = labels->listed;
 	context->queue_measured = labels->queue_measured;
+	context->queue_incomplete = labels->queue_incomplete;
 	context->limit.measured = labels->limit_measured;
 	context->limit.cpus = (double)labels->limit_millicpus / 1000;
 	if (!reader->version) {

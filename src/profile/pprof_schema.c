@@ -12,6 +12,7 @@ const struct label_spec label_specs[] = {
 	{ "container_cgroup_id", AT(context.container_cgroup_id), true, false },
 	{ "pod", AT(context.pod), false, false },
 	{ "namespace", AT(context.kube_namespace), false, false },
+	{ "service", AT(context.service), false, false },
 	{ "image", AT(context.image), false, false },
 	{ "runtime", AT(context.runtime), false, false },
 	{ "pause", AT(pause), true, false },
@@ -31,6 +32,7 @@ const struct label_spec label_specs[] = {
 	{ "throttled_periods", AT(context.limit.throttled_periods), true, true },
 	{ "throttled_ns", AT(context.limit.throttled_time), true, true },
 	{ "runqueue_measured", AT(queue_measured), true, true },
+	{ "runqueue_incomplete", AT(queue_incomplete), true, true },
 	{ "runqueue_ns", AT(context.queued_time), true, true },
 	{},
 };

@@ -72,7 +72,8 @@ struct labels {
 	struct profile_context context;
 	struct profile_sample sample;
 	const char *truncation, *wait;
-	uint64_t pause, unattributed, listed, limit_measured, limit_millicpus, queue_measured;
+	uint64_t pause, unattributed, listed, limit_measured, limit_millicpus;
+	uint64_t queue_measured, queue_incomplete;
 };
 
 struct label_spec {

@@ -119,13 +119,15 @@ void profile_set_context(struct profile *profile, struct profile_context *contex
 			 const struct profile_context *labels)
 {
 	uint64_t taken = context->taken, queued_time = context->queued_time;
+	bool queue_incomplete = context->queue_incomplete;
 
 	*context = *labels;
 	context->taken = taken;
 	context->queued_time = queued_time;
+	context->queue_incomplete = queue_incomplete;
 	adopt(profile, &context->host, &context->cgroup, &context->container_cgroup, &context->id,
 	      &context->name, &context->pod, &context->kube_namespace, &context->image,
-	      &context->runtime, &context->limit.cgroup);
+	      &context->runtime, &context->service, &context->limit.cgroup);
 }
 
 struct profile_context *profile_join_context(struct profile *profile,
@@ -148,6 +150,7 @@ struct profile_context *profile_join_context(struct profile *profile,
 	context->taken += labels->taken;
 	context->queued_time += labels->queued_time;
 	context->queue_measured |= labels->queue_measured;
+	context->queue_incomplete |= labels->queue_incomplete;
 	context->is_listed |= own.is_listed;
 	if (own.limit.measured)
 		context->limit = own.limit;

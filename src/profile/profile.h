@@ -75,14 +75,16 @@ struct profile_context {
 	const char *container_cgroup; /* `cgroup` or an ancestor */
 	uint64_t container_cgroup_id;
 	const char *id, *name, *pod, *kube_namespace, *image, *runtime;
+	const char *service; /* Docker Compose's PROJECT/SERVICE, or ECS's FAMILY/CONTAINER */
 	bool is_pause;
 	bool may_be_any; /* samples lost before their task was known: no selection rules them out */
 	bool is_listed;	 /* it belongs in a table even with no samples */
 	struct namespace_id namespaces[NAMESPACE_TYPES];
 	struct profile_limit limit;
 	bool queue_measured;
-	uint64_t queued_time; /* that its threads waited for a CPU, throttling apart */
-	uint64_t taken;	      /* as the sampler counted it, apart from what became of each sample */
+	bool queue_incomplete; /* some threads are of a scheduling class that was not measured */
+	uint64_t queued_time;  /* that its threads waited for a CPU, throttling apart */
+	uint64_t taken; /* as the sampler counted it, apart from what became of each sample */
 };
 
 struct profile_sample {

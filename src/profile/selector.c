@@ -116,6 +116,9 @@ bool selector_name_matches(enum name_option option, const char *pattern,
 	selector_name_of(option, context, &full);
 	if (!full.count)
 		return false;
+	if (option == SELECT_CONTAINER && strchr(pattern, '/') &&
+	    glob_matches(pattern, context->service))
+		return true;
 	if (option == SELECT_POD && !strchr(pattern, '/'))
 		return glob_matches(pattern, context->pod);
 	if (option == SELECT_CONTAINER && !strchr(pattern, '/'))

@@ -6,6 +6,7 @@
 /* A row while it is being built. */
 struct draft {
 	struct table_row row;
+	bool queue_incomplete;
 	uint64_t busiest;
 	bool listed, unlimited;
 	VEC(const struct profile_context *) limits; /* one under each limit that counts */
@@ -29,6 +30,7 @@ static void merge_labels(struct profile_context *kept, const struct profile_cont
 	keep_if_equal(&kept->id, other->id);
 	keep_if_equal(&kept->pod, other->pod);
 	keep_if_equal(&kept->kube_namespace, other->kube_namespace);
+	keep_if_equal(&kept->service, other->service);
 	keep_if_equal(&kept->image, other->image);
 	keep_if_equal(&kept->runtime, other->runtime);
 }
@@ -85,6 +87,7 @@ static void add_context(struct map *drafts, const char *name, const struct profi
 	draft->row.taken += context->taken;
 	draft->row.queued_time += context->queued_time;
 	draft->row.queue_measured |= context->queue_measured;
+	draft->queue_incomplete |= context->queue_incomplete;
 	draft->listed |= context->is_listed && !context->is_pause;
 	add_limit(draft, context);
 }
@@ -123,6 +126,7 @@ static void finish_row(struct table *table, struct draft *draft)
 {
 	struct table_row *row = &draft->row;
 
+	row->queue_measured &= !draft->queue_incomplete;
 	if (table->is_off_cpu) {
 		row->queued_time = row->waits[REASON_RUNQUEUE] * MICROSECOND;
 		row->queue_measured = true;

@@ -51,7 +51,7 @@ struct series {
 	double figures[FIGURES];
 	struct profile_limit limit; /* for one interval; repeated on each context */
 	uint64_t last_seen;
-	bool is_listed, is_present, is_scraped;
+	bool is_listed, is_present, is_scraped, queue_is_unknown;
 };
 
 static void destroy_series(void *series)
@@ -155,6 +155,7 @@ void metrics_add(struct metrics *metrics, const struct profile *profile)
 		if (context->limit.measured && context->limit.periods >= series->limit.periods)
 			series->limit = context->limit;
 		series->is_listed |= context->is_listed && !context->is_pause;
+		series->queue_is_unknown |= !context->queue_measured || context->queue_incomplete;
 		series->is_present = true;
 		series->is_scraped = false;
 		series->last_seen = clock_now();
@@ -193,6 +194,8 @@ static void write_series(const char *name, const struct series *series, enum fig
 		fprintf(out, "ctrprof_%s{%s,reason=\"%.*s\"} %.15g\n", name, series->labels.items,
 			(int)strlen(mark) - 2, mark + 1, series->figures[WAITS + wait]);
 	}
+	if (figure == QUEUED && series->queue_is_unknown)
+		return;
 	if (figure != WAITS && (figure < LIMIT || figure > THROTTLED || series->figures[LIMIT] > 0))
 		fprintf(out, "ctrprof_%s{%s} %.15g\n", name, series->labels.items,
 			series->figures[figure]);

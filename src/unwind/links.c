@@ -159,6 +159,8 @@ static bool load_unwinder(struct links *links, uint32_t id)
 		links->unwinders[id] = verified < 0 ? UNWINDER_REFUSED : UNWINDER_LOADED;
 		if (verified < 0)
 			log_warning("%s will have native stacks only: %s", runtime->name, err.text);
+		else if (!verified) /* kernels before 5.16 do not say */
+			log_detail("the unwinder of %s is loaded", runtime->name);
 		else
 			log_detail(
 				"the unwinder of %s is loaded: the verifier went through %d instructions",

@@ -14,6 +14,7 @@ enum {
 	IMAGE,
 	PID_NS,
 	NET_NS,
+	SERVICE,
 	CGROUP,
 	COLUMNS
 };
@@ -32,6 +33,7 @@ static struct cells cells_of(const struct table_row *row)
 	text_add_printable(&cells.text[ID], id);
 	text_add_printable(&cells.text[RUNTIME], labels->runtime ?: "-");
 	text_add_printable(&cells.text[IMAGE], labels->image ?: "-");
+	text_add_printable(&cells.text[SERVICE], labels->service ?: "-");
 	text_add_printable(&cells.text[CGROUP], labels->container_cgroup ?: "-");
 	for (int column = PID_NS; column <= NET_NS; column++) {
 		uint32_t ino =
@@ -45,16 +47,19 @@ static struct cells cells_of(const struct table_row *row)
 void listing_print(const struct table *table, FILE *out)
 {
 	static const char *const headings[COLUMNS] = { "NAME",	 "ID",	   "RUNTIME", "IMAGE",
-						       "PID-NS", "NET-NS", "CGROUP" };
+						       "PID-NS", "NET-NS", "SERVICE", "CGROUP" };
 	scoped_vec VEC(struct cells) rows = {};
 	scoped_buffer line = {};
 	size_t widths[COLUMNS] = {};
+	bool has_services = false;
 
 	vec_push(&rows, (struct cells){});
 	for (int column = 0; column < COLUMNS; column++)
 		buffer_add_string(&rows.items[0].text[column], headings[column]);
-	vec_for_each(row, &table->rows)
+	vec_for_each(row, &table->rows) {
 		vec_push(&rows, cells_of(row));
+		has_services |= row->labels.service != NULL;
+	}
 	vec_for_each(cells, &rows)
 		for (int column = 0; column < COLUMNS; column++)
 			widths[column] =
@@ -62,7 +67,7 @@ void listing_print(const struct table *table, FILE *out)
 
 	vec_for_each(cells, &rows) {
 		buffer_clear(&line);
-		for (int column = 0; column < CGROUP; column++)
+		for (int column = 0; column < (has_services ? CGROUP : SERVICE); column++)
 			columns_add(&line, cells->text[column].items, widths[column] + 2);
 		fprintf(out, "%s%s\n", line.items, cells->text[CGROUP].items);
 		for (int column = 0; column < COLUMNS; column++)
@@ -98,6 +103,7 @@ static struct json_object *identity_of(const struct table_row *row)
 	json_object_object_add(object, "image", json_text(labels->image));
 	json_object_object_add(object, "pod", json_text(labels->pod));
 	json_object_object_add(object, "namespace", json_text(labels->kube_namespace));
+	json_object_object_add(object, "service", json_text(labels->service));
 	json_object_object_add(object, "cgroup", json_text(labels->cgroup));
 	json_object_object_add(object, "cgroup_id",
 			       labels->cgroup_id ? json_object_new_uint64(labels->cgroup_id)

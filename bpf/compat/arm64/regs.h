@@ -4,6 +4,12 @@
 #define MODE_MASK 0xf
 #define MODE_32_BIT 0x10
 
+/* A field of a task, as of its last context switch: a thread sets it without telling the kernel. */
+#define THREAD_POINTER thread.uw.tp_value
+
+/* Where a task's registers are saved, in the kernels that have no helper for it. */
+#define USER_REGS_IN_STACK (16384 - bpf_core_type_size(struct pt_regs___arm64))
+
 /* The layout is ABI. A perf event gives these, and a task's saved registers begin with them. */
 struct sample_regs {
 	__u64 x[31], sp, pc, pstate;
@@ -34,10 +40,4 @@ static __always_inline bool read_regs(const struct sample_regs *saved, struct un
 	state->after_call = regs_system_call(saved) >= 0;
 	state->interrupted = 1;
 	return kernel_word(&saved->pstate) & MODE_32_BIT;
-}
-
-/* As of its last context switch: a thread sets it without telling the kernel. */
-static __always_inline __u64 thread_pointer_of(struct task_struct *task)
-{
-	return task->thread.uw.tp_value;
 }

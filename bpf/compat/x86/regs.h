@@ -3,6 +3,12 @@
 
 #define USER32_CS 0x23
 
+/* A field of a task. */
+#define THREAD_POINTER thread.fsbase
+
+/* Where a task's registers are saved, in the kernels that have no helper for it. */
+#define USER_REGS_IN_STACK (16384 - sizeof(struct sample_regs))
+
 /* The layout is ABI. A perf event gives these, and a task's kernel stack begins with them. */
 struct sample_regs {
 	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
@@ -35,9 +41,4 @@ static __always_inline bool read_regs(const struct sample_regs *saved, struct un
 		.interrupted = 1,
 	};
 	return (__u16)r.cs == USER32_CS;
-}
-
-static __always_inline __u64 thread_pointer_of(struct task_struct *task)
-{
-	return task->thread.fsbase;
 }

@@ -1,0 +1,113 @@
+/* Run queues, and throttling. */
+#pragma once
+
+#include "bpf/compat/task.h"
+
+/* Without group scheduling, a task does not point to its queue. */
+static __always_inline bool has_run_queues(void)
+{
+	return bpf_core_field_exists(struct sched_entity, cfs_rq);
+}
+
+/* The queue that a CPU limit would throttle it on. NULL for a real-time or deadline task. */
+static __always_inline struct cfs_rq *fair_queue_of(struct task_struct *task)
+{
+	if (!has_run_queues() || BPF_CORE_READ(task, prio) < MAX_RT_PRIO)
+		return NULL;
+	return BPF_CORE_READ(task, se.cfs_rq);
+}
+
+/* A CPU keeps its runnable tasks in lists: one for each class, or for each real-time priority. */
+enum {
+	RUN_LIST_FAIR,
+	RUN_LIST_EXT,
+	RUN_LIST_REAL_TIME,
+};
+
+/* With real-time group scheduling, those lists hold groups, which have lists of their own. */
+static __always_inline bool has_real_time_lists(void)
+{
+	return !bpf_core_field_exists(struct sched_rt_entity, my_q);
+}
+
+/* How many of its lists may have tasks. */
+static __always_inline __u32 run_list_count(struct rq *rq)
+{
+	if (has_real_time_lists() && BPF_CORE_READ(rq, rt.rt_nr_running))
+		return RUN_LIST_REAL_TIME + MAX_RT_PRIO;
+	return bpf_core_field_exists(rq->scx.runnable_list) ? RUN_LIST_EXT + 1 : RUN_LIST_FAIR + 1;
+}
+
+/* Returns the address of a list's head, or 0; and where its node lies in a task. */
+static __always_inline __u64 run_list_at(struct rq *rq, __u32 list, __u32 *node_offset)
+{
+	if (list == RUN_LIST_FAIR) {
+		*node_offset = bpf_core_field_offset(struct task_struct, se.group_node);
+		return (__u64)rq + bpf_core_field_offset(rq->cfs_tasks);
+	}
+	if (list >= RUN_LIST_REAL_TIME) {
+		*node_offset = bpf_core_field_offset(struct task_struct, rt.run_list);
+		return (__u64)rq + bpf_core_field_offset(rq->rt.active.queue) +
+		       (__u64)(list - RUN_LIST_REAL_TIME) * bpf_core_type_size(struct list_head);
+	}
+	if (!bpf_core_field_exists(rq->scx.runnable_list))
+		return 0;
+	*node_offset = bpf_core_field_offset(struct task_struct, scx.runnable_node);
+	return (__u64)rq + bpf_core_field_offset(rq->scx.runnable_list);
+}
+
+/* Whether it is in one of those lists while it waits. A deadline task's priority is negative. */
+static __always_inline bool waits_in_run_list(struct task_struct *task)
+{
+	return follow(task, prio) >= (has_real_time_lists() ? 0 : MAX_RT_PRIO);
+}
+
+static __always_inline bool is_throttled(struct cfs_rq *queue)
+{
+	return bpf_core_field_exists(queue->throttle_count) && BPF_CORE_READ(queue, throttle_count);
+}
+
+/* For a task on a run queue. From 6.12, one that sleeps may stay there for a while. */
+static __always_inline bool waits_for_cpu(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->se.sched_delayed) && BPF_CORE_READ(task, se.sched_delayed))
+		return false;
+	return !is_throttled(fair_queue_of(task));
+}
+
+/* The clock of time_throttled(), as of the queue's last update. */
+static __always_inline __u64 throttle_clock(struct cfs_rq *queue)
+{
+	if (!bpf_core_field_exists(queue->throttle_count))
+		return 0;
+
+	struct rq *rq = BPF_CORE_READ(queue, rq);
+
+	if (bpf_core_field_exists(queue->throttled_clock_self))
+		return BPF_CORE_READ(rq, clock);
+	if (!bpf_core_field_exists(queue->throttled_clock_pelt))
+		return BPF_CORE_READ(rq, clock_task);
+	return BPF_CORE_READ(rq, clock_pelt) - BPF_CORE_READ(rq, lost_idle_time);
+}
+
+/*
+ * How long one cgroup's queue on one CPU has been throttled in all, by its own limit or one above.
+ * Before 6.6 only the load tracker keeps that, whose clock runs slow on a busy, slowed-down CPU.
+ */
+static __always_inline __u64 time_throttled(struct cfs_rq *queue, __u64 clock)
+{
+	struct cfs_rq___5_10 *oldest = (void *)queue;
+	__u64 total = 0, since = 0;
+
+	if (bpf_core_field_exists(queue->throttled_clock_self)) {
+		total = BPF_CORE_READ(queue, throttled_clock_self_time);
+		since = BPF_CORE_READ(queue, throttled_clock_self);
+	} else if (bpf_core_field_exists(queue->throttled_clock_pelt_time)) {
+		total = BPF_CORE_READ(queue, throttled_clock_pelt_time);
+		since = is_throttled(queue) ? BPF_CORE_READ(queue, throttled_clock_pelt) : 0;
+	} else if (bpf_core_field_exists(oldest->throttled_clock_task_time)) {
+		total = BPF_CORE_READ(oldest, throttled_clock_task_time);
+		since = is_throttled(queue) ? BPF_CORE_READ(oldest, throttled_clock_task) : 0;
+	}
+	return total + (since && (__s64)(clock - since) > 0 ? clock - since : 0);
+}

@@ -1,0 +1,137 @@
+/* Selects tasks, and starts, stops and pins the programs. */
+#include "kernel/batch.h"
+#include "kernel/pins.h"
+#include "kernel/sampler_private.h"
+
+void sampler_detach(struct sampler *sampler)
+{
+	vec_for_each(link, &sampler->links)
+		bpf_link__destroy(*link);
+	vec_free(&sampler->links);
+	cpu_events_close(&sampler->events);
+}
+
+static int attach(struct sampler *sampler, const struct bpf_program *program, struct error *err)
+{
+	struct bpf_link *link = bpf_program__attach(program);
+
+	if (!link)
+		return error_errno(err, "attach to %s", bpf_program__section_name(program));
+	vec_push(&sampler->links, link);
+	return 0;
+}
+
+int sampler_watch(struct sampler *sampler, struct error *err)
+{
+	__typeof__(sampler->bpf->progs) *programs = &sampler->bpf->progs;
+	const struct bpf_program *watchers[] = { programs->on_exec, programs->on_mkdir,
+						 programs->on_rmdir, programs->on_hotplug };
+
+	for (size_t i = 0; i < ARRAY_SIZE(watchers); i++)
+		if (attach(sampler, watchers[i], err))
+			return -1;
+	return 0;
+}
+
+int sampler_want(struct sampler *sampler, struct wanted wanted, struct error *err)
+{
+	if (bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.wanted), &wanted, &(__u32){ 0 },
+				BPF_ANY))
+		return error_set(err, "too many selectors: the limit is %u",
+				 bpf_map__max_entries(sampler->bpf->maps.wanted));
+	return 0;
+}
+
+void sampler_unwant(struct sampler *sampler, struct wanted wanted)
+{
+	bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.wanted), &wanted);
+}
+
+static int start_waits(struct sampler *sampler, struct error *err)
+{
+	__typeof__(sampler->bpf->progs) *programs = &sampler->bpf->progs;
+
+	if (attach(sampler, programs->on_wakeup, err) || attach(sampler, programs->on_switch, err))
+		return -1;
+	return attach(sampler, programs->on_new_task, err);
+}
+
+static int adopt_program(struct sampler *sampler, const char *directory, struct error *err)
+{
+	sampler->events.program = sampler->adopted_program = pins_open_program(directory, err);
+	return sampler->adopted_program < 0 ? -1 : 0;
+}
+
+int sampler_start(struct sampler *sampler, const struct event *event, unsigned int frequency,
+		  const struct pinning *pinning, struct error *err)
+{
+	sampler->is_started = true;
+	sampler->events = (struct cpu_events){
+		.event = event,
+		.frequency = frequency,
+		.program = bpf_program__fd(sampler->bpf->progs.on_sample),
+		.holder = pinning->directory ? bpf_map__fd(sampler->bpf->maps.held_events) : -1,
+	};
+	if (pinning->adopt)
+		return measures_waits(sampler) ? 0
+					       : adopt_program(sampler, pinning->directory, err);
+	batch_empty(sampler->bpf->maps.verdicts); /* of execs before the selection was complete */
+	if (measures_waits(sampler))
+		return start_waits(sampler, err);
+	for (size_t cpu = 0; cpu < sampler->cpu_count; cpu++)
+		if (cpu_events_open(&sampler->events, (int)cpu, err))
+			return -1;
+	return 0;
+}
+
+uint64_t sampler_take_hotplug(struct sampler *sampler, int cpu)
+{
+	__u64 *time = &sampler->cpus[cpu].hotplug_time;
+
+	if (!sampler->is_started || !__atomic_load_n(time, __ATOMIC_RELAXED))
+		return 0;
+	return __atomic_exchange_n(time, 0, __ATOMIC_SEQ_CST);
+}
+
+int sampler_restart_cpu(struct sampler *sampler, int cpu, struct error *err)
+{
+	return measures_waits(sampler) ? 0 : cpu_events_open(&sampler->events, cpu, err);
+}
+
+/* For waits the programs stay, since userspace must still learn when one ends. */
+void sampler_stop(struct sampler *sampler)
+{
+	sampler->is_started = false;
+	if (measures_waits(sampler))
+		sampler->bpf->bss->stopped = true;
+	else
+		sampler_detach(sampler);
+}
+
+char *sampler_build_pin(void)
+{
+	return mem_strdup(PIN_BUILD_PREFIX BPF_SOURCES_ID);
+}
+
+int sampler_pin(struct sampler *sampler, const char *directory, struct error *err)
+{
+	scoped_free char *name = sampler_build_pin();
+	scoped_free char *mark = mem_printf("%s/%s", directory, name);
+
+	if (pins_save_maps(sampler->bpf->obj, directory, err) ||
+	    (!measures_waits(sampler) &&
+	     pins_save_program(sampler->events.program, directory, err)))
+		return -1;
+	for (size_t i = 0; i < sampler->links.count; i++)
+		if (pins_save_link(sampler->links.items[i], directory, i, err))
+			return -1;
+	return bpf_obj_pin(bpf_map__fd(sampler->bpf->maps.cpus), mark)
+		       ? error_errno(err, "pin %s", mark)
+		       : 0;
+}
+
+void sampler_reject(struct sampler *sampler, uint64_t cgroup_key)
+{
+	bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.verdicts), &cgroup_key,
+			    &(__u32){ VERDICT_SKIP }, BPF_ANY);
+}

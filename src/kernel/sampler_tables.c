@@ -1,0 +1,51 @@
+/* Gives the programs unwind tables and runtimes. */
+#include "kernel/batch.h"
+#include "kernel/sampler_private.h"
+#include "kernel/unwinders.h"
+
+bool sampler_link_chunk(struct sampler *sampler, struct chunk_key key, const struct chunk *chunk)
+{
+	return !bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.chunks), &key, chunk, BPF_ANY);
+}
+
+void sampler_unlink_chunk(struct sampler *sampler, struct chunk_key key)
+{
+	bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.chunks), &key);
+}
+
+void sampler_forget_rules(struct sampler *sampler)
+{
+	volatile __u64 *version = &sampler->bpf->bss->table_version;
+
+	__atomic_store_n(version, id_mix(*version, 1), __ATOMIC_SEQ_CST);
+}
+
+int sampler_load_unwinder(struct sampler *sampler, uint32_t runtime, struct cursor object,
+			  struct error *err)
+{
+	return unwinder_load(sampler->bpf->obj, runtime, object, measures_waits(sampler), err);
+}
+
+bool sampler_set_runtime(struct sampler *sampler, uint64_t file, const struct runtime_file *runtime)
+{
+	int fd = bpf_map__fd(sampler->bpf->maps.runtime_files);
+
+	if (!runtime)
+		return !bpf_map_delete_elem(fd, &file);
+	if (bpf_map_update_elem(fd, &file, runtime, BPF_ANY))
+		return false;
+	batch_empty(sampler->bpf->maps.hints); /* some say that a process has no runtime */
+	sampler->bpf->bss->runtime_styles |= runtime->style;
+	sampler_forget_rules(sampler); /* and with them the mappings that each CPU remembers */
+	return true;
+}
+
+bool sampler_keeps_lines(const struct sampler *sampler)
+{
+	return sampler->bpf->rodata->config.lines;
+}
+
+int sampler_pool_fd(const struct sampler *sampler)
+{
+	return bpf_map__fd(sampler->bpf->maps.pool);
+}
