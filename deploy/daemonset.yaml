@@ -4,6 +4,8 @@
 #   kubectl label namespace ctrprof pod-security.kubernetes.io/enforce=privileged
 #   kubectl -n ctrprof create secret generic ctrprof --from-literal=token="$(openssl rand -hex 16)"
 #   kubectl apply -f daemonset.yaml
+#
+# It is meant to work as it is on the usual nodes. docs/install.md says how to tighten it for yours.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -46,9 +48,10 @@ spec:
               memory: 1Gi # reading a large program's debug information takes the most
           securityContext:
             readOnlyRootFilesystem: true
-            allowPrivilegeEscalation: false
             seccompProfile:
               type: RuntimeDefault
+            seLinuxOptions:
+              type: spc_t # an ordinary container's label may not read other containers' files
             appArmorProfile:
               type: Unconfined # the default profile forbids reading the node's own processes
             capabilities:
@@ -62,7 +65,10 @@ spec:
                 - SETUID # with the next: so that the HTTP server and the parsers run as nobody
                 - SETGID
                 - KILL # to end a parser that hangs
-                # - SYS_ADMIN # only where kernel.perf_event_paranoid is above 2, as on Debian and Ubuntu
+                - SYS_NICE # to open a short-lived container's files in time on a busy node
+                - IPC_LOCK # to map perf rings when other profilers have used up root's allowance
+                - SYS_RESOURCE # before Linux 5.11: to lift the limit on BPF maps' memory
+                - SYS_ADMIN # for perf events on Debian and Ubuntu, and under CRI-O up to 1.35.0
           volumeMounts:
             - name: token
               mountPath: /secret
