@@ -13,7 +13,7 @@ $(O)/asan/%.o: %.c
 	$(Q)mkdir -p $(@D)
 	$(call say,CC,$<) $(CLANG) $(FOREIGN) $(OUR_CFLAGS) $(CPPFLAGS) -Wno-string-concatenation -O1 -g $(SANITIZE) -MD -MP -c -o $@ $<
 
-$(O)/asan/src/kernel/sampler.o: $(SKELETON)
+$(filter $(O)/asan/src/kernel/%,$(UNIT_SOURCES:%.c=$(O)/asan/%.o)): $(SKELETON)
 $(filter $(O)/asan/src/runtimes/%,$(UNIT_SOURCES:%.c=$(O)/asan/%.o)): $(RUNTIME_OBJECTS)
 
 $(O)/asan/libctrprof.a: $(UNIT_SOURCES:%.c=$(O)/asan/%.o)
@@ -57,7 +57,7 @@ CART_gcc5 := g++ -gdwarf-5
 CART_clang4 := clang++ -gdwarf-4
 CART_clang5 := clang++ -gdwarf-5
 
-WORKLOADS := $(addprefix $(W)/,work waits jit deep stalling_fs python-shared Chains.class hostile library.so library-stripped.so \
+WORKLOADS := $(addprefix $(W)/,work waits jit deep deny scheduler.bpf.o stalling_fs python-shared Chains.class hostile library.so library-stripped.so \
 	$(addprefix job-,$(JOB_VARIANTS) $(shell seq 101 150)) \
 	$(addprefix stacks-,plain fp lld mold) $(addprefix cart-,gcc4 gcc5 clang4 clang5) \
 	crab-legacy crab-v0 gopher gopher-pie gopher-cgo gopher-cgopie gopher-debug)
@@ -67,6 +67,12 @@ $(W):
 
 $(W)/work $(W)/waits $(W)/jit $(W)/deep: $(W)/%: tests/workloads/%.c $(WORK_DEPS) | $(W)
 	$(call say,CC,$@) $(CC) $(WORK_CFLAGS) -o $@ $<
+
+$(W)/deny: tests/workloads/deny.c | $(W)
+	$(call say,CC,$@) $(CC) -O2 $(WARNINGS) -o $@ $< -lseccomp
+
+$(W)/scheduler.bpf.o: tests/workloads/scheduler.bpf.c | $(W)
+	$(call say,BPF,$@) $(CLANG) -target bpf -O2 -g $(WARNINGS) -c -o $@ $<
 
 $(W)/stalling_fs: tests/workloads/stalling_fs.c | $(W)
 	$(call say,CC,$@) $(CC) -O2 $(WARNINGS) -o $@ $< $$($(PKG_CONFIG) --cflags --libs fuse3)
@@ -126,6 +132,11 @@ ARM64_PROGRAMS := $(O)/ctrprof $(addprefix $(W)/,work waits $(addprefix job-,$(s
 	$(addprefix stacks-,plain fp lld mold signed) library.so gopher)
 arm64-programs: $(ARM64_PROGRAMS)
 
+# What the roots of other Debian releases build and run.
+RELEASE_PROGRAMS := $(O)/ctrprof \
+	$(addprefix $(W)/,work waits stacks-plain $(addprefix job-,$(shell seq 101 110) bfd))
+release-programs: $(RELEASE_PROGRAMS)
+
 test-programs: fuzz-programs $(O)/ctrprof $(O)/static/ctrprof $(UNIT_TESTS) $(ORACLES) $(WORKLOADS)
 
 $(O)/floor: tools/benchmark/floor.c
@@ -134,7 +145,7 @@ $(O)/floor: tools/benchmark/floor.c
 # ---- Style ----
 
 C_FILES := $(wildcard bpf/*/*.[ch] bpf/*/*/*.h vmlinux/*.h vmlinux/*/*.h src/*/*.[ch] src/*/*/*.[ch] tools/*/*.c tests/*/*.[ch] tests/*/*.cc tests/*/*/*.c)
-SHELL_FILES := .ci/run tools/test tools/demo tools/guest tools/bench tools/fuzz $(wildcard tools/lib/* tools/*/*.sh tests/*/*.bats tests/*/*.sh)
+SHELL_FILES := .ci/run tools/test tools/demo tools/guest tools/root tools/bench tools/fuzz $(wildcard tools/lib/* tools/*/*.sh tests/*/*.bats tests/*/*.sh)
 PYTHON_FILES := $(wildcard tools/*/*.py tests/*/*.py tests/*/*/*.py)
 WEB_FILES := $(wildcard src/*/*.js src/*/*.css tests/*/*.js tests/*/*/*.js)
 JAVA_FILES := $(wildcard tests/*/*/*.java)

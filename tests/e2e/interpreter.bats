@@ -9,6 +9,8 @@ setup_file() {
 }
 
 assert_unwinder_verified() {
+	assert_logged "$UNWINDER_LOADED"
+	[[ $(uname -r) != 5.10.* ]] || return 0 # it does not say how many instructions that took
 	[[ $(<"$LOG") =~ $UNWINDER_LOADED:[^0-9]*([0-9]+) ]] || fail "$(<"$LOG")" || return
 	report "$(uname -r): ${BASH_REMATCH[1]} instructions verified"
 	((BASH_REMATCH[1] > 0 && BASH_REMATCH[1] < 500000))

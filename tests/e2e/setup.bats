@@ -19,6 +19,8 @@ teardown() {
 	[[ ! -d $own ]] || remove_cgroup "$own"
 }
 
+EPERM=1 EACCES=13 EINVAL=22 ENOSYS=38 BPF_MAP_CREATE=0 BPF_PROG_LOAD=5
+
 # under WRAPPER...: a short profile of the busy container, run through that.
 under() {
 	"$@" "$SCRATCH/ctrprof" folded --cgroup "$PARENT" -F 499 -d 700ms >"$OUT" 2>"$LOG"
@@ -44,9 +46,59 @@ assert_working() {
 	[[ $output != *FAIL* && $output == *"the sampler loads"*"its unwinder loads"* ]]
 }
 
-@test "doctor says when the kernel is too old" {
-	run -1 setarch --uname-2.6 "$CTRPROF" doctor
-	[[ $output == *"FAIL  kernel"*"is too old"*"6.1 or later"* ]]
+@test "a kernel is judged by what it can do, and not by its version number" {
+	run -0 setarch --uname-2.6 "$CTRPROF" doctor
+	assert_has "$output" "Linux 2.6."
+	# As on a kernel that does not know the maps' types and flags.
+	run -1 "$W/deny" bpf $EINVAL $BPF_MAP_CREATE "$CTRPROF" doctor
+	[[ $output == *"FAIL  BPF"*"fix: this kernel is too old"*"5.10 or later"* ]]
+}
+
+@test "doctor names the substitutes in use, and a misspelt one is an error" {
+	CTRPROF_WITHOUT=atomics run -0 "$CTRPROF" doctor
+	[[ $output == *"substitutes are used"*atomics* ]]
+	CTRPROF_WITHOUT=atomic run -1 under env
+	assert_logged "no feature named atomic"
+}
+
+@test "a seccomp filter that denies either system call is named as the cause" {
+	local call
+
+	for call in bpf perf_event_open; do
+		run -1 under "$W/deny" $call $EPERM any
+		assert_logged "a seccomp profile forbids $call()"
+	done
+	run -1 "$W/deny" perf_event_open $ENOSYS any "$CTRPROF" doctor
+	[[ $output == *"FAIL  perf events"*"fix: a seccomp profile forbids perf_event_open(): grant CAP_SYS_ADMIN"* ]]
+}
+
+# SELinux refuses a load, and lets other calls through. The filter stands in for it.
+@test "a denial under an SELinux label names the label and the fix" {
+	mkdir "$SCRATCH/attr"
+	echo system_u:system_r:container_t:s0:c1,c2 >"$SCRATCH/attr/current"
+	run -1 under after "mount --bind $SCRATCH/attr /proc/\$\$/attr" "$W/deny" bpf $EACCES $BPF_PROG_LOAD
+	assert_logged "SELinux may forbid bpf() to system_u:system_r:container_t:s0:c1,c2: in a pod, set seLinuxOptions.type to spc_t"
+}
+
+@test "a low limit on locked memory is lifted, or named where it matters" {
+	local lesser=(prlimit --memlock=65536 setpriv --bounding-set -sys_resource)
+
+	if [[ $(uname -r) == 5.10.* ]]; then
+		run -1 under "${lesser[@]}"
+		assert_logged "which is 64 KiB: grant CAP_SYS_RESOURCE"
+		lesser=(prlimit --memlock=65536)
+	fi
+	sample_under "${lesser[@]}"
+	assert_working
+}
+
+@test "doctor warns of each capability that only helpers and short containers need" {
+	local name
+
+	run -0 setpriv --bounding-set -setuid,-setgid,-kill,-sys_nice "$CTRPROF" doctor
+	for name in SETUID SETGID KILL SYS_NICE; do
+		assert_has "$output" "warn  capability     CAP_$name is missing"
+	done
 }
 
 @test "with no privilege, ctrprof and its doctor name the capabilities and the fix" {
@@ -65,6 +117,14 @@ assert_working() {
 	sample_under setpriv --bounding-set -dac_read_search
 	assert_logged "without CAP_DAC_READ_SEARCH"
 	assert_working
+}
+
+@test "just after the machine has booted, the first samples are complete too" {
+	local uptime
+
+	uptime=$(awk '/^now at/ { printf "%d", $3 / 1e9; exit }' /proc/timer_list)
+	unshare --time --fork --monotonic $((1 - uptime)) "$CTRPROF" folded -v -F 999 -- "$W/job-101" 300 >"$OUT" 2>"$LOG"
+	assert_share 100 "${MAIN}outer;leaf_101[; ]" ';leaf_101[; ]|job-101\+0x' 200
 }
 
 @test "with no BTF it names the kernel option" {

@@ -46,6 +46,7 @@ assert_shape() {
 	assert_share "${3:-100}" "$FROM_MAIN$1;${2}burn;leaf[; ]" "^[^;]*;$1;.*;leaf[; ]" 100
 }
 
+# bats test_tags=since-5_16
 @test "the verifier needs under half its limit of instructions" {
 	[[ $(<"$LOG") =~ verifier\ went\ through\ ([0-9]+) ]]
 	report "$(uname -r): ${BASH_REMATCH[1]} instructions verified"

@@ -25,6 +25,23 @@ setup_file() {
 	assert_json 'map([.name, .id, .image, .runtime, .cpu_limit, .functions[0].name]) == [["db", $id, "shop/db:16", "docker", 0.3, "leaf_101"]]' --arg id "$id"
 }
 
+@test "a container with Docker Compose's or ECS's labels is listed, selected and grouped by its service" {
+	local compose=--label=com.docker.compose ecs=--label=com.amazonaws.ecs n
+
+	for n in 1 2; do
+		docker run --detach --network none --cpus 0.2 --name shop-web-$n $compose.project=shop $compose.service=web shop/db:16 job-101 6000000
+	done
+	docker run --detach --network none --cpus 0.2 --name ecs-pay-7-app-0a1b $ecs.task-definition-family=pay $ecs.container-name=app shop/db:16 job-102 6000000
+	run -0 "$CTRPROF" ps
+	"$CTRPROF" ps --json >"$OUT.ps"
+	"$CTRPROF" record -d 3s --container shop/web -o "$SCRATCH/web.pb.gz" 2>"$LOG"
+	docker rm --force shop-web-1 shop-web-2 ecs-pay-7-app-0a1b
+	[[ $output == *SERVICE*ecs-pay-7-app-0a1b*pay/app*shop-web-1*shop/web* ]]
+	OUT=$OUT.ps assert_json 'map(.service) == ["pay/app", "shop/web", "shop/web"]'
+	"$CTRPROF" folded -i "$SCRATCH/web.pb.gz" --by service >"$OUT" 2>"$LOG"
+	assert_share 100 '^shop/web;job-101;' . 20
+}
+
 @test "docker run --rm is caught by name with --wait, and keeps its name when gone" {
 	profile_start once folded --container once
 	docker run --rm --network none --name once shop/db:16 job-102 2000

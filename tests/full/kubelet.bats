@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2016 # jq's variables
 # A real kubelet with static pods, on containerd's CRI. Only ever run in a guest.
 
 load ../lib/helpers.sh
@@ -77,6 +78,21 @@ is_running() {
 	assert_some "^bank/ledger-node/app;job-102;_start;.*;leaf_102[; ]" 50
 }
 
+@test "where the runtime's files and the links to logs give nothing, the pod's log directory names it" {
+	local config
+
+	config=$(echo "$SCRATCH"/containerd-state/*/k8s.io)
+	mount -t tmpfs empty /var/log/containers
+	"$CTRPROF" ps --json --all --namespace shop >"$OUT.before"
+	find "$config" -name config.json -execdir mv {} hidden.json \;
+	"$CTRPROF" ps --json --namespace shop >"$OUT" || true
+	find "$config" -name hidden.json -execdir mv {} config.json \;
+	umount /var/log/containers
+	# Nothing there tells of the pause container, which goes by its id.
+	assert_json 'all(.image == null) and (map(.name) | sort) ==
+		(["shop/web-node/app", "shop/web-node/" + $before[0][1].id[:12]] | sort)' --slurpfile before "$OUT.before"
+}
+
 fetch() {
 	curl --silent --fail --oauth2-bearer s3cret --output "$OUT" "http://127.0.0.1:6464$1" || ! sleep 3
 }
@@ -86,7 +102,7 @@ pod_logs() {
 }
 
 @test "the DaemonSet's pod serves another pod's named profile" {
-	echo 2 >/proc/sys/kernel/perf_event_paranoid # as on all but Debian's and Ubuntu's kernels
+	echo 3 >/proc/sys/kernel/perf_event_paranoid # Debian's own setting, which is the strictest
 	ctr --namespace k8s.io images import "$ROOT/build/full/image.tar"
 	mkdir "$SCRATCH/secret"
 	echo s3cret >"$SCRATCH/secret/token"

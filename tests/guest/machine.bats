@@ -3,6 +3,7 @@
 # What needs a whole machine: no selector, sysctls, modules and CPUs. Only ever run in a guest.
 
 load ../lib/helpers.sh
+load ../lib/recorders.sh
 
 setup_file() {
 	[[ -n ${IN_GUEST:-} ]] || fail "these tests change the machine: run them through tools/guest"
@@ -41,6 +42,7 @@ profile_softirqs() {
 }
 
 # Receive packet steering has the other, idle CPU do the receiving half in a softirq.
+# bats test_tags=full
 @test "softirq work on an idle CPU shows apart from containers, and idle time does not" {
 	echo 2 >/sys/class/net/lo/queues/rx-0/rps_cpus
 	taskset -p 1 $BASHPID >/dev/null # ctrprof too, which would keep that CPU busy with symbolizing
@@ -56,6 +58,7 @@ profile_datagrams() {
 	"$CTRPROF" folded -F "$1" -- "$W/work" datagrams 2000 "${@:2}" >"$OUT" 2>"$LOG"
 }
 
+# bats test_tags=full
 @test "a module's functions are named" {
 	insmod /run/modules/dummy.ko numdummies=1
 	/run/busybox ip address add 192.0.2.1/24 dev dummy0
@@ -66,11 +69,62 @@ profile_datagrams() {
 	rmmod dummy
 }
 
-@test "with a CPU offline, and 256 possible, it works" {
-	[[ $(</sys/devices/system/cpu/possible) == 0-255 ]]
+# bats test_tags=full
+@test "with a CPU offline, and 255 possible, it works" {
+	# Newer kernels ignore the empty sockets that this QEMU describes.
+	[[ $(uname -r) != [56].* || $(</sys/devices/system/cpu/possible) == 0-254 ]]
 	echo 0 >/sys/devices/system/cpu/cpu1/online
 	"$CTRPROF" folded -F 999 -- "$W/job-101" 2000 >"$OUT" 2>"$LOG"
 	assert_some "${MAIN}outer;leaf_101[; ]" 100
+}
+
+# bring_online: the second CPU, until the profiler whose log is $LOG has taken note.
+bring_online() {
+	local before
+
+	before=$(grep -c 'CPU 1 went' "$LOG" || true)
+	echo 1 >/sys/devices/system/cpu/cpu1/online
+	eventually has_noted_hotplugs $((before + 1))
+}
+
+has_noted_hotplugs() {
+	(($(grep -c 'CPU 1 went' "$LOG") >= $1))
+}
+
+on_second_cpu() {
+	join_cgroup "$(mount_of cpu)$PARENT/second" taskset 2 "$@"
+}
+
+@test "a CPU that comes online during a run is sampled, and again after it has been offline" {
+	echo 0 >/sys/devices/system/cpu/cpu1/online
+	profile_start hotplug folded --cgroup "$PARENT"
+	bring_online
+	on_second_cpu "$W/job-101" 1000
+	echo 0 >/sys/devices/system/cpu/cpu1/online
+	eventually has_noted_hotplugs 2
+	bring_online
+	on_second_cpu "$W/job-102" 1000
+	profile_stop
+	assert_some "${MAIN}outer;leaf_101[; ]" 100
+	assert_some "${MAIN}outer;leaf_102[; ]" 100
+	assert_accounted
+}
+
+# bats test_tags=full
+@test "so is one that came online while a recorder's daemon was dead, once another takes over" {
+	local daemon
+
+	private_recorders
+	echo 0 >/sys/devices/system/cpu/cpu1/online
+	start_recorder plugged --cgroup "$PARENT" --wait -F 999
+	daemon=$(daemon_of plugged)
+	kill -KILL "$daemon"
+	eventually is_gone "$daemon"
+	echo 1 >/sys/devices/system/cpu/cpu1/online
+	start_recorder plugged
+	on_second_cpu "$W/job-101" 1000
+	has_recorded plugged "${MAIN}outer;leaf_101[; ]" 100
+	end_recorders
 }
 
 @test "with kptr_restrict 2 kernel frames still have names" {
@@ -101,6 +155,8 @@ profile_datagrams() {
 }
 
 # In a guest, since asking for this form can crash other perf users on the machine.
+# Linux 5.10 lacks it, and must get as far by the files' first pages.
+# bats test_tags=full
 @test "MMAP2 records with build ids lead to libraries and to a program that is gone" {
 	image same "$W/job-103"
 	RESOURCES='"cpu": {"quota": 10000, "period": 100000}' container_start same job-103 600000
@@ -109,4 +165,13 @@ profile_datagrams() {
 	profile_stop
 	container_remove same
 	assert_share 90 ';gone;_start;__libc_start_main;.*;main;outer;leaf_103[; ]' ';gone;.*(leaf_103|gone\+0x)'
+}
+
+# Last, since it cannot be undone.
+@test "kernel lockdown is named as the cause, also where securityfs is not mounted" {
+	mount -t securityfs securityfs /sys/kernel/security
+	echo confidentiality >/sys/kernel/security/lockdown
+	umount /sys/kernel/security
+	run -1 "$CTRPROF" doctor
+	[[ $output == *"FAIL  BPF"*"fix: kernel lockdown forbids"* ]]
 }

@@ -209,7 +209,8 @@ LINE_START='^[^;]*;[^;]*;'
 # The C library's and the loader's; then Go's, whose scheduler drops the caller at mcall and morestack.
 THREAD_ENTRIES='_start|_dl_start_user|_*clone3?|runtime\.(goexit|mcall|morestack|mstart|clone|rt0_go)'
 # A task has no user stack if it is the kernel's own, has not run yet, is exiting or is inside execve.
-KERNEL_ONLY='ret_from_fork(_asm)?|kthread|do_(group_)?exit|bprm_execve|__[a-z0-9]+_sys_(exit|execve)'
+# In code that it generated, such as a branch thunk, the kernel's own unwinder skips the frames that show this.
+KERNEL_ONLY='ret_from_fork(_asm)?|kthread|do_(group_)?exit|bprm_execve|__[a-z0-9]+_sys_(exit|execve)|\[kernel\]'
 
 # assert_complete PERCENT WITHIN [FEWEST]: that share starts at a thread's entry, whatever ctrprof marks.
 # ENTRY is the pattern of another one, such as musl's main. A stripped file is looked for by its

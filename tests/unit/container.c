@@ -1,5 +1,6 @@
 #include "container/layout.h"
 #include "container/metadata.h"
+#include "container/pod_logs.h"
 #include "container/throttling.h"
 #include "unit.h"
 
@@ -163,6 +164,65 @@ TEST(each_runtimes_files_give_names)
 	check_store(&s, STORE_KUBELET, "/logs", "- shop web-1 my-app -");
 }
 
+static void check_service(const char *labels, const char *service, bool is_pause)
+{
+	scoped_scratch s = scratch_create();
+	scoped_free char *json = mem_printf("{'Name': '/own', 'Config': {'Labels': {%s}}}", labels);
+	scoped(metadata_deinit) struct metadata m = {};
+
+	write_json(&s, ID "/config.v2.json", json);
+	assert_true(metadata_read(STORE_DOCKER, s.fd, "/", ID, &m));
+	assert_text(m.name, "own");
+	assert_text(m.service, service);
+	assert_int_equal(m.is_pause, is_pause);
+}
+
+#define ECS_LABELS(name)                                                                                     \
+	"'com.amazonaws.ecs.task-definition-family': 'checkout', 'com.amazonaws.ecs.container-name': '" name \
+	"'"
+
+TEST(compose_and_ecs_containers_have_a_service_beside_their_name)
+{
+	check_service("'com.docker.compose.project': 'shop', 'com.docker.compose.service': 'web'",
+		      "shop/web", false);
+	check_service("'com.docker.compose.project': 'shop'", NULL, false);
+	check_service(ECS_LABELS("app"), "checkout/app", false);
+	check_service(ECS_LABELS("~internal~ecs~pause"), "checkout/~internal~ecs~pause", true);
+}
+
+static void check_pod(const struct scratch *scratch, const char *cgroup, const char *pod)
+{
+	scoped(metadata_deinit) struct metadata m = {};
+
+	assert_int_equal(pod_logs_read(scratch->fd, cgroup, 0, &m), pod != NULL);
+	assert_text(m.pod, pod);
+	assert_text(m.kube_namespace, pod ? "shop" : NULL);
+	assert_null(m.name);
+}
+
+TEST(the_kubelets_log_directories_name_a_pod_by_the_uid_in_its_cgroup)
+{
+	scoped_scratch s = scratch_create();
+	scoped_free char *name = pod_container_in_mounts(
+		"9 8 8:1 /var/lib/kubelet/pods/" UUID "/etc-hosts /etc/hosts rw\n"
+		"10 8 8:1 /var/lib/kubelet/pods/" UUID
+		"/containers/my-app/0a1b2c3d /dev/termination-log rw\n",
+		UUID);
+
+	assert_text(name, "my-app");
+	assert_null(pod_container_in_mounts("9 8 0:5 / /dev rw\n", UUID));
+
+	check_pod(&s, POD "/" ID, NULL);
+	scratch_write(&s, "var/log/pods/" UUID "/", NULL);
+	scratch_write(&s, "var/log/pods/shop_web-1_" UUID "/", NULL);
+	scratch_write(&s, "var/log/pods/shop_static_0123456789abcdef0123456789abcdef/", NULL);
+	check_pod(&s, POD "/" ID, "web-1");
+	check_pod(&s, SLICE "/crio-" ID ".scope", "web-1");
+	check_pod(&s, POD "/" OTHER "/kubepods/pod0123456789abcdef0123456789abcdef/" ID, "static");
+	check_pod(&s, "/kubepods/podffffffff-2fa1-11d2-883f-0016d3cca427/" ID, NULL);
+	check_pod(&s, "/docker/" ID, NULL);
+}
+
 TEST(odd_files_give_nothing_and_no_error)
 {
 	static const char *const odd[] = { "",
@@ -212,5 +272,8 @@ TEST(throttling_counts_from_the_last_reading_even_after_a_container_was_idle)
 RUN_TESTS(T(every_layout_is_recognised_under_any_prefix_and_with_cgroups_below),
 	  T(monitors_pods_and_services_are_no_containers),
 	  T(the_hierarchy_that_says_most_is_chosen), T(a_kubepods_path_has_a_systemd_twin),
-	  T(each_runtimes_files_give_names), T(odd_files_give_nothing_and_no_error),
+	  T(each_runtimes_files_give_names),
+	  T(compose_and_ecs_containers_have_a_service_beside_their_name),
+	  T(the_kubelets_log_directories_name_a_pod_by_the_uid_in_its_cgroup),
+	  T(odd_files_give_nothing_and_no_error),
 	  T(throttling_counts_from_the_last_reading_even_after_a_container_was_idle))

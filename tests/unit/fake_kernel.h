@@ -36,7 +36,7 @@ static inline struct file_probe probe_path(const char *path)
 
 	return (struct file_probe){ id_mix(id_mix(id_mix(0, st.st_ino), st.st_size),
 					   st.st_mtim.tv_sec * SECOND + st.st_mtim.tv_nsec),
-				    inode, inode, 0 };
+				    inode, inode, 0, 0 };
 }
 
 bool sampler_probe_file(struct sampler *sampler, pid_t helper, uint64_t address, int fd,

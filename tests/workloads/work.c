@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -150,6 +151,8 @@ static NAMED void in_bpf(void)
 	static union bpf_attr run;
 	static char packet[64];
 
+	/* Before 5.11 it would count against this limit, along with all of ctrprof's maps. */
+	setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
 	program.insns = (uintptr_t)code;
 	program.insn_cnt = sizeof(code) / sizeof(*code);
 	program.license = (uintptr_t) "";

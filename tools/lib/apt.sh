@@ -1,7 +1,20 @@
 # shellcheck shell=bash
-# Debian's sources and other architectures' packages, with no change to this machine's apt.
+# Debian's sources, and other releases' and architectures' packages, with no change to this machine's apt.
+
+DEBIAN_KEYS=/usr/share/keyrings/debian-archive-keyring.gpg
+
+# A line for each of this machine's: its address and its release.
+debian_sources() {
+	# shellcheck disable=SC2016 # apt expands these
+	apt-get indextargets --format '$(REPO_URI) $(RELEASE)' 'Origin: Debian' | sort -u
+}
+
+debian_mirror() {
+	debian_sources | awk '$2 !~ /-/ && !found++ { print $1 }'
+}
 
 # private_apt DIRECTORY ARCHITECTURE ARGUMENT...: apt-get, with its lists and downloads kept there.
+# RELEASE names another release than this machine's.
 private_apt() {
 	local home=$1 options
 
@@ -12,9 +25,11 @@ private_apt() {
 		mkdir -p "$home"/{state/lists/partial,cache/archives/partial,none}
 		touch "$home/state/status"
 		apt-get update -qq
-		# shellcheck disable=SC2016 # apt expands these
-		apt-get indextargets --format '$(REPO_URI) $(RELEASE) main' 'Origin: Debian' | sort -u |
-			sed 's/.*/deb &\ndeb-src &/' >"$home/sources.list"
+		if [[ -n ${RELEASE:-} ]]; then
+			echo "deb [signed-by=$DEBIAN_KEYS] $(debian_mirror) $RELEASE main"
+		else
+			debian_sources | sed 's/.*/deb & main\ndeb-src & main/'
+		fi >"$home/sources.list"
 		apt-get "${options[@]}" update
 		touch "$home/updated"
 	fi
