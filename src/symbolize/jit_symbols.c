@@ -55,7 +55,7 @@ static void add(struct jit_symbols *symbols, const struct jit_change *change, co
 	struct jit_symbol *symbol = mem_zalloc(sizeof(*symbol) + length + 1);
 
 	*symbol = (struct jit_symbol){ start, start + size, symbols->newest, NULL, *parts };
-	memcpy(symbol->text, text, length);
+	memcpy(symbol->text, text, length + 1);
 	if (!tsearch(symbol, &symbols->by_address, compare_ranges)) {
 		free(symbol);
 		return;
