@@ -100,7 +100,7 @@ static void send_sample(struct fixture *f, const ucontext_t *at, uint64_t contai
 		struct iovec ours = { page.bytes, COPIED_PAGE_SIZE },
 			     theirs = { (void *)page.address, COPIED_PAGE_SIZE };
 
-		if (syscall(SYS_process_vm_readv, getpid(), &ours, 1, &theirs, 1, 0) !=
+		if (syscall(SYS_process_vm_readv, getpid(), &ours, 1UL, &theirs, 1UL, 0UL) !=
 		    COPIED_PAGE_SIZE)
 			break;
 		deferred_add_page(f->deferred, &page);
