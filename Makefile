@@ -25,8 +25,9 @@ PACKAGES := libbpf libdw libelf zlib liblzma json-c ncursesw libseccomp libsodiu
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wundef -Wformat-security $(if $(WERROR),-Werror)
 OUR_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -DBUILD_DIRECTORY='"$(O)"' -iquote src -iquote . -isystem $(O)/gen \
 	$(patsubst -I%,-isystem %,$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))) \
-	$(if $(STATIC),-DSTATIC) $(WARNINGS) -Wmissing-prototypes -fstack-protector-strong
-OUR_LIBS := $(shell $(PKG_CONFIG) $(if $(STATIC),--static) --libs $(PACKAGES)) -liberty -pthread
+	$(WARNINGS) -Wmissing-prototypes -fstack-protector-strong
+OUR_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -pthread
+STATIC_LIBS = $(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) -liberty -pthread
 BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -iquote . -DTARGET_$(ARCH) -Ivmlinux -Ivmlinux/$(ARCH) $(WARNINGS) \
 	-idirafter $(KERNEL_HEADERS)
 
@@ -43,6 +44,9 @@ endif
 
 SOURCES := $(wildcard src/*/*.c src/*/$(ARCH)/*.c src/runtimes/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(O)/%.o)
+# The static program shares all objects but those whose source tests for STATIC.
+STATIC_SOURCES := $(shell grep -lw STATIC $(SOURCES))
+STATIC_OBJECTS := $(STATIC_SOURCES:%.c=$(O)/static/%.o) $(filter-out $(STATIC_SOURCES:%.c=$(O)/%.o),$(OBJECTS))
 # The sampler, and one object for each runtime.
 RUNTIME_OBJECTS := $(patsubst %.h,$(O)/%.o,$(wildcard bpf/runtimes/*.h))
 BPF_OBJECTS := $(O)/bpf/sampler.bpf.o $(RUNTIME_OBJECTS:.o=.bpf.o)
@@ -55,8 +59,20 @@ BPF_SOURCES := $(sort $(wildcard bpf/*/*.[ch] bpf/*/*/*.h vmlinux/*.h vmlinux/*/
 
 all: $(O)/ctrprof
 
+ifeq ($(STATIC),)
 $(O)/ctrprof: $(OBJECTS)
-	$(call say,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) $(if $(STATIC),-static) -o $@ $^ $(OUR_LIBS) $(LDLIBS)
+	$(call say,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(OUR_LIBS) $(LDLIBS)
+else
+$(O)/ctrprof: $(O)/static/ctrprof
+	$(Q)cp -f $< $@
+endif
+
+$(O)/static/ctrprof: $(STATIC_OBJECTS)
+	$(call say,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) -static -o $@ $^ $(STATIC_LIBS) $(LDLIBS)
+
+$(O)/static/%.o: %.c
+	$(Q)mkdir -p $(@D)
+	$(call say,CC,$<) $(CC) -DSTATIC $(OUR_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
 $(O)/%.o: %.c
 	$(Q)mkdir -p $(@D)
@@ -96,7 +112,7 @@ $(O)/gen/terminfo.h:
 
 # Rewritten only when they change, so that `make STATIC=1` after `make` builds afresh.
 FLAGS := $(CC) $(CLANG) $(STATIC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)
-$(OBJECTS) $(BPF_OBJECTS): $(O)/flags
+$(OBJECTS) $(STATIC_OBJECTS) $(BPF_OBJECTS): $(O)/flags
 $(O)/flags: FORCE
 	$(Q)mkdir -p $(@D)
 	$(Q)echo '$(subst ',,$(FLAGS))' | cmp -s - $@ || echo '$(subst ',,$(FLAGS))' >$@
@@ -106,4 +122,4 @@ clean:
 
 include deploy/install.mk tests/tests.mk
 
--include $(wildcard $(O)/bpf/*.d $(O)/bpf/*/*.d $(O)/src/*/*.d $(O)/src/*/*/*.d $(O)/asan/*/*/*.d $(O)/asan/*/*/*/*.d)
+-include $(wildcard $(O)/bpf/*.d $(O)/bpf/*/*.d $(O)/src/*/*.d $(O)/src/*/*/*.d $(O)/static/src/*/*.d $(O)/asan/*/*/*.d $(O)/asan/*/*/*/*.d)

@@ -11,7 +11,7 @@ SANITIZE := -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=al
 $(O)/asan/tests/fuzz/arm64_code.o: FOREIGN := -DTARGET_arm64
 $(O)/asan/%.o: %.c
 	$(Q)mkdir -p $(@D)
-	$(call say,CC,$<) $(CLANG) $(FOREIGN) $(OUR_CFLAGS) $(CPPFLAGS) -Wno-string-concatenation -O1 -g $(SANITIZE) -MD -MP -c -o $@ $<
+	$(call say,CC,$<) $(CLANG) $(FOREIGN) $(OUR_CFLAGS) $(CPPFLAGS) -Wno-string-concatenation -g $(SANITIZE) -MD -MP -c -o $@ $<
 
 $(filter $(O)/asan/src/kernel/%,$(UNIT_SOURCES:%.c=$(O)/asan/%.o)): $(SKELETON)
 $(filter $(O)/asan/src/runtimes/%,$(UNIT_SOURCES:%.c=$(O)/asan/%.o)): $(RUNTIME_OBJECTS)
@@ -120,9 +120,6 @@ $(W)/gophe%: $(wildcard tests/workloads/gopher/*) | $(W)
 		$(if $(findstring pie,$*),-buildmode=pie) $(if $(findstring debug,$*),,-ldflags='-s -w') -o $(abspath $@)
 
 ORACLES := $(patsubst tests/oracles/%.c,$(O)/tests/oracles/%,$(wildcard tests/oracles/*.c))
-
-$(O)/static/ctrprof: FORCE
-	$(Q)$(MAKE) --no-print-directory STATIC=1 O=$(O)/static
 
 fuzz-programs: $(patsubst %.c,$(O)/%,$(wildcard tests/fuzz/*.c)) \
 	$(addprefix $(W)/,job-bfd job-lld job-fp job-debugframe job-32 library.so python-shared gopher)
