@@ -8,6 +8,7 @@ setup_file() {
 	containers_begin
 }
 
+# bats test_tags=core
 @test "a 50/30/20 split is right within 3 points, and samples agree with the cgroup's CPU time within 5%" {
 	local all used share
 
@@ -36,7 +37,8 @@ setup_file() {
 	[[ -z ${IN_GUEST:-} ]] || rate=1999 # an emulated sample takes too long for more
 	image many "$W/work"
 	profile_start many folded -F "$rate"
-	container_run many work distinct 3000
+	# Other work comes first: at this rate, a slow disk's first reads outlast the room for copied stacks.
+	container_run many sh -c 'work split 1000; work distinct 3000'
 	profile_stop
 	report "$(wc -l <"$OUT") distinct stacks"
 	(($(wc -l <"$OUT") >= rate * 2))

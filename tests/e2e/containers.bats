@@ -32,6 +32,7 @@ assert_named() {
 	assert_named
 }
 
+# bats test_tags=core
 @test "so do 50 containers of 20 ms with 50 different binaries" {
 	local n count=50
 

@@ -22,6 +22,7 @@ brief() {
 	CHAIN="$FROM_ENTRY<module> \\(brief\\.py\\)_\\[j\\];$1 \\(brief\\.py\\)"
 }
 
+# bats test_tags=core
 @test "it is not loaded until a Python runs, whose frames then show" {
 	image native "$W/job-101"
 	profile_start late folded

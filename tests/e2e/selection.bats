@@ -29,29 +29,34 @@ assert_only() {
 	assert_share 100 "^$(group_of "$1");" .
 }
 
-@test "ps lists idle containers too, with their cgroup ids and all eight namespaces" {
+# namespaces_of NAME: as /proc shows them, in the form of ctrprof's JSON.
+namespaces_of() {
 	local type namespaces=""
 
 	for type in cgroup ipc mnt net pid time user uts; do
-		namespaces+="${namespaces:+,}$(stat -L -c "\"$type\": {\"dev\": %d, \"ino\": %i}" "/proc/$(pid_of alpha)/ns/$type")"
+		namespaces+="${namespaces:+,}$(stat -L -c "\"$type\": {\"dev\": %d, \"ino\": %i}" "/proc/$(pid_of "$1")/ns/$type")"
 	done
-	echo "{$namespaces}" >"$SCRATCH/namespaces"
+	echo "{$namespaces}"
+}
+
+@test "ps lists idle containers too, with their cgroup ids and all eight namespaces" {
 	"$CTRPROF" ps --cgroup "$PARENT" --json >"$OUT" 2>"$LOG"
 	assert_json '[.[].name] == [$alpha[:12], $beta, $idle] and (.[0] | .id == $alpha and .cgroup == $parent + "/" + $alpha and
-		.namespaces == $ns[0] and .pod == null and (.cgroup_id | IN($ids[])))' \
+		.namespaces == $ns and .pod == null and (.cgroup_id | IN($ids[])))' \
 		--arg alpha "$(id_of alpha)" --arg beta "$(group_of beta)" --arg idle "$(group_of idle)" --arg parent "$PARENT" \
-		--slurpfile ns "$SCRATCH/namespaces" \
+		--argjson ns "$(namespaces_of alpha)" \
 		--slurpfile ids <(for mount in $(cgroup_mounts); do stat -c %i "$mount$PARENT/$(id_of alpha)"; done)
 
 	run -0 "$CTRPROF" ps --cgroup "$PARENT"
 	[[ ${lines[0]} == NAME*CGROUP && ${lines[3]} == "$(group_of idle) "*"$PARENT/$(id_of idle)" ]]
 }
 
+# bats test_tags=core
 @test "the sampler reads the same eight namespaces as /proc shows, and top lists the idle container last" {
 	take top --json
-	assert_json '(.[] | select(.id == $id) | .namespaces == $ns[0] and .samples > 20 and .functions[0].name == "leaf_101" and
+	assert_json '(.[] | select(.id == $id) | .namespaces == $ns and .samples > 20 and .functions[0].name == "leaf_101" and
 		(.functions[] | select(.name == "main") | .self_percent == 0 and .total_percent > 90)) and
-		length == 3 and .[2].samples == 0' --arg id "$(id_of alpha)" --slurpfile ns "$SCRATCH/namespaces"
+		length == 3 and .[2].samples == 0' --arg id "$(id_of alpha)" --argjson ns "$(namespaces_of alpha)"
 }
 
 @test "top prints one table when its output is no terminal" {

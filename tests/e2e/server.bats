@@ -16,6 +16,7 @@ has_served() {
 	get '/folded?seconds=1' >>"$OUT" && (($(samples "${MAIN}outer;leaf_101[; ]") >= 100))
 }
 
+# bats test_tags=core
 @test "serve gives a container's stacks and its metrics" {
 	local server
 

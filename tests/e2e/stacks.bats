@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # One profile of every shape of stack, each checked against the call chain in its source.
 
+# bats file_tags=core
+
 load ../lib/helpers.sh
 
 setup_file() {

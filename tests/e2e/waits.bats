@@ -13,6 +13,7 @@ setup_file() {
 
 LIMITED='"cpu": {"quota": 20000, "period": 100000}'
 
+# bats test_tags=core
 @test "sleeps of 30 and 10 ms split 75/25 within 3 points" {
 	local long short
 

@@ -12,7 +12,7 @@ setup_file() {
 }
 
 teardown() {
-	echo 1 >/sys/devices/system/cpu/cpu1/online
+	[[ ! -e /sys/devices/system/cpu/cpu1 ]] || echo 1 >/sys/devices/system/cpu/cpu1/online
 	echo 0 >/proc/sys/kernel/kptr_restrict
 }
 
@@ -25,6 +25,7 @@ profile_all() {
 	assert_accounted
 }
 
+# bats test_tags=core
 @test "with no selector, containers, plain processes and kernel threads all show" {
 	image inner "$W/job-101"
 	profile_all
@@ -42,7 +43,6 @@ profile_softirqs() {
 }
 
 # Receive packet steering has the other, idle CPU do the receiving half in a softirq.
-# bats test_tags=full
 @test "softirq work on an idle CPU shows apart from containers, and idle time does not" {
 	echo 2 >/sys/class/net/lo/queues/rx-0/rps_cpus
 	taskset -p 1 $BASHPID >/dev/null # ctrprof too, which would keep that CPU busy with symbolizing
@@ -58,7 +58,6 @@ profile_datagrams() {
 	"$CTRPROF" folded -F "$1" -- "$W/work" datagrams 2000 "${@:2}" >"$OUT" 2>"$LOG"
 }
 
-# bats test_tags=full
 @test "a module's functions are named" {
 	insmod /run/modules/dummy.ko numdummies=1
 	/run/busybox ip address add 192.0.2.1/24 dev dummy0
@@ -69,7 +68,6 @@ profile_datagrams() {
 	rmmod dummy
 }
 
-# bats test_tags=full
 @test "with a CPU offline, and 255 possible, it works" {
 	# Newer kernels ignore the empty sockets that this QEMU describes.
 	[[ $(uname -r) != [56].* || $(</sys/devices/system/cpu/possible) == 0-254 ]]
@@ -110,7 +108,6 @@ on_second_cpu() {
 	assert_accounted
 }
 
-# bats test_tags=full
 @test "so is one that came online while a recorder's daemon was dead, once another takes over" {
 	local daemon
 
@@ -127,12 +124,14 @@ on_second_cpu() {
 	end_recorders
 }
 
+# bats test_tags=core
 @test "with kptr_restrict 2 kernel frames still have names" {
 	echo 2 >/proc/sys/kernel/kptr_restrict
 	profile_datagrams 999
 	sample_until 50 "${MAIN}datagrams;.*__sys_sendto_\[k\]" profile_datagrams 999
 }
 
+# bats test_tags=core
 @test "perf_event_paranoid 3 is named when CAP_PERFMON is not enough, and the fix works" {
 	local lesser=(setpriv --bounding-set -sys_admin "$CTRPROF" folded -d 100ms)
 
@@ -143,6 +142,7 @@ on_second_cpu() {
 	run -0 "${lesser[@]}"
 }
 
+# bats test_tags=core
 @test "on a systemd node, a /kubepods path finds its twin" {
 	local slice=/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-podab_cd.slice
 
@@ -156,7 +156,6 @@ on_second_cpu() {
 
 # In a guest, since asking for this form can crash other perf users on the machine.
 # Linux 5.10 lacks it, and must get as far by the files' first pages.
-# bats test_tags=full
 @test "MMAP2 records with build ids lead to libraries and to a program that is gone" {
 	image same "$W/job-103"
 	RESOURCES='"cpu": {"quota": 10000, "period": 100000}' container_start same job-103 600000

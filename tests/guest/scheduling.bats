@@ -42,7 +42,6 @@ assert_each_waits_for_the_other() {
 	assert_each_waits_for_the_other
 }
 
-# bats test_tags=full
 @test "a deadline task's is unknown, and not 0, also in a recording" {
 	spin fair
 	spin deadline chrt --deadline --sched-runtime 2000000 --sched-period 10000000 --reset-on-fork 0

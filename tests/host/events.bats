@@ -78,7 +78,7 @@ teardown_file() {
 	"$CTRPROF" folded -q -i waits.pb.gz -o waits.txt
 	"$CTRPROF" folded -q -i waits.txt --off-cpu | cmp - waits.txt
 	"$CTRPROF" flame -q -i waits.pb.gz | grep -q '>Time off the CPU of .*'
-	run -0 go tool pprof -top waits.pb.gz
+	run -0 go_pprof -top waits.pb.gz
 	[[ $output == *"Type: off-cpu"*"ms "*"100% "*"[sleep]"* ]]
 	run -0 "$CTRPROF" diff waits.pb.gz waits.pb.gz
 	assert_has "$output" "one thread's time"

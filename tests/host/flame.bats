@@ -45,6 +45,7 @@ browse() {
 	run -1 grep -E '(href|src)=|url\(|@import' "$SCRATCH/graph.svg"
 }
 
+# bats test_tags=full
 @test "a flame graph of 100,000 distinct stacks is small, says what it merged, and zooms" {
 	FLAME_COPY=$SCRATCH/large.svg "$ROOT/build/tests/unit/output" &>/dev/null
 	grep -q 'merged into their callers' "$SCRATCH/large.svg"

@@ -44,6 +44,7 @@ compare_stops() {
 	wait $! || true
 }
 
+# bats test_tags=full
 @test "stacks of stopped processes agree with eu-stack's" {
 	# shellcheck disable=SC2016 # Perl's variables
 	compare_stops /usr/bin/perl -e 'while (1) { my %h = map { $_ => sprintf "%f", sin } 1 .. 1000; my @s = sort { $h{$a} cmp $h{$b} } keys %h }'

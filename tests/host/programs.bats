@@ -48,6 +48,7 @@ check_complete() {
 	need 100 ';_start;.*;<module> \(<string>\)_\[j\];.*;deflate'
 }
 
+# bats test_tags=full
 @test "redis-server under redis-benchmark is 99.5% complete" {
 	measure redis sh -ec 'redis-server --bind 127.0.0.1 --save "" --dir /tmp & until redis-cli ping; do sleep 0.1; done;
 		redis-benchmark -n 80000 -t set,get,lpush,zadd,lrange_100; redis-cli eval "for i = 1, 1e7 do end" 0; redis-cli shutdown'
@@ -71,6 +72,7 @@ check_complete() {
 	need 500 ';xz;(clone3?|libc[^;]*);[^;]*;liblzma'
 }
 
+# bats test_tags=full
 @test "stripped Go programs, PIE and cgo too, are 99.5% complete and 99% named" {
 	local build
 
@@ -79,6 +81,7 @@ check_complete() {
 	done
 }
 
+# bats test_tags=full
 @test "a parallel make of this project is 98% complete from a cold start" {
 	mkdir -p "$SCRATCH/make/layer/project"
 	cp -r "$ROOT"/{Makefile,bpf,deploy,src,tests,vmlinux} "$SCRATCH/make/layer/project/"

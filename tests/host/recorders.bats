@@ -193,6 +193,7 @@ attach_until_first_is_dropped() {
 	assert_has "$("$CTRPROF" status r)" "because the disk is full"
 }
 
+# bats test_tags=full
 @test "stored intervals survive kill -9 at any moment, and every sample is still accounted for" {
 	local n daemon used
 

@@ -63,11 +63,11 @@ view() {
 @test "go tool pprof opens it, lists its labels, and reports the same total" {
 	local label
 
-	run -0 go tool pprof -tags "$SCRATCH/node.pb.gz"
+	run -0 go_pprof -tags "$SCRATCH/node.pb.gz"
 	for label in cgroup cgroup_id container_id host ns_pid ns_net process pid "$(id_of alpha)"; do
 		assert_has "$output" " $label"
 	done
-	run -0 go tool pprof -top -sample_index=samples "$SCRATCH/node.pb.gz"
+	run -0 go_pprof -top -sample_index=samples "$SCRATCH/node.pb.gz"
 	assert_has "$output" "of $(<"$SCRATCH/total") total"
 	assert_has "$output" " leaf_101"
 }
@@ -98,7 +98,7 @@ view() {
 	GOPHER_PROFILE=$SCRATCH/go.pprof "$W/gopher" 1500 # Go samples at 100 Hz
 	"$CTRPROF" folded -i "$SCRATCH/go.pprof" >"$OUT" 2>"$LOG"
 	assert_some '^go\.pprof;gopher;runtime\.main;main\.main;main\.middle;main\.leaf;main\.mix_\[i\] ' 3
-	assert_has "$(go tool pprof -top -sample_index=samples "$SCRATCH/go.pprof")" "of $(samples) total"
+	assert_has "$(go_pprof -top -sample_index=samples "$SCRATCH/go.pprof")" "of $(samples) total"
 }
 
 @test "files of every format version still open in full" {
@@ -131,6 +131,7 @@ view() {
 	grep -qE 'class="k s[0-3]".*<title>three_tenths \(from ' "$SCRATCH/diff.svg"
 }
 
+# bats test_tags=full
 @test "10 s of a busy container at 999 Hz takes under 1% of perf's file with DWARF stacks" {
 	local ours theirs
 

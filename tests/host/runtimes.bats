@@ -125,7 +125,7 @@ groups() {
 	"$CTRPROF" folded -i "$SCRATCH/pods.pb.gz" --namespace shop --by image >"$OUT"
 	assert_some '^example\.test/shop:1;job-103;.*;leaf_103[; ]' 100
 	for label in "container app" "pod web-old" "namespace bank" "image example.test/shop:1" "runtime containerd"; do
-		assert_has "$(go tool pprof -tags -tagshow "^${label% *}\$" "$SCRATCH/pods.pb.gz")" "): ${label#* }"
+		assert_has "$(go_pprof -tags -tagshow "^${label% *}\$" "$SCRATCH/pods.pb.gz")" "): ${label#* }"
 	done
 }
 
@@ -153,6 +153,7 @@ groups() {
 	assert_share 100 '^batch;' . 200
 }
 
+# bats test_tags=full
 @test "podman: names and images, also with --rm, and restarts merge" {
 	pm_run --detach --name worker example.test/shop/web:1 job-103 6000000
 	"$CTRPROF" ps --cgroup "$PARENT" --container worker --json >"$OUT"

@@ -69,9 +69,9 @@ collect() {
 
 @test "go tool pprof reads a profile, and the server's errors" {
 	start_server
-	PPROF_TMPDIR=$SCRATCH run -0 go tool pprof -top -seconds 1 "$URL/debug/pprof/profile?container=$(group_of beta)"
+	PPROF_TMPDIR=$SCRATCH run -0 go_pprof -top -seconds 1 "$URL/debug/pprof/profile?container=$(group_of beta)"
 	[[ $output == *"Type: cpu"*"Duration: "*leaf_102* && $output != *half* ]]
-	PPROF_TMPDIR=$SCRATCH run ! go tool pprof -top "$URL/debug/pprof/profile?seconds=301"
+	PPROF_TMPDIR=$SCRATCH run ! go_pprof -top "$URL/debug/pprof/profile?seconds=301"
 	assert_has "$output" "from 1 to 300"
 }
 

@@ -29,6 +29,7 @@ setup_file() {
 	assert_accounted 100
 }
 
+# bats test_tags=full
 @test "kill -9 at any moment leaves the old file or the complete new one, no process, and nothing in the kernel" {
 	local round moment victim objects=() children=() object child mode=(--off-cpu "-ecpu-clock")
 

@@ -36,6 +36,11 @@ eventually() {
 	done
 }
 
+# Debian's Go has pprof ready. Later ones would first compile it, for a minute.
+go_pprof() {
+	GOROOT='' /usr/bin/go tool pprof "$@"
+}
+
 # The group that a container with no name of its own is shown as.
 group_of() {
 	local id
