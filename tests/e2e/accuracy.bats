@@ -10,16 +10,16 @@ setup_file() {
 
 # bats test_tags=core
 @test "a 50/30/20 split is right within 3 points, and samples agree with the cgroup's CPU time within 5%" {
-	local all used share
+	local all used stolen share
 
 	image split "$W/work"
 	container_start split sh -c 'busybox mkfifo /go; read x </go; work split 4000; echo done; read x </go'
 	eventually test -p "$SCRATCH/split/rootfs/go"
 	profile_start split folded -F 1999
-	used=$(cpu_used "$PARENT")
+	used=$(cpu_used "$PARENT") stolen=$(stolen_us)
 	echo >"$SCRATCH/split/rootfs/go"
 	eventually grep -q "done" "$SCRATCH/split/log"
-	used=$(($(cpu_used "$PARENT") - used))
+	used=$(($(cpu_used "$PARENT") - used)) stolen=$(stolen_us "$stolen")
 	profile_stop
 	container_remove split
 
@@ -27,8 +27,8 @@ setup_file() {
 	for share in half:50 three_tenths:30 fifth:20; do
 		assert_sampled_percent "${share#*:}" 3 "$(samples "${MAIN}split;${share%:*}[; ]")" "$all"
 	done
-	report "$all samples of 500 us for $used us of CPU time"
-	((all * 500 >= used * 95 / 100 && all * 500 <= used * 105 / 100))
+	report "$all samples of 500 us for $used us of CPU time, with $stolen us stolen"
+	((all * 500 >= used * 95 / 100 && all * 500 <= (used + stolen) * 105 / 100))
 }
 
 @test "with thousands of distinct stacks, reported + lost = taken" {

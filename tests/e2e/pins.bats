@@ -17,12 +17,13 @@ teardown_file() {
 
 # bats test_tags=core
 @test "after kill -9 of the daemon, start takes over and no container's count is lost; stop leaves nothing" {
-	local daemon map used all
+	local daemon map used stolen all
 
 	image steady "$W/job-101"
 	image unseen "$W/job-102"
 	start_recorder kept --cgroup "$PARENT" --wait -F 499
 	daemon=$(daemon_of kept)
+	stolen=$(stolen_us)
 	RESOURCES='"cpu": {"quota": 50000, "period": 100000}' container_start steady job-101 600000
 	# Until the daemon stores them, these samples are only in its memory and in the sample counters.
 	await_cpu "$PARENT/$(id_of steady)" 1000000
@@ -38,10 +39,11 @@ teardown_file() {
 	eventually has_recorded kept "${MAIN}outer;leaf_101[; ]" 400
 	oci pause steady
 	used=$(cpu_used "$PARENT/$(id_of steady)")
+	stolen=$(stolen_us "$stolen")
 	"$CTRPROF" folded -v --attach kept >"$OUT" 2>"$LOG"
 	all=$(samples "^$(group_of steady);")
 	report "$all samples of 2004 us, $(samples "^$(group_of steady);\[lost") of them without stacks, for $used us of CPU time"
-	assert_sampled "$all" "$used" 499
+	assert_sampled "$all" "$used" 499 "$stolen"
 	assert_some "${MAIN}outer;leaf_101[; ]" 400
 	assert_some "^$(group_of unseen);" 1842 # 4.5 standard deviations below the 2,046 of its loop alone
 	assert_accounted

@@ -48,21 +48,26 @@ LIMITED='"cpu": {"quota": 20000, "period": 100000}'
 }
 
 @test "a spinner that is limited to 20% is throttled for 80% of the time, as cpu.stat and top say too" {
-	local before after
+	local before after stolen throttled
 
 	RESOURCES=$LIMITED container_start limited busybox taskset 1 waits spinners 1
 	raise_weight
+	stolen=$(stolen_us)
 	profile_start limited record --off-cpu
 	before=$(throttled_us "$PARENT/$(id_of limited)")
 	sleep 6
 	after=$(throttled_us "$PARENT/$(id_of limited)")
 	profile_stop
+	stolen=$(stolen_us "$stolen")
 	container_remove limited
 	reset_weight
 	"$CTRPROF" top -q --json -i "$OUT" >"$OUT.json"
 	"$CTRPROF" folded -i "$OUT" >"$OUT.folded" 2>"$LOG"
 	OUT=$OUT.folded
-	assert_percent 80 5 "$(samples "${MAIN}spinners;spin;.*\[throttled\]$END")" "$(run_us)"
+	throttled=$(samples "${MAIN}spinners;spin;.*\[throttled\]$END")
+	report "throttled for $throttled of $(run_us) us, with $stolen us stolen"
+	# Stolen time does not count toward the limit, so it comes out of the throttled part.
+	((throttled + stolen >= $(run_us) * 75 / 100 && throttled <= $(run_us) * 85 / 100))
 	OUT=${OUT%folded}json assert_json '.[0] | .cpu_limit == 0.2 and .throttled_percent > 90 and
 		(.throttled_seconds / .off_cpu_seconds.throttled - 1 | fabs) < 0.06 and
 		.throttled_seconds >= $seen / 1e6 - 0.01 and .throttled_seconds < $seen / 1e6 + $wall / 1e6 - 5.8' \

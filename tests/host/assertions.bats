@@ -85,6 +85,14 @@ offset_of() {
 	assert_has "$output" "too few"
 }
 
+@test "assert_sampled allows more samples for stolen time, and never fewer" {
+	assert_sampled 8400 8100000 1000 0 3>/dev/null
+	run -1 assert_sampled 8600 8100000 1000 0 3>/dev/null
+	assert_sampled 8600 8100000 1000 200000 3>/dev/null
+	run -1 assert_sampled 8800 8100000 1000 200000 3>/dev/null
+	run -1 assert_sampled 7600 8100000 1000 2000000 3>/dev/null
+}
+
 @test "assert_accounted checks each of taken, reported and lost against the output" {
 	local wrong
 

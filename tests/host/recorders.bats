@@ -195,11 +195,11 @@ attach_until_first_is_dropped() {
 
 # bats test_tags=full
 @test "stored intervals survive kill -9 at any moment, and every sample is still accounted for" {
-	local n daemon used
+	local n daemon used stolen
 
 	oci pause busy
 	record -F 999
-	used=$(cpu_used "$PARENT")
+	used=$(cpu_used "$PARENT") stolen=$(stolen_us)
 	oci resume busy
 	# Until there are 8,100 samples, at which the tolerance is 5%.
 	for ((n = 0; n < 12 || $(cpu_used "$PARENT") - used < 8110000; n++)); do
@@ -213,12 +213,12 @@ attach_until_first_is_dropped() {
 		start_recorder r
 	done
 	oci pause busy
-	used=$(($(cpu_used "$PARENT") - used))
+	used=$(($(cpu_used "$PARENT") - used)) stolen=$(stolen_us "$stolen")
 	n=$(attach -v)
 	gzip -t /var/lib/ctrprof/r/*.pb.gz
 	[[ $(<"$LOG") != *warning* ]]
 	assert_accounted
-	assert_sampled "$n" "$used" 999
+	assert_sampled "$n" "$used" 999 "$stolen"
 }
 
 @test "the static and the dynamic build take over each other's pins" {

@@ -61,18 +61,19 @@ setup_file() {
 }
 
 @test "two ctrprofs and a perf record each see all of the same run" {
-	local other
+	local other stolen
 
-	# Each takes at least 3,000 samples, so that chance cannot move a count by 10%.
 	profile_start first folded -F 3999
 	other=$PROFILER
 	profile_start second folded -F 2999
+	stolen=$(stolen_us)
 	join_cgroup "$(mount_of cpu)$PARENT/perf" perf record --no-buildid-cache -e cpu-clock -F 3499 -o "$SCRATCH/perf.data" "$W/job-101" 1000
+	stolen=$(stolen_us "$stolen")
 	profile_stop
 	kill -INT "$other"
 	wait "$other"
-	assert_percent 100 10 "$(samples "${MAIN}outer;leaf_101")" 2999
+	assert_sampled "$(samples "${MAIN}outer;leaf_101")" 1000000 2999 "$stolen"
 	OUT=$SCRATCH/first.out
-	assert_percent 100 10 "$(samples "${MAIN}outer;leaf_101")" 3999
-	assert_percent 100 10 "$(perf script -i "$SCRATCH/perf.data" | grep -c leaf_101)" 3499
+	assert_sampled "$(samples "${MAIN}outer;leaf_101")" 1000000 3999 "$stolen"
+	assert_sampled "$(perf script -i "$SCRATCH/perf.data" | grep -c leaf_101)" 1000000 3499 "$stolen"
 }

@@ -175,6 +175,29 @@ assert_sampled_percent() {
 	assert_percent "$@"
 }
 
+# stolen_us [BEFORE]: the time that a hypervisor has taken from this machine's CPUs, since an earlier reading.
+# The sampling timer runs on through stolen time, but a cgroup's or a thread's CPU time leaves it out.
+stolen_us() {
+	local ticks
+
+	read -r _ _ _ _ _ _ _ _ ticks _ </proc/stat && echo $((ticks * 10000 - ${1:-0}))
+}
+
+# assert_sampled COUNT MICROSECONDS HZ STOLEN: that is the number of samples for that much CPU time,
+# plus any part of the time that was stolen meanwhile.
+#
+# A timer's count varies no more than a Poisson count, whose variance is its mean. The tolerance is
+# 4.5 standard deviations, which a correct count exceeds less than once in 100,000 runs. That is 15%
+# of 900 samples, 10% of 2,025 and 5% of 8,100.
+assert_sampled() {
+	local fewest=$(($2 * $3 / 1000000)) most=$((($2 + $4) * $3 / 1000000)) expected
+
+	expected=$(($1 < fewest ? fewest : $1 > most ? most : $1))
+	report "$1 samples, where CPU time makes $fewest and stolen time up to $((most - fewest)) more"
+	((4 * ($1 - expected) ** 2 <= 81 * expected)) ||
+		fail "$1 samples at $3 Hz for $2 us of CPU time, with $4 us stolen" "$(show_stacks .)"
+}
+
 # How long the run was, by its summary, in microseconds.
 run_us() {
 	[[ $(<"$LOG") =~ \ in\ ([0-9]+)\.([0-9])\ s, ]] && echo $((BASH_REMATCH[1] * 1000000 + BASH_REMATCH[2] * 100000))
