@@ -61,19 +61,25 @@ setup_file() {
 }
 
 @test "two ctrprofs and a perf record each see all of the same run" {
-	local other stolen
+	local other stolen cgroup
 
 	profile_start first folded -F 3999
 	other=$PROFILER
 	profile_start second folded -F 2999
+	# At these rates, a cold start can use up the room for copied stacks. So the job runs once before, and perf stays outside.
+	join_cgroup "$(mount_of cpu)$PARENT/warm-up" "$W/job-101" 1000
+	cgroup=$(mount_of cpu)$PARENT/job
+	mkdir "$cgroup"
 	stolen=$(stolen_us)
-	join_cgroup "$(mount_of cpu)$PARENT/perf" perf record --no-buildid-cache -e cpu-clock -F 3499 -o "$SCRATCH/perf.data" "$W/job-101" 1000
+	# shellcheck disable=SC2016 # the inner shell expands these
+	perf record --no-buildid-cache -e cpu-clock -F 3499 -o "$SCRATCH/perf.data" \
+		sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$cgroup" "$W/job-101" 1000
 	stolen=$(stolen_us "$stolen")
 	profile_stop
 	kill -INT "$other"
 	wait "$other"
-	assert_sampled "$(samples "${MAIN}outer;leaf_101")" 1000000 2999 "$stolen"
+	assert_sampled "$(samples "${MAIN}outer;leaf_101" "^$PARENT/job;")" 1000000 2999 "$stolen"
 	OUT=$SCRATCH/first.out
-	assert_sampled "$(samples "${MAIN}outer;leaf_101")" 1000000 3999 "$stolen"
+	assert_sampled "$(samples "${MAIN}outer;leaf_101" "^$PARENT/job;")" 1000000 3999 "$stolen"
 	assert_sampled "$(perf script -i "$SCRATCH/perf.data" | grep -c leaf_101)" 1000000 3499 "$stolen"
 }
