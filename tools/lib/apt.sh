@@ -35,3 +35,17 @@ private_apt() {
 	fi
 	apt-get "${options[@]}" "${@:3}"
 }
+
+# unpack DIRECTORY PACKAGE-FILE...: with /bin and /lib in /usr, and links that stay inside.
+unpack() {
+	local package link
+
+	mkdir -p "$1"/usr/{bin,sbin,lib}
+	ln -sf usr/bin usr/sbin usr/lib "$1/"
+	for package in "${@:2}"; do
+		dpkg-deb --fsys-tarfile "$package" | tar -x --keep-directory-symlink -C "$1"
+	done
+	while read -r link; do
+		ln -sfnr "$1$(readlink "$link")" "$link"
+	done < <(find "$1/usr/lib" -lname '/*')
+}
