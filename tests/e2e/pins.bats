@@ -26,7 +26,7 @@ teardown_file() {
 	stolen=$(stolen_us)
 	RESOURCES='"cpu": {"quota": 50000, "period": 100000}' container_start steady job-101 600000
 	# Until the daemon stores them, these samples are only in its memory and in the sample counters.
-	await_cpu "$PARENT/$(id_of steady)" 1000000
+	wait_for_cpu 1000 steady
 	kill -KILL "$daemon"
 	eventually is_gone "$daemon"
 	container_run unseen job-102 4100
@@ -35,7 +35,7 @@ teardown_file() {
 	assert_has "$output" "dead, but the kernel still counts"
 
 	start_recorder kept
-	eventually has_used "$PARENT/$(id_of steady)" 4100000
+	eventually has_used "$(mount_of cpuacct)$PARENT/$(id_of steady)" 4100000
 	eventually has_recorded kept "${MAIN}outer;leaf_101[; ]" 400
 	oci pause steady
 	used=$(cpu_used "$PARENT/$(id_of steady)")

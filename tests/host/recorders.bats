@@ -186,7 +186,7 @@ attach_until_first_is_dropped() {
 	mount -t tmpfs -o size=24k,mode=755 small "$SCRATCH/small"
 	record -F 999 --dir "$SCRATCH/small"
 	eventually attach_until_first_is_dropped "$SCRATCH/small/r"
-	await_cpu "$PARENT" 200000
+	wait_for_cpu 200
 	attach
 	assert_logged "a full disk has cost recorder r"
 	assert_some leaf_101 50
@@ -247,7 +247,7 @@ attach_until_first_is_dropped() {
 	"$CTRPROF" stop r
 
 	record -F 999 --group 4242
-	await_cpu "$PARENT" 200000
+	wait_for_cpu 200
 	GROUP=4242 as_nobody "$SCRATCH/ctrprof" folded --attach r >"$OUT" 2>"$LOG"
 	assert_some leaf_101 50
 	[[ $(<"$LOG") != *warning* ]]

@@ -61,19 +61,18 @@ setup_file() {
 }
 
 @test "two ctrprofs and a perf record each see all of the same run" {
-	local other stolen cgroup
+	local other stolen
 
 	profile_start first folded -F 3999
 	other=$PROFILER
 	profile_start second folded -F 2999
 	# At these rates, a cold start can use up the room for copied stacks. So the job runs once before, and perf stays outside.
 	join_cgroup "$(mount_of cpu)$PARENT/warm-up" "$W/job-101" 1000
-	cgroup=$(mount_of cpu)$PARENT/job
-	mkdir "$cgroup"
+	export -f join_cgroup
 	stolen=$(stolen_us)
-	# shellcheck disable=SC2016 # the inner shell expands these
+	# shellcheck disable=SC2016 # the inner shell expands it
 	perf record --no-buildid-cache -e cpu-clock -F 3499 -o "$SCRATCH/perf.data" \
-		sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$cgroup" "$W/job-101" 1000
+		bash -c 'join_cgroup "$@"' - "$(mount_of cpu)$PARENT/job" "$W/job-101" 1000
 	stolen=$(stolen_us "$stolen")
 	profile_stop
 	kill -INT "$other"
