@@ -26,8 +26,9 @@ WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wundef -Wformat-securi
 OUR_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -DBUILD_DIRECTORY='"$(O)"' -iquote src -iquote . -isystem $(O)/gen \
 	$(patsubst -I%,-isystem %,$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))) \
 	$(WARNINGS) -Wmissing-prototypes -fstack-protector-strong
-OUR_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -pthread
-STATIC_LIBS = $(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) -liberty -pthread
+DECODER := $(if $(filter x86,$(ARCH)),-l:libcapstone.a)
+OUR_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) $(DECODER) -liberty -pthread
+STATIC_LIBS = $(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) $(DECODER) -liberty -pthread
 BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -iquote . -DTARGET_$(ARCH) -Ivmlinux -Ivmlinux/$(ARCH) $(WARNINGS) \
 	-idirafter $(KERNEL_HEADERS)
 
@@ -122,4 +123,4 @@ clean:
 
 include deploy/install.mk tests/tests.mk
 
--include $(wildcard $(O)/bpf/*.d $(O)/bpf/*/*.d $(O)/src/*/*.d $(O)/src/*/*/*.d $(O)/static/src/*/*.d $(O)/asan/*/*/*.d $(O)/asan/*/*/*/*.d)
+-include $(wildcard $(O)/bpf/*.d $(O)/bpf/*/*.d $(O)/src/*/*.d $(O)/src/*/*/*.d $(O)/static/src/*/*.d $(O)/asan/*/*/*.d $(O)/asan/*/*/*/*.d $(O)/asan/*/*/*/*/*.d)

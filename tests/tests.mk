@@ -8,10 +8,21 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(O)/tests/unit/%,$(wildcard tests/unit/
 # With clang, and with libFuzzer's probes, so that the fuzz targets share these objects.
 SANITIZE := -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 
-$(O)/asan/tests/fuzz/arm64_code.o: FOREIGN := -DTARGET_arm64
+SANITIZED_LINK = $(CLANG) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(OUR_LIBS) -lcmocka
+SANITIZED_CC = $(CLANG) $(OUR_CFLAGS) $(CPPFLAGS) -Wno-string-concatenation -g $(SANITIZE) -MD -MP -c -o $@ $<
 $(O)/asan/%.o: %.c
 	$(Q)mkdir -p $(@D)
-	$(call say,CC,$<) $(CLANG) $(FOREIGN) $(OUR_CFLAGS) $(CPPFLAGS) -Wno-string-concatenation -g $(SANITIZE) -MD -MP -c -o $@ $<
+	$(call say,CC,$<) $(SANITIZED_CC)
+
+# The analysis of arm64's instructions runs on any machine. Rules have one size on both.
+$(O)/asan/arm64/%.o: %.c
+	$(Q)mkdir -p $(@D)
+	$(call say,CC,$<) $(SANITIZED_CC) -DTARGET_arm64
+
+ARM64_ANALYSIS := $(patsubst %.c,$(O)/asan/arm64/%.o,$(wildcard $(addprefix src/elf/,flow*.c frame_state.c code_graph.c generated.c arm64/*.c)))
+$(O)/tests/fuzz/arm64_code: $(O)/asan/arm64/tests/fuzz/code.o $(ARM64_ANALYSIS) $(O)/asan/libctrprof.a
+	$(Q)mkdir -p $(@D)
+	$(call say,LINK,$@) $(SANITIZED_LINK) -fsanitize=fuzzer
 
 $(filter $(O)/asan/src/kernel/%,$(UNIT_SOURCES:%.c=$(O)/asan/%.o)): $(SKELETON)
 $(filter $(O)/asan/src/runtimes/%,$(UNIT_SOURCES:%.c=$(O)/asan/%.o)): $(RUNTIME_OBJECTS)
@@ -22,7 +33,7 @@ $(O)/asan/libctrprof.a: $(UNIT_SOURCES:%.c=$(O)/asan/%.o)
 
 $(O)/tests/%: $(O)/asan/tests/%.o $(O)/asan/libctrprof.a
 	$(Q)mkdir -p $(@D)
-	$(call say,LINK,$@) $(CLANG) $(SANITIZE) $(if $(filter fuzz/%,$*),-fsanitize=fuzzer) $(LDFLAGS) -o $@ $^ $(OUR_LIBS) -lcmocka
+	$(call say,LINK,$@) $(SANITIZED_LINK) $(if $(filter fuzz/%,$*),-fsanitize=fuzzer)
 
 check: $(UNIT_TESTS) $(O)/workloads/job-bfd
 	$(Q)for test in $(UNIT_TESTS); do $$test || exit; done
@@ -49,6 +60,7 @@ STACKS_signed := -mbranch-protection=standard
 JOB_debug := -g
 JOB_zdebug := -g -gz
 JOB_VARIANTS := bfd gold lld mold nopie static staticpie noid debugframe fp 32 debug zdebug musl muslstatic
+STACKS_32 := -m32 -idirafter $(KERNEL_HEADERS)
 STACKS_fp := -fno-omit-frame-pointer
 STACKS_lld := -fuse-ld=lld
 STACKS_mold := -fuse-ld=mold
@@ -57,9 +69,9 @@ CART_gcc5 := g++ -gdwarf-5
 CART_clang4 := clang++ -gdwarf-4
 CART_clang5 := clang++ -gdwarf-5
 
-WORKLOADS := $(addprefix $(W)/,work waits jit deep deny scheduler.bpf.o stalling_fs python-shared Chains.class hostile library.so library-stripped.so \
+WORKLOADS := $(addprefix $(W)/,work waits jit deep unusual seal deny scheduler.bpf.o stalling_fs python-shared Chains.class hostile library.so library-stripped.so \
 	$(addprefix job-,$(JOB_VARIANTS) $(shell seq 101 150)) \
-	$(addprefix stacks-,plain fp lld mold) $(addprefix cart-,gcc4 gcc5 clang4 clang5) \
+	$(addprefix stacks-,plain fp lld mold 32 musl) $(addprefix cart-,gcc4 gcc5 clang4 clang5) \
 	crab-legacy crab-v0 gopher gopher-pie gopher-cgo gopher-cgopie gopher-debug)
 
 $(W):
@@ -67,6 +79,12 @@ $(W):
 
 $(W)/work $(W)/waits $(W)/jit $(W)/deep: $(W)/%: tests/workloads/%.c $(WORK_DEPS) | $(W)
 	$(call say,CC,$@) $(CC) $(WORK_CFLAGS) -o $@ $<
+
+$(W)/unusual: tests/workloads/unusual.c tests/workloads/unusual-$(ARCH).S $(WORK_DEPS) | $(W)
+	$(call say,CC,$@) $(CC) $(WORK_CFLAGS) -o $@ $(filter %.c %.S,$^)
+
+$(W)/seal: tests/workloads/seal.c $(WORK_DEPS) | $(W)
+	$(call say,CC,$@) $(CC) $(WORK_CFLAGS) -o $@ $< -lcrypto
 
 $(W)/deny: tests/workloads/deny.c | $(W)
 	$(call say,CC,$@) $(CC) -O2 $(WARNINGS) -o $@ $< -lseccomp
@@ -91,6 +109,9 @@ $(W)/library-stripped.so: $(W)/library.so
 # job-101 to job-150 differ in the name of their leaf.
 $(W)/job-1%: tests/workloads/job.c $(WORK_DEPS) | $(W)
 	$(Q)$(CC) $(WORK_CFLAGS) -DLEAF=leaf_1$* -o $@ $<
+
+$(W)/stacks-musl: tests/workloads/stacks.c $(WORK_DEPS) | $(W)
+	$(call say,CC,$@) musl-gcc $(WORK_CFLAGS) -o $@ $<
 
 $(W)/job-musl $(W)/job-muslstatic: tests/workloads/job.c $(WORK_DEPS) | $(W)
 	$(call say,CC,$@) musl-gcc $(WORK_CFLAGS) $(if $(findstring static,$(@F)),-static) -o $@ $<
@@ -121,11 +142,11 @@ $(W)/gophe%: $(wildcard tests/workloads/gopher/*) | $(W)
 
 ORACLES := $(patsubst tests/oracles/%.c,$(O)/tests/oracles/%,$(wildcard tests/oracles/*.c))
 
-fuzz-programs: $(patsubst %.c,$(O)/%,$(wildcard tests/fuzz/*.c)) \
+fuzz-programs: $(patsubst %.c,$(O)/%,$(wildcard tests/fuzz/*.c)) $(O)/tests/fuzz/arm64_code \
 	$(addprefix $(W)/,job-bfd job-lld job-fp job-debugframe job-32 library.so python-shared gopher)
 
 # What the arm64 guest runs, from a cross build.
-ARM64_PROGRAMS := $(O)/ctrprof $(addprefix $(W)/,work waits $(addprefix job-,$(shell seq 101 111) bfd lld noid) \
+ARM64_PROGRAMS := $(O)/ctrprof $(addprefix $(W)/,work waits unusual $(addprefix job-,$(shell seq 101 111) bfd lld noid) \
 	$(addprefix stacks-,plain fp lld mold signed) library.so gopher)
 arm64-programs: $(ARM64_PROGRAMS)
 

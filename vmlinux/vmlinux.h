@@ -48,6 +48,7 @@ struct super_block {
 struct inode {
 	struct super_block *i_sb;
 	unsigned long i_ino;
+	unsigned int i_nlink;
 	__u32 i_generation;
 	__s64 i_size;
 	__s64 i_mtime_sec;
@@ -189,14 +190,33 @@ struct mm_struct___6_4 {
 	int mm_lock_seq;
 };
 
+struct xol_area {
+	unsigned long vaddr;
+};
+
+struct uprobes_state {
+	struct xol_area *xol_area;
+};
+
+struct return_instance {
+	unsigned long stack;
+	unsigned long orig_ret_vaddr;
+	struct return_instance *next;
+};
+
+struct uprobe_task {
+	struct return_instance *return_instances;
+};
+
 struct mm_struct {
 	struct seqcount mm_lock_seq; /* from 6.14 */
 	struct maple_tree mm_mt;
 	unsigned long exec_vm;
-	unsigned long start_code;
+	unsigned long start_code, end_code, start_data;
 	unsigned long start_stack;
 	mm_context_t context;
 	struct file *exe_file;
+	struct uprobes_state uprobes_state;
 };
 
 struct vm_area_struct {
@@ -296,6 +316,7 @@ struct task_struct {
 	struct nsproxy *nsproxy;
 	__u64 self_exec_id;
 	struct css_set *cgroups;
+	struct uprobe_task *utask;
 	struct thread_struct thread;
 };
 

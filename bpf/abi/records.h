@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/abi/counts.h"
+#include "bpf/abi/generated.h"
 #include "bpf/abi/runtime.h"
 #include "bpf/abi/wait.h"
 
@@ -58,13 +59,14 @@ struct deferred_record {
 	__u32 type;
 	__u32 cpu;
 	__u64 time;
-	__u64 code; /* the bytes at walk.state.pc, or 0 */
+	struct code_words code; /* around walk.state.pc */
 	struct birth birth;
 	__u64 weight;
 	struct waiter_id waiter; /* zero unless it is a wait */
 	__u32 generation;
 	__u32 tid;
 	struct file_header headers[2]; /* of the file in walk.vma, and of the program */
+	struct vma text;	       /* all of the program's code, at OFFSET_OF_MOVED_TEXT */
 	struct count_key key;
 	struct task_context context;
 	struct walk walk;

@@ -74,13 +74,13 @@ enum walk_status {
 	WALK_COMPLETE,
 	WALK_DEFERRED, /* it needs an unwind table that is not loaded: userspace goes on with it */
 	TRUNCATED_DEPTH,       /* more than MAX_USER_FRAMES */
-	TRUNCATED_NO_ROW,      /* code with neither unwind data nor frame pointers */
+	TRUNCATED_NO_ROW,      /* no unwind data, and no rule from the instructions */
 	TRUNCATED_RULE,	       /* unwind data that the rows cannot express */
 	TRUNCATED_REGISTER,    /* a rule needs a register whose value is gone */
 	TRUNCATED_READ,	       /* the stack could not be read */
-	TRUNCATED_ADDRESS,     /* a return address outside any code */
+	TRUNCATED_ADDRESS,     /* a return address outside any code, or after no call */
 	TRUNCATED_FRAME,       /* a frame that does not lie above its callee's */
-	TRUNCATED_32_BIT,      /* only the leaf is taken */
+	TRUNCATED_32_BIT,      /* on arm64, where only the leaf is taken */
 	TRUNCATED_COPY_BUDGET, /* deferred, with no copy of the stack: too many were made */
 	TRUNCATED_COPY_END,    /* deferred, and deeper than the stack's copy */
 	TRUNCATED_BACKLOG,     /* deferred, and its copy was dropped while it waited */

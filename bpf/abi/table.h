@@ -11,21 +11,25 @@
 #define POOL_PAGE_WORDS (1U << POOL_PAGE_SHIFT)
 
 enum rule_kind {
-	RULE_NONE,	    /* no unwind data, and no sign of frame pointers */
-	RULE_UNSUPPORTED,   /* unwind data that no other kind expresses */
-	RULE_ENTRY,	    /* a thread starts here */
-	RULE_CFA,	    /* CFA = cfa_reg + cfa_offset */
-	RULE_CFA_LOADED,    /* CFA = *(cfa_reg + cfa_offset) + operand */
-	RULE_PLT,	    /* as RULE_CFA, and 8 more from byte `operand` of each 16 */
-	RULE_SIGNAL,	    /* a ucontext lies at the stack pointer */
-	RULE_FRAME_POINTER, /* no unwind data, but the code seems to keep frame pointers */
-	RULE_GENERATED,	    /* JIT code: the same, with the record at the top of its frame */
+	RULE_NONE,	       /* no unwind data, and the instructions did not give a rule */
+	RULE_UNSUPPORTED,      /* unwind data that no other kind expresses */
+	RULE_ENTRY,	       /* a thread starts here */
+	RULE_CFA,	       /* CFA = cfa_reg + cfa_offset */
+	RULE_CFA_LOADED,       /* CFA = *(cfa_reg + cfa_offset) + operand */
+	RULE_CFA_LOADED_TWICE, /* CFA = **(cfa_reg + cfa_offset) + operand */
+	RULE_CFA_INDEXED,      /* CFA = *(cfa_reg + cfa_offset + 8 * register `operand`) + 8 */
+	RULE_PLT,	       /* as RULE_CFA, and a word more from byte `operand` of each 16 */
+	RULE_SIGNAL,	    /* a signal frame; in a 32-bit one, cfa_offset leads to the saved sp */
+	RULE_FRAME_POINTER, /* the code of a runtime that is known to keep frame pointers */
 	RULE_GO_SYSTEM,	    /* runtime.systemstack before Go 1.21 */
 	RULE_GO_CGO,	    /* runtime.asmcgocall before Go 1.21 */
 };
 
 #define RULE_RETURN_IN_REG (1 << 0) /* the return address is in register `operand` */
 #define RULE_RETURN_EXACT (1 << 1)  /* the caller was interrupted, and made no call */
+#define RULE_INFERRED (1 << 2) /* from the instructions: its step must land just after a call */
+#define RULE_AT_CALL (1 << 3)  /* inferred, and the instruction is a call */
+#define RULE_CLONES (1 << 4)   /* a new thread runs here too, with 0 from its system call */
 
 /* How to get from a frame to its caller's. */
 struct rule {
@@ -45,6 +49,9 @@ shared_inline __u64 rule_tag(__u64 file, __u64 version, __u64 offset)
 struct chunk_key {
 	__u64 file, index;
 };
+
+/* The index of no real chunk. Its `rules` and `rows` are the offset and size of the file's code. */
+#define CHUNK_OF_TEXT (~0ULL)
 
 enum chunk_kind {
 	CHUNK_ROWS,

@@ -12,6 +12,8 @@ struct unwind_state {
 	__u32 spilled;	   /* ...and holds not the value but its address */
 	__u32 after_call;  /* pc is just past a call or a system call */
 	__u32 interrupted; /* the frame stopped at pc, perhaps in a prologue */
+	__u32 inferred;	   /* no unwind data vouches for pc */
+	__u32 narrow;	   /* how many bytes of 8 a word lacks: 4 in a 32-bit program, else 0 */
 };
 
 /* An executable mapping. */
@@ -26,6 +28,21 @@ shared_inline bool vma_holds(const struct vma *vma, __u64 address)
 {
 	return address - vma->start < vma->end - vma->start;
 }
+
+/*
+ * Some programs move their own code to anonymous memory, to have it in huge pages. Its place in the
+ * file is then known only to userspace. Until BPF has been told, it gives the mapping this offset.
+ */
+#define OFFSET_OF_MOVED_TEXT (1ULL << (FRAME_SP_SHIFT - 1))
+
+#define MAX_RETURN_PROBES 8
+
+/* The return addresses that probes have replaced, and the stack pointers at those functions'
+ * entries. */
+struct return_probes {
+	__u64 trampoline; /* 0 if there are none */
+	__u64 sps[MAX_RETURN_PROBES], addresses[MAX_RETURN_PROBES];
+};
 
 enum unwinder {
 	UNWINDER_NATIVE,
@@ -49,7 +66,9 @@ struct walk {
 	__u32 styles;	/* the runtime styles that are worth looking for */
 	__u32 declined; /* the runtime did not know the frame at state.pc */
 	__u32 met_jit;
-	__u32 runtime_count;
+	__u32 lacks_generated_rule; /* that is why it was deferred */
+	__u32 runtime_count, unused;
 	__u32 walked_lists;			/* bit i: the frames of runtimes[i] were added */
 	struct vma runtimes[MAX_WALK_RUNTIMES]; /* a mapping of each runtime that was met */
+	struct return_probes probes;
 };

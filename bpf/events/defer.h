@@ -87,7 +87,14 @@ __noinline int send_pages(void)
 	__u64 page = (sp - RED_ZONE) & -COPIED_PAGE_SIZE;
 	int count = 0;
 
-	send_file_headers(s);
+	/* Generated code may be gone by the time that userspace could read it. */
+	if (s->head.walk.lacks_generated_rule) {
+		send_page(s->head.walk.state.pc & -COPIED_PAGE_SIZE, s->head.time);
+		send_page((s->head.walk.state.pc & -COPIED_PAGE_SIZE) + COPIED_PAGE_SIZE,
+			  s->head.time);
+	} else {
+		send_file_headers(s);
+	}
 	for (; count < MAX_STACK_PAGES && page < end; count++, page += COPIED_PAGE_SIZE)
 		if (!send_page(page, s->head.time))
 			break;
@@ -117,6 +124,7 @@ static __always_inline void stamp_deferred(struct sample *s, __u64 task)
 	head->tid = visible_pid(task);
 	read_birth((void *)task, &head->birth);
 	head->headers[0].page = head->headers[1].page = 0;
+	read_text(BPF_CORE_READ((struct task_struct *)task, mm), &head->text);
 	head->cpu = bpf_get_smp_processor_id();
 	head->time = bpf_ktime_get_ns();
 }
@@ -161,7 +169,7 @@ __noinline int send_deferred(void)
 
 	if (ring_used() > ring_size() / 4 * (2 + is_light))
 		return false;
-	unwind_read(NULL, head->walk.state.pc, &head->code);
+	read_code_words(head->walk.state.pc, &head->code);
 	for (__u32 r = 0; r < REGS; r++)
 		load_spilled(r);
 	if (s->copy_pages < (__u64)config.copy_pages << is_light)

@@ -62,8 +62,11 @@ __noinline int send_walked(void)
 	if (w->status == WALK_DEFERRED) {
 		if (send_deferred())
 			return SENT_DEFERRED;
-		add_frame(s, w->vma.file,
-			  unwind_position(&w->state) - w->vma.start + w->vma.offset);
+		if (w->lacks_generated_rule)
+			add_frame(s, w->process, unwind_position(&w->state) | FRAME_JIT_BIT);
+		else
+			add_frame(s, w->vma.file,
+				  unwind_position(&w->state) - w->vma.start + w->vma.offset);
 		w->status = w->stop_with ?: TRUNCATED_COPY_BUDGET;
 	}
 	s->head.stack.status = w->status;

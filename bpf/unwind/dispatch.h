@@ -3,7 +3,7 @@
  *
  * The native unwinder goes first. At generated code it gives way to the process's runtime that
  * keeps frames on the stack. That one steps through the frames that it knows, adds them, and hands
- * the registers back. If it knows none, the native unwinder follows the frame pointer for one
+ * the registers back. If it knows none, the native unwinder takes one
  * frame. Last, each runtime with a list of its own appends its frames, for userspace to merge in.
  *
  * The includer first includes native.h and defines these:
@@ -61,9 +61,9 @@ shared_inline __u32 dispatch_on_stack(struct walk *w)
 
 shared_inline __u32 dispatch_on_lists(struct walk *w)
 {
-	if (!(w->styles & RUNTIME_HAS_LIST) || w->stop_with == TRUNCATED_32_BIT)
+	if (!(w->styles & RUNTIME_HAS_LIST) || w->stop_with == TRUNCATED_32_BIT || w->state.narrow)
 		return NO_RUNTIME;
-	/* The walk may have stopped short of the runtime, as in musl, which has no unwind data. */
+	/* The walk may have stopped short of the runtime. */
 	if (w->status != WALK_COMPLETE && runtime_of_style(w, RUNTIME_HAS_LIST, 0) == NO_RUNTIME)
 		walk_search_runtime(w, RUNTIME_HAS_LIST);
 

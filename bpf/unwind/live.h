@@ -1,8 +1,9 @@
 /* Walks the current task's kernel and user stacks into sample->frames. */
 #pragma once
 
-#include "bpf/unwind/frames.h"
+#include "bpf/unwind/code.h"
 #include "bpf/unwind/mapping.h"
+#include "bpf/unwind/return_probes.h"
 
 #define KERNEL_STACK_SIZE (MAX_KERNEL_FRAMES * sizeof(__u64))
 /* The libraries that a program is linked with are mapped first, and so highest. */
@@ -12,6 +13,8 @@
 DEFINE_MAP(unwinders, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, MAX_RUNTIMES + 1, 0);
 
 #define walk_locate(w, address) (locate_cached(address) ? WALK_MORE : TRUNCATED_ADDRESS)
+#define walk_find_generated_rule(w) find_generated_rule()
+#define walk_landing(w) read_landing((w)->state.pc)
 #define walk_add_frame(w, object, position) add_frame(sample_of(w), object, position)
 
 #include "bpf/unwind/native.h"
@@ -159,7 +162,7 @@ static __always_inline void walk_kernel(struct sample *s, void *context)
 			  bpf_get_stack(context, s->kernel_addresses, KERNEL_STACK_SIZE, 0));
 }
 
-/* `regs` is a kernel address. Returns whether the task is 32-bit. */
+/* `regs` is a kernel address. Returns whether only the leaf can be taken. */
 __noinline int read_user_regs(__u32 scratch, __u64 regs)
 {
 	struct sample *s = sample_at(scratch);
@@ -173,19 +176,21 @@ static __always_inline void begin_user_walk(struct sample *s, __u32 scratch,
 	struct task_struct *leader = follow(task, group_leader);
 	struct mm_struct *mm = follow(task, mm);
 	struct walk *w = &s->head.walk;
-	bool is_32_bit = read_user_regs(scratch, address_of(task_user_regs(task)));
+	bool only_leaf = read_user_regs(scratch, address_of(task_user_regs(task)));
 
 	w->state.first_sp = follow(mm, start_stack);
 	w->thread_pointer = thread_pointer_of(task);
 	w->process = id_mix(id_mix(id_mix(0, s->head.key.pid), follow(leader, start_time)),
 			    follow(task, self_exec_id));
 	w->status = WALK_MORE;
-	w->stop_with = is_32_bit ? TRUNCATED_32_BIT : 0;
+	w->stop_with = only_leaf ? TRUNCATED_32_BIT : 0;
 	w->next = UNWINDER_NATIVE;
 	w->styles = runtime_styles;
 	w->depth = w->turns = w->declined = w->met_jit = w->runtime_count = w->walked_lists = 0;
+	w->lacks_generated_rule = false;
 	w->vma.start = w->vma.end = s->window_at = 0;
 	s->mm = (__u64)BPF_CORE_READ(task, mm);
+	find_return_probes(s, scratch, task);
 
 	/* A busy thread's next sample finds its mappings still there. */
 	__u64 version = mappings_version(mm);

@@ -34,6 +34,41 @@ __noinline int is_start_of_file(__u64 mm, __u64 address, __u64 file)
 	       file_id(BPF_CORE_READ(vma, vm_file)) == file;
 }
 
+/* The program's code as one mapping. Its file is that of its data, which is never moved. */
+static __always_inline void read_text(struct mm_struct *mm, struct vma *text)
+{
+	struct vm_area_struct *data = find_vma(mm, BPF_CORE_READ(mm, start_data));
+	struct file *file = BPF_CORE_READ(data, vm_file);
+
+	text->start = BPF_CORE_READ(mm, start_code);
+	text->end = BPF_CORE_READ(mm, end_code);
+	text->offset = OFFSET_OF_MOVED_TEXT;
+	text->file = file ? file_id(file) : 0;
+}
+
+/* For a mapping of no linked file. If the program has moved its code there, says which it is. */
+static __always_inline void find_moved_text(struct sample *s, __u64 address)
+{
+	struct mm_struct *mm = (void *)s->mm;
+	struct vma *text = &s->head.text;
+
+	if (address < BPF_CORE_READ(mm, start_code) || address >= BPF_CORE_READ(mm, end_code))
+		return;
+	read_text(mm, text);
+
+	struct chunk *place =
+		bpf_map_lookup_elem(&chunks, &(struct chunk_key){ text->file, CHUNK_OF_TEXT });
+
+	if (!text->file || text->file == s->found_vma.file ||
+	    (place && address - text->start >= place->rows))
+		return;
+	s->found_vma = *text;
+	if (place) {
+		s->found_vma.offset = place->rules;
+		s->found_vma.end = text->start + place->rows;
+	}
+}
+
 /* Fills in the sample's found_vma. False if `address` is in no executable mapping. */
 __noinline int read_code_vma(__u32 scratch, __u64 address)
 {
@@ -60,6 +95,8 @@ __noinline int read_code_vma(__u32 scratch, __u64 address)
 		out->file = out->start >> 32 ? FILE_VDSO : FILE_VDSO32;
 	else
 		out->file = 0;
+	if (!BPF_CORE_READ(file, f_inode, i_nlink))
+		find_moved_text(s, address);
 
 	__u64 key = out->file;
 	struct runtime_file *runtime =

@@ -7,6 +7,8 @@
  *                                        WALK_MORE, or says why the walk stops
  *   walk_find_rule(w, offset)            returns the enum chunk_kind at that offset of w->vma's
  *                                        file, and for CHUNK_ROWS sets w->rule
+ *   walk_find_generated_rule(w)          sets w->rule for the code at state.pc, or returns false
+ *   walk_landing(w)                      returns the enum landing of state.pc, from the code
  *   walk_add_frame(w, object, position)
  */
 #pragma once
@@ -28,17 +30,59 @@ shared_inline void walk_meet_runtime(struct walk *w, const struct vma *vma)
 	}
 }
 
+/* Puts back a return address that a probe has replaced. A call may have pushed one word. */
+shared_inline void walk_past_return_probe(struct walk *w)
+{
+#pragma GCC unroll 1
+	for (__u32 i = 0; i < MAX_RETURN_PROBES; i++) {
+		if (w->state.regs[REG_SP] - w->probes.sps[i] <= 8) {
+			w->state.pc = w->probes.addresses[i];
+			w->state.after_call = 1;
+			return;
+		}
+	}
+}
+
+/*
+ * Looks at what precedes a return address only where there is doubt: the step to it was inferred,
+ * or its rule is none that a call could have. Inferred rules of files say which are at calls.
+ */
+shared_inline enum landing check_landing(struct walk *w, enum chunk_kind kind)
+{
+	const struct unwind_state *s = &w->state;
+	const struct rule *rule = &w->rule;
+
+	if (s->interrupted || !s->after_call || rule->kind == RULE_SIGNAL)
+		return LANDING_UNKNOWN;
+	if (kind == CHUNK_ROWS && (rule->flags & RULE_AT_CALL))
+		return LANDING_AFTER_CALL;
+	if (kind == CHUNK_ROWS && (rule->flags & RULE_INFERRED))
+		return s->inferred ? LANDING_ELSEWHERE : walk_landing(w);
+	if (s->inferred ||
+	    (kind == CHUNK_ROWS && (rule->kind == RULE_NONE || rule_is_bare(s, rule))))
+		return walk_landing(w);
+	return LANDING_UNKNOWN;
+}
+
 /*
  * Records the frame at state.pc and moves to its caller. With WALK_DEFERRED, or with WALK_MORE and
  * another unwinder in w->next, it has done neither.
  */
 shared_inline enum walk_status native_step(struct walk *w)
 {
-	__u64 address = unwind_position(&w->state);
 	enum walk_status status;
 
+	/* Many libraries of fibers end a stack so. A leaf's unwind data is too often wrong for it.
+	 */
+	if (!w->state.pc)
+		return w->depth > 1 && !w->state.inferred ? WALK_COMPLETE : TRUNCATED_ADDRESS;
 	if (w->depth >= MAX_USER_FRAMES)
 		return TRUNCATED_DEPTH;
+	if (w->state.pc == w->probes.trampoline)
+		walk_past_return_probe(w);
+
+	__u64 address = unwind_position(&w->state);
+
 	/* Most callers are in their callee's file. */
 	if (!vma_holds(&w->vma, address) && (status = walk_locate(w, address)) != WALK_MORE)
 		return w->stop_with && status != WALK_DEFERRED ? w->stop_with : status;
@@ -55,18 +99,32 @@ shared_inline enum walk_status native_step(struct walk *w)
 			w->next = UNWINDER_RUNTIME;
 			return WALK_MORE;
 		}
-		w->declined = false;
 		w->met_jit = true;
-		w->rule.kind = RULE_GENERATED;
+		w->lacks_generated_rule = !walk_find_generated_rule(w);
+		if (w->lacks_generated_rule)
+			return WALK_DEFERRED;
 		object = w->process;
 		position = address | FRAME_JIT_BIT;
 	} else if (kind == CHUNK_ROWS) {
 		position += unwind_name_shift(&w->state, &w->rule);
 	}
 
-	status = w->stop_with		 ? w->stop_with
-		 : kind == CHUNK_NO_FILE ? TRUNCATED_NO_FILE
-					 : unwind_step(&w->state, w, &w->rule);
+	enum landing landing = kind == CHUNK_NO_FILE ? LANDING_UNKNOWN : check_landing(w, kind);
+
+	if (landing == LANDING_PENDING)
+		return WALK_DEFERRED;
+	if (landing == LANDING_ELSEWHERE && w->state.inferred)
+		return TRUNCATED_ADDRESS;
+	w->declined = false;
+	if (landing == LANDING_ELSEWHERE) {
+		/* No call left this address: makecontext() and its kin start a fiber so. */
+		position++;
+		status = WALK_COMPLETE;
+	} else {
+		status = w->stop_with		 ? w->stop_with
+			 : kind == CHUNK_NO_FILE ? TRUNCATED_NO_FILE
+						 : unwind_step(&w->state, w, &w->rule);
+	}
 	/* A list's frames are merged in by the stack pointer of the frame's caller. */
 	if (w->vma.runtime)
 		position |= frame_sp(w->state.regs[REG_SP]);

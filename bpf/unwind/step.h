@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "bpf/abi/generated.h"
 #include "bpf/abi/walk.h"
 
 #define REG_BIT(r) (1U << (r))
@@ -23,6 +24,23 @@ shared_inline __u64 unwind_position(const struct unwind_state *s)
 	return s->pc - s->after_call;
 }
 
+shared_inline __u64 unwind_word_size(const struct unwind_state *s)
+{
+	return 8 - s->narrow;
+}
+
+/* Reads one of the program's words. */
+shared_inline bool unwind_load(const struct unwind_state *s, const void *source, __u64 address,
+			       __u64 *value)
+{
+	__u64 skipped = address & s->narrow;
+
+	if (!unwind_read(source, address - skipped, value))
+		return false;
+	*value = *value >> 8 * skipped & ~0ULL >> 8 * s->narrow;
+	return true;
+}
+
 shared_inline enum walk_status unwind_reg(struct unwind_state *s, const void *source, __u32 r,
 					  __u64 *value)
 {
@@ -30,7 +48,7 @@ shared_inline enum walk_status unwind_reg(struct unwind_state *s, const void *so
 	if (!(s->known & REG_BIT(r)))
 		return TRUNCATED_REGISTER;
 	*value = s->regs[r];
-	if ((s->spilled & REG_BIT(r)) && !unwind_read(source, *value, value))
+	if ((s->spilled & REG_BIT(r)) && !unwind_load(s, source, *value, value))
 		return TRUNCATED_READ;
 	return WALK_MORE;
 }
@@ -42,12 +60,43 @@ shared_inline void unwind_spill(struct unwind_state *s, enum reg r, __u64 addres
 	s->spilled |= REG_BIT(r);
 }
 
+/* Turns the register's value in `cfa`, with the rule's offset added, into the CFA. */
+shared_inline enum walk_status unwind_load_cfa(struct unwind_state *s, const void *source,
+					       const struct rule *rule, __u64 *cfa)
+{
+	__u64 added = rule->operand, index = 0;
+
+	if (rule->kind == RULE_CFA_INDEXED) {
+		if (unwind_reg(s, source, rule->operand, &index) != WALK_MORE)
+			return TRUNCATED_REGISTER;
+		added = 8;
+	}
+	if (!unwind_load(s, source, *cfa + 8 * index, cfa) ||
+	    (rule->kind == RULE_CFA_LOADED_TWICE && !unwind_load(s, source, *cfa, cfa)))
+		return TRUNCATED_READ;
+	*cfa += added;
+	return WALK_MORE;
+}
+
+shared_inline bool rule_loads_cfa(const struct rule *rule)
+{
+	return rule->kind >= RULE_CFA_LOADED && rule->kind <= RULE_CFA_INDEXED;
+}
+
+/* What comes just before a return address. */
+enum landing {
+	LANDING_UNKNOWN,
+	LANDING_AFTER_CALL,
+	LANDING_ELSEWHERE,
+	LANDING_PENDING, /* userspace is reading the code */
+};
+
 /* Ends a signal frame's step, which has read sp and pc and noted where the other registers lie. */
 shared_inline enum walk_status unwind_into_interrupted(struct unwind_state *s)
 {
 	s->known = ALL_REGS;
 	s->spilled = ALL_REGS & ~REG_BIT(REG_SP);
-	s->after_call = 0;
+	s->after_call = s->inferred = 0;
 	s->interrupted = 1;
 	return WALK_MORE;
 }
@@ -78,27 +127,42 @@ shared_inline enum walk_status unwind_goroutine_sp(struct unwind_state *s, const
 #include "bpf/unwind/x86/step.h"
 #endif
 
+/* A signal trampoline that has no rule follows no call either, and is no fiber's entry. */
+shared_inline enum landing unwind_landing(const struct code_words *code)
+{
+	if (ends_with_call(code->before))
+		return LANDING_AFTER_CALL;
+	return code->before && !is_signal_trampoline(code->after) ? LANDING_ELSEWHERE
+								  : LANDING_UNKNOWN;
+}
+
 /* Turns `s` into the caller's state and returns WALK_MORE, or says how the walk ends. */
 shared_inline enum walk_status unwind_step(struct unwind_state *s, const void *source,
 					   const struct rule *rule)
 {
+	/* The system call's result is in the first register on each machine. */
+	if ((rule->flags & RULE_CLONES) && s->interrupted && !s->spilled && !s->regs[0])
+		return WALK_COMPLETE;
+
 	switch (rule->kind) {
 	case RULE_CFA:
 	case RULE_CFA_LOADED:
+	case RULE_CFA_LOADED_TWICE:
+	case RULE_CFA_INDEXED:
 	case RULE_PLT:
 		return unwind_by_cfa(s, source, rule);
 	case RULE_ENTRY:
 		return WALK_COMPLETE;
 	case RULE_SIGNAL:
-		return unwind_signal(s, source);
+		return unwind_signal(s, source, rule);
 	case RULE_GO_SYSTEM:
 		return unwind_go_system(s, source);
 	case RULE_GO_CGO:
 		return unwind_go_cgo(s, source);
 	case RULE_NONE:
+		return unwind_without_rule(s, source);
 	case RULE_FRAME_POINTER:
-	case RULE_GENERATED:
-		return unwind_by_guess(s, source, rule->kind);
+		return unwind_by_frame_pointer(s, source);
 	default:
 		return TRUNCATED_RULE;
 	}

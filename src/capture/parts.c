@@ -54,6 +54,7 @@ static void create_unwinding(struct parts *parts, const struct capture_options *
 		.pool_size = options->tuning.pool_kib * KIB,
 		.native_only = options->tuning.native_only,
 	});
+	parts->sites = code_sites_create(parts->sandbox, parts->sampler);
 	parts->deferred = deferred_create(&(struct deferred_options){
 		.sandbox = parts->sandbox,
 		.sampler = parts->sampler,
@@ -61,6 +62,7 @@ static void create_unwinding(struct parts *parts, const struct capture_options *
 		.roots = parts->roots,
 		.cache = parts->native.cache,
 		.tables = parts->tables,
+		.sites = parts->sites,
 		.observer = observer,
 	});
 }
@@ -117,6 +119,7 @@ void parts_deinit(struct parts *parts)
 	codes_destroy(parts->codes);
 	map_deinit_with(&parts->stacks, free);
 	deferred_destroy(parts->deferred);
+	code_sites_destroy(parts->sites);
 	unwind_tables_destroy(parts->tables);
 	native_names_destroy(parts->native.names);
 	debug_files_destroy(parts->native.debug);

@@ -18,6 +18,7 @@ struct parts {
 	struct roots *roots;
 	struct native_sources native;
 	struct unwind_tables *tables;
+	struct code_sites *sites;
 	struct deferred *deferred;
 	struct map stacks;
 	struct codes *codes;

@@ -8,8 +8,9 @@ void answer_sanitise_info(struct object_info *info)
 	info->alt_build_id.size = MIN(info->alt_build_id.size, MAX_BUILD_ID);
 	info->alt_path[sizeof(info->alt_path) - 1] = '\0';
 	info->debuglink[sizeof(info->debuglink) - 1] = '\0';
-	if (info->code_end < info->code_start || info->code_end > MAX_FILE_OFFSET)
-		info->code_start = info->code_end = 0;
+	if (info->code_end < info->code_start || info->text_end < info->code_end ||
+	    info->text_end > MAX_FILE_OFFSET)
+		info->code_start = info->code_end = info->text_end = 0;
 	/* A debuglink is a file's name. As a path it could lead anywhere on the host. */
 	if (strchr(info->debuglink, '/'))
 		info->debuglink[0] = '\0';

@@ -6,7 +6,7 @@
 
 #include "base/cursor.h"
 #include "base/vec.h"
-#include "bpf/abi/table.h"
+#include "bpf/abi/generated.h"
 #include "elf/info.h"
 
 void answer_sanitise_info(struct object_info *info);
@@ -18,6 +18,15 @@ struct packed_rows {
 
 /* Whether packed bytes are safe to search and to copy into the pool. */
 bool answer_rows_are_sound(const void *bytes, size_t size);
+
+#define MAX_GENERATED_ANSWERS 256
+
+/* The rule of one instruction of generated code. Any bytes are safe to use as one. */
+struct generated_answer {
+	uint64_t address;
+	struct code_words code;
+	struct rule rule;
+};
 
 struct name {
 	const char *function; /* "" if unknown, as are the others */

@@ -8,7 +8,7 @@
 
 /* Where a register's value in the caller is. */
 struct column {
-	enum {
+	enum column_place {
 		SAME,
 		UNDEFINED,
 		AT_CFA,
@@ -16,22 +16,24 @@ struct column {
 		IN_REGISTER,
 		ELSEWHERE
 	} where;
-	int64_t value; /* an offset or a register */
+	int32_t value; /* an offset or a register */
 };
 
-/* Whether the file's code is this machine's, and 64-bit. */
+/* Whether the file's code can be unwound on this machine. */
 bool arch_owns(const struct elf_file *file);
 
-/* Completes a rule that has its CFA. False if it cannot say where the return address is. */
-bool arch_set_saved(struct rule *rule, const struct column columns[COLUMNS],
-		    uint64_t return_column);
+/* The column of a register that DWARF gives by number, or COLUMNS. `word` is 8, or 4. */
+unsigned int arch_column(uint64_t number, unsigned int word);
 
-/* For code that has no unwind data. `section` may be NULL; `is_whole` if the code is all of it. */
-void arch_add_gap(const struct cursor *code, uint64_t address, const struct elf_section *section,
-		  bool is_whole, struct rows *rows);
+/* Completes a rule that has its CFA. False if it cannot say where the return address is. */
+bool arch_set_saved(struct rule *rule, const struct column columns[COLUMNS], uint64_t return_column,
+		    int word);
+
+/* For a PLT section that has no unwind data. */
+void arch_add_stub_rows(const struct elf_section *section, unsigned int word, struct rows *rows);
 
 /* For Go code that is `depth` bytes into its frame. With `switched`, sp may be on another stack. */
-struct rule arch_go_rule(int32_t depth, bool switched);
+struct rule arch_go_rule(int32_t depth, bool switched, unsigned int word);
 
 /* Whether Go's stack-switching functions keep a frame pointer, given whether they have a frame. */
 bool arch_go_keeps_frame(bool has_frame, bool since_1_20);

@@ -174,7 +174,7 @@ static void drop_overlaps(struct cfi *cfi)
 
 void cfi_init(struct cfi *cfi, const struct elf_file *file, bool with_debug_frame)
 {
-	unsigned int pointer_size = file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+	unsigned int pointer_size = elf_file_word(file);
 
 	*cfi = (struct cfi){
 		.sections = { { .pointer_size = pointer_size, .is_eh_frame = true },

@@ -48,6 +48,12 @@ const GElf_Phdr *elf_file_code_at_offset(const struct elf_file *file, uint64_t o
 void elf_file_build_id(const struct elf_file *file, struct build_id *id);
 bool elf_file_has_dwarf(const struct elf_file *file);
 
+/* The size of an address. */
+static inline unsigned int elf_file_word(const struct elf_file *file)
+{
+	return file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+}
+
 static inline bool elf_segment_is_code(const GElf_Phdr *segment)
 {
 	return segment->p_type == PT_LOAD && (segment->p_flags & PF_X);

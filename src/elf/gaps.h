@@ -1,16 +1,37 @@
-/* Rows for code that no unwind data covers, from the few shapes that can be recognised. */
+/* Rows for the code of a file that no unwind data covers. */
 #pragma once
 
-#include "elf/elf_file.h"
-#include "elf/rows.h"
+#include "elf/cfi.h"
+#include "elf/flow.h"
+#include "elf/go_table.h"
 
 /* A shorter gap is taken for padding, and its bytes are never read. */
 #define MIN_GAP_SIZE 24
 
-void gaps_add_rows(const struct elf_file *file, uint64_t start, uint64_t end, struct rows *rows);
+struct gap {
+	uint64_t start, end;
+};
+
+/* It borrows all three. The analysis is kept from one gap to the next. */
+struct gaps {
+	struct code_source source;
+	const struct elf_file *file;
+	const struct cfi *cfi;
+	const struct go_table *go;
+	struct gap last; /* that code was read from */
+	struct flow *flow;
+	struct map never_returning; /* imports, by the addresses of their stubs and slots */
+	bool has_imports;
+};
+
+#define scoped_gaps scoped(gaps_deinit) struct gaps
+
+void gaps_init(struct gaps *gaps, const struct elf_file *file, const struct cfi *cfi,
+	       const struct go_table *go);
+void gaps_deinit(struct gaps *gaps);
+
+/* The range must have no unwind data. */
+void gaps_add_rows(struct gaps *gaps, uint64_t start, uint64_t end, struct rows *rows);
 
 /* .plt and its relatives. */
 bool elf_section_is_plt(const struct elf_section *section);
-
-/* Code that keeps frame pointers has a prologue at least this often. */
-#define BYTES_PER_PROLOGUE 2048

@@ -69,7 +69,7 @@ static void add_function(const struct go_table *table, const struct go_function 
 		bool switched = (function->flags & GO_WRITES_SP) && depths.value > 0;
 		struct rule rule = depths.value < 0 || depths.value > INT32_MAX - 16
 					   ? rule_of_kind(RULE_UNSUPPORTED)
-					   : arch_go_rule(depths.value, switched);
+					   : arch_go_rule(depths.value, switched, table->word);
 
 		if (injected)
 			rule.flags |= RULE_RETURN_EXACT;

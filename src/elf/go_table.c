@@ -50,6 +50,7 @@ bool go_table_init(struct go_table *table, const struct elf_file *file,
 		.text = location->text,
 		.count = count,
 		.quantum = quantum,
+		.word = word,
 		.since_1_20 = magic == MAGIC_1_20,
 	};
 

@@ -10,7 +10,7 @@ struct go_table {
 	uint64_t text;
 	uint64_t start, end; /* the code covered; both 0 without a table */
 	uint32_t count;
-	uint32_t quantum;
+	uint32_t quantum, word;
 	bool since_1_20;
 };
 

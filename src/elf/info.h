@@ -37,6 +37,7 @@ struct object_info {
 	uint8_t digest[32]; /* of the snapshot; zeros without one */
 	struct go_location go;
 	uint64_t code_start, code_end; /* in the file, of its first executable segment */
+	uint64_t text_end; /* of the last one that is as far from its address as the first */
 	uint32_t flags;
 	uint32_t debuglink_crc; /* that the debug file should have */
 	struct build_id build_id;

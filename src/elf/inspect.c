@@ -10,6 +10,8 @@
 
 #define COPY_PAGE 4096UL
 #define COPY_BLOCK (64 * KIB)
+#define MIN_COMPILED_GAP (16 * KIB) /* a smaller one is mostly stubs or assembly */
+#define MAX_CONSTANTS MIB
 #define SMALL_FILE (32 * KIB) /* copied whole */
 
 struct part {
@@ -89,7 +91,8 @@ static void keep_sections(struct plan *plan, bool with_dwarf)
 	}
 }
 
-static void keep_gap(struct plan *plan, const struct go_table *go, uint64_t start, uint64_t end)
+/* Returns how much it kept. */
+static uint64_t keep_gap(struct plan *plan, const struct go_table *go, uint64_t start, uint64_t end)
 {
 	/* Go's text is one run, with at most a gap on either side. */
 	if (start < go->end && go->start < end) {
@@ -97,14 +100,18 @@ static void keep_gap(struct plan *plan, const struct go_table *go, uint64_t star
 			keep_at_address(plan, start, go->start - start);
 		start = go->end;
 	}
-	if (start < end && end - start >= MIN_GAP_SIZE)
-		keep_at_address(plan, start, end - start);
+	if (start >= end || end - start < MIN_GAP_SIZE)
+		return 0;
+	keep_at_address(plan, start, end - start);
+	return end - start;
 }
 
 /* Unwind data, and the code that has none: its rows come from its bytes. */
 static void keep_unwind_data(struct plan *plan, const struct go_table *go)
 {
 	const GElf_Phdr *header = elf_file_segment_of_type(plan->file, PT_GNU_EH_FRAME);
+	const struct elf_section *constants = elf_file_section(plan->file, ".rodata");
+	uint64_t largest_gap = 0;
 	struct cfi cfi;
 
 	cfi_init(&cfi, plan->file, !go->count);
@@ -118,10 +125,17 @@ static void keep_unwind_data(struct plan *plan, const struct go_table *go)
 		while (elf_segment_is_code(segment) && at < end) {
 			const struct cfi_function *function = cfi_function_from(&cfi, at);
 
-			keep_gap(plan, go, at, function ? MIN(function->start, end) : end);
+			uint64_t kept =
+				keep_gap(plan, go, at, function ? MIN(function->start, end) : end);
+
+			largest_gap = MAX(largest_gap, kept);
 			at = function ? function->end : end;
 		}
 	}
+	/* Compilers put jump tables there. Without them, most cases are still found by probing. */
+	if (constants && largest_gap >= MIN_COMPILED_GAP &&
+	    constants->header.sh_size <= MAX_CONSTANTS)
+		keep(plan, constants->header.sh_offset, constants->header.sh_size);
 	cfi_deinit(&cfi);
 }
 
@@ -201,6 +215,22 @@ static void read_links(const struct elf_file *file, struct object_info *info)
 	cursor_copy(&alt, info->alt_build_id.bytes, info->alt_build_id.size);
 }
 
+static void find_code(const struct elf_file *file, struct object_info *info)
+{
+	const GElf_Phdr *first = NULL;
+
+	vec_for_each(segment, &file->segments) {
+		if (!elf_segment_is_code(segment))
+			continue;
+		first = first ?: segment;
+		if (segment->p_vaddr - segment->p_offset != first->p_vaddr - first->p_offset)
+			break;
+		info->code_start = first->p_offset;
+		info->code_end = first->p_offset + first->p_filesz;
+		info->text_end = segment->p_offset + segment->p_filesz;
+	}
+}
+
 void inspect_file(int fd, int snapshot, struct object_info *info)
 {
 	scoped_elf_file file = {};
@@ -216,12 +246,7 @@ void inspect_file(int fd, int snapshot, struct object_info *info)
 	go_table_init(&go, &file, &info->go);
 	elf_file_build_id(&file, &info->build_id);
 	read_links(&file, info);
-	vec_for_each(segment, &file.segments) {
-		if (elf_segment_is_code(segment) && !info->code_end) {
-			info->code_start = segment->p_offset;
-			info->code_end = segment->p_offset + segment->p_filesz;
-		}
-	}
+	find_code(&file, info);
 	inspect_first_page(file.bytes.base, MIN(file.bytes.size, COPY_PAGE), &in_first_page);
 	if (build_id_equal(&in_first_page, &info->build_id))
 		info->flags |= OBJECT_ID_IN_FIRST_PAGE;

@@ -42,7 +42,8 @@ const struct cfi *object_cfi(struct object *object)
 }
 
 /* Each address takes its rows from Go's table, else from DWARF, else from what its code shows. */
-static void add_segment_rows(struct object *object, const GElf_Phdr *segment, struct rows *rows)
+static void add_segment_rows(struct object *object, struct gaps *gaps, const GElf_Phdr *segment,
+			     struct rows *rows)
 {
 	const struct cfi *cfi = object_cfi(object);
 	const struct cfi_function *function = cfi_function_from(cfi, rows->start);
@@ -67,7 +68,7 @@ static void add_segment_rows(struct object *object, const GElf_Phdr *segment, st
 				next = MIN(next, function->start);
 			if (object->go.start > at)
 				next = MIN(next, object->go.start);
-			gaps_add_rows(&object->files[OBJECT_MAIN], at, next, rows);
+			gaps_add_rows(gaps, at, next, rows);
 		}
 		at = next;
 	}
@@ -78,7 +79,9 @@ void object_rows(struct object *object, uint64_t chunk, struct buffer *out)
 	const struct elf_file *file = &object->files[OBJECT_MAIN];
 	uint64_t first = chunk << CHUNK_SHIFT, limit = first + (1UL << CHUNK_SHIFT);
 	scoped_vec struct rows rows = {};
+	scoped_gaps gaps;
 
+	gaps_init(&gaps, file, object_cfi(object), &object->go);
 	vec_for_each(segment, &file->segments) {
 		uint64_t start = MAX(first, segment->p_offset);
 		uint64_t end = MIN(limit, segment->p_offset + segment->p_filesz);
@@ -89,7 +92,7 @@ void object_rows(struct object *object, uint64_t chunk, struct buffer *out)
 		rows.start = segment->p_vaddr + (start - segment->p_offset);
 		rows.end = rows.start + (end - start);
 		rows.start_offset = start - first;
-		add_segment_rows(object, segment, &rows);
+		add_segment_rows(object, &gaps, segment, &rows);
 		rows.end++;
 		rows_add(&rows, rows.end - 1, rule_of_kind(RULE_NONE));
 	}

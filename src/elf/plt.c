@@ -105,3 +105,20 @@ void plt_add_symbols(struct symtab *symtab, const struct elf_file *file)
 		if (elf_section_is_plt(section))
 			add_stubs(symtab, section, &slots);
 }
+
+void plt_visit_imports(const struct elf_file *file,
+		       void (*visit)(void *data, uint64_t address, const char *name), void *data)
+{
+	scoped(symtab_deinit) struct symtab stubs = {};
+	scoped_map slots = {};
+
+	read_slots(&stubs, file, &slots);
+	vec_for_each(section, &file->sections)
+		if (elf_section_is_plt(section))
+			add_stubs(&stubs, section, &slots);
+	vec_for_each(stub, &stubs.symbols)
+		visit(data, stub->start, stub->name);
+	for (size_t i = 0; i < slots.capacity; i++)
+		if (slots.slots[i].value)
+			visit(data, slots.slots[i].key, slots.slots[i].value);
+}

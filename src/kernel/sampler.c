@@ -215,6 +215,8 @@ void sampler_destroy(struct sampler *sampler)
 	ring_buffer__free(sampler->ring);
 	if (sampler->cpus)
 		munmap(sampler->cpus, sampler->cpu_count * sizeof(*sampler->cpus));
+	if (sampler->generated_rules)
+		munmap(sampler->generated_rules, GENERATED_RULES_SIZE);
 	sampler_bpf__destroy(sampler->bpf);
 	free(sampler);
 }

@@ -125,6 +125,8 @@ void sampler_unlink_chunk(struct sampler *sampler, struct chunk_key key);
 void sampler_wait_for_samples(struct sampler *sampler);
 void sampler_forget_rules(struct sampler *sampler);
 int sampler_pool_fd(const struct sampler *sampler);
+/* GENERATED_SETS of them, shared with the kernel. NULL if they cannot be mapped. */
+struct generated_set *sampler_generated_rules(struct sampler *sampler);
 
 /* Loads a runtime's BPF object. Returns how many instructions the verifier went through, or -1. */
 int sampler_load_unwinder(struct sampler *sampler, uint32_t runtime, struct cursor object,

@@ -7,6 +7,8 @@
 
 #include "sampler.skel.h"
 
+#define GENERATED_RULES_SIZE (GENERATED_SETS * sizeof(struct generated_set))
+
 struct sampler {
 	struct sampler_bpf *bpf;
 	struct ring_buffer *ring;
@@ -17,6 +19,7 @@ struct sampler {
 	bool is_started;
 	struct cpu_state *cpus;
 	size_t cpu_count;
+	struct generated_set *generated_rules; /* mapped when first needed */
 	uint64_t overflow;
 	uint64_t time_offset;
 	size_t allowance; /* the bytes that this round of consuming may still take */

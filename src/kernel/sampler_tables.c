@@ -1,4 +1,6 @@
 /* Gives the programs unwind tables and runtimes. */
+#include <sys/mman.h>
+
 #include "kernel/batch.h"
 #include "kernel/sampler_private.h"
 #include "kernel/unwinders.h"
@@ -43,6 +45,16 @@ bool sampler_set_runtime(struct sampler *sampler, uint64_t file, const struct ru
 bool sampler_keeps_lines(const struct sampler *sampler)
 {
 	return sampler->bpf->rodata->config.lines;
+}
+
+struct generated_set *sampler_generated_rules(struct sampler *sampler)
+{
+	void *sets = sampler->generated_rules
+			     ?: mmap(NULL, GENERATED_RULES_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
+				     bpf_map__fd(sampler->bpf->maps.generated_rules), 0);
+
+	sampler->generated_rules = sets == MAP_FAILED ? NULL : sets;
+	return sampler->generated_rules;
 }
 
 int sampler_pool_fd(const struct sampler *sampler)

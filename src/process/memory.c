@@ -13,6 +13,14 @@ void process_memory_run_open(struct job_call *call)
 		       fs_open(O_RDONLY, "/proc/%u/mem", cursor_u32(&call->request)));
 }
 
+/* Returns how many bytes it read. */
+static size_t read_task(pid_t task, uint64_t address, void *bytes, size_t size)
+{
+	struct iovec ours = { bytes, size }, theirs = { (void *)address, size };
+
+	return MAX(process_vm_readv(task, &ours, 1, &theirs, 1, 0), 0);
+}
+
 void process_memory_run_read(struct job_call *call)
 {
 	pid_t task = (pid_t)cursor_u32(&call->request);
@@ -20,11 +28,24 @@ void process_memory_run_read(struct job_call *call)
 	size_t size = MEMORY_READ_AHEAD * COPIED_PAGE_SIZE;
 
 	vec_reserve(pages, size);
+	pages->count = read_task(task, cursor_u64(&call->request), pages->items, size);
+}
 
-	struct iovec ours = { pages->items, size };
-	struct iovec theirs = { (void *)cursor_u64(&call->request), size };
+void process_memory_run_read_code(struct job_call *call)
+{
+	pid_t task = (pid_t)cursor_u32(&call->request);
+	uint64_t address = cursor_u64(&call->request);
 
-	pages->count = MAX(process_vm_readv(task, &ours, 1, &theirs, 1, 0), 0);
+	for (uint64_t at = address - 8, word; at != address + 8; at += 8) {
+		if (read_task(task, at, &word, sizeof(word)) != sizeof(word))
+			word = 0;
+		message_add(&call->answer, word);
+	}
+}
+
+void process_memory_add_page(struct process_memory *memory, uint64_t address, const void *bytes)
+{
+	free(map_set(&memory->pages, address, mem_dup(bytes, COPIED_PAGE_SIZE)));
 }
 
 void process_memory_deinit(struct process_memory *memory)

@@ -14,6 +14,9 @@ void process_memory_run_open(struct job_call *call);
 /* The request goes on with a page's address. Answers with up to MEMORY_READ_AHEAD pages from it. */
 void process_memory_run_read(struct job_call *call);
 
+/* The request goes on with an address. Answers with the struct code_words there. */
+void process_memory_run_read_code(struct job_call *call);
+
 /* ---- In a parser ---- */
 
 /* Zeroed but for `fd`, which it borrows, it is ready. Each page is read once. */
@@ -25,4 +28,6 @@ struct process_memory {
 #define scoped_memory scoped(process_memory_deinit) struct process_memory
 
 void process_memory_deinit(struct process_memory *memory);
+/* Gives it an earlier copy of a page, to use in place of what is there now. */
+void process_memory_add_page(struct process_memory *memory, uint64_t address, const void *bytes);
 bool process_memory_read(struct process_memory *memory, uint64_t address, void *bytes, size_t size);

@@ -45,6 +45,9 @@ struct jit_report {
 struct jit_ops {
 	/* In a parser. False if the symbol is not in this runtime's form. */
 	bool (*split_name)(const char *symbol, struct jit_name *name);
+	/* Its generated code is crossed by frame pointers, and its instructions are not analysed.
+	 */
+	bool keeps_frame_pointers;
 	const char *advice; /* for a process that gives no names */
 
 	/* These three may be NULL. `globals` is an address in the process. */

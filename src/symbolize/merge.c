@@ -23,6 +23,19 @@ static bool is_evaluator(const struct interpreter_ops *interpreter, const struct
 	       text_after(function, interpreter->evaluator);
 }
 
+/* An interpreter's own JIT runs the same frames as its evaluator, which calls that code directly.
+ */
+static bool is_own_generated_code(const struct interpreter_ops *interpreter,
+				  const merge_frame_vec *stack, const struct merge_frame *frame)
+{
+	const struct merge_frame *caller = frame;
+
+	while (caller < &vec_last(stack) && caller->location->code == CODE_JIT &&
+	       !profile_function_at(caller->location))
+		caller++;
+	return caller != frame && is_evaluator(interpreter, caller);
+}
+
 static void take_until(struct merging *merging, size_t end)
 {
 	for (; merging->next < MIN(end, merging->interpreted->count); merging->next++) {
@@ -79,6 +92,8 @@ void merge_interpreted(const struct interpreter_ops *interpreter, merge_frame_ve
 		bool is_its_own = frame->interpreter == interpreter &&
 				  !(is_complete && frame == &vec_last(stack));
 
+		if (is_own_generated_code(interpreter, stack, frame))
+			continue;
 		if (!is_its_own || !interpreter->is_plumbing(frame->location->mapping->path ?: "",
 							     profile_function_at(frame->location)))
 			vec_push(&merging.merged, *frame);

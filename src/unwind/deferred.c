@@ -250,6 +250,7 @@ bool deferred_run(struct deferred *deferred, uint64_t deadline)
 		advance(deferred, container_of(waiter, struct deferred_sample, waiter), false);
 	}
 	shed(deferred);
+	code_sites_expire(deferred->options.sites);
 	return !list_is_empty(&deferred->ready);
 }
 

@@ -8,6 +8,7 @@
 
 #include "bpf/abi/records.h"
 #include "process/address_spaces.h"
+#include "unwind/code_sites.h"
 #include "unwind/tables.h"
 
 /* They must not call back. */
@@ -32,6 +33,7 @@ struct deferred_options {
 	struct roots *roots;
 	struct binary_cache *cache;
 	struct unwind_tables *tables;
+	struct code_sites *sites;
 	struct deferred_observer observer;
 };
 

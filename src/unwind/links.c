@@ -111,6 +111,13 @@ bool links_add(struct links *links, struct chunk_key key, const struct chunk *ch
 	return is_first;
 }
 
+bool links_has(const struct links *links, struct chunk_key key)
+{
+	const struct file_links *linked = map_get(&links->by_file, key.file);
+
+	return linked && find_index(&linked->chunks, key.index);
+}
+
 void links_remove(struct links *links, struct chunk_key key)
 {
 	struct file_links *linked = map_get(&links->by_file, key.file);

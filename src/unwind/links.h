@@ -26,6 +26,7 @@ void links_deinit(struct links *links);
 /* Returns whether it is the file's first. If the kernel's map is full, the heaviest owner loses. */
 bool links_add(struct links *links, struct chunk_key key, const struct chunk *chunk,
 	       uint64_t owner);
+bool links_has(const struct links *links, struct chunk_key key);
 void links_remove(struct links *links, struct chunk_key key);
 
 /* The file cannot be read now. After a number of these, the kernel stops asking for a while. */

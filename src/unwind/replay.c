@@ -45,8 +45,8 @@ static bool unwind_read(const void *source, __u64 address, __u64 *word)
 	struct replay *replay = replay_of(source);
 	const struct deferred_sample *sample = replay->sample;
 
-	if (sample->record.code && address == sample->code_address) {
-		*word = sample->record.code;
+	if (sample->record.code.after && address == sample->code_address) {
+		*word = sample->record.code.after;
 		return true;
 	}
 	for (size_t done = 0, part; done < sizeof(*word); done += part) {
@@ -92,6 +92,12 @@ static const struct vma *reported_mapping(const struct deferred_sample *sample, 
 	return vma_holds(&sample->witness, address) ? &sample->witness : NULL;
 }
 
+static bool is_anonymous(const struct mapping *mapping)
+{
+	return (!mapping->inode.ino && !mapping->build_id.size) ||
+	       text_after(mapping->path, "/anon_hugepage");
+}
+
 /* What BPF reported is newer than our sideband state, so it wins where they differ. */
 static void describe_mapping(const struct mapping *known, const struct vma *reported,
 			     struct mapping *mapping, char path[PATH_MAX])
@@ -118,6 +124,54 @@ static bool must_wait(struct replay *replay, enum lookup lookup)
 	return replay->state;
 }
 
+static enum walk_status meet_file(struct replay *replay)
+{
+	const struct deferred_options *options = replay->options;
+	struct vma *vma = &replay->walk.vma;
+
+	vma->style = unwind_tables_link_runtime(options->tables, replay->file);
+	vma->runtime = vma->style ? replay->file->runtime->runtime : 0;
+	options->observer.file_met(options->observer.data, replay->file, &replay->sample->process);
+	return WALK_MORE;
+}
+
+/* Whether the address is in the program's code, but that is now anonymous memory or huge pages. */
+static bool is_moved_text(const struct deferred_sample *sample, uint64_t address,
+			  const struct mapping *known, const struct mapping *mapping)
+{
+	const struct vma *text = &sample->record.text;
+
+	if (!text->file || !vma_holds(text, address))
+		return false;
+	return mapping->offset == OFFSET_OF_MOVED_TEXT || (known && is_anonymous(known));
+}
+
+/* TRUNCATED_NO_FILE if the program's file does not have that code after all. */
+static enum walk_status locate_moved_text(struct replay *replay, uint64_t address)
+{
+	const struct vma *text = &replay->sample->record.text;
+	struct file_query query = { replay->sample->process,
+				    { .path = "", .file = text->file },
+				    NULL };
+
+	if (must_wait(replay, binary_cache_resolve(replay->options->cache, &query, replay->waiter,
+						   &replay->file)))
+		return WALK_DEFERRED;
+	if (!replay->file || !replay->file->binary)
+		return TRUNCATED_NO_FILE;
+
+	const struct object_info *info = &replay->file->binary->info;
+
+	unwind_tables_link_text(replay->options->tables, replay->file, replay->moment.owner);
+	replay->walk.vma = (struct vma){ text->start,
+					 text->start + info->text_end - info->code_start,
+					 info->code_start,
+					 replay->file->id,
+					 0,
+					 0 };
+	return vma_holds(&replay->walk.vma, address) ? meet_file(replay) : TRUNCATED_NO_FILE;
+}
+
 static enum walk_status walk_locate(struct walk *w, __u64 address)
 {
 	struct replay *replay = replay_of(w);
@@ -134,6 +188,13 @@ static enum walk_status walk_locate(struct walk *w, __u64 address)
 	if (!known && !reported)
 		return TRUNCATED_ADDRESS;
 	describe_mapping(known, reported, &query.mapping, path);
+	if (is_moved_text(replay->sample, address, known, mapping)) {
+		enum walk_status status = locate_moved_text(replay, address);
+
+		if (status != TRUNCATED_NO_FILE)
+			return status;
+		describe_mapping(known, NULL, &query.mapping, path);
+	}
 	replay->file = NULL;
 	if (mapping->file || mapping->inode.ino || mapping->build_id.size) {
 		if (must_wait(replay, binary_cache_resolve(options->cache, &query, replay->waiter,
@@ -152,10 +213,7 @@ static enum walk_status walk_locate(struct walk *w, __u64 address)
 		return WALK_MORE;
 	if (known && known->start - known->offset == mapping->start - mapping->offset)
 		known->file = replay->file->id;
-	w->vma.style = unwind_tables_link_runtime(options->tables, replay->file);
-	w->vma.runtime = w->vma.style ? replay->file->runtime->runtime : 0;
-	options->observer.file_met(options->observer.data, replay->file, &query.process);
-	return WALK_MORE;
+	return meet_file(replay);
 }
 
 static enum chunk_kind walk_find_rule(struct walk *w, __u64 offset)
@@ -172,6 +230,53 @@ static enum chunk_kind walk_find_rule(struct walk *w, __u64 offset)
 static void walk_add_frame(struct walk *w, __u64 object, __u64 position)
 {
 	vec_push(&replay_of(w)->sample->frames, (struct frame){ object, position });
+}
+
+/* ---- Code ---- */
+
+static bool keeps_frame_pointers(const mapping_pointer_vec *mappings)
+{
+	vec_for_each(mapping, mappings) {
+		const struct runtime *runtime = runtime_by_id(runtime_owning((*mapping)->path));
+
+		if (runtime && runtime->jit && runtime->jit->keeps_frame_pointers)
+			return true;
+	}
+	return false;
+}
+
+static bool walk_find_generated_rule(struct walk *w)
+{
+	struct replay *replay = replay_of(w);
+	struct code_sites *sites = replay->options->sites;
+	scoped_vec mapping_pointer_vec mappings = {};
+
+	if (code_sites_find_process_rule(sites, w->process, &w->rule))
+		return true;
+	if (must_wait(replay, address_spaces_list(replay->options->spaces, &replay->moment,
+						  replay->waiter, &mappings)))
+		return false;
+	w->rule = (struct rule){ .kind = keeps_frame_pointers(&mappings) ? RULE_FRAME_POINTER
+									 : RULE_NONE };
+	if (w->rule.kind == RULE_FRAME_POINTER) {
+		code_sites_set_process_rule(sites, w->process, w->rule);
+		return true;
+	}
+	return !must_wait(replay, code_sites_find_rule(sites, replay->sample, w->state.pc,
+						       replay->waiter, &w->rule));
+}
+
+#include "bpf/unwind/step.h"
+
+static enum landing walk_landing(struct walk *w)
+{
+	struct replay *replay = replay_of(w);
+	struct code_words code;
+
+	if (must_wait(replay, code_sites_read(replay->options->sites, replay->sample, w->state.pc,
+					      replay->waiter, &code)))
+		return LANDING_PENDING;
+	return unwind_landing(&code);
 }
 
 #include "bpf/unwind/native.h"
@@ -200,8 +305,8 @@ static void walk_run_native(struct walk *w)
 }
 
 /*
- * BPF finds a runtime only once its file has been read. If the stack ends in code with no unwind
- * data, nothing else would read it, so it is found by its name.
+ * BPF finds a runtime only once its file has been read. If the stack ends in code that has no
+ * rule, nothing else would read it, so it is found by its name.
  */
 static void walk_search_runtime(struct walk *w, enum runtime_style style)
 {

@@ -289,6 +289,19 @@ enum chunk_kind unwind_tables_find(struct unwind_tables *tables, const struct fi
 	return CHUNK_ROWS;
 }
 
+void unwind_tables_link_text(struct unwind_tables *tables, const struct file *file, uint64_t owner)
+{
+	const struct object_info *info = &file->binary->info;
+	struct chunk_key key = { file->id, CHUNK_OF_TEXT };
+	struct chunk place = { CHUNK_JIT, info->code_start, info->text_end - info->code_start, 0 };
+
+	if (links_has(&tables->links, key))
+		return;
+	links_add(&tables->links, key, &place, owner);
+	sampler_forget_rules(
+		tables->options.sampler); /* and the mappings that each CPU remembers */
+}
+
 uint32_t unwind_tables_link_runtime(struct unwind_tables *tables, const struct file *file)
 {
 	return links_add_runtime(&tables->links, file);

@@ -29,6 +29,9 @@ enum chunk_kind unwind_tables_find(struct unwind_tables *tables, const struct fi
 				   uint64_t offset, uint64_t owner, struct waiter *waiter,
 				   struct rule *rule);
 
+/* Tells the kernel where the code is in a program's file, for when that was moved in memory. */
+void unwind_tables_link_text(struct unwind_tables *tables, const struct file *file, uint64_t owner);
+
 /*
  * If the file holds a runtime that has an unwinder, has the kernel run that. Returns the runtime's
  * style, or 0.

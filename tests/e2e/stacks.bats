@@ -14,7 +14,7 @@ setup_file() {
 	image mold "$W/stacks-mold"
 	profile_start shapes folded --threads
 	run_in shapes "stacks-plain 250 in_prologue in_plt in_vdso in_kernel depth_300 depth_800 depth_5000 realigned
-		large_frame in_signal on_altstack in_thread in_clone jit_anonymous jit_memfd no_unwind_data;
+		large_frame in_signal on_altstack in_thread in_clone jit_anonymous jit_memfd;
 		stacks-fp 250 in_qsort; [ ! -e /bin/job-32 ] || job-32 250; work headless 250; $EXECS"
 	run_in lazy 'LD_BIND_NOT=1 stacks-plain 400 in_plt'
 	run_in lld 'stacks-lld 400 in_plt'
@@ -129,19 +129,14 @@ assert_shape() {
 	assert_complete 100 ';in_clone;'
 }
 
-@test "generated code, anonymous or in a memfd, is crossed by its frame pointer" {
+@test "generated code, anonymous or in a memfd, is crossed" {
 	assert_shape jit_anonymous 'call_generated;\[jit\]_\[j\];'
 	assert_shape jit_memfd 'call_generated;\[jit\]_\[j\];'
 }
 
-@test "code with no unwind data and a misleading bp truncates the stack and invents no frame" {
-	assert_share 100 ';no_unwind_data;\[truncated\];misleading;burn;leaf[; ]' ';no_unwind_data;.*;leaf[; ]' 100
-	assert_logged "no unwind data or frame pointer"
-}
-
 # bats test_tags=x86
-@test "a 32-bit process has a named leaf" {
-	assert_share 80 ';job-32;\[truncated\];leaf[; ]' ';job-32;\[truncated\]' 100
+@test "a 32-bit process is complete" {
+	assert_share 100 "${FROM_MAIN}outer;leaf[; ]" ';job-32;.*;leaf[; ]' 100
 	assert_none '\[unknown\]' ';job-32;'
 }
 

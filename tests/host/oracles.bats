@@ -3,6 +3,7 @@
 # Rows, stacks and names against other tools' answers.
 
 load ../lib/helpers.sh
+load ../lib/programs.sh
 
 ORACLES=$ROOT/build/tests/oracles
 LIB=/usr/lib/x86_64-linux-gnu
@@ -15,6 +16,10 @@ setup_file() {
 	run -0 "$ORACLES/rows" $LIB/{libc.so.6,libm.so.6,ld-linux-x86-64.so.2,libstdc++.so.6,libcrypto.so.3,liblzma.so.5} \
 		/usr/bin/{perl,python3.11} "$W"/stacks-{plain,fp,lld,mold} "$W/job-static"
 	report "$(awk '{ n += $2; u += $4 } END { print n " addresses, " u " unsupported" }' <<<"$output")"
+}
+
+@test "with perl's unwind data hidden, the analysis of its instructions agrees with it" {
+	compare_analysis /usr/bin/perl
 }
 
 is_stopped() {

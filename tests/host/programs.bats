@@ -3,34 +3,11 @@
 # Debian's own stripped programs, each in a container whose lowest layer is this machine's root.
 
 load ../lib/helpers.sh
+load ../lib/programs.sh
 
 setup_file() {
 	containers_begin
 	export BASE=/
-}
-
-# measure NAME COMMAND...: runs it in a container, from a cold start.
-measure() {
-	WORKLOAD=("$@")
-	profile_start "$1" folded
-	container_run "$@" >"$SCRATCH/$1.stdout" 2>&1 || fail "$(tail "$SCRATCH/$1.stdout")"
-	profile_stop
-	umount "$SCRATCH/$1/rootfs"
-	find "$SCRATCH/$1/upper" -mindepth 1 -delete
-}
-
-# need FEWEST PATTERN: measures the same workload again until it has that many samples.
-need() {
-	sample_until "$1" "$2" measure "${WORKLOAD[@]}"
-}
-
-# check_complete PERCENT WITHIN [FEWEST]: by default, enough for a true share of 99.95% to pass.
-check_complete() {
-	local fewest=${3:-$(samples_needed 99.95 "$1")}
-
-	need "$fewest" "$2"
-	report "$(samples '\[truncated\]' "$2") of $(samples "$2") samples truncated"
-	assert_complete "$1" "$2" "$fewest"
 }
 
 @test "perl is 99.5% complete" {
@@ -93,14 +70,4 @@ check_complete() {
 	report "clang: $(samples '\[truncated\]' ';clang;') of $(samples ';clang;') truncated"
 	assert_complete 98 ';clang;' 200
 	assert_some ';clang;_start;.*;main;.*llvm::' 100
-}
-
-@test "in musl and busybox, which have no unwind data, stacks are truncated and not guessed" {
-	musl-gcc -O2 -D_GNU_SOURCE -fno-optimize-sibling-calls -o "$SCRATCH/stacks-musl" "$ROOT/tests/workloads/stacks.c"
-	image musl "$SCRATCH/stacks-musl:/usr/bin/stacks-musl" "$W/job-musl:/usr/bin/job-musl"
-	measure musl sh -c 'job-musl 1500; stacks-musl 500 in_qsort; busybox awk "BEGIN { for (i = 0; i < 2e6; i++) s = s i % 7 == 0 }"'
-	assert_share 99.5 ';job-musl;main;outer[; ]' ';job-musl;.*(outer|leaf)' 1000
-	report "musl's qsort: $(samples '\[truncated\]' ';in_qsort;') of $(samples ';in_qsort;') truncated"
-	report "busybox awk: $(samples '\[truncated\]' ';busybox;') of $(samples ';busybox;') truncated"
-	assert_share 100 ';in_qsort;(\[truncated\];|main;in_qsort[; ])' ';in_qsort;.*(compare|qsort|ld-musl|libc\.so)' 300
 }

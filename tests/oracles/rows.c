@@ -28,6 +28,9 @@ static bool cfa_agrees(Dwarf_Frame *frame, const struct rule *rule)
 		return false;
 	if (rule->kind == RULE_PLT)
 		return count == 9 && ops[4].atom == DW_OP_lit0 + rule->operand;
+	if (rule->kind == RULE_CFA_INDEXED)
+		return count == 7 && ops[1].atom == DW_OP_breg0 + rule->operand &&
+		       ops[6].number == 8;
 	if (rule->kind == RULE_CFA_LOADED)
 		return count >= 2 && ops[1].atom == DW_OP_deref &&
 		       (count > 2 ? ops[2].number : 0) == rule->operand;
@@ -56,6 +59,15 @@ static int64_t saved_words(Dwarf_Frame *frame, int reg, bool *from_bp)
 		       : SAVED_LOST;
 }
 
+static bool is_in_register(Dwarf_Frame *frame, int reg, unsigned int holder)
+{
+	Dwarf_Op memory[3], *ops;
+	size_t count;
+
+	return !dwarf_frame_register(frame, reg, memory, &ops, &count) && count == 1 &&
+	       ops->atom == DW_OP_regx && ops->number == holder;
+}
+
 static bool agrees(Dwarf_Frame *frame, bool is_signal, const struct rule *rule)
 {
 	bool from_bp;
@@ -65,6 +77,8 @@ static bool agrees(Dwarf_Frame *frame, bool is_signal, const struct rule *rule)
 		return is_signal && rule->kind == RULE_SIGNAL;
 	if (rule->kind == RULE_ENTRY)
 		return return_words == SAVED_LOST;
+	if (is_in_register(frame, REG_SP, rule->cfa_reg)) /* longjmp */
+		return !rule->cfa_offset && is_in_register(frame, REG_RETURN, rule->operand);
 	if (!cfa_agrees(frame, rule) ||
 	    return_words != (rule->flags & RULE_RETURN_IN_REG ? SAVED_LOST : -1))
 		return false;

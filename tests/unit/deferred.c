@@ -53,12 +53,14 @@ static void fixture_init(struct fixture *f, size_t pool_size)
 		.sandbox = options->sandbox, .roots = options->roots });
 	options->tables = unwind_tables_create(&(struct unwind_tables_options){
 		options->sandbox, NULL, options->cache, pool_size, false });
+	options->sites = code_sites_create(options->sandbox, NULL);
 	f->deferred = deferred_create(options);
 }
 
 static void fixture_deinit(struct fixture *f)
 {
 	deferred_destroy(f->deferred);
+	code_sites_destroy(f->options.sites);
 	unwind_tables_destroy(f->options.tables);
 	binary_cache_destroy(f->options.cache);
 	address_spaces_destroy(f->options.spaces);

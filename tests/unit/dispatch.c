@@ -74,6 +74,14 @@ static enum chunk_kind walk_find_rule(struct walk *w, __u64 offset)
 	return w->vma.file == 'x' && !machine.has_all_tables ? CHUNK_ABSENT : CHUNK_ROWS;
 }
 
+static bool walk_find_generated_rule(struct walk *w)
+{
+	w->rule = (struct rule){ .kind = RULE_NONE };
+	return true;
+}
+
+#define walk_landing(w) LANDING_AFTER_CALL
+
 /* A generated frame that the native unwinder took is written as '?'. */
 static void walk_add_frame(struct walk *w, __u64 object, __u64 position)
 {
@@ -145,7 +153,7 @@ TEST(native_and_runtime_frames_alternate_in_one_walk_and_lists_follow)
 	check("qnpnqne", "", "qnpnqne[q][p]", WALK_COMPLETE);
 }
 
-/* These stacks have no frame pointer, so the native unwinder's guess ends them. */
+/* The native unwinder has no rule for it either, and so ends the stack. */
 TEST(generated_code_that_no_runtime_knows_goes_back_to_the_native_unwinder)
 {
 	check("njgne", "v", "nJ?", TRUNCATED_NO_ROW);

@@ -70,6 +70,13 @@ int sampler_pool_fd(const struct sampler *sampler)
 	return kernel.pool;
 }
 
+struct generated_set *sampler_generated_rules(struct sampler *sampler)
+{
+	static struct generated_set sets[GENERATED_SETS];
+
+	return sets;
+}
+
 /* clang-format off */
 void sampler_wait_for_samples(struct sampler *sampler) {}
 void sampler_forget_rules(struct sampler *sampler) {}

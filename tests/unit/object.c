@@ -97,10 +97,10 @@ TEST(rows_that_could_lead_a_search_astray_are_refused)
 	scoped_vec struct rows rows = { .start = 0x1000, .end = 0x2000 };
 	scoped_buffer packed = {};
 
-	rows_add(&rows, 0x0800, rule_above_sp(0));
-	rows_add(&rows, 0x1010, rule_above_sp(8));
-	rows_add(&rows, 0x1020, rule_above_sp(8));
-	rows_add(&rows, 0x2000, rule_above_sp(16));
+	rows_add(&rows, 0x0800, rule_above_sp(0, 8));
+	rows_add(&rows, 0x1010, rule_above_sp(8, 8));
+	rows_add(&rows, 0x1020, rule_above_sp(8, 8));
+	rows_add(&rows, 0x2000, rule_above_sp(16, 8));
 	assert_int_equal(rows.list.count, 2);
 	rows_pack(&rows, &packed);
 	assert_true(answer_rows_are_sound(packed.items, packed.count));

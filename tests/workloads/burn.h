@@ -10,6 +10,8 @@
 	for (long left_ = (rounds); left_ > 0; left_--)                                            \
 	__asm__ volatile("" : "+r"(left_) : : "memory")
 
+#define KEEP(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
+
 #define ROUND 500000
 
 /* Repeats the statement until this thread has used `ms` more of the CPU. */

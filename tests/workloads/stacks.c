@@ -5,7 +5,6 @@
 #include <alloca.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,15 +19,14 @@
 #define CALLEE_SAVED "x19", "x20", "x21", "x22", "x23", "x24", "x30"
 /* stp x29, x30, [sp, #-16]!; mov x29, sp; blr x0; ldp x29, x30, [sp], #16; ret */
 #define GENERATED "\xfd\x7b\xbf\xa9\xfd\x03\x00\x91\x00\x00\x3f\xd6\xfd\x7b\xc1\xa8\xc0\x03\x5f\xd6"
-#define MISLEADING                                                                                 \
-	"stp x29, x30, [sp, #-16]!; mov x29, x1; mov x2, sp; mov sp, x2; blr x0; ldp x29, x30, [sp], #16; ret"
+#elif defined(__i386__)
+#define CALLEE_SAVED "ebx", "esi", "edi"
+/* sub $12, %esp; call *16(%esp); add $12, %esp; ret */
+#define GENERATED "\x83\xec\x0c\xff\x54\x24\x10\x83\xc4\x0c\xc3"
 #else
 #define CALLEE_SAVED "rbx", "r12", "r13", "r14", "r15"
 #define GENERATED "\x55\x48\x89\xe5\xff\xd7\x5d\xc3"
-#define MISLEADING "push %rbp; mov %rsi, %rbp; call *%rdi; pop %rbp; ret"
 #endif
-
-#define KEEP(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
 
 static long ms;
 
@@ -214,20 +212,6 @@ static NAMED void jit_memfd(void)
 		call_generated(fd);
 }
 
-/* Code with no unwind data that uses bp for something else: bp points at a frame that never was. */
-void misleading(void (*callee)(void), void *fake_frame);
-__asm__(".text\n.type misleading, @function\n"
-	"misleading: " MISLEADING "\n"
-	".fill 32, 1, 0\n.size misleading, . - misleading");
-
-static NAMED void no_unwind_data(void)
-{
-	uintptr_t fake_frame[2] = { 0, (uintptr_t)in_qsort + 1 };
-
-	misleading(burn, fake_frame);
-	KEEP(fake_frame);
-}
-
 /* clang-format off */
 #define SHAPE(name) { #name, name }
 /* clang-format on */
@@ -236,11 +220,10 @@ static const struct {
 	const char *name;
 	void (*run)(void);
 } shapes[] = {
-	SHAPE(in_qsort),       SHAPE(in_prologue), SHAPE(in_plt),	 SHAPE(in_vdso),
-	SHAPE(in_kernel),      SHAPE(depth_300),   SHAPE(depth_800),	 SHAPE(depth_5000),
-	SHAPE(realigned),      SHAPE(large_frame), SHAPE(in_signal),	 SHAPE(on_altstack),
-	SHAPE(in_thread),      SHAPE(in_clone),	   SHAPE(jit_anonymous), SHAPE(jit_memfd),
-	SHAPE(no_unwind_data),
+	SHAPE(in_qsort),  SHAPE(in_prologue), SHAPE(in_plt),	    SHAPE(in_vdso),
+	SHAPE(in_kernel), SHAPE(depth_300),   SHAPE(depth_800),	    SHAPE(depth_5000),
+	SHAPE(realigned), SHAPE(large_frame), SHAPE(in_signal),	    SHAPE(on_altstack),
+	SHAPE(in_thread), SHAPE(in_clone),    SHAPE(jit_anonymous), SHAPE(jit_memfd),
 };
 
 int main(int argc, char **argv)

@@ -12,6 +12,15 @@ enum reg {
 	REGS,
 };
 
+/* Of the callee-saved registers, rules restore only fp. */
+#define SAVED_REGS 1
+#define SAVED_FP 0
+
+static inline __attribute__((always_inline)) enum reg saved_reg(unsigned int i)
+{
+	return REG_FP;
+}
+
 /* In bytes from the CFA; 0 if it was not saved. gcc puts both at the far end of any frame. */
 struct saved_regs {
 	__s32 return_at, fp_at;

@@ -24,6 +24,9 @@ enum reg {
 	REGS,
 	REG_RETURN = REGS,
 	REG_FP = REG_BP,
+	/* A 32-bit callee preserves these two, so they stand where preserved ones do. */
+	REG_SI_32 = REG_12,
+	REG_DI_32 = REG_13,
 };
 
 /* The callee-saved registers: bx, bp and r12 to r15. */
@@ -36,14 +39,14 @@ static inline __attribute__((always_inline)) enum reg saved_reg(unsigned int i)
 	return i == 0 ? REG_BX : i == 1 ? REG_BP : (enum reg)(REG_12 + i - 2);
 }
 
-/* The return address is at CFA - 8, unless the rule says that it is in a register. */
+/* The return address is at CFA - one word, unless the rule says that it is in a register. */
 struct saved_regs {
 	__s8 words[SAVED_REGS]; /* from the CFA, or SAVED_* */
 	__u8 from_bp;		/* bit i: words[i] counts from bp instead, and may be 0 */
 	__u8 unused;
 };
 
-#define SAVED_BP 1 /* bp's index there */
+#define SAVED_FP 1 /* bp's index there */
 
 /* How far lld and mold move each segment from its offset in the file. */
 #define SEGMENT_STEP 4096

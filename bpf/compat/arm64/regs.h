@@ -30,13 +30,13 @@ static __always_inline __s64 regs_system_call(const struct sample_regs *saved)
 	return BPF_CORE_READ((const struct pt_regs___arm64 *)saved, syscallno);
 }
 
-/* Returns whether the task is 32-bit. */
+/* Returns whether only the leaf can be taken, as in a 32-bit task. */
 static __always_inline bool read_regs(const struct sample_regs *saved, struct unwind_state *state)
 {
 	bpf_probe_read_kernel(state->regs, sizeof(state->regs), saved);
 	state->pc = kernel_word(&saved->pc);
 	state->known = ~0U;
-	state->spilled = 0;
+	state->spilled = state->inferred = state->narrow = 0;
 	state->after_call = regs_system_call(saved) >= 0;
 	state->interrupted = 1;
 	return kernel_word(&saved->pstate) & MODE_32_BIT;

@@ -26,7 +26,7 @@ static __always_inline __s64 regs_system_call(const struct sample_regs *saved)
 	return (__s64)kernel_word(&saved->orig_ax);
 }
 
-/* Returns whether the task is 32-bit. */
+/* Returns whether only the leaf can be taken. */
 static __always_inline bool read_regs(const struct sample_regs *saved, struct unwind_state *state)
 {
 	struct sample_regs r;
@@ -40,5 +40,10 @@ static __always_inline bool read_regs(const struct sample_regs *saved, struct un
 		.after_call = (__s64)r.orig_ax >= 0,
 		.interrupted = 1,
 	};
-	return (__u16)r.cs == USER32_CS;
+	if ((__u16)r.cs == USER32_CS) {
+		state->narrow = 4;
+		state->regs[REG_SI_32] = r.si;
+		state->regs[REG_DI_32] = r.di;
+	}
+	return false;
 }

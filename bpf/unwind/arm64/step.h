@@ -2,8 +2,8 @@
  * The steps on arm64. Part of unwind/step.h.
  *
  * A call leaves its return address in a register, which a leaf never saves. A frame's record of fp
- * and that address may lie anywhere in it, so a step by frame pointer leaves sp unknown, and the
- * caller's rule then finds its frame from its own record.
+ * and that address may lie anywhere in it, so a step from a prologue may leave sp unknown, and
+ * the caller's rule then finds its frame from its own record.
  */
 #pragma once
 
@@ -23,7 +23,7 @@ shared_inline enum walk_status unwind_return(struct unwind_state *s, __u64 pc, _
 	s->pc = unwind_unsigned(s, pc);
 	s->known &= preserved;
 	s->after_call = 1;
-	s->interrupted = 0;
+	s->interrupted = s->inferred = 0;
 	return WALK_MORE;
 }
 
@@ -37,12 +37,8 @@ shared_inline enum walk_status unwind_cfa(struct unwind_state *s, const void *so
 	enum walk_status status = unwind_reg(s, source, by_record ? REG_FP : rule->cfa_reg, cfa);
 
 	*cfa += by_record ? -(__s64)rule->saved.fp_at : rule->cfa_offset;
-	if (status != WALK_MORE || rule->kind != RULE_CFA_LOADED)
-		return status;
-	if (!unwind_read(source, *cfa, cfa))
-		return TRUNCATED_READ;
-	*cfa += rule->operand;
-	return WALK_MORE;
+	return status == WALK_MORE && rule_loads_cfa(rule) ? unwind_load_cfa(s, source, rule, cfa)
+							   : status;
 }
 
 #define SYSTEM_CALL_CLONE 220
@@ -75,7 +71,8 @@ shared_inline enum walk_status unwind_by_cfa(struct unwind_state *s, const void 
 		return WALK_COMPLETE;
 	if (status == WALK_MORE && (rule->flags & RULE_RETURN_IN_REG))
 		status = unwind_reg(s, source, rule->operand, &pc);
-	else if (status == WALK_MORE && rule->cfa_reg == REG_SP && cfa <= s->regs[REG_SP])
+	else if (status == WALK_MORE && rule->cfa_reg == REG_SP && rule->kind == RULE_CFA &&
+		 cfa <= s->regs[REG_SP])
 		status = TRUNCATED_FRAME;
 	else if (status == WALK_MORE && !unwind_read(source, cfa + rule->saved.return_at, &pc))
 		status = TRUNCATED_READ;
@@ -87,6 +84,7 @@ shared_inline enum walk_status unwind_by_cfa(struct unwind_state *s, const void 
 	s->regs[REG_SP] = cfa;
 	s->known |= REG_BIT(REG_SP);
 	unwind_return(s, pc, PRESERVED_REGS | (rule->flags & RULE_KEEPS_G ? REG_BIT(REG_G) : 0));
+	s->inferred = rule->flags & RULE_INFERRED;
 
 	/* Go's signal handler saves these two below the interrupted frame, to fake a call. */
 	if (rule->flags & RULE_RETURN_EXACT) {
@@ -99,7 +97,8 @@ shared_inline enum walk_status unwind_by_cfa(struct unwind_state *s, const void 
 }
 
 /* The kernel's signal frame: a siginfo, then a ucontext with the registers in order. */
-shared_inline enum walk_status unwind_signal(struct unwind_state *s, const void *source)
+shared_inline enum walk_status unwind_signal(struct unwind_state *s, const void *source,
+					     const struct rule *rule)
 {
 	__u64 regs = s->regs[REG_SP] + 312;
 
@@ -148,16 +147,16 @@ shared_inline enum walk_status unwind_go_cgo(struct unwind_state *s, const void 
 #define CODE_PUSH_RECORD_MASK 0xffc07fff
 #define CODE_MOV_SP_FP 0x910003fd
 
-/* For code with no unwind data. */
-shared_inline enum walk_status unwind_by_guess(struct unwind_state *s, const void *source,
-					       enum rule_kind kind)
+shared_inline enum walk_status unwind_without_rule(struct unwind_state *s, const void *source)
+{
+	return (s->known & REG_BIT(REG_SP)) && unwind_is_at_first_sp(s) ? WALK_COMPLETE
+									: TRUNCATED_NO_ROW;
+}
+
+/* The runtimes that get this rule keep the record at the top of each frame. */
+shared_inline enum walk_status unwind_by_frame_pointer(struct unwind_state *s, const void *source)
 {
 	__u64 code = 0, fp, pc;
-
-	if ((s->known & REG_BIT(REG_SP)) && unwind_is_at_first_sp(s))
-		return WALK_COMPLETE;
-	if (kind == RULE_NONE)
-		return TRUNCATED_NO_ROW;
 
 	/* In a prologue or at the end, fp still belongs to the caller. */
 	if (s->interrupted && unwind_read(source, s->pc, &code) &&
@@ -175,7 +174,26 @@ shared_inline enum walk_status unwind_by_guess(struct unwind_state *s, const voi
 	if (!unwind_read(source, fp + 8, &pc))
 		return TRUNCATED_READ;
 	unwind_spill(s, REG_FP, fp);
-	s->regs[REG_SP] = fp + 16; /* if it is not known, it is at least this */
+	s->regs[REG_SP] = fp + 16;
 	s->known |= REG_BIT(REG_SP);
-	return unwind_return(s, pc, kind == RULE_GENERATED ? PRESERVED_REGS : REG_BIT(REG_FP));
+	return unwind_return(s, pc, PRESERVED_REGS);
+}
+
+/* bl; and blr, with a signed pointer too. */
+shared_inline bool ends_with_call(__u64 before)
+{
+	__u32 last = before >> 32;
+
+	return (last & 0xfc000000) == 0x94000000 || (last & 0xfeff0000) == 0xd63f0000;
+}
+
+shared_inline bool is_signal_trampoline(__u32 code)
+{
+	return code == 0xd2801168; /* mov x8, #139 */
+}
+
+/* Whether a function has no frame here, as it cannot at a call. */
+shared_inline bool rule_is_bare(const struct unwind_state *s, const struct rule *rule)
+{
+	return (rule->flags & RULE_RETURN_IN_REG) && rule->operand == REG_RETURN;
 }

@@ -5,11 +5,18 @@
 #define ADRP_MASK 0x9f00001f
 #define LOAD_X17_FROM_X16 0xf9400211
 #define LOAD_MASK 0xffc003ff
+#define PUSH_X16_AND_X30 0xa9bf7bf0
+#define BRANCH_TO_X17 0xd61f0220
 #define ADRP_PAGE 4096UL
 
 bool arch_owns(const struct elf_file *file)
 {
-	return file->header.e_machine == EM_AARCH64 && file->header.e_ident[EI_CLASS] == ELFCLASS64;
+	return file->header.e_machine == EM_AARCH64 && elf_file_word(file) == 8;
+}
+
+unsigned int arch_column(uint64_t number, unsigned int word)
+{
+	return MIN(number, COLUMNS);
 }
 
 static bool is_below_cfa(const struct column *column)
@@ -18,7 +25,8 @@ static bool is_below_cfa(const struct column *column)
 }
 
 /* A few assembly functions keep their return address in another register. */
-bool arch_set_saved(struct rule *rule, const struct column columns[COLUMNS], uint64_t return_column)
+bool arch_set_saved(struct rule *rule, const struct column columns[COLUMNS], uint64_t return_column,
+		    int word)
 {
 	const struct column *ret = &columns[return_column], *fp = &columns[REG_FP];
 	uint64_t holder = ret->where == IN_REGISTER ? (uint64_t)ret->value
@@ -43,7 +51,7 @@ bool arch_set_saved(struct rule *rule, const struct column columns[COLUMNS], uin
 }
 
 /* Go saves the return address at the bottom of a frame, and fp just below that, where fp points. */
-struct rule arch_go_rule(int32_t depth, bool switched)
+struct rule arch_go_rule(int32_t depth, bool switched, unsigned int word)
 {
 	return (struct rule){
 		.kind = RULE_CFA,
@@ -69,6 +77,22 @@ static bool is_adrp_at(const struct cursor *code, size_t at)
 	struct cursor instruction = cursor_at(code, at);
 
 	return (cursor_u32(&instruction) & ADRP_MASK) == ADRP_X16;
+}
+
+/* Only the header has a frame: it pushes 16 bytes for the lazy binder, and then jumps there. */
+void arch_add_stub_rows(const struct elf_section *section, unsigned int word, struct rows *rows)
+{
+	struct cursor code = elf_section_bytes(section);
+	struct rule rule = { 0, RULE_CFA, REG_SP, REG_RETURN, RULE_RETURN_IN_REG, {} };
+
+	while (cursor_left(&code)) {
+		rows_add(rows, section->header.sh_addr + code.at, rule);
+
+		uint32_t instruction = cursor_u32(&code);
+
+		if (instruction == PUSH_X16_AND_X30 || instruction == BRANCH_TO_X17)
+			rule.cfa_offset = instruction == PUSH_X16_AND_X30 ? 16 : 0;
+	}
 }
 
 /* With branch protection they are 24 bytes. */

@@ -251,7 +251,11 @@ static bool owns_file(const char *name)
 }
 
 static const struct jit_ops jit = {
-	.split_name = split_name, .begin = begin, .tend = tend, .end = end
+	.split_name = split_name,
+	.keeps_frame_pointers = true,
+	.begin = begin,
+	.tend = tend,
+	.end = end,
 };
 
 const struct runtime hotspot_runtime = {

@@ -49,6 +49,7 @@ static bool owns_file(const char *name)
 
 static const struct jit_ops jit = {
 	.split_name = split_name,
+	.keeps_frame_pointers = true,
 	.advice =
 		"start Node with --perf-basic-prof --interpreted-frames-native-stack to name its functions",
 };

@@ -1,0 +1,47 @@
+/* What the live walk reads of the code itself. Part of unwind/live.h. */
+#pragma once
+
+#include "bpf/unwind/frames.h"
+#include "bpf/unwind/step.h"
+
+DEFINE_MAP(generated_rules, BPF_MAP_TYPE_ARRAY, __u32, struct generated_set, GENERATED_SETS,
+	   BPF_F_MMAPABLE);
+
+/* In two reads, since code may begin or end with its mapping. A failed read gives zeros. */
+static __always_inline void read_code_words(__u64 address, struct code_words *code)
+{
+	unwind_read(NULL, address - sizeof(code->before), &code->before);
+	unwind_read(NULL, address, &code->after);
+}
+
+static __always_inline bool look_up_generated(__u64 key, struct rule *rule)
+{
+	struct generated_set *set = array_at(&generated_rules, key % GENERATED_SETS);
+
+	return set && generated_find(set, key, rule);
+}
+
+/* Returns whether it has set the walk's rule. */
+__noinline int find_generated_rule(void)
+{
+	struct sample *s = current_sample();
+
+	if (!s)
+		return false;
+
+	struct walk *w = &s->head.walk;
+
+	if (look_up_generated(generated_process_key(w->process), &w->rule))
+		return true;
+	read_code_words(w->state.pc, &s->head.code);
+	return look_up_generated(generated_key(w->process, w->state.pc, &s->head.code), &w->rule);
+}
+
+/* Returns an enum landing. */
+__noinline int read_landing(__u64 address)
+{
+	struct code_words code;
+
+	read_code_words(address, &code);
+	return unwind_landing(&code);
+}
