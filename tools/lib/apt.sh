@@ -13,6 +13,10 @@ debian_mirror() {
 	debian_sources | awk '$2 !~ /-/ && !found++ { print $1 }'
 }
 
+debian_release() {
+	debian_sources | awk '$2 !~ /-/ && !found++ { print $2 }'
+}
+
 # private_apt DIRECTORY ARCHITECTURE ARGUMENT...: apt-get, with its lists and downloads kept there.
 # RELEASE names another release than this machine's.
 private_apt() {
