@@ -26,9 +26,10 @@ WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wundef -Wformat-securi
 OUR_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -DBUILD_DIRECTORY='"$(O)"' -iquote src -iquote . -isystem $(O)/gen \
 	$(patsubst -I%,-isystem %,$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))) \
 	$(WARNINGS) -Wmissing-prototypes -fstack-protector-strong
-DECODER := $(if $(filter x86,$(ARCH)),-l:libcapstone.a)
-OUR_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) $(DECODER) -liberty -pthread
-STATIC_LIBS = $(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) $(DECODER) -liberty -pthread
+# These have no pkg-config files on Debian 12, or we want their archives.
+OTHER_LIBS := $(if $(filter x86,$(ARCH)),-l:libcapstone.a) -liberty -lmbedtls -lmbedx509 -lmbedcrypto -pthread
+OUR_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) $(OTHER_LIBS)
+STATIC_LIBS = $(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) $(OTHER_LIBS)
 BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -iquote . -DTARGET_$(ARCH) -Ivmlinux -Ivmlinux/$(ARCH) $(WARNINGS) \
 	-idirafter $(KERNEL_HEADERS)
 

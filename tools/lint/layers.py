@@ -14,6 +14,7 @@ LAYERS = """
     src/base
     src/profile
     src/sandbox
+    src/net
     src/elf
     src/kernel
     src/process
@@ -30,8 +31,13 @@ LAYERS = """
 # Userspace has no use for these, which compile only as BPF.
 KERNEL_ONLY = ("bpf/compat", "bpf/events")
 
-# The sampler's maps and programs, and libelf, each have one owner.
-LIBRARIES = {"bpf/": "src/kernel", "gelf.h": "src/elf", "elfutils/": "src/elf"}
+# The sampler's maps and programs, libelf and TLS each have one owner.
+LIBRARIES = {
+    "bpf/": "src/kernel",
+    "gelf.h": "src/elf",
+    "elfutils/": "src/elf",
+    "mbedtls/": "src/net",
+}
 
 # What a runtime is called in code, besides its folder's name. "node" is also a machine.
 RUNTIME_WORDS = {

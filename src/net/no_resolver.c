@@ -1,6 +1,6 @@
 /*
  * libevent refers to the C library's resolver, and a static glibc needs the node's shared one for
- * that. The server never looks a name up, so a static build links these failing stubs instead.
+ * that. libevent's own resolver does without, so a static build links these failing stubs instead.
  */
 #include <netdb.h>
 #include <stddef.h>
