@@ -34,7 +34,7 @@ deb: $(O)/ctrprof
 	$(Q)install -d $(PACKAGE)/DEBIAN && touch $(O)/deb/debian/control
 	$(Q)needs=$$(cd $(O)/deb && dpkg-shlibdeps -O debian/ctrprof/usr/bin/ctrprof) && \
 		printf '%s\n' 'Package: ctrprof' 'Version: $(VERSION)' 'Architecture: $(DEB_ARCH)' 'Maintainer: $(MAINTAINER)' \
-		"Depends: $${needs#*=}" 'Suggests: libdebuginfod1' 'Section: devel' 'Priority: optional' \
+		"Depends: $${needs#*=}" 'Suggests: ca-certificates' 'Section: devel' 'Priority: optional' \
 		'Description: eBPF profiler for containers' \
 		' Shows which container, and which code in it, uses the CPU or waits.' >$(PACKAGE)/DEBIAN/control
 	$(call say,DEB,$(O)/ctrprof_$(VERSION)_$(DEB_ARCH).deb) dpkg-deb --root-owner-group --build $(PACKAGE) $(O) >/dev/null

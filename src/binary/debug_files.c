@@ -189,9 +189,20 @@ static void adopt(struct debug_search *search)
 				    ->id;
 }
 
+/* A download that has left the cache can be fetched again. */
+static void end_search(struct debug_search *search, bool is_download_gone)
+{
+	search->is_exhausted = !is_download_gone;
+	if (!is_download_gone)
+		return;
+	fetcher_report_gone(&search->debug->fetcher, &search->wanted.build_id);
+	start_over_later(search);
+}
+
 static void complete_open(struct job *job, struct job_outcome *outcome)
 {
 	struct debug_search *search = search_of(job);
+	bool was_download = search->scope == SCOPE_DOWNLOAD && !search->next_path;
 
 	search->next_path = cursor_u32(&outcome->answer);
 	free(search->path);
@@ -199,7 +210,7 @@ static void complete_open(struct job *job, struct job_outcome *outcome)
 	if (outcome->result != JOB_DONE)
 		start_over_later(search);
 	else if (!opened_read(outcome, &search->opened))
-		search->is_exhausted = true;
+		end_search(search, was_download);
 	else if (search->wanted.build_id.size)
 		adopt(search);
 	else
@@ -397,8 +408,9 @@ struct debug_files *debug_files_create(const struct debug_files_options *options
 	struct debug_files *debug = mem_new(struct debug_files);
 
 	debug->options = *options;
-	debug->fetcher =
-		(struct fetcher){ .sandbox = options->sandbox, .time_limit = options->fetch_time };
+	debug->fetcher = (struct fetcher){ .sandbox = options->sandbox,
+					   .time_limit = options->fetch_time,
+					   .cache_size = options->fetch_cache_size };
 	return debug;
 }
 

@@ -17,6 +17,7 @@ struct debug_files_options {
 	struct roots *roots;
 	const string_vec *directories;
 	uint64_t fetch_time;
+	uint64_t fetch_cache_size;
 };
 
 struct debug_files;

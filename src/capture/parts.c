@@ -40,6 +40,7 @@ static void create_binaries(struct parts *parts, const struct capture_options *o
 		.roots = parts->roots,
 		.directories = options->debug_directories,
 		.fetch_time = options->tuning.fetch_seconds * SECOND,
+		.fetch_cache_size = options->tuning.fetch_cache_mib * MIB,
 	});
 	native->names = native_names_create(parts->sandbox, native->cache);
 }

@@ -59,6 +59,8 @@ static int print_manual(struct options *options, struct error *err)
 	puts(".SH EXIT STATUS\n0 for success, 1 for a failure, 2 for wrong usage.\n"
 	     "With a command to run, that command's.\n"
 	     ".SH ENVIRONMENT\n.TP\n.B DEBUGINFOD_URLS\nServers to ask for debug files.\n"
+	     ".TP\n.BR https_proxy \", \" http_proxy \", \" all_proxy \", \" no_proxy\nHow to reach them.\n"
+	     ".TP\n.BR SSL_CERT_FILE \", \" SSL_CERT_DIR\nThe CAs to trust, in place of the system's.\n"
 	     ".TP\n.B NO_COLOR\nTurns off the colours of\n.BR top .\n"
 	     ".SH SEE ALSO\n.BR perf (1),\nand the full manual in\n.IR /usr/share/doc/ctrprof .");
 	return 0;

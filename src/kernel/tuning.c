@@ -17,6 +17,7 @@ static const struct {
 	{ "sight-pages", offsetof(struct tuning, copy_pages), 1, 1 << 20 },
 	{ "parse-seconds", offsetof(struct tuning, parse_seconds), 1, 3600 },
 	{ "fetch-seconds", offsetof(struct tuning, fetch_seconds), 1, 3600 },
+	{ "fetch-cache-mib", offsetof(struct tuning, fetch_cache_mib), 1, 1 << 24 },
 	{ "mmap-build-ids", offsetof(struct tuning, mmap_build_ids), 0, 1 },
 	{ "native-only", offsetof(struct tuning, native_only), 0, 1 },
 };
@@ -82,4 +83,5 @@ void tuning_complete(struct tuning *tuning, unsigned int cpus, unsigned int freq
 	tuning->copy_pages = tuning->copy_pages ?: 4096;
 	tuning->parse_seconds = tuning->parse_seconds ?: 10;
 	tuning->fetch_seconds = tuning->fetch_seconds ?: 10;
+	tuning->fetch_cache_mib = tuning->fetch_cache_mib ?: 2048;
 }

@@ -15,6 +15,7 @@ struct tuning {
 	uint64_t copy_pages;
 	uint64_t parse_seconds;
 	uint64_t fetch_seconds;
+	uint64_t fetch_cache_mib;
 	uint64_t mmap_build_ids;
 	uint64_t native_only;
 };

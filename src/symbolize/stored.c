@@ -93,7 +93,8 @@ struct profile *symbolize_stored(const struct profile *profile, const string_vec
 		&(struct debug_files_options){ .sandbox = sandbox,
 					       .cache = sources->cache,
 					       .directories = directories,
-					       .fetch_time = limits.fetch_time });
+					       .fetch_time = limits.fetch_time,
+					       .fetch_cache_size = tuning.fetch_cache_mib * MIB });
 	debug_files_end_retries(sources->debug);
 
 	vec_for_each(sample, &profile->samples)

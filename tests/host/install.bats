@@ -64,13 +64,13 @@ profile_from() {
 	chroot "$1" /ctrprof folded --cgroup "$PARENT" -F 999 -d 300ms >"$OUT" 2>"$LOG"
 }
 
-@test "the static binary is under 5 MB, and needs nothing else in its root: not even for top" {
+@test "the static binary is under 8 MB, and needs nothing else in its root: not even for top" {
 	local empty=$SCRATCH/empty
 
 	mkdir -p "$empty"/{proc,sys}
 	strip -o "$empty/ctrprof" "$ROOT/build/static/ctrprof"
 	report "$(stat -c %s "$empty/ctrprof") bytes"
-	(($(stat -c %s "$empty/ctrprof") < 5000000))
+	(($(stat -c %s "$empty/ctrprof") < 8000000))
 	chroot "$empty" /ctrprof --version
 	image busy "$W/job-102"
 	container_start busy job-102 600000
