@@ -69,7 +69,7 @@ CART_gcc5 := g++ -gdwarf-5
 CART_clang4 := clang++ -gdwarf-4
 CART_clang5 := clang++ -gdwarf-5
 
-WORKLOADS := $(addprefix $(W)/,work waits jit deep unusual seal deny scheduler.bpf.o stalling_fs python-shared Chains.class hostile library.so library-stripped.so \
+WORKLOADS := $(addprefix $(W)/,work waits tick jit deep unusual seal deny scheduler.bpf.o stalling_fs python-shared Chains.class hostile library.so library-stripped.so \
 	$(addprefix job-,$(JOB_VARIANTS) $(shell seq 101 150)) \
 	$(addprefix stacks-,plain fp lld mold 32 musl) $(addprefix cart-,gcc4 gcc5 clang4 clang5) \
 	crab-legacy crab-v0 gopher gopher-pie gopher-cgo gopher-cgopie gopher-debug)
@@ -77,7 +77,7 @@ WORKLOADS := $(addprefix $(W)/,work waits jit deep unusual seal deny scheduler.b
 $(W):
 	$(Q)mkdir -p $@
 
-$(W)/work $(W)/waits $(W)/jit $(W)/deep: $(W)/%: tests/workloads/%.c $(WORK_DEPS) | $(W)
+$(W)/work $(W)/waits $(W)/tick $(W)/jit $(W)/deep: $(W)/%: tests/workloads/%.c $(WORK_DEPS) | $(W)
 	$(call say,CC,$@) $(CC) $(WORK_CFLAGS) -o $@ $<
 
 $(W)/unusual: tests/workloads/unusual.c tests/workloads/unusual-$(ARCH).S $(WORK_DEPS) | $(W)
@@ -146,13 +146,13 @@ fuzz-programs: $(patsubst %.c,$(O)/%,$(wildcard tests/fuzz/*.c)) $(O)/tests/fuzz
 	$(addprefix $(W)/,job-bfd job-lld job-fp job-debugframe job-32 library.so python-shared gopher)
 
 # What the arm64 guest runs, from a cross build.
-ARM64_PROGRAMS := $(O)/ctrprof $(addprefix $(W)/,work waits unusual $(addprefix job-,$(shell seq 101 111) bfd lld noid) \
+ARM64_PROGRAMS := $(O)/ctrprof $(addprefix $(W)/,work waits tick unusual $(addprefix job-,$(shell seq 101 111) bfd lld noid) \
 	$(addprefix stacks-,plain fp lld mold signed) library.so gopher)
 arm64-programs: $(ARM64_PROGRAMS)
 
 # What the roots of other Debian releases build and run.
 RELEASE_PROGRAMS := $(O)/ctrprof \
-	$(addprefix $(W)/,work waits stacks-plain $(addprefix job-,$(shell seq 101 110) bfd))
+	$(addprefix $(W)/,work waits tick stacks-plain $(addprefix job-,$(shell seq 101 110) bfd))
 release-programs: $(RELEASE_PROGRAMS)
 
 test-programs: fuzz-programs $(O)/ctrprof $(O)/static/ctrprof $(UNIT_TESTS) $(ORACLES) $(WORKLOADS)

@@ -9,7 +9,7 @@ __u64 interval, overflow_stored;
 __u32 knows_run_queues;
 
 DEFINE_MAP(cpus, BPF_MAP_TYPE_ARRAY, __u32, struct cpu_state, 1, BPF_F_MMAPABLE);
-/* No program uses this. It keeps a recorder's perf events open when its daemon is gone. */
+/* No program uses this. It keeps each CPU's perf events open when a recorder's daemon is gone. */
 DEFINE_MAP(held_events, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 1, BPF_F_PRESERVE_ELEMS);
 DEFINE_MAP(wanted, BPF_MAP_TYPE_HASH, struct wanted, __u32, 4096, 0);
 DEFINE_MAP(verdicts, BPF_MAP_TYPE_HASH, __u64, __u32, 1, 0);	      /* by cgroup key */

@@ -127,7 +127,7 @@ static struct config config_for(const struct capture_options *options)
 	return config;
 }
 
-/* Each CPU takes two descriptors, and each sampled file one. */
+/* Each CPU takes three descriptors, and each sampled file one. */
 static void raise_limits(void)
 {
 	struct rlimit files;

@@ -1,6 +1,5 @@
 #include "kernel/event.h"
 
-#include "base/clock.h"
 #include "base/near.h"
 #include "kernel/perf.h"
 #include "profile/profile.h"
@@ -86,16 +85,13 @@ const struct event *event_find(const char *name, struct error *err)
  * The kernel's own pacing of software events overshoots after a burst and then misses the next, so
  * the sampler sees each one and paces itself.
  */
-int event_open(const struct event *event, unsigned int frequency, int cpu, int *fd,
-	       struct error *err)
+int event_open(const struct event *event, uint64_t pace, int cpu, int *fd, struct error *err)
 {
 	struct perf_event_attr attr = {
 		.type = event->type,
 		.config = event->config,
 		.freq = event->measure == MEASURE_COUNTER,
-		.sample_period = event->measure == MEASURE_TIMER     ? SECOND / frequency
-				 : event->measure == MEASURE_COUNTER ? frequency
-								     : 1,
+		.sample_period = event->measure == MEASURE_EVENTS ? 1 : pace,
 		.disabled = 1,
 	};
 

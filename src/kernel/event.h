@@ -20,9 +20,11 @@ extern const struct event event_cpu_clock, event_off_cpu;
 const struct event *event_at(size_t index);
 const struct event *event_find(const char *name, struct error *err);
 
-/* A disabled perf event. `*fd` is -1 if the CPU is offline. */
-int event_open(const struct event *event, unsigned int frequency, int cpu, int *fd,
-	       struct error *err);
+/*
+ * A disabled perf event. `pace` is a timer's period, or a hardware counter's frequency. `*fd` is -1
+ * if the CPU is offline.
+ */
+int event_open(const struct event *event, uint64_t pace, int cpu, int *fd, struct error *err);
 
 /* Returns on how many CPUs it can be opened, or -1. */
 int event_try(const struct event *event, struct error *err);

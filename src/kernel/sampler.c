@@ -29,7 +29,7 @@ static void size_maps(struct sampler *sampler, const struct tuning *tuning)
 	__typeof__(sampler->bpf->maps) *maps = &sampler->bpf->maps;
 
 	bpf_map__set_max_entries(maps->cpus, sampler->cpu_count);
-	bpf_map__set_max_entries(maps->held_events, sampler->cpu_count);
+	bpf_map__set_max_entries(maps->held_events, sampler->cpu_count * TIMERS_PER_CPU);
 	bpf_map__set_max_entries(maps->ring, tuning->ring_kib * KIB);
 	bpf_map__set_max_entries(maps->pool,
 				 tuning->pool_kib * KIB / (POOL_PAGE_WORDS * sizeof(__u32)));

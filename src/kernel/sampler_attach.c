@@ -69,6 +69,7 @@ int sampler_start(struct sampler *sampler, const struct event *event, unsigned i
 	sampler->events = (struct cpu_events){
 		.event = event,
 		.frequency = frequency,
+		.timers = timers_choose(frequency),
 		.program = bpf_program__fd(sampler->bpf->progs.on_sample),
 		.holder = pinning->directory ? bpf_map__fd(sampler->bpf->maps.held_events) : -1,
 	};
