@@ -73,7 +73,6 @@ struct profile *capture_finish(struct capture *capture)
 	sandbox_hurry(parts->sandbox);
 	debug_files_end_retries(parts->native.debug);
 	drain_interval(loop, true);
-	jits_print_advice(parts->jits);
 	log_statistics(loop);
 	if (loop->reader.saw_foreign_pid)
 		log_warning(

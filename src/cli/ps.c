@@ -20,7 +20,7 @@ static int run(struct options *options, struct error *err)
 	table_init(&table, running, &options->style, options->all);
 	table_sort(&table, ORDER_NAME, 0);
 	if (options->json)
-		listing_print_json(&table, false, output.stream);
+		listing_print_json(&table, NULL, output.stream);
 	else
 		listing_print(&table, output.stream);
 	if (output_commit(&output, err))

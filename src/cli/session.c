@@ -172,7 +172,7 @@ int session_run_once(struct options *options, uint64_t default_duration, enum pu
 					       : default_duration);
 
 	scoped_profile profile = capture_finish(session.capture);
-	scoped_quality quality = {};
+	scoped_quality quality = { .grouping = options->style.grouping };
 
 	write(profile, options, output.stream);
 	if (output_commit(&output, err))

@@ -255,7 +255,7 @@ int stored_run_once(const struct options *options, profile_writer *write, struct
 		return -1;
 
 	scoped_stored stored;
-	scoped_quality quality = {};
+	scoped_quality quality = { .grouping = options->style.grouping };
 
 	if (stored_open(&stored, options, false, err))
 		return -1;

@@ -1,80 +1,137 @@
 #include "cli/summary.h"
 
+#include "analysis/notes.h"
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/log.h"
-#include "profile/flaws.h"
 
 #define MAX_DETAILS 10
-/* A smaller flaw is not worth the reader's time. */
-#define ADVICE_SHARE 0.001
+/* Without -v: */
+#define MAX_GROUPS 5
+#define MAX_NOTES 3 /* for each */
 
-static double largest_share(const cause_vec *causes, uint64_t all)
+/* A group that falls short. */
+struct entry {
+	const char *name;
+	note_vec notes;
+	double weight; /* how many samples its largest cause spoils */
+	size_t rank;   /* among the groups with that cause */
+};
+
+typedef VEC(struct entry) entry_vec;
+
+static int by_rank(const void *left, const void *right)
 {
-	return causes->count ? (double)causes->items[0].count / (double)all : 0;
+	const struct entry *a = left, *b = right;
+
+	return COMPARE(a->rank, b->rank) ?: COMPARE(b->weight, a->weight) ?: strcmp(a->name, b->name);
+}
+
+/* The worst group for each cause comes first, so that replicas of one service hide no other. */
+static void sort_entries(entry_vec *entries)
+{
+	scoped_map previous = {};
+
+	vec_sort(entries, by_rank);
+	vec_for_each(entry, entries) {
+		const struct reason *reason = &entry->notes.items[0].cause->reason;
+		uint64_t key = hash_u64(hash_string(reason->text), hash_string(reason->file ?: ""));
+		const struct entry *same = map_set(&previous, key, entry);
+
+		entry->rank = same ? same->rank + 1 : 0;
+	}
+	vec_sort(entries, by_rank);
+}
+
+static void list_entries(const struct quality *quality, entry_vec *entries)
+{
+	const struct quality_group *group;
+
+	map_for_each(group, &quality->groups) {
+		const struct totals *totals = &group->tally.totals;
+		struct entry entry = { .name = group->name };
+
+		notes_init(&entry.notes, quality, &group->tally);
+		if (!entry.notes.count)
+			continue;
+		entry.weight =
+			entry.notes.items[0].share * (double)(totals->samples + totals->lost);
+		vec_push(entries, entry);
+	}
+	sort_entries(entries);
+}
+
+/* Groups that have too few samples each may still fall short together. */
+static void advise_on_all(const struct quality *quality)
+{
+	scoped_notes notes = {};
+
+	notes_init(&notes, quality, &quality->all);
+	for (size_t i = 0; i < notes.count; i++)
+		log_at(i < MAX_NOTES ? LOG_NORMAL : LOG_VERBOSE, "%s", notes.items[i].text);
 }
 
 static void advise(const struct quality *quality)
 {
-	double lost = largest_share(&quality->losses, quality->samples + quality->lost);
-	double truncated = largest_share(&quality->truncations, quality->samples);
-	double unnamed = largest_share(&quality->unnamed, quality->frames);
-	const struct cause *cause;
+	scoped_vec entry_vec entries = {};
 
-	if (MAX(lost, MAX(truncated, unnamed)) < ADVICE_SHARE)
-		return;
-	if (lost >= MAX(truncated, unnamed)) {
-		cause = quality->losses.items;
-		log_note("samples were lost because %s", flaw_explain(cause->reason));
-	} else if (truncated > unnamed) {
-		cause = quality->truncations.items;
-		log_note("%.1f%% of stacks are truncated%s%s: %s", 100 * truncated,
-			 cause->file ? " in " : "", cause->file ?: "", flaw_explain(cause->reason));
-	} else {
-		cause = quality->unnamed.items;
-		log_note("%.1f%% of frames are unnamed in %s, which %s", 100 * unnamed,
-			 cause->file ?: "a file", cause->reason ?: "has no symbols");
+	list_entries(quality, &entries);
+	if (!entries.count)
+		advise_on_all(quality);
+	for (size_t i = 0; i < entries.count; i++) {
+		struct entry *entry = &entries.items[i];
+
+		for (size_t n = 0; n < entry->notes.count; n++)
+			log_at(i < MAX_GROUPS && n < MAX_NOTES ? LOG_NORMAL : LOG_VERBOSE, "%s: %s",
+			       entry->name, entry->notes.items[n].text);
+		notes_deinit(&entry->notes);
 	}
+	if (entries.count > MAX_GROUPS && !log_enabled(LOG_VERBOSE))
+		log_note("and %zu more %s%s with poor stacks or names: -v lists all",
+			 entries.count - MAX_GROUPS, grouping_name(&quality->grouping),
+			 entries.count - MAX_GROUPS == 1 ? "" : "s");
 }
 
-static void list_causes(const char *what, const cause_vec *causes)
+static void list_causes(const char *what, const struct shortfall_tally *shortfall)
 {
-	for (size_t i = 0; i < MIN(causes->count, MAX_DETAILS); i++) {
-		const struct cause *cause = &causes->items[i];
+	for (size_t i = 0; i < MIN(shortfall->causes.count, MAX_DETAILS); i++) {
+		const struct cause *cause = &shortfall->causes.items[i];
+		const char *file = cause->reason.file;
 
-		log_detail("%s %lu: %s%s%s", what, cause->count, cause->file ?: "",
-			   cause->file ? ": " : "", flaw_explain(cause->reason) ?: "no symbol");
+		log_detail("%s %lu: %s%s%s", what, cause->count, file ?: "", file ? ": " : "",
+			   cause->reason.text);
 	}
 }
 
 void summary_print(const struct quality *quality, uint64_t duration)
 {
+	const struct totals *totals = &quality->all.totals;
 	scoped_buffer span = {};
 
-	log_detail("taken %lu = reported %lu + lost %lu", quality->taken, quality->samples,
-		   quality->lost);
-	list_causes("lost", &quality->losses);
-	list_causes("truncated", &quality->truncations);
-	list_causes("unnamed", &quality->unnamed);
+	log_detail("taken %lu = reported %lu + lost %lu", totals->taken, totals->samples,
+		   totals->lost);
+	list_causes("lost", tally_shortfall(&quality->all, SHORTFALL_LOST));
+	list_causes("truncated", tally_shortfall(&quality->all, SHORTFALL_TRUNCATED));
+	list_causes("unnamed", tally_shortfall(&quality->all, SHORTFALL_UNNAMED));
 
 	bool is_off_cpu = quality->event && !strcmp(quality->event, EVENT_OFF_CPU);
 	char amount[AMOUNT_TEXT_SIZE], lost[AMOUNT_TEXT_SIZE];
 
 	if (duration)
 		buffer_printf(&span, " in %.1f s", clock_seconds(duration));
-	if (!quality->samples && !quality->lost) {
+	if (!totals->samples && !totals->lost) {
 		log_note("no samples%s: nothing that is selected %s%s", span.items ?: "",
 			 is_off_cpu ? "left the CPU" : quality->event ? "had " : "used the CPU",
 			 is_off_cpu ? "" : quality->event ?: "");
 		return;
 	}
-	if (is_off_cpu && quality->lost)
-		profile_format_amount(quality->event, quality->lost, lost);
+	if (is_off_cpu && totals->lost)
+		profile_format_amount(quality->event, totals->lost, lost);
 	else
-		snprintf(lost, sizeof(lost), "%lu", quality->lost);
+		snprintf(lost, sizeof(lost), "%lu", totals->lost);
 	log_note("%s%s%s, %s lost; %.1f%% of stacks complete, %.1f%% of frames named",
-		 profile_format_amount(quality->event, quality->samples, amount),
+		 profile_format_amount(quality->event, totals->samples, amount),
 		 is_off_cpu ? " off the CPU" : "", span.items ?: "", lost,
-		 quality_percent(quality->complete, quality->samples),
-		 quality_percent(quality->named_frames, quality->frames));
+		 tally_complete_percent(&quality->all), tally_named_percent(&quality->all));
 	advise(quality);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "profile/quality.h"
+#include "analysis/quality.h"
 
-/* What ends every run: how good the profile is, and the one thing that would most improve it. */
+/* What ends every run: how good the profile is, and for groups that fall short, what would help. */
 void summary_print(const struct quality *quality, uint64_t duration);

@@ -19,10 +19,15 @@ static void write_table(const struct profile *profile, const struct options *opt
 	table_init(&table, profile, &options->style, options->all);
 	table_sort(&table, options->order, options->max_rows);
 	ioctl(fileno(out), TIOCGWINSZ, &window);
-	if (options->json)
-		listing_print_json(&table, true, out);
-	else
+	if (!options->json) {
 		top_print(&table, window.ws_col, out);
+		return;
+	}
+
+	scoped_quality quality = { .grouping = options->style.grouping };
+
+	quality_add(&quality, profile);
+	listing_print_json(&table, &quality, out);
 }
 
 static int show(const struct profile_source *source, const struct options *options, int quit_fd,
@@ -46,7 +51,7 @@ static int show(const struct profile_source *source, const struct options *optio
 
 static int run_stored(struct options *options, struct error *err)
 {
-	scoped_quality quality = {};
+	scoped_quality quality = { .grouping = options->style.grouping };
 	scoped_stored stored;
 
 	if (stored_open(&stored, options, true, err))
@@ -63,7 +68,7 @@ static int run_stored(struct options *options, struct error *err)
 
 static int run_live(struct options *options, struct error *err)
 {
-	scoped_quality quality = {};
+	scoped_quality quality = { .grouping = options->style.grouping };
 	scoped_session session = {};
 
 	if (session_start(&session, options, FOR_TABLE, NULL, err))

@@ -5,7 +5,7 @@
 /* Users store the labels and select by them, so none may change. */
 static const struct {
 	const char *label;
-	const char *explanation; /* NULL where the label says enough */
+	const char *explanation;
 } flaws[FLAWS] = {
 	[FLAW_COUNTS_FULL] = { "the map of counts was full",
 			       "the map of counts was full: lower -F, or raise --tune counts" },
@@ -16,31 +16,45 @@ static const struct {
 	[FLAW_THREADS_FULL] = { "the map of threads was full",
 				"a container had more than its share of threads: raise --tune threads" },
 	[FLAW_BACKLOG_FULL] = { "too many first sights were waiting",
-				"too many samples were waiting for their files to be read" },
-	[FLAW_DAEMON_DIED] = { "the recorder's keeper died", "the recorder daemon died" },
+				"too many samples were waiting for their files to be read: lower -F" },
+	[FLAW_DAEMON_DIED] = { "the recorder's keeper died",
+			       "the recorder daemon died: `ctrprof start` takes over" },
 	[FLAW_STACK_DIED_WITH_DAEMON] = { "its stack was sent to a keeper that died",
-					  "their stacks were sent to a recorder daemon that died" },
-	[FLAW_TOO_DEEP] = { "too deep", NULL },
-	[FLAW_NO_UNWIND_DATA] = { "no unwind data or frame pointer", NULL },
-	[FLAW_UNSUPPORTED_RULE] = { "unsupported unwind rule", NULL },
-	[FLAW_UNKNOWN_REGISTER] = { "a needed register is unknown", NULL },
-	[FLAW_UNREADABLE_STACK] = { "unreadable stack", NULL },
-	[FLAW_BAD_ADDRESS] = { "return address outside known code", NULL },
-	[FLAW_BAD_FRAME] = { "inconsistent frame", NULL },
-	[FLAW_32_BIT] = { "32-bit process", NULL },
+					  "their stacks were sent to a recorder daemon that died: `ctrprof start` takes over" },
+	[FLAW_TOO_DEEP] = { "too deep",
+			    "too deep: ctrprof keeps only the innermost frames of such a stack" },
+	[FLAW_NO_UNWIND_DATA] = { "no unwind data or frame pointer",
+				  "no unwind data or frame pointer, and its instructions could not be followed: build it with -fasynchronous-unwind-tables, and give assembly .cfi directives" },
+	[FLAW_UNSUPPORTED_RULE] = { "unsupported unwind rule",
+				    "unsupported unwind rule: ctrprof cannot cross that code yet" },
+	[FLAW_UNKNOWN_REGISTER] = { "a needed register is unknown",
+				    "a needed register is unknown: build what it calls with -fasynchronous-unwind-tables" },
+	[FLAW_UNREADABLE_STACK] = { "unreadable stack",
+				    "unreadable stack: it was swapped out, or that code's unwind data is wrong; try it with swap off" },
+	[FLAW_BAD_ADDRESS] = { "return address outside known code",
+			       "return address outside known code: its unwind data or frame pointer is wrong, so only a fix to that code helps" },
+	[FLAW_BAD_FRAME] = { "inconsistent frame",
+			     "inconsistent frame: its unwind data or frame pointer is wrong, so only a fix to that code helps" },
+	[FLAW_32_BIT] = { "32-bit process",
+			  "32-bit process: only its innermost frame was taken; sample a 64-bit build" },
 	[FLAW_NO_COPY] = { "first sight, over the rate limit",
-			   "deferred unwind: too many stacks were being copied" },
+			   "deferred unwind: too many stacks were being copied: lower -F, or raise --tune sight-pages" },
 	[FLAW_BEYOND_COPY] = { "first sight, beyond the stack's copy",
-			       "deferred unwind: the stack goes on beyond its copy" },
+			       "deferred unwind: the stack goes on beyond its copy; this ends once its files are read, so sample for longer" },
 	[FLAW_COPY_DROPPED] = { "deferred unwind, copy dropped",
-				"deferred unwind: the stack's copy was dropped while it waited for a file" },
-	[FLAW_UNREADABLE_FILE] = { "unreadable file", NULL },
-	[FLAW_WAIT_ENDED] = { "the wait ended while its stack was read", NULL },
+				"deferred unwind: the stack's copy was dropped while it waited for a file: lower -F" },
+	[FLAW_UNREADABLE_FILE] = { "unreadable file",
+				   "unreadable file: it was gone, or could not be read or parsed; sample while it is still there" },
+	[FLAW_WAIT_ENDED] = { "the wait ended while its stack was read",
+			      "the wait ended while its stack was read: raise -F, so that more waits are unwound as they begin" },
 	[FLAW_WAIT_NOT_SAMPLED] = { "a long wait among very frequent ones",
 				    "stack not sampled: this thread switches too often (raise -F)" },
 	[FLAW_INTERPRETED_FRAMES] = { "the interpreter's frames are too many, or not laid out as expected",
-				      NULL },
-	[FLAW_NO_JIT_FRAME_POINTERS] = { "the JVM runs without -XX:+PreserveFramePointer", NULL },
+				      "the interpreter's frames are too many, or not laid out as expected: ctrprof keeps the innermost" },
+	[FLAW_NO_JIT_FRAME_POINTERS] = { "the JVM runs without -XX:+PreserveFramePointer",
+					 "start its JVM with -XX:+PreserveFramePointer for complete stacks" },
+	[FLAW_UNRECORDED] = { "not recorded",
+			      "folded text does not say why, but a file from `ctrprof record` does" },
 };
 
 const char *flaw_label(enum flaw flaw)
@@ -48,10 +62,15 @@ const char *flaw_label(enum flaw flaw)
 	return flaws[flaw].label;
 }
 
-const char *flaw_explain(const char *label)
+enum flaw flaw_parse(const char *label)
 {
 	for (enum flaw flaw = FLAW_NONE + 1; label && flaw < FLAWS; flaw++)
 		if (!strcmp(flaws[flaw].label, label))
-			return flaws[flaw].explanation ?: label;
-	return label;
+			return flaw;
+	return FLAW_NONE;
+}
+
+const char *flaw_explain(const char *label)
+{
+	return flaws[flaw_parse(label)].explanation ?: label;
 }

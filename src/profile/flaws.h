@@ -28,11 +28,15 @@ enum flaw {
 	FLAW_WAIT_NOT_SAMPLED,
 	FLAW_INTERPRETED_FRAMES,
 	FLAW_NO_JIT_FRAME_POINTERS,
+	FLAW_UNRECORDED,
 	FLAWS,
 };
 
 /* What a profile keeps, and a recording has as a label's value. NULL for FLAW_NONE. */
 const char *flaw_label(enum flaw flaw);
+
+/* FLAW_NONE for a label that is not ours. */
+enum flaw flaw_parse(const char *label);
 
 /* For people: what a label means, and what helps. One that is not ours explains itself. */
 const char *flaw_explain(const char *label);

@@ -1,5 +1,6 @@
 /* The reverse of fold.c. A line's first frame is its group, and its second its process. */
 #include "base/text.h"
+#include "profile/flaws.h"
 #include "profile/group.h"
 #include "profile/input.h"
 
@@ -36,8 +37,7 @@ static void add_location(struct parser *parser, char *name)
 	struct profile_location head = { .code = CODE_NATIVE };
 	const char *plus = strrchr(name, '+');
 	scoped_free char *path = plus ? mem_strndup(name, plus - name) : NULL;
-	struct profile_mapping mapping = { .path = path,
-					   .problem = "had no symbols when it was recorded" };
+	struct profile_mapping mapping = { .path = path };
 
 	if (text_cut_suffix(name, "_[k]")) {
 		head.code = CODE_KERNEL;
@@ -100,7 +100,8 @@ static void add_sample(struct parser *parser, uint64_t count)
 			.count = count
 		};
 	else
-		sample.stack = profile_stack(parser->profile, is_cut ? "not recorded" : NULL,
+		sample.stack = profile_stack(parser->profile,
+					     flaw_label(is_cut ? FLAW_UNRECORDED : FLAW_NONE),
 					     parser->stack.items, parser->stack.count);
 	profile_add_sample(parser->profile, sample);
 }

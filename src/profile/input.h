@@ -10,9 +10,6 @@
 #define MAX_INPUT_NAME 65536	    /* a longer one is cut */
 #define MAX_INPUT_TOTAL (1UL << 53) /* the sum of a file's counts */
 
-#define INPUT_PROBLEM                                                                              \
-	"had no symbols when it was recorded: pass --debug-dir, or set DEBUGINFOD_URLS"
-
 /* `name` is the container of samples that name none. The error does not repeat it. */
 struct profile *input_read(int fd, const char *name, struct error *err);
 

@@ -21,6 +21,7 @@ struct reader {
 	struct interner memory;
 	string_vec strings;
 	struct map mappings, functions, locations; /* by id */
+	struct map problems;			   /* labels, by the number of a mapping's range */
 	string_vec types, units;
 	const char *default_type, *period_unit;
 	size_t value_index;
@@ -84,10 +85,13 @@ static void read_string(struct reader *reader, struct wire_field *field)
 static void read_mapping(struct reader *reader, struct flat flat)
 {
 	struct stored_mapping *stored = interner_alloc(&reader->memory, sizeof(*stored));
+	/* A tool that rewrites the file keeps a mapping's range, but not its id. */
+	const char *problem =
+		map_get(&reader->problems, flat.at[MAPPING_START] >> MAPPING_SPAN_SHIFT);
 	struct profile_mapping mapping = {
 		.path = string_at(reader, flat.at[MAPPING_PATH]),
 		.build_id = string_at(reader, flat.at[MAPPING_BUILD_ID]),
-		.problem = INPUT_PROBLEM,
+		.problem = problem_parse(problem ?: ""),
 		.code_offset = flat.at[MAPPING_OFFSET],
 	};
 
@@ -118,6 +122,16 @@ static void set_event(struct profile *profile, const char *name)
 	profile->event = profile_string(profile, printable.items);
 }
 
+/* NUMBER: LABEL */
+static void read_problem(struct reader *reader, const char *text)
+{
+	char *rest;
+	uint64_t number = strtoull(text, &rest, 10);
+
+	if (text_after(rest, ": "))
+		map_set(&reader->problems, number, rest + 2);
+}
+
 static void read_comments(struct reader *reader, struct wire_field *field)
 {
 	scoped_vec u64_vec indexes = {};
@@ -130,6 +144,8 @@ static void read_comments(struct reader *reader, struct wire_field *field)
 
 		if (reader->version && text_after(comment, EVENT_COMMENT))
 			set_event(reader->profile, text_after(comment, EVENT_COMMENT));
+		if (reader->version && text_after(comment, PROBLEM_COMMENT))
+			read_problem(reader, text_after(comment, PROBLEM_COMMENT));
 		if (version)
 			text_to_u64(version, &reader->version);
 		if (coarsest)
@@ -167,9 +183,6 @@ static void read_header(struct reader *reader, struct wire_field *field)
 		break;
 	case PROFILE_PERIOD:
 		reader->profile->period = field->value & INT64_MAX;
-		break;
-	case PROFILE_COMMENT:
-		read_comments(reader, field);
 		break;
 	case PROFILE_DEFAULT_TYPE:
 		reader->default_type = string_at(reader, field->value);
@@ -228,8 +241,7 @@ static void read_location(struct reader *reader, struct wire_field *message)
 			: NULL;
 	const struct profile_mapping *mapping =
 		stored ? stored->mapping
-		       : profile_mapping(reader->profile,
-					 (struct profile_mapping){ .problem = INPUT_PROBLEM });
+		       : profile_mapping(reader->profile, (struct profile_mapping){});
 	uint64_t offset =
 		flat.at[LOCATION_ADDRESS] - (stored ? stored->start - mapping->code_offset : 0);
 	struct profile_location head = { mapping, offset, offset, CODE_NATIVE, 0 };
@@ -392,12 +404,14 @@ struct profile *pprof_read(const void *bytes, size_t size, const char *name, str
 	struct cursor whole = cursor_over(bytes, size);
 
 	read_pass(&reader, whole, PROFILE_STRING, read_string);
+	read_pass(&reader, whole, PROFILE_COMMENT, read_comments);
 	read_pass(&reader, whole, 0, read_header);
 	choose_value(&reader);
 	read_pass(&reader, whole, PROFILE_LOCATION, read_location);
 	read_pass(&reader, whole, PROFILE_SAMPLE, read_sample);
 
 	interner_deinit(&reader.memory);
+	map_deinit(&reader.problems);
 	map_deinit(&reader.mappings);
 	map_deinit(&reader.functions);
 	map_deinit(&reader.locations);

@@ -65,7 +65,12 @@ enum {
 #define FORMAT_COMMENT "ctrprof format "
 #define COARSEST_COMMENT "coarsest period "
 #define EVENT_COMMENT "event "
+/* Followed by "NUMBER: LABEL". pprof shows no comment that starts with "#". */
+#define PROBLEM_COMMENT "# mapping "
 #define NAMESPACE_PREFIX "ns_"
+
+/* Files are not in any one address space, so each gets a made-up range, by its number. */
+#define MAPPING_SPAN_SHIFT 40
 
 /* All that a sample's labels say. */
 struct labels {

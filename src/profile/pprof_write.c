@@ -4,11 +4,8 @@
 #include "base/text.h"
 #include "profile/pprof.h"
 #include "profile/pprof_schema.h"
-#include "profile/quality.h"
+#include "profile/totals.h"
 #include "profile/wire.h"
-
-/* Files are not in any one address space, so each gets a made-up range of its own. */
-#define MAPPING_SPAN_SHIFT 40
 
 struct writer {
 	struct buffer out;
@@ -67,6 +64,12 @@ static uint64_t mapping_id(struct writer *writer, const struct profile_mapping *
 	for (unsigned int field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINES; field++)
 		wire_add_number(&message, field, true);
 	wire_add_message(&writer->out, PROFILE_MAPPING, &message);
+	if (mapping->problem) {
+		scoped_free char *comment = mem_printf(PROBLEM_COMMENT "%" PRIu64 ": %s", id,
+						       problem_label(mapping->problem));
+
+		add_string(writer, &writer->out, PROFILE_COMMENT, comment);
+	}
 	return id;
 }
 
@@ -229,14 +232,11 @@ static uint64_t cpu_period(const struct profile *profile)
 
 static void write_header(struct writer *writer, const struct profile *profile)
 {
-	scoped_quality quality = {};
-
-	quality_add(&quality, profile);
-
+	struct totals totals = totals_of(profile);
 	scoped_free char *format = mem_printf(FORMAT_COMMENT "%d", PPROF_FORMAT_VERSION);
 	scoped_free char *accounts =
-		mem_printf("taken %" PRIu64 ", reported %" PRIu64 ", lost %" PRIu64, quality.taken,
-			   quality.samples, quality.lost);
+		mem_printf("taken %" PRIu64 ", reported %" PRIu64 ", lost %" PRIu64, totals.taken,
+			   totals.samples, totals.lost);
 
 	scoped_free char *event = mem_printf(EVENT_COMMENT "%s", profile->event ?: "");
 	scoped_free char *coarsest =

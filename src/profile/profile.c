@@ -75,7 +75,7 @@ static void adopt_strings(struct profile *profile, const char **const *strings)
 const struct profile_mapping *profile_mapping(struct profile *profile,
 					      struct profile_mapping mapping)
 {
-	adopt(profile, &mapping.path, &mapping.build_id, &mapping.problem);
+	adopt(profile, &mapping.path, &mapping.build_id);
 	return intern_bytes(&profile->pool, &mapping, sizeof(mapping));
 }
 

@@ -10,6 +10,7 @@
 #include "base/intern.h"
 #include "base/namespace.h"
 #include "base/vec.h"
+#include "profile/problems.h"
 
 #define MARK_TRUNCATED "[truncated]"
 #define MARK_LOST "[lost]"
@@ -29,7 +30,7 @@ enum profile_wait {
 struct profile_mapping {
 	const char *path;
 	const char *build_id; /* in hex */
-	const char *problem;  /* why it may lack names, and what would help */
+	uint64_t problem;     /* an enum problem: why it may lack names */
 	uint64_t code_offset; /* where in the file its code was mapped from */
 };
 

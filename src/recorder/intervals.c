@@ -8,7 +8,7 @@
 #include "profile/input.h"
 #include "profile/merge.h"
 #include "profile/pprof.h"
-#include "profile/quality.h"
+#include "profile/totals.h"
 
 #define SUFFIX ".pb.gz"
 
@@ -117,15 +117,14 @@ static bool drop_oldest(const struct archive *archive)
 int intervals_store(const struct archive *archive, uint64_t number, const struct profile *profile,
 		    uint64_t *dropped, struct error *err)
 {
-	scoped_quality quality = {};
+	struct totals totals = totals_of(profile);
 	scoped_buffer bytes = {};
 
-	quality_add(&quality, profile);
 	pprof_write(profile, &bytes);
 
 	scoped_free char *name = name_of(&(struct interval){
 		number, profile->start_time, profile->start_time + profile->duration,
-		quality.samples, quality.lost, 0 });
+		totals.samples, totals.lost, 0 });
 
 	while (archive_write(archive, name, bytes.items, bytes.count)) {
 		error_format(err, errno, "store an interval in %s", archive->path);

@@ -5,6 +5,7 @@
 
 #include "bpf/abi/runtime.h"
 #include "profile/flaws.h"
+#include "profile/problems.h"
 #include "sandbox/sandbox.h"
 
 /* Parts of a symbol. One function has one name, whichever tier compiled it. */
@@ -23,7 +24,6 @@ struct jit_process {
 	bool may_attach;
 	bool is_wanted;	      /* it is selected, and was sampled lately */
 	bool has_perf_map;    /* in its container */
-	bool has_names;	      /* from any file */
 	bool lacks_names;     /* a sample has had no name since the runtime last cleared this */
 	uint64_t hurry_since; /* when sampling ended; else 0 */
 };
@@ -39,16 +39,14 @@ struct jit_report {
 	uint64_t names_as_of; /* its files have the names of all code from before this time */
 	int map_box;	      /* a perf map that is at no path, for the caller to take; else -1 */
 	enum flaw truncation; /* why a walk must not go on past its generated code */
-	const char *advice[2];
+	enum problem problem; /* why it gives no names, if that is known */
 };
 
 struct jit_ops {
 	/* In a parser. False if the symbol is not in this runtime's form. */
 	bool (*split_name)(const char *symbol, struct jit_name *name);
-	/* Its generated code is crossed by frame pointers, and its instructions are not analysed.
-	 */
+	/* Its generated code is crossed by frame pointers, and is not analysed. */
 	bool keeps_frame_pointers;
-	const char *advice; /* for a process that gives no names */
 
 	/* These three may be NULL. `globals` is an address in the process. */
 	void *(*begin)(struct jit_process *process, const struct runtime_file *file,

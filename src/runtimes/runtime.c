@@ -7,8 +7,10 @@
 
 uint32_t runtime_owning(const char *path)
 {
-	for (uint32_t id = 1; runtime_by_id(id); id++)
-		if (runtime_by_id(id)->owns_file(text_basename(path)))
+	const struct runtime *runtime;
+
+	for (uint32_t id = 1; (runtime = runtime_by_id(id)); id++)
+		if (runtime->owns_file && runtime->owns_file(text_basename(path)))
 			return id;
 	return 0;
 }

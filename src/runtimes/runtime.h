@@ -9,6 +9,7 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "bpf/abi/runtime.h"
+#include "runtimes/advice.h"
 #include "runtimes/jit.h"
 
 struct elf_file;
@@ -46,7 +47,7 @@ struct interpreter_ops {
 
 struct runtime {
 	const char *name;
-	/* Whether a mapped file's name suggests it, for when no stack leads there. */
+	/* Whether a mapped file's name suggests it, for when no stack leads there. May be NULL. */
 	bool (*owns_file)(const char *name);
 	/*
 	 * In a parser: whether the file holds it. If so, it sets the version, and for one that is
@@ -56,6 +57,7 @@ struct runtime {
 	const char *versions;			   /* that are supported, in words */
 	const struct interpreter_ops *interpreter; /* either may be NULL */
 	const struct jit_ops *jit;
+	const struct advice_ops *advice; /* all that a runtime needs for the summary to know it */
 };
 
 /* Ids start at 1. NULL for any other number, so counting up from 1 visits them all. */

@@ -2,7 +2,6 @@
 
 #include <sys/syscall.h>
 
-#include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/usage.h"
@@ -16,7 +15,6 @@
 /* Taking names in is the event loop's work, so a file that is behind is read only this often. */
 #define READ_INTERVAL (100 * MILLISECOND)
 #define LONGEST_CATCHING_UP (2 * SECOND) /* when the run has ended */
-#define MAX_ADVICE 20
 
 struct jit {
 	struct jit_process process;
@@ -34,7 +32,6 @@ struct jit {
 struct jits {
 	struct jits_options options;
 	struct map by_process;
-	struct map advice; /* for the closing summary, by its hash */
 	uint64_t hurry_since;
 	bool has_trimmed;
 };
@@ -141,19 +138,6 @@ static void look_at(struct jits *jits, struct jit *jit)
 		jit->process.lacks_names = false;
 }
 
-static void advise(struct jits *jits, const struct context *context, const char *advice)
-{
-	scoped_buffer name = {};
-
-	if (!advice || jits->advice.count >= MAX_ADVICE)
-		return;
-	task_contexts_name(jits->options.contexts, context, &name);
-
-	char *text = mem_printf("%s: %s", name.items, advice);
-
-	free(map_set(&jits->advice, hash_u64(context->owner, map_key(advice)), text));
-}
-
 /* ---- When its files are read ---- */
 
 static void tend_runtime(struct jit *jit)
@@ -161,7 +145,6 @@ static void tend_runtime(struct jit *jit)
 	uint64_t names_as_of = jit->report.names_as_of;
 
 	jit->process.has_perf_map = jit->reading.files[JIT_PERF_MAP].path_fd >= 0;
-	jit->process.has_names = jit->reading.has_names;
 	jit->runtime->tend(jit->state, &jit->report);
 	jit->reading.rewrites_map = jit->report.rewrites_map;
 	if (jit->report.names_as_of != names_as_of)
@@ -205,11 +188,6 @@ static void tend(struct jits *jits, struct jit *jit)
 	if (jit->state && jit->reading.read_at)
 		tend_runtime(jit);
 	tend_files(jits, jit);
-	if (!is_in_use || !jit->runtime || !jit->reading.read_at)
-		return;
-	advise(jits, context, jit->reading.has_names ? NULL : jit->runtime->advice);
-	for (size_t i = 0; i < ARRAY_SIZE(jit->report.advice); i++)
-		advise(jits, context, jit->report.advice[i]);
 }
 
 static bool drop_if_idle(void *value, void *now)
@@ -301,6 +279,13 @@ const struct jit_symbols *jit_symbols_of(const struct jit *jit)
 	return &jit->reading.symbols;
 }
 
+enum problem jit_problem(const struct jit *jit)
+{
+	if (jit->reading.symbols.has_dropped)
+		return PROBLEM_NAMES_DROPPED;
+	return jit->reading.has_names ? PROBLEM_NOT_IN_MAP : jit->report.problem ?: PROBLEM_NO_MAP;
+}
+
 enum flaw jit_truncation(const struct jit *jit)
 {
 	return jit->report.truncation;
@@ -316,14 +301,6 @@ void jits_hurry(struct jits *jits)
 	jits->hurry_since = clock_now();
 }
 
-void jits_print_advice(const struct jits *jits)
-{
-	const char *text;
-
-	map_for_each(text, &jits->advice)
-		log_note("%s", text);
-}
-
 struct jits *jits_create(const struct jits_options *options)
 {
 	return mem_dup(&(struct jits){ .options = *options }, sizeof(struct jits));
@@ -334,6 +311,5 @@ void jits_destroy(struct jits *jits)
 	if (!jits)
 		return;
 	map_deinit_with(&jits->by_process, destroy_jit);
-	map_deinit_with(&jits->advice, free);
 	free(jits);
 }

@@ -5,6 +5,7 @@
 #include "bpf/abi/records.h"
 #include "process/address_spaces.h"
 #include "profile/flaws.h"
+#include "profile/problems.h"
 #include "symbolize/jit_symbols.h"
 #include "symbolize/patience.h"
 
@@ -41,10 +42,11 @@ bool jit_is_ready(struct jit *jit, uint64_t address, uint64_t time, enum patienc
 
 const struct jit_symbols *jit_symbols_of(const struct jit *jit);
 
+/* Why an address that has no symbol has none. */
+enum problem jit_problem(const struct jit *jit);
+
 /* Why a walk must not go on past its generated code; else FLAW_NONE. */
 enum flaw jit_truncation(const struct jit *jit);
 
 /* Sampling has ended: each runtime that lacks a name is asked at once, and for the last time. */
 void jits_hurry(struct jits *jits);
-
-void jits_print_advice(const struct jits *jits);

@@ -1,6 +1,7 @@
 #include "symbolize/native.h"
 
 #include "base/text.h"
+#include "runtimes/runtime.h"
 
 bool native_view_open(struct native_view *view, const struct native_sources *sources, uint64_t id,
 		      const struct process_ref *process, enum patience patience)
@@ -27,23 +28,33 @@ bool native_view_open(struct native_view *view, const struct native_sources *sou
 	return true;
 }
 
-static const char *problem_of(const struct native_view *view, const struct name_table *table,
-			      const struct offset_name *name)
+static bool is_unknown_interpreter(const struct file *file)
+{
+	const struct runtime *runtime =
+		file && file->runtime ? runtime_by_id(file->runtime->runtime) : NULL;
+
+	return runtime && runtime->interpreter && !file->runtime->is_supported;
+}
+
+static enum problem problem_of(const struct native_view *view, const struct name_table *table,
+			       const struct offset_name *name)
 {
 	const struct binary *own = view->files.binaries[OBJECT_MAIN];
 
 	if ((view->file && view->file->state == FILE_BROKEN) ||
 	    (table && name_table_is_broken(table)))
-		return "could not be parsed";
+		return PROBLEM_UNPARSED;
 	if (!table)
-		return "could not be opened: if it is gone, pass a copy with --debug-dir";
+		return PROBLEM_UNOPENED;
 	if (!name)
-		return "could not be read in time";
+		return PROBLEM_LATE;
+	if (is_unknown_interpreter(view->file))
+		return PROBLEM_UNKNOWN_VERSION;
 	if (table != view->table)
-		return "has only its own symbols, since its debug information could not be read";
+		return PROBLEM_BAD_DEBUG_FILE;
 	if (!own || view->files.binaries[OBJECT_DEBUG] || (own->info.flags & OBJECT_SYMTAB))
-		return "has code that no symbol covers";
-	return "is stripped: install its debug file, pass --debug-dir, or set DEBUGINFOD_URLS";
+		return PROBLEM_NO_SYMBOL;
+	return PROBLEM_STRIPPED;
 }
 
 static struct name_table *own_symbols(const struct native_view *view,
@@ -85,8 +96,8 @@ bool native_view_find(const struct native_view *view, const struct native_source
 		found->is_final &= found->name || name_table_is_broken(table);
 	}
 	found->problem = problem_of(view, table, found->name);
-	found->key = id_mix(id_mix(id_mix(view->id, name_table_key(table)), offset),
-			    map_key(found->problem));
+	found->key =
+		id_mix(id_mix(id_mix(view->id, name_table_key(table)), offset), found->problem);
 	return true;
 }
 

@@ -27,7 +27,7 @@ bool native_view_open(struct native_view *view, const struct native_sources *sou
 
 struct native_name {
 	const struct offset_name *name; /* or NULL */
-	const char *problem;		/* why the file may lack names */
+	enum problem problem;		/* why the file may lack names */
 	bool is_final;			/* the same view will always give this */
 	uint64_t key;			/* equal for equal locations */
 };

@@ -62,13 +62,15 @@ static const struct profile_location *relocate(void *data, struct profile *sum,
 					       const struct profile_location *location)
 {
 	struct stored *stored = data;
+	struct profile_mapping mapping = *location->mapping;
 	struct profile_location head = *location;
 	struct native_name found;
 
 	if (!map_get(&stored->unnamed, map_key(location)) || !find(stored, location, &found) ||
 	    !found.name)
 		return NULL;
-	head.mapping = profile_mapping(sum, *location->mapping);
+	mapping.problem = found.problem;
+	head.mapping = profile_mapping(sum, mapping);
 	head.line_count = found.name->line_count;
 	return profile_location(sum, &head, found.name->lines);
 }

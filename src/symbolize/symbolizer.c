@@ -141,8 +141,7 @@ static const struct profile_location *kernel_location(struct symbolizer *symboli
 {
 	struct profile_line line = { .function = kernel_symbols_find(symbolizer->options.kernel,
 								     address) };
-	struct profile_mapping mapping = { .path = "[kernel]",
-					   .problem = "has code that no symbol covers" };
+	struct profile_mapping mapping = { .path = "[kernel]", .problem = PROBLEM_NO_SYMBOL };
 	struct profile_location location = { .mapping =
 						     profile_mapping(symbolizer->profile, mapping),
 					     .code = CODE_KERNEL,
@@ -153,15 +152,10 @@ static const struct profile_location *kernel_location(struct symbolizer *symboli
 
 /* `line` has no function if it is unnamed. */
 static const struct profile_location *generated_location(struct profile *profile, const char *path,
-							 bool lost_names, struct profile_line line)
+							 enum problem problem,
+							 struct profile_line line)
 {
-	struct profile_mapping mapping = {
-		.path = path,
-		.problem =
-			lost_names
-				? "is generated code with more names than its container's share of memory"
-				: "is generated code that no perf map or jitdump names",
-	};
+	struct profile_mapping mapping = { .path = path, .problem = problem };
 	struct profile_location location = { .mapping = profile_mapping(profile, mapping),
 					     .code = CODE_JIT,
 					     .line_count = line.function != NULL };
@@ -169,18 +163,18 @@ static const struct profile_location *generated_location(struct profile *profile
 	return profile_location(profile, &location, &line);
 }
 
-static const struct profile_location *jit_location(struct profile *profile,
-						   const struct jit_symbol *symbol, bool lost_names)
+static const struct profile_location *
+jit_location(struct profile *profile, const struct jit_symbol *symbol, enum problem problem)
 {
 	if (!symbol)
-		return generated_location(profile, "[jit]", lost_names, (struct profile_line){});
+		return generated_location(profile, "[jit]", problem, (struct profile_line){});
 
 	const struct jit_name *name = &symbol->parts;
 	scoped_free char *function =
 		mem_strndup(symbol->text + name->function_at, name->function_length);
 	scoped_free char *file = mem_strndup(symbol->text + name->file_at, name->file_length);
 
-	return generated_location(profile, "[jit]", false,
+	return generated_location(profile, "[jit]", PROBLEM_UNRECORDED,
 				  (struct profile_line){ *function ? function : "(anonymous)",
 							 symbol->text, file, name->line });
 }
@@ -189,8 +183,9 @@ static const struct profile_location *code_location(struct profile *profile,
 						    const struct code *code, uint64_t position)
 {
 	if (!code || !code->name)
-		return jit_location(profile, NULL, false);
-	return generated_location(profile, runtime_by_id(code->runtime)->interpreter->path, false,
+		return jit_location(profile, NULL, PROBLEM_LATE);
+	return generated_location(profile, runtime_by_id(code->runtime)->interpreter->path,
+				  PROBLEM_UNRECORDED,
 				  (struct profile_line){ code->name, NULL, code->source,
 							 code_line_at(code, position) });
 }
@@ -207,10 +202,10 @@ locate(struct symbolizer *symbolizer, const struct frame *frame, const struct na
 	const struct code *code = kind == FRAME_INTERPRETED
 					  ? codes_find(symbolizer->options.codes, frame->object)
 					  : NULL;
-	bool lost_names = jit && !symbol && jit_symbols_of(jit)->has_dropped;
+	enum problem problem = jit && !symbol ? jit_problem(jit) : PROBLEM_NO_MAP;
 	uint64_t key = kind == FRAME_FILE ? name->key
 		       : kind == FRAME_JIT
-			       ? hash_string(symbol ? symbol->text : "") + lost_names
+			       ? hash_string(symbol ? symbol->text : "") + problem
 			       : hash_bytes(code ? 1 + code->state : 0, frame, sizeof(*frame));
 	const struct profile_location *location = map_get(&symbolizer->locations, key);
 
@@ -223,7 +218,7 @@ locate(struct symbolizer *symbolizer, const struct frame *frame, const struct na
 	else if (kind == FRAME_KERNEL)
 		location = kernel_location(symbolizer, frame->position);
 	else if (kind == FRAME_JIT)
-		location = jit_location(symbolizer->profile, symbol, lost_names);
+		location = jit_location(symbolizer->profile, symbol, problem);
 	else
 		location = code_location(symbolizer->profile, code, offset_of(frame));
 	map_set(&symbolizer->locations, key, (void *)location);

@@ -11,7 +11,7 @@
 #include "base/embed.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "profile/quality.h"
+#include "profile/totals.h"
 #include "view/tree.h"
 
 #define HEADER_HEIGHT 126
@@ -275,9 +275,8 @@ static void write_graph(struct graph *graph, FILE *out)
 static void describe_profile(const struct profile *profile, struct buffer *facts)
 {
 	char when[CLOCK_TEXT_SIZE], amount[AMOUNT_TEXT_SIZE];
-	scoped_quality quality = {};
+	struct totals totals = totals_of(profile);
 
-	quality_add(&quality, profile);
 	if (profile->start_time)
 		buffer_printf(facts, "%s · ", clock_format(profile->start_time, when));
 	if (profile->duration)
@@ -286,10 +285,10 @@ static void describe_profile(const struct profile *profile, struct buffer *facts
 		buffer_printf(facts, "at %.0f Hz ", 1 / clock_seconds(profile->period));
 	buffer_printf(facts, "%s%s%s · %.1f%% lost · %.1f%% truncated",
 		      profile->duration ? "· " : "",
-		      profile_format_amount(profile->event, quality.samples, amount),
+		      profile_format_amount(profile->event, totals.samples, amount),
 		      profile_is_off_cpu(profile) ? " of threads' time" : "",
-		      100 - quality_percent(quality.samples, quality.samples + quality.lost),
-		      100 - quality_percent(quality.complete, quality.samples));
+		      100 - totals_percent(totals.samples, totals.samples + totals.lost),
+		      100 - totals_percent(totals.complete, totals.samples));
 }
 
 void flame_write(const struct profile *profile, const struct fold_style *style, const char *subject,

@@ -1,5 +1,6 @@
 #include "view/listing.h"
 
+#include "analysis/notes.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "view/columns.h"
@@ -175,15 +176,36 @@ static void add_usage(struct json_object *object, const struct table *table,
 	json_object_object_add(object, "functions", functions_of(row));
 }
 
-void listing_print_json(const struct table *table, bool with_usage, FILE *out)
+static void add_quality(struct json_object *object, const struct quality *quality,
+			const struct table_row *row)
+{
+	static const struct tally idle;
+	const struct tally *tally = quality_of_group(quality, row->name) ?: &idle;
+	struct json_object *list = json_object_new_array();
+	scoped_notes notes = {};
+
+	notes_init(&notes, quality, tally);
+	vec_for_each(note, &notes)
+		json_object_array_add(list, json_text(note->text));
+	json_object_object_add(
+		object, "complete_percent",
+		json_number_if(tally->totals.samples, tally_complete_percent(tally)));
+	json_object_object_add(object, "named_percent",
+			       json_number_if(tally->totals.samples, tally_named_percent(tally)));
+	json_object_object_add(object, "notes", list);
+}
+
+void listing_print_json(const struct table *table, const struct quality *quality, FILE *out)
 {
 	struct json_object *list = json_object_new_array();
 
 	vec_for_each(row, &table->rows) {
 		struct json_object *object = identity_of(row);
 
-		if (with_usage)
+		if (quality) {
 			add_usage(object, table, row);
+			add_quality(object, quality, row);
+		}
 		json_object_array_add(list, object);
 	}
 	json_print_array(list, out);

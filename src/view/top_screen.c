@@ -98,7 +98,7 @@ static void draw_status(const struct top_state *state)
 		buffer_printf(&text, " in %.1f s", clock_seconds(profile->duration));
 	if (lost)
 		buffer_printf(&text, ", %.1f%% lost",
-			      100 - quality_percent(samples, samples + lost));
+			      100 - totals_percent(samples, samples + lost));
 	if (level->kind == PAGE_GROUPS)
 		buffer_printf(&text, "  %ss by %s", grouping_name(&state->style.fold.grouping),
 			      table_order_name(state->style.order));

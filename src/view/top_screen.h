@@ -1,8 +1,8 @@
 /* top on the full screen. */
 #pragma once
 
+#include "analysis/quality.h"
 #include "base/error.h"
-#include "profile/quality.h"
 #include "profile/source.h"
 #include "profile/table.h"
 

@@ -5,6 +5,7 @@
 #include "profile/pprof.h"
 #include "profile/table.h"
 #include "view/flame.h"
+#include "view/listing.h"
 
 static inline uint64_t count_of(const struct profile *profile)
 {
@@ -24,10 +25,13 @@ static inline void exercise(const struct profile *profile)
 	scoped_file out = fopen("/dev/null", "w");
 	scoped_buffer bytes = {};
 	scoped_table table = {};
+	scoped_quality quality = {};
 	struct error err;
 
 	table_init(&table, profile, &style, true);
 	folded_write(&table.folded, out);
+	quality_add(&quality, profile);
+	listing_print_json(&table, &quality, out);
 	flame_write(profile, &style, "input", out);
 	pprof_write_plain(profile, &bytes);
 

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/gzip.h"
 #include "profile/pprof.h"
-#include "profile/quality.h"
 #include "profile/selector.h"
 #include "server/index_page.h"
 #include "server/query.h"
@@ -26,7 +25,7 @@ static void add_sample(struct profile *profile, struct profile_context *context,
 		       const char *truncation, uint64_t count)
 {
 	const struct profile_mapping *mapping = profile_mapping(
-		profile, (struct profile_mapping){ "/lib/libx.so", NULL, "is stripped", 0 });
+		profile, (struct profile_mapping){ "/lib/libx.so", NULL, PROBLEM_STRIPPED, 0 });
 	const struct profile_location *locations[64];
 	scoped_free char *copy = mem_strdup(frames);
 	size_t at = ARRAY_SIZE(locations);
@@ -139,14 +138,20 @@ TEST(quality_adds_up_across_profiles)
 
 		quality_add(&quality, profile);
 	}
-	assert_int_equal(quality.samples, 110);
-	assert_int_equal(quality.complete, 90);
-	assert_int_equal(quality.lost, 4);
-	assert_int_equal(quality.frames - quality.named_frames, 20);
-	assert_int_equal(quality.truncations.count, 1);
-	assert_int_equal(quality.truncations.items[0].count, 20);
-	assert_string_equal(quality.unnamed.items[0].file, "/lib/libx.so");
-	assert_float_equal(quality_percent(9999, 10000), 99.9, 0.001);
+
+	const struct shortfall_tally *truncated =
+		tally_shortfall(&quality.all, SHORTFALL_TRUNCATED);
+	const struct shortfall_tally *unnamed = tally_shortfall(&quality.all, SHORTFALL_UNNAMED);
+
+	assert_int_equal(quality.all.totals.samples, 110);
+	assert_int_equal(quality.all.totals.complete, 90);
+	assert_int_equal(quality.all.totals.lost, 4);
+	assert_int_equal(unnamed->count, 20);
+	assert_int_equal(truncated->causes.count, 1);
+	assert_int_equal(truncated->causes.items[0].count, 20);
+	assert_string_equal(unnamed->causes.items[0].reason.file, "/lib/libx.so");
+	assert_int_equal(quality_of_group(&quality, "shop/web/app")->totals.samples, 100);
+	assert_float_equal(totals_percent(9999, 10000), 99.9, 0.001);
 }
 
 TEST(names_select_by_glob_prefix_and_namespace)
@@ -202,7 +207,11 @@ TEST(random_bytes_in_every_name_stay_text_in_every_format)
 	scoped_free char *flame =
 		written_by(flame_write(profile, &(struct fold_style){}, name, out));
 	scoped_free char *listing = written_by(listing_print(&table, out));
-	scoped_free char *json = written_by(listing_print_json(&table, true, out));
+	scoped_quality quality = {};
+
+	quality_add(&quality, profile);
+
+	scoped_free char *json = written_by(listing_print_json(&table, &quality, out));
 	struct json_object *parsed = json_tokener_parse(json);
 
 	scoped_buffer recording = {};

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "process/memory.h"
+#include "runtimes/advice.h"
+
+extern const struct advice_ops hotspot_advice;
 
 struct hotspot_flags {
 	bool keeps_frame_pointers;

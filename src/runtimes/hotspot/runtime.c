@@ -152,19 +152,17 @@ static void ask(struct jvm *jvm)
 	submit(jvm, &dump_job);
 }
 
-static const char *why_no_names(const struct jvm *jvm)
+static enum problem why_no_names(const struct jvm *jvm)
 {
 	if (!jvm->flags.allows_attach)
-		return "its JVM cannot be asked for names: it runs with -XX:+DisableAttachMechanism";
+		return PROBLEM_ATTACH_DISABLED;
 	if (!jvm->process->may_attach)
-		return "pass --jvm-attach to ask its JVM for the names of its methods";
+		return PROBLEM_NOT_ASKED;
 	if (jvm->result == DUMP_TOO_OLD)
-		return "its JVM cannot write a perf map: that takes JDK 17 or later";
+		return PROBLEM_TOO_OLD_TO_ASK;
 	if (jvm->result == DUMP_NO_TMP)
-		return "its JVM cannot be asked for names without a writable /tmp";
-	return jvm->refusals < MAX_REFUSALS
-		       ? NULL
-		       : "its JVM did not give its names; for another user's, ctrprof needs CAP_SETUID and CAP_SETGID";
+		return PROBLEM_NO_TMP;
+	return jvm->refusals < MAX_REFUSALS ? PROBLEM_NO_MAP : PROBLEM_ATTACH_REFUSED;
 }
 
 static void tend(void *state, struct jit_report *report)
@@ -190,13 +188,10 @@ static void tend(void *state, struct jit_report *report)
 	report->names_as_of = jvm->dumped_at;
 	if (report->map_box < 0)
 		report->map_box = take_fd(&jvm->map_box);
-	report->advice[0] = jvm->process->has_names ? NULL : why_no_names(jvm);
+	report->problem = why_no_names(jvm);
 	/* Its compiled code leaves the frame pointer untouched, so a walk would skip callers. */
-	if (!jvm->flags.keeps_frame_pointers) {
+	if (!jvm->flags.keeps_frame_pointers)
 		report->truncation = FLAW_NO_JIT_FRAME_POINTERS;
-		report->advice[1] =
-			"start its JVM with -XX:+PreserveFramePointer for complete stacks";
-	}
 }
 
 static void *begin(struct jit_process *process, const struct runtime_file *file, uint64_t globals)
@@ -259,5 +254,9 @@ static const struct jit_ops jit = {
 };
 
 const struct runtime hotspot_runtime = {
-	.name = "HotSpot", .owns_file = owns_file, .detect = detect, .jit = &jit
+	.name = "HotSpot",
+	.owns_file = owns_file,
+	.detect = detect,
+	.jit = &jit,
+	.advice = &hotspot_advice,
 };

@@ -47,11 +47,43 @@ static bool owns_file(const char *name)
 	return !strcmp(name, "node") || text_after(name, "libnode.so");
 }
 
-static const struct jit_ops jit = {
-	.split_name = split_name,
-	.keeps_frame_pointers = true,
-	.advice =
-		"start Node with --perf-basic-prof --interpreted-frames-native-stack to name its functions",
+/* Its program also holds OpenSSL, zlib and the like, whose functions speak for themselves. */
+static enum part native_part(const char *file, const char *function)
+{
+	static const char *const interpreter[] = { "Builtins_InterpreterEnt", NULL };
+	static const char *const own[] = { "Builtins_", "v8::", "node::", "uv_", "main", NULL };
+
+	if (advice_function_is(function, interpreter))
+		return PART_INTERPRETER;
+	if (text_after(function, "Builtins_") && text_ends_with(function, "Handler"))
+		return PART_GLUE;
+	if (!owns_file(file))
+		return PART_NONE;
+	return !*function || advice_function_is(function, own) ? PART_SUPPORT : PART_HOST;
+}
+
+/* Its perf map lists V8's built-in code too, which some builds copy to anonymous memory. */
+static enum part generated_part(const char *function)
+{
+	if (text_after(function, "Builtin:InterpreterEnt"))
+		return PART_INTERPRETER;
+	if (text_after(function, "Builtin:"))
+		return PART_SUPPORT;
+	return text_after(function, "BytecodeHandler:") ? PART_GLUE : PART_NONE;
+}
+
+static const char use_flags[] =
+	"start Node with --perf-basic-prof --interpreted-frames-native-stack to name its functions";
+
+static const struct advice_ops advice = {
+	.native_part = native_part,
+	.generated_part = generated_part,
+	.interpreted = use_flags,
+	.problems[PROBLEM_NO_MAP] = use_flags,
 };
 
-const struct runtime node_runtime = { .name = "Node", .owns_file = owns_file, .jit = &jit };
+static const struct jit_ops jit = { .split_name = split_name, .keeps_frame_pointers = true };
+
+const struct runtime node_runtime = {
+	.name = "Node", .owns_file = owns_file, .jit = &jit, .advice = &advice
+};

@@ -9,6 +9,7 @@
 #include "runtimes/python/python.h"
 
 #define NO_LINE_STEP (-128)
+#define VERSIONS "CPython 3.8 to 3.14"
 
 EMBED(python_object, BUILD_DIRECTORY "/bpf/runtimes/python.o");
 
@@ -108,6 +109,32 @@ static bool owns_file(const char *name)
 	return text_after(name, "libpython3") || text_after(name, "python");
 }
 
+/* Where the interpreter's frames were read, its evaluator is no longer in the stack. */
+static enum part native_part(const char *file, const char *function)
+{
+	static const char *const evaluators[] = { "_PyEval_EvalFrameDefault", "PyEval_EvalFrameEx",
+						  "_TAIL_CALL_", NULL };
+
+	if (advice_function_is(function, evaluators))
+		return PART_INTERPRETER;
+	return owns_file(file) || text_after(file, "libpython") ? PART_SUPPORT : PART_NONE;
+}
+
+static const char unknown_version[] =
+	"ctrprof cannot name the functions of this version of Python: use " VERSIONS;
+
+static const struct advice_ops advice = {
+	.native_part = native_part,
+	.interpreted =
+		"Python's functions are named for " VERSIONS
+		", from a moment after ctrprof first meets it, and not with --tune native-only=1",
+	.truncated =
+		"ctrprof cannot cross some code that Python's JIT or a library generates; PYTHON_JIT=0 turns that JIT off",
+	.problems[PROBLEM_NO_MAP] =
+		"ctrprof cannot name the code that Python's JIT or a library generates; PYTHON_JIT=0 turns that JIT off",
+	.problems[PROBLEM_UNKNOWN_VERSION] = unknown_version,
+};
+
 static const struct interpreter_ops interpreter = {
 	.object = python_object,
 	.object_end = python_object_end,
@@ -125,6 +152,7 @@ const struct runtime python_runtime = {
 	.name = "Python",
 	.owns_file = owns_file,
 	.detect = python_detect,
-	.versions = "CPython 3.8 to 3.14",
+	.versions = VERSIONS,
 	.interpreter = &interpreter,
+	.advice = &advice,
 };

@@ -1,0 +1,38 @@
+/*
+ * What a runtime's frames say of the program that it runs, and what helps where they say nothing.
+ * This is asked of finished profiles, stored ones too, so it goes by names alone.
+ */
+#pragma once
+
+#include "profile/problems.h"
+
+/* The part that a frame plays. */
+enum part {
+	PART_NONE,	  /* it is not this runtime's */
+	PART_HOST,	  /* it is, and it tells as much as any native function */
+	PART_SUPPORT,	  /* it starts the program's code, or works for it */
+	PART_GLUE,	  /* a stub or a bytecode handler, which neither tells nor hides anything */
+	PART_INTERPRETER, /* it stands where a function of the program should */
+};
+
+/* Each text is a sentence that gives the fix, or says that there is none. Any member may be NULL.
+ */
+struct advice_ops {
+	/* `file` is a base name. `function` is "" for code with no name. */
+	enum part (*native_part)(const char *file, const char *function);
+	enum part (*generated_part)(const char *function);
+
+	const char *interpreted; /* for frames of PART_INTERPRETER */
+	const char *truncated;	 /* for stacks that end in its generated code */
+	/*
+	 * These come before the problem's own explanation. A runtime that has one for
+	 * PROBLEM_NO_MAP compiles the program's functions.
+	 */
+	const char *problems[PROBLEMS];
+};
+
+/* Whether a file's name is one of the stems, perhaps with a version and ".so". NULL ends them. */
+bool advice_file_is(const char *file, const char *const *stems);
+
+/* Whether a function's name starts with one of the prefixes. NULL ends them. */
+bool advice_function_is(const char *function, const char *const *prefixes);
