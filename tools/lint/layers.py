@@ -44,6 +44,13 @@ RUNTIME_WORDS = {
     "python": r"python|(?<![a-z])_?Py_?[A-Z]",
     "hotspot": r"hotspot|libjvm",
     "node": r"libnode|node_runtime",
+    "ruby": r"ruby",
+    "php": r"php",
+    "perl": r"(?<![a-z])perl|libperl",
+    "lua": r"(?<![a-z])lua|liblua",
+    "erlang": r"erlang",
+    "dotnet": r"dotnet|coreclr",
+    "postgres": r"postgres",
 }
 RUNTIME_TABLE = Path("src/runtimes/table.c")
 
