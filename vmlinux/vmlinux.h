@@ -365,5 +365,6 @@ enum maple_type {
 #define MAX_RT_PRIO 100
 
 #define VM_EXEC 0x4
+#define VM_MAYSHARE 0x80
 
 #define MAX_PID_NS_LEVEL 32

@@ -85,7 +85,11 @@ __noinline int read_code_vma(__u32 scratch, __u64 address)
 		return false;
 
 	struct file *file = BPF_CORE_READ(vma, vm_file);
+	bool is_linked = BPF_CORE_READ(file, f_inode, i_nlink);
 
+	/* Shared memory holds generated code, and each write would give its file another id. */
+	if (!is_linked && (BPF_CORE_READ(vma, vm_flags) & VM_MAYSHARE))
+		file = NULL;
 	out->start = BPF_CORE_READ(vma, vm_start);
 	out->end = BPF_CORE_READ(vma, vm_end);
 	out->offset = file ? BPF_CORE_READ(vma, vm_pgoff) << config.page_shift : 0;
@@ -95,7 +99,7 @@ __noinline int read_code_vma(__u32 scratch, __u64 address)
 		out->file = out->start >> 32 ? FILE_VDSO : FILE_VDSO32;
 	else
 		out->file = 0;
-	if (!BPF_CORE_READ(file, f_inode, i_nlink))
+	if (!is_linked)
 		find_moved_text(s, address);
 
 	__u64 key = out->file;

@@ -2,9 +2,11 @@
 
 #include <linux/perf_event.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/cursor.h"
 #include "base/macros.h"
+#include "base/text.h"
 
 #define MMAP_BUILD_ID_SIZE 20
 
@@ -12,6 +14,15 @@
 static uint32_t kernel_dev(uint32_t major, uint32_t minor)
 {
 	return major << 20 | minor;
+}
+
+/* As in BPF, shared memory counts as anonymous: a JIT maps it twice, to write it and to run it. */
+static void drop_shared_memory(struct mapping *mapping, bool is_shared)
+{
+	if (is_shared && text_ends_with(mapping->path, " (deleted)")) {
+		mapping->inode = (struct inode_key){};
+		mapping->build_id = (struct build_id){};
+	}
 }
 
 static void parse_mmap(struct cursor *c, bool has_build_id, struct sideband_record *record)
@@ -36,8 +47,12 @@ static void parse_mmap(struct cursor *c, bool has_build_id, struct sideband_reco
 		mapping->inode.ino = cursor_u64(c);
 		mapping->inode.generation = cursor_u64(c);
 	}
-	cursor_u64(c); /* protection and flags */
+	cursor_u32(c); /* the protection */
+
+	bool is_shared = cursor_u32(c) & MAP_SHARED;
+
 	mapping->path = cursor_string(c);
+	drop_shared_memory(mapping, is_shared);
 	record->type = SIDEBAND_MMAP;
 }
 
@@ -107,6 +122,9 @@ bool mapping_parse_line(const char *line, struct mapping *mapping)
 	mapping->end = next_field(&line, 16);
 	if (strnlen(line, 5) < 5 || line[2] != 'x')
 		return false;
+
+	bool is_shared = line[3] == 's';
+
 	line += 5;
 	mapping->offset = next_field(&line, 16);
 
@@ -115,5 +133,6 @@ bool mapping_parse_line(const char *line, struct mapping *mapping)
 	mapping->inode.dev = kernel_dev(major, next_field(&line, 16));
 	mapping->inode.ino = next_field(&line, 10);
 	mapping->path = line + strspn(line, " ");
+	drop_shared_memory(mapping, is_shared);
 	return true;
 }
