@@ -8,7 +8,7 @@
 
 #include "bpf/abi/table.h"
 
-#define GENERATED_SETS 32768
+#define GENERATED_SETS 16384
 #define GENERATED_WAYS 2
 
 /* The eight bytes before an address, and the eight from it on. Either is 0 if it was unreadable. */

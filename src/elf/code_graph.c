@@ -50,13 +50,20 @@ struct node *code_graph_next(struct code_graph *graph, struct node *node)
 	return node->next;
 }
 
+struct node *code_graph_target(struct code_graph *graph, struct node *node)
+{
+	if (!node->target)
+		node->target = code_graph_at(graph, node->instruction.target);
+	return node->target;
+}
+
 void code_graph_sweep(struct code_graph *graph, uint64_t start, uint64_t end)
 {
 	for (struct node *node = code_graph_at(graph, start); node && node->address < end;
 	     node = code_graph_next(graph, node)) {
 		const struct instruction *instruction = &node->instruction;
 		struct node *callee = instruction->transfer == TRANSFER_CALL
-					      ? code_graph_at(graph, instruction->target)
+					      ? code_graph_target(graph, node)
 					      : NULL;
 
 		node->is_swept = true;
@@ -114,7 +121,7 @@ static enum returning search_path(struct code_graph *graph, struct search *searc
 		    instruction->transfer == TRANSFER_INVALID)
 			return leaves_for(graph, instruction->target);
 		if (instruction->transfer == TRANSFER_JUMP || instruction_is_branch(instruction)) {
-			struct node *target = code_graph_at(graph, instruction->target);
+			struct node *target = code_graph_target(graph, node);
 
 			if (!target && leaves_for(graph, instruction->target) != RETURNS_NEVER)
 				return RETURNS_PERHAPS;
@@ -158,7 +165,7 @@ static enum returning call_returns(struct code_graph *graph, struct node *call, 
 {
 	uint64_t target = call->instruction.target;
 	struct node *callee =
-		call->instruction.transfer == TRANSFER_CALL ? code_graph_at(graph, target) : NULL;
+		call->instruction.transfer == TRANSFER_CALL ? code_graph_target(graph, call) : NULL;
 	enum returning returns =
 		callee ? function_returns(graph, callee, depth) : leaves_for(graph, target);
 

@@ -28,7 +28,7 @@ enum returning {
 struct node {
 	uint64_t address;
 	struct instruction instruction;
-	struct node *next; /* use code_graph_next() */
+	struct node *next, *target; /* once they have been asked for */
 	uint32_t id;
 	bool is_entry;	 /* something calls it */
 	bool is_swept;	 /* it was met in reading the code from start to end */
@@ -68,6 +68,7 @@ void code_graph_deinit(struct code_graph *graph);
 /* NULL if the address is outside the code. */
 struct node *code_graph_at(struct code_graph *graph, uint64_t address);
 struct node *code_graph_next(struct code_graph *graph, struct node *node);
+struct node *code_graph_target(struct code_graph *graph, struct node *node);
 
 /* Reads a range from start to end, to learn where functions and tables start. */
 void code_graph_sweep(struct code_graph *graph, uint64_t start, uint64_t end);

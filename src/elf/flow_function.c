@@ -63,9 +63,8 @@ static bool child_is_thread(struct flow *flow, struct node *node)
 
 		if (transfer != TRANSFER_BRANCH_IF_EQUAL && transfer != TRANSFER_BRANCH_IF_UNEQUAL)
 			continue;
-		node = transfer == TRANSFER_BRANCH_IF_EQUAL
-			       ? code_graph_at(&flow->graph, node->instruction.target)
-			       : code_graph_next(&flow->graph, node);
+		node = transfer == TRANSFER_BRANCH_IF_EQUAL ? code_graph_target(&flow->graph, node)
+							    : code_graph_next(&flow->graph, node);
 		return flow_probe(flow, node).kind == RULE_NONE;
 	}
 	return false;
@@ -88,7 +87,7 @@ static void follow(struct flow *flow, struct node *node)
 		struct frame_state taken = state;
 
 		frame_state_branch(&taken, instruction, true);
-		reach(flow, code_graph_at(&flow->graph, instruction->target), &taken);
+		reach(flow, code_graph_target(&flow->graph, node), &taken);
 	}
 	if (instruction_is_branch(instruction))
 		frame_state_branch(&state, instruction, false);

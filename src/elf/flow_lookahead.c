@@ -26,71 +26,79 @@ static void begin_walk(struct flow *flow, struct node *start, const struct frame
 /* Stands for a function outside the code, which a jump leads to. */
 static struct node other_function = { .instruction.transfer = TRANSFER_RETURN };
 
-static struct node *target_of(struct flow *flow, const struct node *node)
+static struct node *target_of(struct flow *flow, struct node *node)
 {
 	struct code_source *source = flow->graph.source;
 	uint64_t address = node->instruction.target;
-	struct node *target = code_graph_at(&flow->graph, address);
+	struct node *target = code_graph_target(&flow->graph, node);
 
 	if (!target && source->starts_function && source->starts_function(source, address))
 		return &other_function;
 	return target;
 }
 
-/* Queues where control certainly goes from a path's instruction. */
-static void walk_on(struct flow *flow, struct path *path)
+/* Runs a path's instruction, and moves it to where control certainly goes. A branch is queued. */
+static void advance(struct flow *flow, struct path *path)
 {
-	const struct instruction *instruction = &path->node->instruction;
-	struct node *node = path->node;
+	struct node *node = take_ptr(path->node);
+	const struct instruction *instruction = &node->instruction;
 
 	if (!flow_run(flow, node, &path->state) || path->state.phase == PHASE_EXITED)
 		return;
-	if (instruction->transfer == TRANSFER_JUMP || instruction_is_branch(instruction)) {
+	if (instruction_is_branch(instruction)) {
 		vec_push(&flow->paths, (struct path){ target_of(flow, node), path->state });
 		frame_state_branch(&vec_last(&flow->paths).state, instruction, true);
-	}
-	if (instruction_is_branch(instruction))
 		frame_state_branch(&path->state, instruction, false);
-	if (instruction_falls_through(instruction))
-		vec_push(&flow->paths,
-			 (struct path){ code_graph_next(&flow->graph, node), path->state });
+	}
+	if (instruction->transfer == TRANSFER_JUMP)
+		path->node = target_of(flow, node);
+	else if (instruction_falls_through(instruction))
+		path->node = code_graph_next(&flow->graph, node);
+}
+
+/* Looks at the instruction that the path has come to. False if the path ends there unseen. */
+static bool arrive(struct flow *flow, const struct node *start, struct arrival *at)
+{
+	struct node *node = at->path.node;
+	const struct instruction *instruction = &node->instruction;
+	bool is_tail_call = node->is_entry && node != start;
+
+	if (node->visit == flow->visits && !node->shape && !node->state)
+		return false;
+	if (node != &other_function)
+		node->visit = flow->visits;
+	/* Compilers call such a function. A branch to it is one that cannot be taken. */
+	if (is_tail_call && code_graph_never_returns(&flow->graph, node))
+		return false;
+	at->shape = is_tail_call || instruction->transfer == TRANSFER_RETURN ? flow->at_entry
+									     : node->shape;
+	at->kind = at->shape					     ? AT_SHAPE
+		   : node->state				     ? AT_REACHED
+		   : instruction_is_call(instruction)		     ? AT_CALL
+		   : instruction->begins_frame			     ? AT_PROLOGUE
+		   : instruction->transfer == TRANSFER_JUMP_INDIRECT ? AT_DISPATCH
+		   : instruction->transfer == TRANSFER_INVALID	     ? AT_INVALID
+								     : AT_NOTHING;
+	return true;
 }
 
 /* Walks certain edges up to the next place of interest. Each instruction is visited once. */
 static bool walk(struct flow *flow, const struct node *start, int *budget, struct arrival *at)
 {
-	while (flow->paths.count && --*budget > 0) {
+	while (flow->paths.count) {
 		at->path = flow->paths.items[--flow->paths.count];
+		for (; at->path.node && --*budget > 0 && arrive(flow, start, at);
+		     advance(flow, &at->path)) {
+			/* Only a prologue is both of interest and walked through. */
+			if (at->kind == AT_PROLOGUE) {
+				struct path after = at->path;
 
-		struct node *node = at->path.node;
-
-		if (!node || (node->visit == flow->visits && !node->shape && !node->state))
-			continue;
-		if (node != &other_function)
-			node->visit = flow->visits;
-
-		const struct instruction *instruction = &node->instruction;
-		bool leaves = instruction->transfer == TRANSFER_RETURN ||
-			      (node->is_entry && node != start);
-
-		/* Compilers call such a function. A branch to it is one that cannot be taken. */
-		if (leaves && node->is_entry && code_graph_never_returns(&flow->graph, node))
-			continue;
-		at->shape = leaves ? flow->at_entry : node->shape;
-		at->kind = at->shape					     ? AT_SHAPE
-			   : node->state				     ? AT_REACHED
-			   : instruction_is_call(instruction)		     ? AT_CALL
-			   : instruction->begins_frame			     ? AT_PROLOGUE
-			   : instruction->transfer == TRANSFER_JUMP_INDIRECT ? AT_DISPATCH
-			   : instruction->transfer == TRANSFER_INVALID	     ? AT_INVALID
-									     : AT_NOTHING;
-		if (at->kind == AT_NOTHING || at->kind == AT_PROLOGUE) {
-			struct path path = at->path;
-
-			walk_on(flow, &path);
+				advance(flow, &after);
+				vec_push(&flow->paths, after);
+			}
+			if (at->kind != AT_NOTHING)
+				return true;
 		}
-		if (at->kind != AT_NOTHING)
-			return true;
 	}
 	return false;
 }

@@ -56,7 +56,7 @@ static bool is_landing_pad(struct flow *flow, struct node *node)
 			return effect->kind == EFFECT_STORE ||
 			       (effect->kind == EFFECT_SET && !effect->offset);
 		if (instruction->transfer == TRANSFER_JUMP)
-			node = code_graph_at(&flow->graph, instruction->target);
+			node = code_graph_target(&flow->graph, node);
 		else
 			node = instruction->transfer == TRANSFER_NONE
 				       ? code_graph_next(&flow->graph, node)

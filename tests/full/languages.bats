@@ -55,7 +55,7 @@ assert_cannot_name() {
 	echo "<?php $PHP" >"$SCRATCH/leaf.php"
 	image app "$SCRATCH/leaf.php:/leaf.php"
 	judge "${PHP_JIT[@]}" /leaf.php
-	assert_note 'opcache.jit_debug=0x10'
+	assert_note 'opcache.jit_debug=0x10' '.complete_percent > 95'
 	judge "${PHP_JIT[@]}" -d opcache.jit_debug=0x10 /leaf.php
 	assert_no_note 'jit_debug' '(.functions[0].name | test("leaf"))'
 	judge "${PHP_JIT[@]}" -d opcache.jit=off -d pcre.jit=0 /leaf.php
