@@ -20,6 +20,48 @@ static void append_piece(const char *piece, size_t length, void *opaque)
 		buffer_add(name, piece, length);
 }
 
+/* Appends the character that starts `text`, as in "$LT$" or "$uf6$", and returns what follows. */
+static const char *add_unescaped(struct buffer *out, const char *text)
+{
+	static const char *const escapes[][2] = {
+		{ "$SP$", "@" }, { "$BP$", "*" }, { "$RF$", "&" }, { "$LT$", "<" }, { "$GT$", ">" },
+		{ "$LP$", "(" }, { "$RP$", ")" }, { "$C$", "," },  { "..", "::" },
+	};
+	const char *hex = text_after(text, "$u");
+	size_t digits = hex ? strspn(hex, "0123456789abcdef") : 0;
+
+	if (digits && digits <= 6 && hex[digits] == '$') {
+		text_add_character(out, strtoul(hex, NULL, 16));
+		return hex + digits + 1;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(escapes); i++) {
+		if (text_after(text, escapes[i][0])) {
+			buffer_add_string(out, escapes[i][1]);
+			return text_after(text, escapes[i][0]);
+		}
+	}
+	buffer_add(out, text, 1);
+	return text + 1;
+}
+
+/*
+ * In Rust's older mangling, libiberty decodes only ASCII. From the first other character on, it
+ * leaves all escapes in that part of the path as they are.
+ */
+static void finish_unescaping(struct buffer *name)
+{
+	const char *first = name->count ? strstr(name->items, "$u") : NULL;
+
+	if (!first)
+		return;
+
+	scoped_free char *rest = mem_strdup(first);
+
+	name->count = first - name->items;
+	for (const char *at = rest; *at;)
+		at = add_unescaped(name, at);
+}
+
 static bool demangle(struct buffer *name, const char *symbol, enum name_style style)
 {
 	int options = DMGL_ANSI | DMGL_NO_RECURSE_LIMIT | (style == NAME_FULL ? DMGL_PARAMS : 0);
@@ -29,8 +71,11 @@ static bool demangle(struct buffer *name, const char *symbol, enum name_style st
 		return false;
 	/* Rust first: its older mangling is valid C++ too. Verbose keeps its hashes. */
 	if (rust_demangle_callback(symbol, style == NAME_FULL ? DMGL_VERBOSE : 0, append_piece,
-				   name))
+				   name)) {
+		if (text_after(symbol, "_Z"))
+			finish_unescaping(name);
 		return true;
+	}
 	buffer_clear(name);
 	return cplus_demangle_v3_callback(symbol, options, append_piece, name) && name->count;
 }
