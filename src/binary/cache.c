@@ -168,6 +168,21 @@ static bool is_due_for_reading(const struct file *file)
 	return needs_reading(file) && backoff_is_due(&file->retry);
 }
 
+static void warn_of_unknown_go(struct binary_cache *cache, const struct file *file)
+{
+	const struct object_info *info = &file->binary->info;
+	struct error err;
+
+	if (!(info->flags & OBJECT_GO) || info->go.funcdata)
+		return;
+	error_format(&err, 0, "its Go tables have an unknown layout");
+	error_hint(&err, "ctrprof knows Go " GO_VERSIONS ", and `go version FILE` shows a file's");
+	binary_cache_warn(cache, file->path,
+			  info->go.table ? "lacks inlined calls and their lines"
+					 : "may lack names and complete stacks",
+			  &err);
+}
+
 static void end_inspection(struct inspection *inspection, struct binary *binary,
 			   const struct job_outcome *outcome)
 {
@@ -184,6 +199,8 @@ static void end_inspection(struct inspection *inspection, struct binary *binary,
 		file->build_id = binary->info.build_id;
 		file->retry = (struct backoff){};
 		bind(cache, file, binary, FILE_READ);
+		if (inspection->is_mapped)
+			warn_of_unknown_go(cache, file);
 	} else if (outcome->result == JOB_DONE) {
 		bind(cache, file, NULL, FILE_NOT_ELF);
 	} else if (job_blames_input(outcome)) {

@@ -153,6 +153,14 @@ struct cursor elf_file_at(const struct elf_file *file, uint64_t address)
 	return cursor_over(NULL, 0);
 }
 
+const GElf_Phdr *elf_file_code_at(const struct elf_file *file, uint64_t address)
+{
+	vec_for_each(segment, &file->segments)
+		if (elf_segment_is_code(segment) && address - segment->p_vaddr < segment->p_filesz)
+			return segment;
+	return NULL;
+}
+
 const GElf_Phdr *elf_file_code_at_offset(const struct elf_file *file, uint64_t offset)
 {
 	vec_for_each(segment, &file->segments)

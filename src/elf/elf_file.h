@@ -42,7 +42,8 @@ struct cursor elf_section_bytes(const struct elf_section *section);
 /* The bytes from a virtual address to the end of its segment. Empty if it is in none. */
 struct cursor elf_file_at(const struct elf_file *file, uint64_t address);
 
-/* The executable segment that holds a file offset, or NULL. */
+/* The executable segment that holds a virtual address or a file offset, or NULL. */
+const GElf_Phdr *elf_file_code_at(const struct elf_file *file, uint64_t address);
 const GElf_Phdr *elf_file_code_at_offset(const struct elf_file *file, uint64_t offset);
 
 void elf_file_build_id(const struct elf_file *file, struct build_id *id);

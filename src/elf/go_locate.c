@@ -2,16 +2,16 @@
  * The table has its own section, unless an external linker merged it into a PIE's .data.rel.ro.
  * Its addresses count from the start of Go's text, which only runtime.firstmoduledata gives for
  * certain. With no symbols, that is found as the data that points at the table.
+ *
+ * Go adds fields to that struct without changing the table's magic number. So the two that are
+ * needed are found by what they must satisfy, and not by their offsets.
  */
 #include "elf/go_locate.h"
 
 #include "elf/go_table.h"
 
-/* Word indexes in runtime.moduledata. */
-#define MODULE_MIN_PC 20
-#define MODULE_TEXT 22
-#define MODULE_FUNCDATA_1_18 38
-#define MODULE_FUNCDATA_1_20 40
+/* How far into runtime.moduledata its fields are looked for. Go 1.27's last is word 43. */
+#define MODULE_WORDS 96
 
 struct search {
 	const struct elf_file *file;
@@ -19,7 +19,7 @@ struct search {
 	struct cursor relocations;
 };
 
-static bool is_go_program(const struct elf_file *file)
+bool go_is_in(const struct elf_file *file)
 {
 	return elf_file_section(file, ".go.buildinfo") || elf_file_section(file, ".gopclntab") ||
 	       elf_file_section(file, ".note.go.buildid");
@@ -51,35 +51,60 @@ static uint64_t find_table(const struct elf_file *file)
 }
 
 /* Some linkers leave a PIE's pointers zero in the file, and give them only as relocations. */
-static uint64_t pointer_at(const struct search *search, uint64_t address)
+static void read_words(const struct search *search, uint64_t address, uint64_t *words, size_t count)
 {
 	struct cursor c = elf_file_at(search->file, address), relocations = search->relocations;
-	uint64_t stored = cursor_uint(&c, search->word);
 	Elf64_Rela rela;
 
-	while (!stored && cursor_copy(&relocations, &rela, sizeof(rela)))
-		if (rela.r_offset == address)
-			return rela.r_addend;
-	return stored;
+	for (size_t i = 0; i < count; i++)
+		words[i] = cursor_uint(&c, search->word);
+	while (cursor_copy(&relocations, &rela, sizeof(rela))) {
+		uint64_t i = (rela.r_offset - address) / search->word;
+
+		if (i < count && !words[i])
+			words[i] = rela.r_addend;
+	}
+}
+
+/* `words` would be minpc, maxpc and text. */
+static bool gives_text(const struct elf_file *file, uint64_t table_address, const uint64_t words[3])
+{
+	struct go_location location = { .table = table_address, .text = words[2] };
+	struct go_table table;
+
+	return elf_file_code_at(file, location.text) && go_table_init(&table, file, &location) &&
+	       words[0] == table.start && words[1] > table.start;
+}
+
+/* The field is gofunc. */
+static uint64_t find_funcdata(const struct elf_file *file, struct go_location location,
+			      const uint64_t *words, size_t count)
+{
+	struct go_table table;
+
+	for (size_t i = 0; i < count; i++) {
+		location.funcdata = words[i];
+		if (go_table_init(&table, file, &location) && table.funcdata.size &&
+		    go_table_inlining_is_sound(&table))
+			return location.funcdata;
+	}
+	return 0;
 }
 
 static bool read_module(const struct search *search, uint64_t module, struct go_location *location)
 {
-	struct go_location found = {
-		.table = location->table,
-		.text = pointer_at(search, module + MODULE_TEXT * search->word),
-	};
-	struct go_table table;
+	uint64_t words[MODULE_WORDS];
 
-	if (!found.text || !go_table_init(&table, search->file, &found) ||
-	    table.start != pointer_at(search, module + MODULE_MIN_PC * search->word))
-		return false;
-
-	size_t funcdata = table.since_1_20 ? MODULE_FUNCDATA_1_20 : MODULE_FUNCDATA_1_18;
-
-	found.funcdata = pointer_at(search, module + funcdata * search->word);
-	*location = found;
-	return true;
+	read_words(search, module, words, MODULE_WORDS);
+	for (size_t i = 0; i + 3 < MODULE_WORDS; i++) {
+		if (gives_text(search->file, location->table, words + i)) {
+			location->text = words[i + 2];
+			location->funcdata = find_funcdata(search->file, *location, words + i + 3,
+							   MODULE_WORDS - i - 3);
+			return true;
+		}
+	}
+	return false;
 }
 
 static bool find_module(const struct search *search, struct go_location *location)
@@ -107,7 +132,7 @@ static bool find_module(const struct search *search, struct go_location *locatio
 
 struct go_location go_locate(const struct elf_file *file)
 {
-	struct go_location location = { .table = is_go_program(file) ? find_table(file) : 0 };
+	struct go_location location = { .table = go_is_in(file) ? find_table(file) : 0 };
 	struct search search = {
 		.file = file,
 		.word = file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4,
@@ -118,6 +143,6 @@ struct go_location go_locate(const struct elf_file *file)
 		return location;
 
 	/* Until Go 1.25 the table's header has the text's address too, after two counts. */
-	location.text = pointer_at(&search, location.table + 8 + 2 * search.word);
+	read_words(&search, location.table + 8 + 2 * search.word, &location.text, 1);
 	return location.text ? location : (struct go_location){};
 }

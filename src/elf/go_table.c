@@ -6,6 +6,9 @@
 #define PCDATA_INLINE_INDEX 2
 #define FUNCDATA_INLINE_TREE 3
 
+/* How many functions' inlined calls are checked. With the wrong data, hardly any pass. */
+#define CHECKED_FUNCTIONS 32
+
 /* The tables give no length for the last function's record or the last inline tree. */
 #define LAST_RECORD_SIZE (64 * KIB)
 
@@ -225,6 +228,44 @@ bool go_table_frames(const struct go_table *table, uint64_t address, source_fram
 		if (!inlined)
 			return true;
 	}
+}
+
+/* Each call has a whole name, and is made in this function, by code that was inlined before it. */
+static bool calls_are_sound(const struct go_table *table, const struct go_function *function)
+{
+	struct go_values calls = go_values_of(table, function, function->inline_values);
+	const char *first_name = (const char *)table->names.base;
+
+	while (go_values_next(&calls)) {
+		uint64_t site;
+
+		if (calls.value < 0)
+			continue;
+
+		const char *name = leave_inlined(table, function, calls.value, &site);
+
+		/* Zeros would give the first name and the function's start. */
+		if (!name || (name == first_name ? site == function->start : name[-1] != '\0') ||
+		    site >= function->end ||
+		    value_at(table, function, function->inline_values, site) >= calls.value)
+			return false;
+	}
+	return true;
+}
+
+bool go_table_inlining_is_sound(const struct go_table *table)
+{
+	struct go_function function;
+	uint32_t checked = 0, sound = 0;
+
+	for (uint32_t i = 0; i < table->count && checked < CHECKED_FUNCTIONS; i++) {
+		if (go_table_function(table, i, &function) && function.inline_values) {
+			checked++;
+			sound += calls_are_sound(table, &function);
+		}
+	}
+	/* One odd function must not cost all the others their inlined calls. */
+	return 4 * sound >= 3 * checked;
 }
 
 void go_table_extent(const struct go_table *table, uint64_t *table_size, uint64_t *funcdata_size)

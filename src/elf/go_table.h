@@ -1,4 +1,4 @@
-/* Go's own table of functions, .gopclntab, as Go 1.18 to 1.26 write it. Stripping leaves it. */
+/* Go's own table of functions, .gopclntab, as Go 1.18 to 1.27 write it. Stripping leaves it. */
 #pragma once
 
 #include "elf/elf_file.h"
@@ -56,6 +56,9 @@ bool go_values_next(struct go_values *values);
 
 /* Appends the frames at `address`. False if it is not Go code. */
 bool go_table_frames(const struct go_table *table, uint64_t address, source_frame_vec *frames);
+
+/* Whether the inlined calls at funcdata's address make sense. True if there are none to check. */
+bool go_table_inlining_is_sound(const struct go_table *table);
 
 /* How much of the bytes at the table's address, and at funcdata's, is of use. */
 void go_table_extent(const struct go_table *table, uint64_t *table_size, uint64_t *funcdata_size);

@@ -18,9 +18,11 @@ enum object_file {
 	OBJECT_FILES,
 };
 
+#define GO_VERSIONS "1.18 to 1.27" /* those that are tested */
+
 /* Where Go's tables are, as virtual addresses. Finding them may take parts that are not copied. */
 struct go_location {
-	uint64_t table; /* 0 if this is no Go program */
+	uint64_t table; /* 0 if there is none that can be read */
 	uint64_t text;
 	uint64_t funcdata; /* 0 if unknown */
 };
@@ -31,6 +33,7 @@ enum {
 	OBJECT_SYMTAB = 1 << 2,
 	OBJECT_DWARF = 1 << 3,
 	OBJECT_ID_IN_FIRST_PAGE = 1 << 4,
+	OBJECT_GO = 1 << 5, /* even if its tables were not recognised */
 };
 
 struct object_info {

@@ -254,6 +254,8 @@ void inspect_file(int fd, int snapshot, struct object_info *info)
 		info->flags |= OBJECT_SYMTAB;
 	if (elf_file_has_dwarf(&file))
 		info->flags |= OBJECT_DWARF;
+	if (go_is_in(&file))
+		info->flags |= OBJECT_GO;
 	if (snapshot < 0)
 		return;
 

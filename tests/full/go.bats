@@ -14,6 +14,7 @@ check_version() {
 	for build in gopher gopher-pie gopher-cgo gopher-cgopie; do
 		check_gopher "$built/workloads/$build"
 	done
+	check_go_lines "$built/workloads/gopher"
 	GOROOT=$go GO=$go/bin/go run -0 python3 "$ROOT/tests/oracles/compare_names.py" "$ROOT/build/tests/oracles/names" 10000 "$built/workloads/gopher" - "$built/workloads/gopher-debug"
 	report "$output"
 }
@@ -27,3 +28,4 @@ check_version() {
 @test "Go 1.24" { check_version 1.24; }
 @test "Go 1.25" { check_version 1.25; }
 @test "Go 1.26" { check_version 1.26; }
+@test "Go 1.27" { check_version 1.27; }

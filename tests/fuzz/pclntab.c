@@ -21,6 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	uint64_t table_size, funcdata_size;
 
 	go_table_extent(&table, &table_size, &funcdata_size);
+	go_table_inlining_is_sound(&table);
 	go_add_rows(&table, &rows);
 	for (uint64_t i = 0; i < ADDRESSES; i++, frames.count = 0)
 		go_table_frames(&table, table.start + i * 61, &frames);

@@ -349,6 +349,24 @@ check_gopher() {
 	fi
 }
 
+# line_of WORKLOAD TEXT: the number of the line of its source that has the text.
+line_of() {
+	grep -nF -m 1 -- "$2" "$ROOT/tests/workloads/$1" | cut -d : -f 1
+}
+
+# check_go_lines BINARY: the Go workload's inlined call has its own line, and its caller the call's.
+check_go_lines() {
+	local name=go$RANDOM
+
+	image "$name" "$1:/gopher"
+	profile_start "$name" folded --lines
+	container_run "$name" /gopher 500
+	profile_stop
+	container_remove "$name"
+	assert_some ";main\.leaf \(main\.go:$(line_of gopher/main.go 'x = mix(x, i)')\);main\.mix \(main\.go:$(line_of gopher/main.go 'func mix(')\)_\[i\]" 5
+	[[ $(<"$LOG") != *"Go tables"* ]] || fail "$(<"$LOG")"
+}
+
 # Gives this mount namespace its own places for recorders, so that the machine's are left alone.
 private_recorders() {
 	[[ -n ${IN_GUEST:-} || $(readlink /proc/self/ns/mnt) != "$(readlink /proc/1/ns/mnt)" ]] || fail "run this through tools/test" || return
