@@ -92,7 +92,8 @@ static struct profile *read_files(const string_vec *paths, struct error *err)
 
 		if (!profile || paths->count == 1)
 			return take_ptr(profile);
-		if (merger.sum && profiles_check_alike(merger.sum, profile, err))
+		if (merger.sum && (profiles_check_alike(merger.sum, profile, err) ||
+				   profiles_match_decimals(merger.sum, profile, err)))
 			return NULL;
 		if (path != paths->items && profile->period && period && profile->period != period)
 			log_note("%s has another sampling rate: counts are scaled to the highest",

@@ -5,13 +5,26 @@
 #include "profile/input.h"
 
 #define BLANKS " \t"
+#define DIGITS "0123456789"
+
+/* Counts are read in fixed point, since they may have fractions. */
+#define ONE ((__uint128_t)1000000000000000000)
+/* Once the counts sum to this, further decimals change no share that is shown. */
+#define PRECISE_TOTAL 1000000000
+
+struct line {
+	__uint128_t count;
+	char *stack;
+	size_t number;
+};
 
 struct parser {
 	struct profile *profile;
 	VEC(char *) frames;
 	VEC(struct profile_line) lines;
 	VEC(const struct profile_location *) stack;
-	uint64_t total;
+	VEC(struct line) input;
+	__uint128_t total;
 };
 
 static struct profile_context context_for(char *group)
@@ -112,26 +125,118 @@ static void trim_end(char *text)
 		text[--length] = '\0';
 }
 
-/* Returns what is wrong with the line, or NULL. */
-static const char *parse_line(struct parser *parser, char *line)
+/* Where the last of several words starts, or NULL. */
+static char *last_word(char *text)
 {
-	char *number = line + strlen(line);
-	uint64_t count;
+	char *word = text + strlen(text);
 
-	while (number > line && !strchr(BLANKS, number[-1]))
-		number--;
-	if (number == line || !text_to_u64(number, &count))
-		return *line == '#' ? NULL : "does not end in a space and a whole number";
-	if (count > MAX_INPUT_TOTAL - parser->total)
+	while (word > text && !strchr(BLANKS, word[-1]))
+		word--;
+	return word > text ? word : NULL;
+}
+
+/* As flamegraph.pl takes them: 30, 30.5 or "30.". One that is too large stays too large. */
+static bool parse_count(const char *text, __uint128_t *count)
+{
+	size_t digits = text ? strspn(text, DIGITS) : 0;
+	__uint128_t place = ONE;
+
+	if (!digits)
+		return false;
+	*count = strtoull(text, NULL, 10) * ONE;
+	text += digits;
+	if (*text == '.')
+		for (text++; *text && strchr(DIGITS, *text); text++)
+			*count += (*text - '0') * (place /= 10);
+	return !*text;
+}
+
+static size_t count_frames(const char *stack)
+{
+	size_t count = 1;
+
+	for (; (stack = strchr(stack, ';')); stack++)
+		count++;
+	return count;
+}
+
+/* Returns what is wrong with the line, or NULL. */
+static const char *take_line(struct parser *parser, char *text, size_t number)
+{
+	struct line line = { .stack = text, .number = number };
+	char *word = last_word(text);
+
+	if (!parse_count(word, &line.count))
+		return *text == '#' ? NULL : "does not end in a space and a number";
+	if (line.count > MAX_INPUT_TOTAL * ONE - parser->total)
 		return "makes the counts too large";
-	parser->total += count;
-	*number = '\0';
-	trim_end(line);
+	if (count_frames(text) > MAX_INPUT_DEPTH)
+		return "has too many frames";
+	parser->total += line.count;
+	*word = '\0';
+	trim_end(text);
+	vec_push(&parser->input, line);
+	return NULL;
+}
 
+static int take_lines(struct parser *parser, char *text, struct error *err)
+{
+	for (size_t number = 1; *text; number++) {
+		char *line = text + strspn(text, BLANKS), *end = line + strcspn(line, "\r\n");
+		const char *problem;
+
+		text = end + (text_after(end, "\r\n") ? 2 : *end != '\0');
+		*end = '\0';
+		trim_end(line);
+		if (*line && !text_after(line, "# ") &&
+		    (problem = take_line(parser, line, number))) {
+			error_format(err, 0, "line %zu %s: %.80s", number, problem, line);
+			error_hint(
+				err,
+				"expected a pprof file, or folded stacks such as: group;process;main;work 42");
+			return -1;
+		}
+	}
+	return 0;
+}
+
+/* A name may end in a number, as "Worker 1" does. In a differential file, every line's would. */
+static int refuse_differential(const struct parser *parser, struct error *err)
+{
+	__uint128_t count;
+
+	vec_for_each(line, &parser->input)
+		if (!parse_count(last_word(line->stack), &count))
+			return 0;
+	if (!parser->input.count)
+		return 0;
+	error_format(
+		err, 0,
+		"line %zu has two counts, and so has every other: this is the differential format of difffolded.pl",
+		parser->input.items[0].number);
+	error_hint(err,
+		   "give the two profiles that it was made from to: ctrprof diff BEFORE AFTER");
+	return -1;
+}
+
+/* The largest power of ten that keeps the shares when counts are rounded to multiples of it. */
+static __uint128_t choose_unit(struct parser *parser)
+{
+	__uint128_t unit = ONE;
+
+	vec_for_each(line, &parser->input) {
+		while (line->count % unit && parser->total / unit < PRECISE_TOTAL) {
+			unit /= 10;
+			parser->profile->decimals++;
+		}
+	}
+	return unit;
+}
+
+static void add_line(struct parser *parser, char *stack, uint64_t count)
+{
 	parser->frames.count = 0;
-	for (char *frame; (frame = strsep(&line, ";"));) {
-		if (parser->frames.count == MAX_INPUT_DEPTH)
-			return "has too many frames";
+	for (char *frame; (frame = strsep(&stack, ";"));) {
 		if (strlen(frame) > MAX_INPUT_NAME)
 			frame[MAX_INPUT_NAME] = '\0';
 		vec_push(&parser->frames,
@@ -140,30 +245,27 @@ static const char *parse_line(struct parser *parser, char *line)
 	}
 	if (count)
 		add_sample(parser, count);
-	return NULL;
+}
+
+static void parser_deinit(struct parser *parser)
+{
+	free(parser->input.items);
+	free(parser->frames.items);
+	free(parser->lines.items);
+	free(parser->stack.items);
 }
 
 struct profile *folded_read(char *text, struct error *err)
 {
 	scoped_profile profile = profile_create();
-	struct parser parser = { .profile = profile };
-	const char *problem = NULL;
+	scoped(parser_deinit) struct parser parser = { .profile = profile };
 
-	for (size_t number = 1; *text && !problem; number++) {
-		char *line = text + strspn(text, BLANKS), *end = line + strcspn(line, "\r\n");
+	if (take_lines(&parser, text, err) || refuse_differential(&parser, err))
+		return NULL;
 
-		text = end + (text_after(end, "\r\n") ? 2 : *end != '\0');
-		*end = '\0';
-		trim_end(line);
-		if (*line && !text_after(line, "# ") && (problem = parse_line(&parser, line))) {
-			error_format(err, 0, "line %zu %s: %.80s", number, problem, line);
-			error_hint(
-				err,
-				"expected a pprof file, or folded stacks such as: group;process;main;work 42");
-		}
-	}
-	free(parser.frames.items);
-	free(parser.lines.items);
-	free(parser.stack.items);
-	return problem ? NULL : take_ptr(profile);
+	__uint128_t unit = choose_unit(&parser);
+
+	vec_for_each(line, &parser.input)
+		add_line(&parser, line->stack, (line->count + unit / 2) / unit);
+	return take_ptr(profile);
 }

@@ -72,5 +72,12 @@ struct profile *input_read(int fd, const char *name, struct error *err)
 	/* Every pprof file has a zero byte, the length of its first string, and no text has. */
 	if (memchr(bytes.items, 0, bytes.count))
 		return pprof_read(bytes.items, bytes.count, name, err);
-	return folded_read((char *)text_after(bytes.items, "\xef\xbb\xbf") ?: bytes.items, err);
+
+	struct profile *profile =
+		folded_read((char *)text_after(bytes.items, "\xef\xbb\xbf") ?: bytes.items, err);
+
+	if (profile && profile->decimals)
+		log_note("%s has counts with fractions: all counts are multiplied by 1%0*d", name,
+			 (int)profile->decimals, 0);
+	return profile;
 }

@@ -1,6 +1,7 @@
 #include "profile/merge.h"
 
 #include "base/hash.h"
+#include "profile/input.h"
 
 struct span {
 	uint64_t start, end;
@@ -99,6 +100,26 @@ int profiles_check_alike(const struct profile *a, const struct profile *b, struc
 			 a->event ?: "cpu-clock", b->event ?: "cpu-clock");
 }
 
+int profiles_match_decimals(struct profile *a, struct profile *b, struct error *err)
+{
+	struct profile *coarser = a->decimals < b->decimals ? a : b;
+	uint64_t total = 0;
+
+	vec_for_each(sample, &coarser->samples)
+		total += (*sample)->count;
+	for (; a->decimals != b->decimals; coarser->decimals++, total *= 10) {
+		if (total > MAX_INPUT_TOTAL / 10)
+			return error_set(
+				err,
+				"one file's counts are too large to add to another's fractions");
+		vec_for_each(sample, &coarser->samples)
+			(*sample)->count *= 10;
+		vec_for_each(context, &coarser->contexts)
+			(*context)->taken *= 10;
+	}
+	return 0;
+}
+
 void merger_add(struct merger *merger, const struct profile *profile)
 {
 	struct profile *sum = merger->sum = merger->sum ?: profile_create();
@@ -108,6 +129,7 @@ void merger_add(struct merger *merger, const struct profile *profile)
 		sum->event = profile_string(sum, profile->event);
 	if (profile->period && (!sum->period || profile->period < sum->period))
 		refine(sum, profile->period);
+	sum->decimals = MAX(sum->decimals, profile->decimals);
 	sum->coarsest_period =
 		MAX(sum->coarsest_period, MAX(profile->period, profile->coarsest_period));
 	merger->is_untimed |= profile->samples.count && !profile->period;

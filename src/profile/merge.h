@@ -23,6 +23,9 @@ struct merger {
 /* Fails unless they count the same thing, as profiles that are merged or compared must. */
 int profiles_check_alike(const struct profile *a, const struct profile *b, struct error *err);
 
+/* Multiplies the counts of the one with fewer decimals, so that the two can be added. */
+int profiles_match_decimals(struct profile *a, struct profile *b, struct error *err);
+
 /* If rates differ, all counts are scaled to the higher one, so that each is as much CPU time. */
 void merger_add(struct merger *merger, const struct profile *profile);
 

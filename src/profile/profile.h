@@ -110,6 +110,8 @@ struct profile {
 	uint64_t period; /* the time that a count of 1 stands for; 0 if that is not known */
 	/* What one real sample stands for, if that is more: after a merge, or in events. */
 	uint64_t coarsest_period;
+	/* Folded text's counts may have fractions. They were multiplied by 10 to this power. */
+	unsigned int decimals;
 };
 
 struct profile *profile_create(void);

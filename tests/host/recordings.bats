@@ -94,6 +94,20 @@ view() {
 	assert_has "$output" "larger than the limit of 512 MiB"
 }
 
+@test "folded files with and without fractions merge in proportion, and a differential one is refused" {
+	echo 'a;b;c 30.5' >"$SCRATCH/tenths"
+	echo 'a;b;d 2' >"$SCRATCH/whole"
+	echo 'a;b;e 0.25' >"$SCRATCH/hundredths"
+	run -0 --separate-stderr "$CTRPROF" folded -i "$SCRATCH/tenths" -i "$SCRATCH/whole" -i "$SCRATCH/hundredths"
+	[[ $output == $'a;b;c 3050\na;b;d 200\na;b;e 25' ]]
+	# shellcheck disable=SC2154 # `run` sets it
+	assert_has "$stderr" "hundredths has counts with fractions: all counts are multiplied by 100"
+	run -1 "$CTRPROF" folded -i "$SCRATCH/tenths" -i - <<<'a;b;c 9000000000000000'
+	assert_has "$output" "too large to add"
+	run -1 "$CTRPROF" folded -i - <<<'a;b;c 10 25'
+	assert_has "$output" "differential format"
+}
+
 @test "Go's own profiles are read, with the total that go tool pprof gives" {
 	GOPHER_PROFILE=$SCRATCH/go.pprof "$W/gopher" 1500 # Go samples at 100 Hz
 	"$CTRPROF" folded -i "$SCRATCH/go.pprof" >"$OUT" 2>"$LOG"

@@ -104,13 +104,50 @@ TEST(folded_text_is_read_as_people_save_it)
 
 TEST(wrong_text_is_refused_with_its_line)
 {
-	static const char *const wrong[] = { "a 1\na;b", "a 1\na -1", "a 1\r\na 1,5", "a 1\n7",
-					     "a 9007199254740992\nb 1" };
+	static const char *const wrong[] = { "a 1\na;b",
+					     "a 1\na -1",
+					     "a 1\r\na 1,5",
+					     "a 1\n7",
+					     "a 9007199254740992\nb 1",
+					     "a 1\na 1.2.3",
+					     "a 1\na 99999999999999999999999" };
 	struct error err;
 
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++) {
 		assert_null(read_bytes(wrong[i], strlen(wrong[i]), &err));
 		assert_memory_equal(err.text, "line 2 ", 7);
+	}
+}
+
+TEST(two_counts_on_every_line_are_refused_as_the_differential_format)
+{
+	static const char *const wrong[] = { "a;b;c 10 25",
+					     "# x\na;b;c\t0\t2.5\r\na;b;d 1.5 0\r\n" };
+	scoped_profile numbered = read_text("a;Worker 1 25\na;Worker 1;c 5\n", 0, 0, 0);
+	struct error err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++) {
+		assert_null(read_bytes(wrong[i], strlen(wrong[i]), &err));
+		assert_non_null(strstr(err.text, "differential format"));
+	}
+	assert_folds_to(numbered, "a;Worker 1;c 5\na;Worker_1 25\n");
+}
+
+TEST(counts_with_fractions_keep_their_shares)
+{
+	static const char *const cases[][2] = {
+		{ "a;b;c 30.5\na;b;d 2", "a;b;c 305\na;b;d 20\n" },
+		{ "a;b;c 30.00\na;b;d 2.", "a;b;c 30\na;b;d 2\n" },
+		{ "a;b;c 0.000000000003\na;b;d 0.000000000001", "a;b;c 3\na;b;d 1\n" },
+		{ "a;b;c 0.30000000000000004\na;b;d 0.69999999999999999999999",
+		  "a;b;c 300000000\na;b;d 700000000\n" },
+		{ "a;b;c 9000000000000000.5", "a;b;c 9000000000000001\n" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		scoped_profile profile = read_text(cases[i][0], 0, 0, 0);
+
+		assert_folds_to(profile, cases[i][1]);
 	}
 }
 
@@ -273,6 +310,8 @@ RUN_TESTS(T(a_cut_stack_stays_cut_in_text_that_names_threads),
 	  T(another_tools_value_is_cpu_samples_only_if_it_is_cpu_time),
 	  T(folded_text_comes_back_the_same_through_pprof),
 	  T(folded_text_is_read_as_people_save_it), T(wrong_text_is_refused_with_its_line),
+	  T(two_counts_on_every_line_are_refused_as_the_differential_format),
+	  T(counts_with_fractions_keep_their_shares),
 	  T(a_cut_or_damaged_recording_is_refused_or_read_within_bounds),
 	  T(merging_scales_rates_and_covers_the_union_of_times),
 	  T(merging_sums_throttling_for_each_host_and_invents_no_time),
