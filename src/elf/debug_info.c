@@ -57,8 +57,7 @@ static int compare_ranges(const void *left, const void *right)
 
 struct debug_info *debug_info_create(const struct elf_file *file, const struct elf_file *alt)
 {
-	Dwarf *dwarf =
-		elf_file_has_dwarf(file) ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
+	Dwarf *dwarf = elf_file_has_dwarf(file) ? elf_file_begin_dwarf(file) : NULL;
 	if (!dwarf)
 		return NULL;
 
@@ -68,7 +67,7 @@ struct debug_info *debug_info_create(const struct elf_file *file, const struct e
 	uint8_t type;
 
 	info->dwarf = dwarf;
-	info->alt = alt->elf ? dwarf_begin_elf(alt->elf, DWARF_C_READ, NULL) : NULL;
+	info->alt = elf_file_begin_dwarf(alt);
 	if (info->alt)
 		dwarf_setalt(dwarf, info->alt);
 	while (dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, NULL) == 0)

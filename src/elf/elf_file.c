@@ -2,11 +2,17 @@
 
 #include <elfutils/libdwelf.h>
 #include <lzma.h>
+#include <zstd.h>
 
 #include "base/buffer.h"
+#include "base/text.h"
 
 #define MAX_SEGMENTS 1024
 #define MAX_SECTIONS (1 << 20)
+
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
 
 static void read_segments(struct elf_file *file)
 {
@@ -24,7 +30,7 @@ static void read_sections(struct elf_file *file)
 
 	elf_getshdrstrndx(file->elf, &names);
 	for (size_t i = 0; i < MAX_SECTIONS && (scn = elf_getscn(file->elf, i)); i++) {
-		struct elf_section section = { .scn = scn };
+		struct elf_section section = { .scn = scn, .is_64_bit = elf_file_word(file) == 8 };
 
 		if (!gelf_getshdr(scn, &section.header))
 			break;
@@ -92,6 +98,8 @@ bool elf_file_open_embedded(struct elf_file *file, struct elf_file *outer)
 void elf_file_close(struct elf_file *file)
 {
 	elf_end(file->elf);
+	vec_for_each(section, &file->sections)
+		free(section->unpacked);
 	free(file->segments.items);
 	free(file->sections.items);
 	free(file->owned);
@@ -122,14 +130,45 @@ const GElf_Phdr *elf_file_segment_of_type(const struct elf_file *file, uint32_t 
 	return NULL;
 }
 
-struct cursor elf_section_bytes(const struct elf_section *section)
+/* libelf unpacks zstd only from 0.189. This leaves the section as elf_compress() would. */
+static bool unpack_zstd(struct elf_section *section, const GElf_Chdr *packed)
+{
+	size_t header_size = section->is_64_bit ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr);
+	Elf_Data *data = elf_getdata(section->scn, NULL);
+	scoped_free void *bytes = mem_resize(NULL, 1, MAX(packed->ch_size, 1));
+	GElf_Shdr header = section->header;
+
+	header.sh_flags &= ~SHF_COMPRESSED;
+	header.sh_size = packed->ch_size;
+	if (ZSTD_decompress(bytes, packed->ch_size, (char *)data->d_buf + header_size,
+			    data->d_size - header_size) != packed->ch_size ||
+	    !gelf_update_shdr(section->scn, &header))
+		return false;
+	data->d_buf = section->unpacked = take_ptr(bytes);
+	data->d_size = packed->ch_size;
+	data->d_type = ELF_T_BYTE;
+	return true;
+}
+
+/* Returns whether the section's data is plain now. Its `header` stays as it is in the file. */
+static bool unpack(struct elf_section *section)
 {
 	GElf_Chdr packed;
 
-	if (!section || section->header.sh_type == SHT_NOBITS)
-		return cursor_over(NULL, 0);
-	if (gelf_getchdr(section->scn, &packed) &&
-	    (packed.ch_size > MAX_DECOMPRESSED || elf_compress(section->scn, 0, 0) < 0))
+	if (!gelf_getchdr(section->scn, &packed))
+		return true;
+	if (packed.ch_size > MAX_DECOMPRESSED)
+		return false;
+	if (packed.ch_type == ELFCOMPRESS_ZSTD)
+		return unpack_zstd(section, &packed);
+	return elf_compress(section->scn, 0, 0) >= 0;
+}
+
+struct cursor elf_section_bytes(const struct elf_section *section)
+{
+	/* Unpacking only fills a cache. */
+	if (!section || section->header.sh_type == SHT_NOBITS ||
+	    !unpack((struct elf_section *)section))
 		return cursor_over(NULL, 0);
 
 	Elf_Data *data = elf_getdata(section->scn, NULL);
@@ -184,4 +223,14 @@ void elf_file_build_id(const struct elf_file *file, struct build_id *id)
 bool elf_file_has_dwarf(const struct elf_file *file)
 {
 	return elf_file_section(file, ".debug_info") || elf_file_section(file, ".zdebug_info");
+}
+
+Dwarf *elf_file_begin_dwarf(const struct elf_file *file)
+{
+	/* libdw skips a section that libelf cannot unpack. Locations of variables are of no use. */
+	vec_for_each(section, &file->sections)
+		if (text_after(section->name, ".debug_") &&
+		    !text_after(section->name, ".debug_loc"))
+			unpack(section);
+	return file->elf ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
 }

@@ -11,6 +11,8 @@ struct elf_section {
 	Elf_Scn *scn;
 	const char *name;
 	GElf_Shdr header;
+	bool is_64_bit;
+	void *unpacked; /* its contents, if they were unpacked here and not by libelf */
 };
 
 struct elf_file {
@@ -49,8 +51,11 @@ const GElf_Phdr *elf_file_code_at_offset(const struct elf_file *file, uint64_t o
 void elf_file_build_id(const struct elf_file *file, struct build_id *id);
 bool elf_file_has_dwarf(const struct elf_file *file);
 
+/* libdw's handle on the file's DWARF, or NULL. */
+struct Dwarf *elf_file_begin_dwarf(const struct elf_file *file);
+
 /* The size of an address. */
-static inline unsigned int elf_file_word(const struct elf_file *file)
+static inline size_t elf_file_word(const struct elf_file *file)
 {
 	return file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
 }

@@ -135,7 +135,7 @@ struct go_location go_locate(const struct elf_file *file)
 	struct go_location location = { .table = go_is_in(file) ? find_table(file) : 0 };
 	struct search search = {
 		.file = file,
-		.word = file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4,
+		.word = elf_file_word(file),
 		.relocations = elf_section_bytes(elf_file_section_of_type(file, SHT_RELA)),
 	};
 
