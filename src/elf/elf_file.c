@@ -6,6 +6,8 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "elf/assembly.h"
+#include "elf/dynamic.h"
 
 #define MAX_SEGMENTS 1024
 #define MAX_SECTIONS (1 << 20)
@@ -58,11 +60,23 @@ static bool adopt(struct elf_file *file, Elf *elf)
 	return true;
 }
 
+static void make_up_sections(struct elf_file *file)
+{
+	file->original = file->elf;
+	file->sections.count = 0;
+	if (assembly_begin(file, file))
+		dynamic_add_sections(file);
+}
+
 bool elf_file_open(struct elf_file *file, int fd)
 {
-	*file = (struct elf_file){};
+	*file = (struct elf_file){ .fd = fd };
 	elf_version(EV_CURRENT);
-	return fd >= 0 && adopt(file, elf_begin(fd, ELF_C_READ_MMAP, NULL));
+	if (fd < 0 || !adopt(file, elf_begin(fd, ELF_C_READ_MMAP, NULL)))
+		return false;
+	if (file->sections.count <= 1) /* the first is always empty */
+		make_up_sections(file);
+	return true;
 }
 
 static bool decompress_xz(struct cursor packed, struct buffer *out)
@@ -98,6 +112,8 @@ bool elf_file_open_embedded(struct elf_file *file, struct elf_file *outer)
 void elf_file_close(struct elf_file *file)
 {
 	elf_end(file->elf);
+	elf_end(file->original);
+	free(file->section_names.items);
 	vec_for_each(section, &file->sections)
 		free(section->unpacked);
 	free(file->segments.items);

@@ -3,6 +3,7 @@
 
 #include <gelf.h>
 
+#include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/vec.h"
 #include "elf/info.h"
@@ -22,6 +23,11 @@ struct elf_file {
 	VEC(GElf_Phdr) segments;
 	VEC(struct elf_section) sections; /* by index */
 	void *owned;			  /* the memory behind `bytes`, if it is not a mapping */
+	int fd;				  /* borrowed */
+	/* If its sections were put together in memory, as they are for a file that has none: */
+	bool is_assembled;
+	Elf *original; /* which has the mapping behind `bytes` */
+	struct buffer section_names;
 };
 
 #define scoped_elf_file scoped(elf_file_close) struct elf_file

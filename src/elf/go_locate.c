@@ -19,8 +19,52 @@ struct search {
 	struct cursor relocations;
 };
 
+/* Bytes of the file that may hold what is looked for. */
+struct area {
+	struct cursor bytes;
+	uint64_t address;
+};
+
+typedef VEC(struct area) area_vec;
+
+/* The sections with these names, up to a NULL. Without section headers, segments with `flags`. */
+static area_vec areas_of(const struct elf_file *file, const char *const *names, uint32_t flags)
+{
+	area_vec areas = {};
+
+	for (; *names; names++) {
+		const struct elf_section *section = elf_file_section(file, *names);
+
+		if (section)
+			vec_push(&areas, (struct area){ elf_section_bytes(section),
+							section->header.sh_addr });
+	}
+	vec_for_each(segment, &file->segments)
+		if (file->is_assembled && segment->p_type == PT_LOAD && (segment->p_flags & flags))
+			vec_push(&areas, (struct area){ elf_file_at(file, segment->p_vaddr),
+							segment->p_vaddr });
+	return areas;
+}
+
+/* Its header is aligned, and has the size of a pointer after the text. */
+static bool has_build_info(struct cursor bytes, uint64_t address, size_t word)
+{
+	static const char magic[] = "\xff Go buildinf:";
+
+	for (size_t at = -address % 16; at + 16 <= bytes.size; at += 16)
+		if (!memcmp(bytes.base + at, magic, sizeof(magic) - 1) &&
+		    bytes.base[at + sizeof(magic) - 1] == word)
+			return true;
+	return false;
+}
+
 bool go_is_in(const struct elf_file *file)
 {
+	scoped_vec area_vec areas = areas_of(file, (const char *[]){ NULL }, PF_W);
+
+	vec_for_each(area, &areas)
+		if (has_build_info(area->bytes, area->address, elf_file_word(file)))
+			return true;
 	return elf_file_section(file, ".go.buildinfo") || elf_file_section(file, ".gopclntab") ||
 	       elf_file_section(file, ".note.go.buildid");
 }
@@ -34,19 +78,17 @@ static bool has_table_at(const struct elf_file *file, uint64_t address)
 
 static uint64_t find_table(const struct elf_file *file)
 {
-	static const char *const homes[] = { ".gopclntab", ".data.rel.ro.gopclntab",
-					     ".data.rel.ro" };
+	static const char *const homes[] = { ".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro",
+					     NULL };
 	static const char magic_tail[] = "\xff\xff\xff\x00\x00";
+	scoped_vec area_vec areas = areas_of(file, homes, PF_R);
 
-	for (size_t i = 0; i < ARRAY_SIZE(homes); i++) {
-		const struct elf_section *section = elf_file_section(file, homes[i]);
-		struct cursor bytes = elf_section_bytes(section);
-
-		for (size_t at = 0; at + 8 <= bytes.size; at += 4)
-			if (!memcmp(bytes.base + at + 1, magic_tail, sizeof(magic_tail) - 1) &&
-			    has_table_at(file, section->header.sh_addr + at))
-				return section->header.sh_addr + at;
-	}
+	vec_for_each(area, &areas)
+		for (size_t at = 0; at + 8 <= area->bytes.size; at += 4)
+			if (!memcmp(area->bytes.base + at + 1, magic_tail,
+				    sizeof(magic_tail) - 1) &&
+			    has_table_at(file, area->address + at))
+				return area->address + at;
 	return 0;
 }
 
@@ -109,18 +151,17 @@ static bool read_module(const struct search *search, uint64_t module, struct go_
 
 static bool find_module(const struct search *search, struct go_location *location)
 {
-	static const char *const homes[] = { ".go.module", ".noptrdata" };
+	static const char *const homes[] = { ".go.module", ".noptrdata", NULL };
+	scoped_vec area_vec areas = areas_of(search->file, homes, PF_W);
 	struct cursor relocations = search->relocations;
 	Elf64_Rela rela;
 
-	for (size_t i = 0; i < ARRAY_SIZE(homes); i++) {
-		const struct elf_section *section = elf_file_section(search->file, homes[i]);
-		struct cursor c = elf_section_bytes(section);
+	vec_for_each(area, &areas) {
+		struct cursor c = area->bytes;
 
 		while (cursor_left(&c))
 			if (cursor_uint(&c, search->word) == location->table &&
-			    read_module(search, section->header.sh_addr + c.at - search->word,
-					location))
+			    read_module(search, area->address + c.at - search->word, location))
 				return true;
 	}
 	while (cursor_copy(&relocations, &rela, sizeof(rela)))

@@ -85,7 +85,8 @@ static void keep_sections(struct plan *plan, bool with_dwarf)
 	vec_for_each(section, &file->sections) {
 		struct cursor relocations = plt_relocations(file, section);
 
-		if (is_needed(section, with_dwarf))
+		if (is_needed(section, with_dwarf) ||
+		    (file->is_assembled && section->header.sh_type != SHT_RELA))
 			keep(plan, section->header.sh_offset, section->header.sh_size);
 		keep(plan, section->header.sh_offset + relocations.at, cursor_left(&relocations));
 	}

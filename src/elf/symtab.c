@@ -16,21 +16,29 @@ static uint32_t rank_of(const GElf_Sym *sym, const char *name, bool retired)
 	       underscores << 16 | MIN(length, UINT16_MAX);
 }
 
-/* The section of a symbol that names code, or NULL. */
-static const GElf_Shdr *code_section(const struct elf_file *file, const GElf_Sym *sym)
+/* Where the section of a symbol that names code ends; 0 for any other symbol. */
+static uint64_t code_end(const struct elf_file *file, const GElf_Sym *sym)
 {
 	int type = GELF_ST_TYPE(sym->st_info);
 
 	if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
-	    sym->st_shndx >= MIN(file->sections.count, SHN_LORESERVE))
-		return NULL;
+	    sym->st_shndx == SHN_UNDEF || sym->st_shndx >= SHN_LORESERVE)
+		return 0;
+	/* Its index is of a section header that is gone. */
+	if (file->is_assembled) {
+		const GElf_Phdr *segment = elf_file_code_at(file, sym->st_value);
+
+		return segment ? segment->p_vaddr + segment->p_filesz : 0;
+	}
+	if (sym->st_shndx >= file->sections.count)
+		return 0;
 
 	const GElf_Shdr *section = &file->sections.items[sym->st_shndx].header;
 
 	return (section->sh_flags & SHF_EXECINSTR) &&
 			       sym->st_value - section->sh_addr < section->sh_size
-		       ? section
-		       : NULL;
+		       ? section->sh_addr + section->sh_size
+		       : 0;
 }
 
 /* Not mold's "name$plt", an assembler's ".L" labels, or arm64's marks of code and data. */
@@ -52,16 +60,15 @@ static void add_table(struct symtab *symtab, const struct elf_file *file, uint32
 
 	for (int i = 0; data && gelf_getsym(data, i, &sym); i++) {
 		bool retired = cursor_u16(&versions) & VERSION_HIDDEN;
-		const GElf_Shdr *section = code_section(file, &sym);
+		uint64_t end = code_end(file, &sym);
 		const char *name =
-			section ? elf_strptr(file->elf, table->header.sh_link, sym.st_name) : NULL;
+			end ? elf_strptr(file->elf, table->header.sh_link, sym.st_name) : NULL;
 
 		if (!name || !names_a_function(name))
 			continue;
 
 		/* With no size it runs to the next symbol, which a partial table may lack. */
-		uint64_t bound =
-			type == SHT_SYMTAB ? section->sh_addr + section->sh_size : sym.st_value + 1;
+		uint64_t bound = type == SHT_SYMTAB ? end : sym.st_value + 1;
 
 		vec_push(&symtab->symbols,
 			 (struct symbol){
