@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "binary/debug_paths.h"
 #include "binary/fetch.h"
+#include "elf/split_unit.h"
 #include "sandbox/box.h"
 
 #define IDLE_TIME (120 * SECOND)
@@ -20,17 +21,30 @@ enum scope {
 	SCOPE_DOWNLOAD,
 };
 
+enum role {
+	ROLE_DEBUG,
+	ROLE_ALT,
+	ROLE_SPLIT,
+};
+
+/* What a search is for. */
+struct target {
+	enum role role;
+	struct split_ref unit; /* for ROLE_SPLIT. With no id, any package will do */
+};
+
 /* The search for one file in one scope. It tries each path in turn until a file there agrees. */
 struct debug_search {
 	struct debug_files *debug;
 	enum scope scope;
-	enum object_file role;
+	enum role role;
 	struct process_ref process;
 	struct debug_wanted wanted; /* its strings are owned */
 	uint32_t wanted_crc;
+	uint64_t wanted_unit;
 	uint32_t next_path;
 	struct job job;
-	struct opened opened; /* while its checksum is taken */
+	struct opened opened; /* while its checksum is taken, or its units are looked at */
 	char *path;	      /* of that, or of the download */
 	uint64_t candidate;   /* a file's id, or 0 */
 	bool is_found, is_exhausted;
@@ -90,6 +104,8 @@ static void run_open(struct job_call *call)
 	cursor_copy(request, &wanted.build_id, sizeof(wanted.build_id));
 	wanted.link = cursor_string(request);
 	wanted.path = cursor_string(request);
+	wanted.is_split = cursor_u8(request);
+	wanted.build_directory = cursor_string(request);
 	if (scope == SCOPE_CONTAINER) {
 		struct root_set roots = root_set_read(call);
 
@@ -110,17 +126,35 @@ static void run_open(struct job_call *call)
 	open_first(call, &paths, next, scope == SCOPE_CONTAINER);
 }
 
+static int take_checked_file(struct job_call *call)
+{
+	return cursor_u8(&call->request) ? box_peek(message_fd(&call->message, 0))
+					 : message_take_fd(&call->message, 0);
+}
+
 /* It reads and does not map, so that a huge file takes no memory. */
 static void run_checksum(struct job_call *call)
 {
-	scoped_fd fd = cursor_u8(&call->request) ? box_peek(message_fd(&call->message, 0))
-						 : message_take_fd(&call->message, 0);
+	scoped_fd fd = take_checked_file(call);
 	scoped_free uint8_t *block = mem_resize(NULL, 1, CRC_BLOCK);
 	uint32_t crc = 0;
 
 	for (ssize_t got, at = 0; (got = pread(fd, block, CRC_BLOCK, at)) > 0; at += got)
 		crc = crc32_z(crc, block, got);
-	message_add(&call->answer, crc);
+
+	bool is_wanted = crc == cursor_u32(&call->request);
+
+	message_add(&call->answer, is_wanted);
+}
+
+static void run_unit_check(struct job_call *call)
+{
+	scoped_fd fd = take_checked_file(call);
+	scoped_elf_file file = {};
+	bool is_wanted =
+		elf_file_open(&file, fd) && split_unit_is_in(&file, cursor_u64(&call->request));
+
+	message_add(&call->answer, is_wanted);
 }
 
 /* ---- One search ---- */
@@ -140,6 +174,8 @@ static void prepare_open(struct job *job, struct message *request)
 	message_add(request, search->wanted.build_id);
 	message_add_string(request, search->wanted.link);
 	message_add_string(request, search->wanted.path);
+	message_add(request, search->wanted.is_split);
+	message_add_string(request, search->wanted.build_directory);
 	if (search->scope == SCOPE_CONTAINER)
 		roots_add_to_request(options->roots, &search->process, request);
 	else if (search->scope == SCOPE_DOWNLOAD)
@@ -155,19 +191,27 @@ static void reply_to_open(struct job *job, pid_t helper, struct cursor question,
 	opened_reply(search_of(job)->debug->options.sampler, helper, question, reply);
 }
 
-static void prepare_checksum(struct job *job, struct message *request)
+static void prepare_check(struct job *job, struct message *request)
 {
-	message_add(request, search_of(job)->opened.is_boxed);
-	message_add_fd(request, search_of(job)->opened.fd);
+	struct debug_search *search = search_of(job);
+
+	message_add(request, search->opened.is_boxed);
+	message_add_fd(request, search->opened.fd);
+	if (search->role == ROLE_SPLIT)
+		message_add(request, search->wanted_unit);
+	else
+		message_add(request, search->wanted_crc);
 }
 
 static void complete_open(struct job *job, struct job_outcome *outcome);
-static void complete_checksum(struct job *job, struct job_outcome *outcome);
+static void complete_check(struct job *job, struct job_outcome *outcome);
 
 static const struct job_type open_job = { HELPER_OPENER, prepare_open, run_open, reply_to_open,
 					  complete_open };
-static const struct job_type checksum_job = { HELPER_PARSER, prepare_checksum, run_checksum, NULL,
-					      complete_checksum };
+static const struct job_type checksum_job = { HELPER_PARSER, prepare_check, run_checksum, NULL,
+					      complete_check };
+static const struct job_type unit_check_job = { HELPER_PARSER, prepare_check, run_unit_check, NULL,
+						complete_check };
 
 static void submit(struct debug_search *search, const struct job_type *type)
 {
@@ -214,14 +258,14 @@ static void complete_open(struct job *job, struct job_outcome *outcome)
 	else if (search->wanted.build_id.size)
 		adopt(search);
 	else
-		submit(search, &checksum_job);
+		submit(search, search->role == ROLE_SPLIT ? &unit_check_job : &checksum_job);
 }
 
-static void complete_checksum(struct job *job, struct job_outcome *outcome)
+static void complete_check(struct job *job, struct job_outcome *outcome)
 {
 	struct debug_search *search = search_of(job);
 
-	if (outcome->result == JOB_DONE && cursor_u32(&outcome->answer) == search->wanted_crc)
+	if (outcome->result == JOB_DONE && cursor_u8(&outcome->answer))
 		adopt(search);
 	else if (outcome->result == JOB_DONE || job_blames_input(outcome))
 		submit(search, &open_job);
@@ -243,7 +287,7 @@ static bool agrees(const struct debug_search *search, const struct binary *own,
 	    !build_id_equal(&search->wanted.build_id, &info->build_id))
 		return false;
 	return !is_itself &&
-	       (search->role == OBJECT_ALT || (info->flags & (OBJECT_SYMTAB | OBJECT_DWARF)));
+	       (search->role != ROLE_DEBUG || (info->flags & (OBJECT_SYMTAB | OBJECT_DWARF)));
 }
 
 static enum lookup advance(struct debug_search *search, const struct file *referrer,
@@ -280,20 +324,36 @@ static void destroy_search(void *value)
 	opened_release(search->debug->options.sandbox, &search->opened);
 	free((char *)search->wanted.link);
 	free((char *)search->wanted.path);
+	free((char *)search->wanted.build_directory);
 	free(search->path);
 	free(search);
 }
 
 /* ---- All of them ---- */
 
-static const struct build_id *wanted_build_id(const struct file *referrer, enum object_file role)
+/* Its strings are borrowed. Split DWARF has no build id, so it is never downloaded. */
+static struct debug_wanted wanted_for(const struct file *referrer, const struct target *target)
 {
-	return role == OBJECT_ALT ? &referrer->binary->info.alt_build_id : &referrer->build_id;
+	const struct object_info *info = referrer->binary ? &referrer->binary->info : NULL;
+	struct debug_wanted wanted = { .link = "", .path = referrer->path, .build_directory = "" };
+
+	if (target->role == ROLE_SPLIT) {
+		wanted.is_split = true;
+		wanted.link = target->unit.name ?: "";
+		wanted.build_directory = target->unit.directory ?: "";
+	} else if (info && target->role == ROLE_ALT) {
+		wanted.build_id = info->alt_build_id;
+		wanted.link = info->alt_path;
+	} else {
+		wanted.build_id = referrer->build_id;
+		wanted.link = info ? info->debuglink : "";
+	}
+	return wanted;
 }
 
 static struct debug_search *get_or_create_search(struct debug_files *debug,
-						 const struct file *referrer, enum object_file role,
-						 enum scope scope,
+						 const struct file *referrer,
+						 const struct target *target, enum scope scope,
 						 const struct process_ref *process)
 {
 	const struct object_info *info = referrer->binary ? &referrer->binary->info : NULL;
@@ -301,21 +361,23 @@ static struct debug_search *get_or_create_search(struct debug_files *debug,
 	/* The same bytes at the same path lead to the same debug file, whichever inode has them. */
 	uint64_t file =
 		info ? id_mix(hash_string(referrer->path), referrer->binary->id) : referrer->id;
-	uint64_t key = id_mix(id_mix(file, owner), role << 8 | scope);
+	uint64_t key =
+		id_mix(id_mix(id_mix(file, owner), target->role << 8 | scope), target->unit.id);
 	struct debug_search *search = map_get(&debug->searches, key);
 
 	if (!search) {
-		const char *link = !info		? ""
-				   : role == OBJECT_ALT ? info->alt_path
-							: info->debuglink;
+		struct debug_wanted wanted = wanted_for(referrer, target);
 
+		wanted.link = mem_strdup(wanted.link);
+		wanted.path = mem_strdup(wanted.path);
+		wanted.build_directory = mem_strdup(wanted.build_directory);
 		search = mem_new(struct debug_search);
 		*search = (struct debug_search){
 			.debug = debug,
 			.scope = scope,
-			.role = role,
-			.wanted = { *wanted_build_id(referrer, role), mem_strdup(link),
-				    mem_strdup(referrer->path) },
+			.role = target->role,
+			.wanted = wanted,
+			.wanted_unit = target->unit.id,
 			.wanted_crc = info ? info->debuglink_crc : 0,
 			.job = { .priority = scope == SCOPE_CONTAINER ? JOB_OPTIONAL : JOB_NORMAL,
 				 .subject = key },
@@ -330,24 +392,24 @@ static struct debug_search *get_or_create_search(struct debug_files *debug,
 }
 
 static enum debug_state find(struct debug_files *debug, const struct file *referrer,
-			     enum object_file role, const struct process_ref *process,
+			     const struct target *target, const struct process_ref *process,
 			     bool may_download, struct file **found)
 {
 	enum scope first = debug->options.roots && referrer->binary ? SCOPE_CONTAINER : SCOPE_HOST;
+	struct build_id build_id = wanted_for(referrer, target).build_id;
 
 	for (enum scope scope = first; scope <= SCOPE_DOWNLOAD; scope++) {
 		const char *path = NULL;
 		enum lookup lookup = scope != SCOPE_DOWNLOAD ? LOOKUP_FOUND
 				     : may_download
-					     ? fetcher_find(&debug->fetcher,
-							    wanted_build_id(referrer, role), &path)
+					     ? fetcher_find(&debug->fetcher, &build_id, &path)
 					     : LOOKUP_FAILED;
 
 		if (lookup != LOOKUP_FOUND)
 			return lookup == LOOKUP_PENDING ? DEBUG_DOWNLOADING : DEBUG_SETTLED;
 
 		struct debug_search *search =
-			get_or_create_search(debug, referrer, role, scope, process);
+			get_or_create_search(debug, referrer, target, scope, process);
 
 		if (path && (!search->path || !search->path[0])) {
 			free(search->path);
@@ -366,19 +428,37 @@ enum debug_state debug_files_lookup(struct debug_files *debug, const struct file
 	const struct object_info *info = file->binary ? &file->binary->info : NULL;
 	bool may_download = !info || !info->go.table;
 	enum debug_state state = DEBUG_SETTLED;
-	struct file *separate = NULL, *alt = NULL;
+	struct file *separate = NULL, *alt = NULL, *package = NULL;
 
 	if (info ? !(info->flags & OBJECT_DWARF) && (file->build_id.size || info->debuglink[0])
 		 : file->build_id.size)
-		state = find(debug, file, OBJECT_DEBUG, process, may_download, &separate);
+		state = find(debug, file, &(struct target){ .role = ROLE_DEBUG }, process,
+			     may_download, &separate);
 
 	const struct file *with_dwarf = separate ?: file;
 
 	if (!state && with_dwarf->binary && with_dwarf->binary->info.alt_build_id.size)
-		state = find(debug, with_dwarf, OBJECT_ALT, process, may_download, &alt);
-	*files = (struct parsed_files){ .binaries = { file->binary,
-						      separate ? separate->binary : NULL,
-						      alt ? alt->binary : NULL } };
+		state = find(debug, with_dwarf, &(struct target){ .role = ROLE_ALT }, process,
+			     may_download, &alt);
+	if (!state && with_dwarf->binary && (with_dwarf->binary->info.flags & OBJECT_MAY_BE_SPLIT))
+		state = find(debug, file, &(struct target){ .role = ROLE_SPLIT }, process, false,
+			     &package);
+	*files = (struct parsed_files){
+		.binaries = { file->binary, separate ? separate->binary : NULL,
+			      alt ? alt->binary : NULL, package ? package->binary : NULL }
+	};
+	return state;
+}
+
+enum debug_state debug_files_lookup_split(struct debug_files *debug, const struct file *file,
+					  const struct split_ref *unit,
+					  const struct process_ref *process, struct binary **found)
+{
+	struct file *split = NULL;
+	enum debug_state state =
+		find(debug, file, &(struct target){ ROLE_SPLIT, *unit }, process, false, &split);
+
+	*found = split ? split->binary : NULL;
 	return state;
 }
 

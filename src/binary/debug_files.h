@@ -1,5 +1,5 @@
 /*
- * Finds a file's separate debug file, and the one that dwz split off that.
+ * Finds a file's separate debug file, the one that dwz split off that, and its split DWARF.
  *
  * A container's own is tried first, and serves only that container. Then come the host's debug
  * directories and debuginfod, whose files serve all.
@@ -37,6 +37,14 @@ enum debug_state {
  */
 enum debug_state debug_files_lookup(struct debug_files *debug, const struct file *file,
 				    const struct process_ref *process, struct parsed_files *files);
+
+/*
+ * The same for a split unit that those files lack. A binary may have thousands of .dwo files, so
+ * each is looked for only when a sample needs it. `*found` is NULL unless there is one.
+ */
+enum debug_state debug_files_lookup_split(struct debug_files *debug, const struct file *file,
+					  const struct split_ref *unit,
+					  const struct process_ref *process, struct binary **found);
 
 /* From now on, no download is tried again. */
 void debug_files_end_retries(struct debug_files *debug);

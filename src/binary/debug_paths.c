@@ -52,8 +52,44 @@ static void add_link_within(debug_path_vec *paths, int root, const char *directo
 		vec_push(paths, (struct debug_path){ root, directory, mem_strdup(rest) });
 }
 
+/*
+ * The package; then the .dwo where it was written, and beside the binary. A `directory` stands for
+ * the root, and no path leads out of it.
+ */
+static void add_split(debug_path_vec *paths, int root, const char *directory,
+		      const struct debug_wanted *wanted)
+{
+	scoped_free char *package = mem_printf("%s.dwp", wanted->path);
+	scoped_free char *written =
+		wanted->link[0] == '/' || !wanted->build_directory[0]
+			? mem_strdup(wanted->link)
+			: mem_printf("%s/%s", wanted->build_directory, wanted->link);
+	const char *links[] = { text_basename(package), written, wanted->link,
+				text_basename(wanted->link) };
+
+	for (size_t i = 0; i < (wanted->link[0] ? ARRAY_SIZE(links) : 1); i++) {
+		struct debug_wanted linked = { .link = links[i], .path = wanted->path };
+
+		if (i && !strcmp(links[i], links[i - 1]))
+			continue;
+		if (!directory) {
+			add(paths, root, linked_path(&linked, ""));
+			continue;
+		}
+		add_link_within(paths, root, directory, &linked);
+		if (links[i][0] != '/')
+			vec_push(paths,
+				 (struct debug_path){ root, directory, mem_strdup(links[i]) });
+	}
+}
+
 void debug_paths_in_container(debug_path_vec *paths, int root, const struct debug_wanted *wanted)
 {
+	if (wanted->is_split) {
+		add_split(paths, root, NULL, wanted);
+		add_split(paths, root, SYSTEM_DEBUG, wanted);
+		return;
+	}
 	add_by_build_id(paths, root, SYSTEM_DEBUG, &wanted->build_id, false);
 	if (wanted->link[0])
 		add(paths, root, linked_path(wanted, ""));
@@ -67,6 +103,10 @@ void debug_paths_in_container(debug_path_vec *paths, int root, const struct debu
 
 void debug_paths_on_host(debug_path_vec *paths, int root, const struct debug_wanted *wanted)
 {
+	if (wanted->is_split) {
+		add_split(paths, root, SYSTEM_DEBUG, wanted);
+		return;
+	}
 	add_by_build_id(paths, root, SYSTEM_DEBUG, &wanted->build_id, false);
 	add_link_within(paths, root, SYSTEM_DEBUG, wanted);
 }
@@ -76,6 +116,10 @@ void debug_paths_in_directory(debug_path_vec *paths, int root, const char *direc
 {
 	const char *name = text_basename(wanted->path);
 
+	if (wanted->is_split) {
+		add_split(paths, root, directory, wanted);
+		return;
+	}
 	add_by_build_id(paths, root, directory, &wanted->build_id, true);
 	add_link_within(paths, root, directory, wanted);
 	if (wanted->link[0])

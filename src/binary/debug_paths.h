@@ -15,6 +15,9 @@ struct debug_wanted {
 	struct build_id build_id;
 	const char *link; /* the name or path that the referring file gives; "" for none */
 	const char *path; /* of the referring file */
+	/* Split DWARF is in a package named after that file, or else in the link's file: */
+	bool is_split;
+	const char *build_directory; /* which a relative link counts from; or "" */
 };
 
 struct debug_path {

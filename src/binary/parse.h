@@ -4,11 +4,18 @@
 #include "binary/binary.h"
 #include "sandbox/job.h"
 
+/* After a binary's own files comes a .dwo or .dwp. One job has one, but a binary may have many. */
+#define PARSED_SPLIT OBJECT_FILES
+#define PARSED_FILES (OBJECT_FILES + 1)
+
 /* Any may be NULL, even the first. */
 struct parsed_files {
-	struct binary *binaries[OBJECT_FILES];
+	struct binary *binaries[PARSED_FILES];
 	bool without_dwarf;
 };
+
+/* Equal for the same files. */
+uint64_t parse_key(const struct parsed_files *files);
 
 /* The job's subject: a parser keeps what it has parsed of these files under it. */
 uint64_t parse_subject(const struct parsed_files *files);

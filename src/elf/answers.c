@@ -65,5 +65,8 @@ bool answer_read_names(struct cursor *c, struct names *names)
 		name.line = cursor_u32(c);
 		vec_push(&names->list, name);
 	}
+	names->missing.id = cursor_u64(c);
+	names->missing.name = read_text(c);
+	names->missing.directory = read_text(c);
 	return !c->failed;
 }

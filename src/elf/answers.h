@@ -38,6 +38,7 @@ struct name {
 struct names {
 	uint64_t function_offset; /* where the function starts; the offset itself if unknown */
 	VEC(struct name) list;	  /* innermost first: all but the last were inlined. Never empty */
+	struct split_ref missing; /* a split unit that would give lines and inlined calls */
 };
 
 /* Reads one offset's names, whose strings then point into the cursor's bytes. */

@@ -10,5 +10,12 @@ struct debug_info;
 struct debug_info *debug_info_create(const struct elf_file *file, const struct elf_file *alt);
 void debug_info_destroy(struct debug_info *info);
 
-/* Appends the frames at `address`; none if DWARF does not cover it. */
-void debug_info_frames(struct debug_info *info, uint64_t address, source_frame_vec *frames);
+/*
+ * Appends the frames at `address`; none if DWARF does not cover it. `split_file` is a .dwo or .dwp,
+ * and may be empty. If it lacks the split unit that the address needs, `missing` is set to that.
+ */
+void debug_info_frames(struct debug_info *info, const struct elf_file *split_file, uint64_t address,
+		       source_frame_vec *frames, struct split_ref *missing);
+
+/* Call this before the split file is closed, or another one is given. */
+void debug_info_forget_split(struct debug_info *info);

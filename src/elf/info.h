@@ -18,6 +18,12 @@ enum object_file {
 	OBJECT_FILES,
 };
 
+/* A unit of split DWARF, and where its compiler wrote it. The strings are borrowed. */
+struct split_ref {
+	uint64_t id; /* 0 for none */
+	const char *name, *directory;
+};
+
 #define GO_VERSIONS "1.18 to 1.27" /* those that are tested */
 
 /* Where Go's tables are, as virtual addresses. Finding them may take parts that are not copied. */
@@ -33,7 +39,8 @@ enum {
 	OBJECT_SYMTAB = 1 << 2,
 	OBJECT_DWARF = 1 << 3,
 	OBJECT_ID_IN_FIRST_PAGE = 1 << 4,
-	OBJECT_GO = 1 << 5, /* even if its tables were not recognised */
+	OBJECT_GO = 1 << 5,	      /* even if its tables were not recognised */
+	OBJECT_MAY_BE_SPLIT = 1 << 6, /* it has .debug_addr, as all split DWARF does */
 };
 
 struct object_info {

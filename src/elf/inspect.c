@@ -255,6 +255,8 @@ void inspect_file(int fd, int snapshot, struct object_info *info)
 		info->flags |= OBJECT_SYMTAB;
 	if (elf_file_has_dwarf(&file))
 		info->flags |= OBJECT_DWARF;
+	if (elf_file_section(&file, ".debug_addr"))
+		info->flags |= OBJECT_MAY_BE_SPLIT;
 	if (go_is_in(&file))
 		info->flags |= OBJECT_GO;
 	if (snapshot < 0)

@@ -137,7 +137,8 @@ static uint64_t function_start(struct object *object, uint64_t address)
 }
 
 /* Returns how the outermost frame's name is to be read. */
-static enum name_form find_frames(struct object *object, uint64_t address, source_frame_vec *frames)
+static enum name_form find_frames(struct object *object, uint64_t address, source_frame_vec *frames,
+				  struct split_ref *missing)
 {
 	if (go_table_frames(&object->go, address, frames))
 		return FORM_PLAIN;
@@ -148,7 +149,7 @@ static enum name_form find_frames(struct object *object, uint64_t address, sourc
 	if (symbol && !symbol->sized && function_start(object, address) > symbol->start)
 		symbol = NULL;
 	if (!(symbol && symbol->is_plt) && debug_info_of(object))
-		debug_info_frames(object->debug_info, address, frames);
+		debug_info_frames(object->debug_info, &object->split, address, frames, missing);
 	if (!frames->count)
 		vec_push(frames, (struct source_frame){});
 	/* DWARF knows a function by its internal name; the symbol table has the public one. */
@@ -161,10 +162,11 @@ void names_write(struct object *object, uint64_t offset, uint64_t code_offset, s
 {
 	scoped_vec source_frame_vec frames = {};
 	enum name_form form = FORM_PLAIN;
+	struct split_ref missing = {};
 	uint64_t address;
 
 	if (address_of(object, offset, code_offset, &address)) {
-		form = find_frames(object, address, &frames);
+		form = find_frames(object, address, &frames, &missing);
 		if (!vec_last(&frames).name)
 			offset -= address - (function_start(object, address) ?: address);
 	} else {
@@ -179,4 +181,7 @@ void names_write(struct object *object, uint64_t offset, uint64_t code_offset, s
 		write_text(out, frame->file);
 		buffer_add(out, &frame->line, sizeof(frame->line));
 	}
+	buffer_add(out, &missing.id, sizeof(missing.id));
+	write_text(out, missing.name);
+	write_text(out, missing.directory);
 }

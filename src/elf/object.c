@@ -14,14 +14,27 @@ struct object *object_create(const int fds[OBJECT_FILES], const struct go_locati
 		object->fds[i] = fds[i];
 		elf_file_open(&object->files[i], fds[i]);
 	}
+	object->split.fd = -1;
 	go_table_init(&object->go, &object->files[OBJECT_MAIN], go);
 	return object;
+}
+
+void object_set_split(struct object *object, int fd, uint64_t key)
+{
+	int old = object->split.fd;
+
+	debug_info_forget_split(object->debug_info);
+	elf_file_close(&object->split);
+	fd_close(&old);
+	elf_file_open(&object->split, fd);
+	object->split_key = key;
 }
 
 void object_destroy(struct object *object)
 {
 	if (!object)
 		return;
+	object_set_split(object, -1, 0);
 	debug_info_destroy(object->debug_info);
 	symtab_deinit(&object->symtab);
 	cfi_deinit(&object->cfi);

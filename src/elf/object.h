@@ -10,6 +10,8 @@ struct object {
 	int fds[OBJECT_FILES];
 	struct elf_file files[OBJECT_FILES];
 	struct elf_file embedded;
+	struct elf_file split; /* the one .dwo or .dwp in use. Its descriptor is owned */
+	uint64_t split_key;
 	struct go_table go;
 	struct cfi cfi;
 	struct symtab symtab;
@@ -20,6 +22,9 @@ struct object {
 /* Takes the descriptors. */
 struct object *object_create(const int fds[OBJECT_FILES], const struct go_location *go);
 void object_destroy(struct object *object);
+
+/* Replaces the split file, and takes `fd`. That may be -1. `key` is only stored. */
+void object_set_split(struct object *object, int fd, uint64_t key);
 
 const struct cfi *object_cfi(struct object *object);
 

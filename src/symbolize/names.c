@@ -56,6 +56,11 @@ static void remember(struct name_table *table, uint64_t offset, const struct nam
 		interner_alloc(memory, sizeof(*kept) + names->list.count * sizeof(*kept->lines));
 
 	kept->function_offset = names->function_offset;
+	if (names->missing.id)
+		kept->missing =
+			(struct split_ref){ names->missing.id,
+					    intern_string(memory, names->missing.name),
+					    intern_string(memory, names->missing.directory) };
 	vec_for_each(name, &names->list)
 		kept->lines[kept->line_count++] = (struct profile_line){
 			.function = intern_string(memory, name->function),
@@ -151,7 +156,7 @@ struct name_table *native_names_table(struct native_names *names, const struct f
 
 	/* With only a debug file, where the code was mapped from stands in for program headers. */
 	uint64_t code_offset = files->binaries[OBJECT_MAIN] ? 0 : file->code_offset;
-	uint64_t key = id_mix(parse_subject(files), code_offset);
+	uint64_t key = id_mix(parse_key(files), code_offset);
 	struct name_table *table = map_get(&names->tables, key);
 
 	if (!table) {
@@ -189,7 +194,7 @@ static bool drop_if_using(void *value, void *binary)
 {
 	struct name_table *table = value;
 
-	for (int i = 0; i < OBJECT_FILES; i++) {
+	for (int i = 0; i < PARSED_FILES; i++) {
 		if (table->files.binaries[i] == binary) {
 			destroy_table(table);
 			return true;

@@ -7,6 +7,7 @@
 
 struct offset_name {
 	uint64_t function_offset;
+	struct split_ref missing; /* a split unit that would give a better name */
 	uint32_t line_count;
 	struct profile_line lines[];
 };

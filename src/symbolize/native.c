@@ -8,7 +8,7 @@ bool native_view_open(struct native_view *view, const struct native_sources *sou
 {
 	struct file *file = binary_cache_find(sources->cache, id);
 
-	*view = (struct native_view){ id, file, process->owner, patience, {}, NULL };
+	*view = (struct native_view){ id, file, *process, patience, {}, NULL };
 	/* After a recorder's daemon has died, files are yet to be seen again. */
 	if (!file)
 		return patience < WAIT_FOR_FILES;
@@ -72,12 +72,54 @@ static struct name_table *own_symbols(const struct native_view *view,
 static bool is_worth_waiting(const struct native_view *view, struct name_table *table,
 			     uint64_t offset, enum patience least, const struct offset_name **name)
 {
-	enum lookup lookup = name_table_find(table, offset, view->owner, name);
+	enum lookup lookup = name_table_find(table, offset, view->process.owner, name);
 
 	if (lookup == LOOKUP_PENDING)
 		return view->patience >= least;
 	return lookup == LOOKUP_FAILED && !name_table_is_broken(table) &&
 	       view->patience >= WAIT_FOR_FILES;
+}
+
+static void warn_of_missing(const struct native_view *view, const struct native_sources *sources,
+			    const struct split_ref *unit)
+{
+	struct error err;
+
+	error_format(&err, 0, "its split DWARF was not found, such as %s of this build",
+		     unit->name);
+	error_hint(&err, "put the .dwo files or %s.dwp beside it, or in a --debug-dir",
+		   text_basename(view->file->path));
+	binary_cache_warn(sources->cache, view->file->path, "lacks lines and inlined calls", &err);
+}
+
+/*
+ * Replaces a name that lacks its split unit, and its table, if the container has that unit.
+ * Returns false if that is worth waiting for.
+ */
+static bool complete_from_split(const struct native_view *view,
+				const struct native_sources *sources, uint64_t offset,
+				struct name_table **table, const struct offset_name **name)
+{
+	struct parsed_files files = view->files;
+	const struct offset_name *better;
+
+	if (debug_files_lookup_split(sources->debug, view->file, &(*name)->missing, &view->process,
+				     &files.binaries[PARSED_SPLIT]) != DEBUG_SETTLED)
+		return view->patience < WAIT_FOR_HELPERS;
+	if (!files.binaries[PARSED_SPLIT]) {
+		warn_of_missing(view, sources, &(*name)->missing);
+		return true;
+	}
+
+	struct name_table *with_unit = native_names_table(sources->names, view->file, &files);
+
+	if (is_worth_waiting(view, with_unit, offset, WAIT_FOR_HELPERS, &better))
+		return false;
+	if (better) {
+		*table = with_unit;
+		*name = better;
+	}
+	return true;
 }
 
 bool native_view_find(const struct native_view *view, const struct native_sources *sources,
@@ -96,6 +138,12 @@ bool native_view_find(const struct native_view *view, const struct native_source
 		found->is_final &= found->name || name_table_is_broken(table);
 	}
 	found->problem = problem_of(view, table, found->name);
+	if (found->name && found->name->missing.id) {
+		/* Another container may have the same view, and other .dwo files. */
+		found->is_final = false;
+		if (!complete_from_split(view, sources, offset, &table, &found->name))
+			return false;
+	}
 	found->key =
 		id_mix(id_mix(id_mix(view->id, name_table_key(table)), offset), found->problem);
 	return true;

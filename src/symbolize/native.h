@@ -15,7 +15,7 @@ struct native_sources {
 struct native_view {
 	uint64_t id;
 	struct file *file; /* NULL if it has not been seen */
-	uint64_t owner;
+	struct process_ref process;
 	enum patience patience;
 	struct parsed_files files;
 	struct name_table *table; /* of those; or NULL */
