@@ -68,8 +68,12 @@ CART_gcc4 := g++ -gdwarf-4
 CART_gcc5 := g++ -gdwarf-5
 CART_clang4 := clang++ -gdwarf-4
 CART_clang5 := clang++ -gdwarf-5
+INLINED_plain := -g
+INLINED_split4 := -gdwarf-4 -gsplit-dwarf
+INLINED_split5 := -gdwarf-5 -gsplit-dwarf
+NAMES_WORKLOADS := $(addprefix inlined-,plain split4 split5 headerless)
 
-WORKLOADS := $(addprefix $(W)/,work waits tick jit deep unusual seal deny scheduler.bpf.o stalling_fs python-shared Chains.class hostile library.so library-stripped.so \
+WORKLOADS := $(addprefix $(W)/,$(NAMES_WORKLOADS) work waits tick jit deep unusual seal deny scheduler.bpf.o stalling_fs python-shared Chains.class hostile library.so library-stripped.so \
 	$(addprefix job-,$(JOB_VARIANTS) $(shell seq 101 150)) \
 	$(addprefix stacks-,plain fp lld mold 32 musl) $(addprefix cart-,gcc4 gcc5 clang4 clang5) \
 	crab-legacy crab-v0 gopher gopher-pie gopher-cgo gopher-cgopie gopher-debug)
@@ -122,6 +126,13 @@ $(W)/job-%: tests/workloads/job.c $(WORK_DEPS) | $(W)
 $(W)/stacks-%: tests/workloads/stacks.c $(WORK_DEPS) | $(W)
 	$(call say,CC,$@) $(CC) $(WORK_CFLAGS) $(STACKS_$*) -o $@ $<
 
+$(W)/inlined-headerless $(W)/stacks-headerless: $(W)/%-headerless: tests/workloads/%.c $(WORK_DEPS) | $(W)
+	$(call say,CC,$@) $(CC) $(WORK_CFLAGS) -rdynamic -o $@ $<
+	$(Q)llvm-objcopy --strip-sections $@
+
+$(W)/inlined-%: tests/workloads/inlined.c $(WORK_DEPS) | $(W)
+	$(call say,CC,$@) $(CC) $(WORK_CFLAGS) $(INLINED_$*) -c -o $@.o $< && $(CC) -o $@ $@.o
+
 $(W)/cart-%: tests/workloads/cart.cc $(WORK_DEPS) | $(W)
 	$(call say,CXX,$@) $(CART_$*) -O1 -o $@ $<
 
@@ -143,11 +154,11 @@ $(W)/gophe%: $(wildcard tests/workloads/gopher/*) | $(W)
 ORACLES := $(patsubst tests/oracles/%.c,$(O)/tests/oracles/%,$(wildcard tests/oracles/*.c))
 
 fuzz-programs: $(patsubst %.c,$(O)/%,$(wildcard tests/fuzz/*.c)) $(O)/tests/fuzz/arm64_code \
-	$(addprefix $(W)/,job-bfd job-lld job-fp job-debugframe job-32 library.so python-shared gopher)
+	$(addprefix $(W)/,job-bfd job-lld job-fp job-debugframe job-32 library.so python-shared gopher $(NAMES_WORKLOADS))
 
 # What the arm64 guest runs, from a cross build.
 ARM64_PROGRAMS := $(O)/ctrprof $(addprefix $(W)/,work waits tick unusual $(addprefix job-,$(shell seq 101 111) bfd lld noid) \
-	$(addprefix stacks-,plain fp lld mold signed) library.so gopher)
+	$(addprefix stacks-,plain fp lld mold signed headerless) library.so gopher $(NAMES_WORKLOADS))
 arm64-programs: $(ARM64_PROGRAMS)
 
 # What the roots of other Debian releases build and run.

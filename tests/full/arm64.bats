@@ -30,6 +30,17 @@ setup_file() {
 	assert_share 95 ';runtime\.goexit;.*;runtime\.systemstack;' ';runtime\.systemstack;.*runtime\.gcDrain' 5
 }
 
+@test "a Go program's inlined calls have their lines" {
+	check_go_lines "$W/gopher"
+}
+
+@test "a file with no section headers has its PLT stubs named" {
+	image headerless "$W/stacks-headerless"
+	profile_run headerless stacks-headerless 300 in_plt
+	sample_until 2 'pthread_getconcurrency@plt' profile_run headerless stacks-headerless 1000 in_plt
+	assert_share 100 "${MAIN}[^;]*;pthread_getconcurrency@plt" 'pthread_getconcurrency@plt' 2
+}
+
 @test "busybox, which has no unwind data, is followed by its instructions" {
 	profile_start busybox folded
 	container_run busybox busybox awk 'BEGIN { for (i = 0; i < 30000; i++) n += length(i "x") }'

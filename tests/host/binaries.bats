@@ -82,3 +82,20 @@ setup_file() {
 	container_remove again
 	assert_some "^$(group_of again);job-112;_start;.*;leaf_112[; ]" 500
 }
+
+# bats test_tags=full
+@test "with no section headers, a build id still finds the debug file, and Go and Python have their frames" {
+	local file
+
+	split_job bare
+	cp "$W/gopher" /usr/bin/python3.11 "$SCRATCH/"
+	for file in bare.bin gopher python3.11; do
+		llvm-objcopy --strip-sections "$SCRATCH/$file"
+	done
+	check_go_lines "$SCRATCH/gopher"
+	printf '%s\n' 'import time' 'def spin(): sum(range(9999))' 'while time.process_time() < 0.3: spin()' >"$SCRATCH/spin.py"
+	image headerless "$SCRATCH/spin.py:/spin.py" "$SCRATCH/bare.bin:/bare" "$SCRATCH/bare.debug:/usr/lib/debug/$ID_PATH" "$SCRATCH/python3.11:/usr/bin/python3.11"
+	BASE=/ profile_run headerless sh -c '/bare 100; /usr/bin/python3.11 -I /spin.py'
+	assert_some ';bare;.*;main;outer;leaf_bare[; ]' 50
+	assert_some ';python3\.11;.*;spin \(spin\.py\)_\[j\]' 50
+}

@@ -64,6 +64,113 @@ assert_job_named() {
 	assert_some ";leaf_indir \(job\.c:$(grep -n 'SPIN(ROUND)' "$ROOT/tests/workloads/job.c" | cut -d : -f 1)\) " 200
 }
 
+@test "a separate debug file may be compressed with zstd, for the static build too" {
+	split_job zstd
+	objcopy --compress-debug-sections=zstd "$SCRATCH/zstd.debug"
+	readelf --section-details "$SCRATCH/zstd.debug" 2>/dev/null | grep -q ZSTD
+	image zstd "$SCRATCH/zstd.debug:/usr/lib/debug/$ID_PATH"
+	CTRPROF=$ROOT/build/static/ctrprof run_job zstd --lines
+	assert_some ";leaf_zstd \(job\.c:$(line_of job.c 'SPIN(ROUND)')\) " 200
+}
+
+# split_inlined NAME COMPILER [OPTION...]: builds NAME and NAME.dwo in $SCRATCH/units, which it records as /src.
+split_inlined() {
+	mkdir -p "$SCRATCH/units"
+	(
+		cd "$SCRATCH/units" || exit
+		"${@:2}" -O2 -g -gsplit-dwarf "-fdebug-prefix-map=$PWD=/src" -c -o "$1.o" "$ROOT/tests/workloads/inlined.c"
+		"$2" -o "$1" "$1.o"
+	)
+}
+
+@test "split DWARF is found where it was written, beside the binary, in a package and in --debug-dir" {
+	local build units=$SCRATCH/units
+
+	split_inlined written clang -gdwarf-4
+	split_inlined beside clang -gdwarf-5 -ffunction-sections
+	split_inlined packed4 gcc -gdwarf-4
+	split_inlined packed5 clang -gdwarf-5
+	split_inlined given gcc -gdwarf-5
+	clang -gdwarf-5 -gsplit-dwarf -c -o "$units/other.o" "$ROOT/tests/workloads/job.c"
+	(cd "$units" && dwp -o packed4.dwp written.dwo packed4.dwo && llvm-dwp -o packed5.dwp other.dwo packed5.dwo)
+	# Its skeleton is in a separate debug file.
+	objcopy --only-keep-debug "$units/packed4" "$units/packed4.debug"
+	objcopy --strip-all --add-gnu-debuglink="$units/packed4.debug" "$units/packed4"
+	install -D "$units/given.dwo" "$SCRATCH/given/given.dwo"
+	image found "$units"/{written,beside{,.dwo},packed4{,.dwp,.debug},packed5{,.dwp},given} "$units/written.dwo:/src/written.dwo" \
+		"$units/packed5.dwp:/bin/given.dwp" "$units/other.dwo:/bin/given.dwo" # of other builds
+	profile_start found folded --lines --debug-dir "$SCRATCH/given"
+	run_and_stay found 'written 100; beside 100; packed4 100; packed5 100; given 100'
+	profile_stop
+	container_remove found
+	for build in written beside packed4 packed5 given; do
+		assert_inlined ";$build;"
+	done
+	[[ $(<"$LOG") != *warning* ]] || fail "$(<"$LOG")"
+}
+
+@test "a missing .dwo costs lines and gives a warning, and neither another container's nor the host's is used" {
+	local units=$SCRATCH/units
+
+	split_inlined listed clang -gdwarf-4 -fsplit-dwarf-inlining
+	image owner "$W"/inlined-split5{,.dwo}
+	image lacking "$W/inlined-split5" "$units/listed"
+	# The host has it where the binary says, which is outside any debug directory.
+	readelf --debug-dump=info "$W/inlined-split5" | grep -q "Contents of the .debug_info.dwo"
+	profile_start missing folded --lines --debug-dir "$SCRATCH/owner/work"
+	run_and_stay owner 'inlined-split5 100'
+	run_and_stay lacking 'inlined-split5 100; listed 100'
+	profile_stop
+	container_remove owner
+	container_remove lacking
+	assert_inlined "^$(group_of owner);inlined-split5;"
+	assert_some "^$(group_of lacking);inlined-split5;.*;main;ingest;store[; ]" 50
+	assert_none 'inlined\.c' "^$(group_of lacking);inlined-split5;"
+	assert_logged "/bin/inlined-split5 lacks lines and inlined calls: its split DWARF was not found"
+	assert_logged "inlined-split5.dwo"
+	# This skeleton lists its inlined calls itself.
+	assert_inlined ';listed;'
+}
+
+# bats test_tags=full
+@test "Rust's split debuginfo gives inlined calls, packed or not" {
+	local form
+
+	for form in packed unpacked; do
+		rustc -O -g -C "split-debuginfo=$form" -o "$SCRATCH/crab-$form" "$ROOT/tests/workloads/crab.rs"
+	done
+	image rust "$SCRATCH"/crab-{packed{,.dwp},unpacked} "$SCRATCH"/crab-unpacked*.dwo
+	profile_start rust folded --lines
+	run_and_stay rust 'crab-packed 200; crab-unpacked 200'
+	profile_stop
+	container_remove rust
+	for form in packed unpacked; do
+		assert_some ";crab-$form;.*;crab::main \(crab\.rs:$(line_of crab.rs '.price()')\);.*;crab::shop::größe \(crab\.rs:[0-9]+\)" 100
+		assert_some ";crab-$form;.*;core::ops::function::FnOnce::call_once \(function\.rs:[0-9]+\)_\[i\];crab::main " 100
+	done
+	[[ $(<"$LOG") != *warning* ]] || fail "$(<"$LOG")"
+}
+
+@test "a later Go keeps its inlined calls if its fields only move, and otherwise gets a warning" {
+	local change
+
+	for change in moved unknown; do
+		cp "$W/gopher-pie" "$SCRATCH/$change"
+		python3 "$ROOT/tests/lib/later_go.py" $change "$SCRATCH/$change"
+	done
+	check_go_lines "$SCRATCH/moved"
+
+	# Go checks its own magic number, so a C program has the unknown one.
+	printf '\xf2\xff\xff\xff\0\0\1\10%064d' 0 >"$SCRATCH/table"
+	objcopy --add-section .gopclntab="$SCRATCH/table" "$W/job-101" "$SCRATCH/magic"
+	image later "$SCRATCH"/{unknown,magic}
+	profile_run later sh -c 'unknown 200; magic 50'
+	assert_some ';unknown;runtime\.goexit;runtime\.main;main\.main;' 20
+	assert_none '_\[i\]' ';unknown;runtime\.goexit;'
+	assert_logged "/bin/unknown lacks inlined calls and their lines: its Go tables have an unknown layout"
+	assert_logged "/bin/magic may lack names and complete stacks: its Go tables have an unknown layout"
+}
+
 @test "--host-root says where the node's debug files are" {
 	split_job onnode
 	install -D "$SCRATCH/onnode.debug" "$SCRATCH/node/usr/lib/debug/$ID_PATH"
@@ -182,13 +289,13 @@ serves() {
 	done
 }
 
-@test "Rust names lose their hashes in both manglings, and --full-names keeps everything" {
+@test "Rust names lose their hashes and keep their umlauts in both manglings, and --full-names keeps everything" {
 	image crabs "$W"/crab-{legacy,v0} "$W/cart-gcc5"
 	profile_start crabs folded
 	container_run crabs sh -c 'crab-legacy 300; crab-v0 300'
 	profile_stop
-	assert_some ';crab-legacy;_start;.*;crab::main;crab::shop::Cart<T>::price[; ]' 50
-	assert_some ';crab-v0;_start;.*;crab::main;<crab::shop::Cart<u64>>::price[; ]' 50
+	assert_some ';crab-legacy;_start;.*;crab::main;crab::shop::Cart<T>::price;crab::shop::größe[; ]' 50
+	assert_some ';crab-v0;_start;.*;crab::main;<crab::shop::Cart<u64>>::price;crab::shop::größe[; ]' 50
 
 	image full "$W/crab-legacy" "$W/cart-gcc5"
 	profile_start full folded --full-names

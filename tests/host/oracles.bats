@@ -81,3 +81,61 @@ compare_names() {
 		compare_names 1000 "$W/cart-$build"
 	done
 }
+
+# compare_split COMPILER [OPTION...]: llvm-symbolizer 14 misses inlined calls in split units, so it
+# gets a build of the same code that is not split.
+compare_split() {
+	local sources=("$ROOT"/src/base/{buffer,intern,map,mem,text}.c) options=(-O2 -g -D_GNU_SOURCE -fPIC -iquote "$ROOT/src")
+
+	cd "$(mktemp -d -p "$SCRATCH")" || return
+	"$@" "${options[@]}" -shared -o whole "${sources[@]}"
+	"$@" "${options[@]}" -gsplit-dwarf -c "${sources[@]}"
+	"$1" -shared -o split ./*.o
+	compare_names 1000 split - whole
+	# No packer here takes gcc's DWARF 5.
+	[[ $* != "gcc -gdwarf-5"* ]] || return 0
+	if [[ $2 == -gdwarf-4 ]]; then dwp -o split.dwp ./*.dwo; else llvm-dwp -o split.dwp ./*.dwo; fi
+	rm ./*.dwo
+	compare_names 1000 split - whole
+}
+
+# bats test_tags=full
+@test "they agree for split DWARF from gcc and clang, in DWARF 4 and 5, loose and packed" {
+	local compiler
+
+	for compiler in gcc clang; do
+		compare_split $compiler -gdwarf-4
+		compare_split $compiler -gdwarf-5
+		compare_split $compiler -gdwarf-4 -ffunction-sections -gz
+		compare_split $compiler -gdwarf-5 -ffunction-sections -fdebug-types-section
+	done
+}
+
+# code_addresses FILE SECTION STEP
+code_addresses() {
+	local size start
+
+	read -r size start < <(objdump -h "$1" | awk -v name="$2" '$2 == name { print $3, $4 }') || return 0
+	seq $((16#$start)) "$3" $((16#$start + 16#$size - 1)) | xargs printf '%x\n'
+}
+
+@test "a file has the same names without its section headers, for each linker and hash table" {
+	local file option
+
+	for option in -Wl,--hash-style=sysv -fuse-ld={gold,lld,mold} -Wl,-z,ibtplt -no-pie; do
+		gcc -O2 -s -rdynamic "$option" -o "$SCRATCH/linked$option" "$ROOT/tests/workloads/job.c"
+	done
+	for file in "$SCRATCH"/linked-* $LIB/{libc.so.6,libstdc++.so.6}; do
+		llvm-objcopy --strip-sections "$file" "$SCRATCH/headerless"
+		{
+			code_addresses "$file" .text $(($(stat -Lc %s "$file") / 4000 + 1))
+			code_addresses "$file" .plt 8
+			code_addresses "$file" .plt.sec 8
+			[[ $file != $LIB/* ]] || code_addresses "$file" .plt.got 8
+		} >"$SCRATCH/addresses"
+		"$ORACLES/names" "$file" <"$SCRATCH/addresses" >"$SCRATCH/with"
+		"$ORACLES/names" "$SCRATCH/headerless" <"$SCRATCH/addresses" | diff "$SCRATCH/with" -
+		grep -q @plt "$SCRATCH/with"
+		grep -qE '^(outer|malloc|std::.*)\s' "$SCRATCH/with"
+	done
+}

@@ -354,6 +354,23 @@ line_of() {
 	grep -nF -m 1 -- "$2" "$ROOT/tests/workloads/$1" | cut -d : -f 1
 }
 
+# assert_inlined WITHIN: the samples in inlined.c's hot loop have both inlined calls, and every line.
+assert_inlined() {
+	local name frames=""
+
+	for name in store checksum mix; do
+		frames+=";$name \(inlined\.c:$(line_of inlined.c "in $name */")\)"
+		[[ $name == store ]] || frames+='_\[i\]'
+	done
+	assert_share 90 "${frames}[; ]" "$1.*;store[; ]" 50
+}
+
+# run_and_stay NAME SCRIPT: the container outlives its script, as a service would. Remove it afterwards.
+run_and_stay() {
+	container_start "$1" sh -ec "$2; : >/done; exec busybox sleep 9999"
+	eventually test -e "$SCRATCH/$1/upper/done"
+}
+
 # check_go_lines BINARY: the Go workload's inlined call has its own line, and its caller the call's.
 check_go_lines() {
 	local name=go$RANDOM

@@ -11,9 +11,15 @@ mod shop {
     impl<T> Cart<T> {
         #[inline(never)]
         pub fn price(&self) {
-            for _ in 0..500_000 {
-                unsafe { std::arch::asm!("") }
-            }
+            größe();
+            unsafe { std::arch::asm!("") } // so that the call is no jump
+        }
+    }
+
+    #[inline(never)]
+    fn größe() {
+        for _ in 0..500_000 {
+            unsafe { std::arch::asm!("") }
         }
     }
 }
