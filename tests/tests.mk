@@ -163,7 +163,7 @@ arm64-programs: $(ARM64_PROGRAMS)
 
 # What the roots of other Debian releases build and run.
 RELEASE_PROGRAMS := $(O)/ctrprof \
-	$(addprefix $(W)/,work waits tick stacks-plain $(addprefix job-,$(shell seq 101 110) bfd))
+	$(addprefix $(W)/,work waits tick unusual stacks-plain $(addprefix inlined-,plain split4 split5) $(addprefix job-,$(shell seq 101 110) bfd))
 release-programs: $(RELEASE_PROGRAMS)
 
 test-programs: fuzz-programs $(O)/ctrprof $(O)/static/ctrprof $(UNIT_TESTS) $(ORACLES) $(WORKLOADS)

@@ -146,22 +146,24 @@ const GElf_Phdr *elf_file_segment_of_type(const struct elf_file *file, uint32_t 
 	return NULL;
 }
 
-/* libelf unpacks zstd only from 0.189. This leaves the section as elf_compress() would. */
+/* libelf unpacks zstd only from 0.189, and if built so. This leaves the section as elf_compress()
+ * would. */
 static bool unpack_zstd(struct elf_section *section, const GElf_Chdr *packed)
 {
 	size_t header_size = section->is_64_bit ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr);
-	Elf_Data *data = elf_getdata(section->scn, NULL);
+	Elf_Data *raw = elf_rawdata(section->scn, NULL), *data = elf_getdata(section->scn, NULL);
 	scoped_free void *bytes = mem_resize(NULL, 1, MAX(packed->ch_size, 1));
 	GElf_Shdr header = section->header;
 
 	header.sh_flags &= ~SHF_COMPRESSED;
 	header.sh_size = packed->ch_size;
-	if (ZSTD_decompress(bytes, packed->ch_size, (char *)data->d_buf + header_size,
+	if (!raw ||
+	    ZSTD_decompress(bytes, packed->ch_size, (char *)data->d_buf + header_size,
 			    data->d_size - header_size) != packed->ch_size ||
 	    !gelf_update_shdr(section->scn, &header))
 		return false;
-	data->d_buf = section->unpacked = take_ptr(bytes);
-	data->d_size = packed->ch_size;
+	data->d_buf = raw->d_buf = section->unpacked = take_ptr(bytes);
+	data->d_size = raw->d_size = packed->ch_size;
 	data->d_type = ELF_T_BYTE;
 	return true;
 }
@@ -175,9 +177,8 @@ static bool unpack(struct elf_section *section)
 		return true;
 	if (packed.ch_size > MAX_DECOMPRESSED)
 		return false;
-	if (packed.ch_type == ELFCOMPRESS_ZSTD)
-		return unpack_zstd(section, &packed);
-	return elf_compress(section->scn, 0, 0) >= 0;
+	return elf_compress(section->scn, 0, 0) >= 0 ||
+	       (packed.ch_type == ELFCOMPRESS_ZSTD && unpack_zstd(section, &packed));
 }
 
 struct cursor elf_section_bytes(const struct elf_section *section)

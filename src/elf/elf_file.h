@@ -22,7 +22,7 @@ struct elf_file {
 	struct cursor bytes;
 	VEC(GElf_Phdr) segments;
 	VEC(struct elf_section) sections; /* by index */
-	void *owned;			  /* the memory behind `bytes`, if it is not a mapping */
+	void *owned;			  /* the memory behind `elf`, if it is not a mapping */
 	int fd;				  /* borrowed */
 	/* If its sections were put together in memory, as they are for a file that has none: */
 	bool is_assembled;

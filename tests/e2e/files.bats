@@ -83,18 +83,8 @@ all_fates_run() {
 	assert_none 'gone\+0x'
 }
 
-@test "zstd, split DWARF and a file with no section headers give their names" {
-	local build
-
-	objcopy --compress-debug-sections=zstd "$W/inlined-plain" "$SCRATCH/inlined-zstd"
-	readelf --section-details "$SCRATCH/inlined-zstd" | grep -q ZSTD
-	image forms "$SCRATCH/inlined-zstd" "$W"/inlined-{split4,split5}{,.dwo} "$W/inlined-headerless"
-	profile_start forms folded --lines
-	run_and_stay forms 'inlined-zstd 100; inlined-split4 100; inlined-split5 100; inlined-headerless 100'
-	profile_stop
-	container_remove forms
-	for build in zstd split4 split5; do
-		assert_inlined ";inlined-$build;"
-	done
-	assert_some ';inlined-headerl;_start;.*;main;ingest;store[; ]' 50
+@test "a file with no section headers has its exported names" {
+	image headerless "$W/inlined-headerless:/bin/app"
+	profile_run headerless app 100
+	assert_some "${MAIN}ingest;store[; ]" 50
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What only the arm64 guest can show. It runs tests/e2e's stacks, files and waits too.
+# What only the arm64 guest can show. It runs tests/e2e's stacks, files, DWARF and waits too.
 
 load ../lib/helpers.sh
 load ../lib/python.sh
