@@ -458,6 +458,9 @@ enum debug_state debug_files_lookup_split(struct debug_files *debug, const struc
 	enum debug_state state =
 		find(debug, file, &(struct target){ ROLE_SPLIT, *unit }, process, false, &split);
 
+	/* A job's last samples may be the first in some unit. */
+	if (split && debug->options.roots)
+		roots_renew(debug->options.roots, process);
 	*found = split ? split->binary : NULL;
 	return state;
 }

@@ -9,6 +9,7 @@
 #include "container/process.h"
 
 #define HOLD_TIME (1 * SECOND)
+#define RENEWAL_TIME (HOLD_TIME / 4)
 #define MAX_HOLDS 256
 #define MAX_HOLDS_IN_REQUEST 24
 /* How many other processes' roots are tried, in the container and then elsewhere. */
@@ -122,6 +123,16 @@ void roots_hold(struct roots *roots, const struct process_ref *process)
 			       .job = { .type = &hold_job, .priority = JOB_URGENT } };
 	vec_push(&roots->holds, hold);
 	sandbox_submit(roots->sandbox, &hold->job, process->owner);
+}
+
+void roots_renew(struct roots *roots, const struct process_ref *process)
+{
+	uint64_t fresh = clock_now() + HOLD_TIME - RENEWAL_TIME;
+
+	for (size_t i = roots->holds.count; i-- && roots->holds.items[i]->expiry > fresh;)
+		if (roots->holds.items[i]->process.owner == process->owner)
+			return;
+	roots_hold(roots, process);
 }
 
 void roots_need(struct roots *roots, const struct process_ref *process)

@@ -29,6 +29,9 @@ void roots_destroy(struct roots *roots);
 /* The process has just executed a program. */
 void roots_hold(struct roots *roots, const struct process_ref *process);
 
+/* The process's later samples may need more files. Its root is held in case it ends meanwhile. */
+void roots_renew(struct roots *roots, const struct process_ref *process);
+
 /* A sample of the process is waiting: its container's holds must last until that is done. */
 void roots_need(struct roots *roots, const struct process_ref *process);
 
