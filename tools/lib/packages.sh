@@ -18,6 +18,15 @@ need_root() {
 	((EUID == 0)) || die "this starts containers and loads BPF: run it with sudo"
 }
 
+# note_our_packages DIRECTORY, has_our_packages DIRECTORY: a root is fetched again when those lists change.
+note_our_packages() {
+	echo "${BUILD_PACKAGES[*]} ${CONTAINER_PACKAGES[*]}" >"$1/fetched"
+}
+
+has_our_packages() {
+	grep -qsxF "${BUILD_PACKAGES[*]} ${CONTAINER_PACKAGES[*]}" "$1/fetched"
+}
+
 install_packages() {
 	local package missing=()
 
