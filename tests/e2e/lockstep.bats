@@ -41,16 +41,17 @@ check_cycle() {
 	assert_sampled_percent 20 "$3" "$(samples ';main;on_tick[; ]')" "$(samples "$CYCLE")"
 }
 
-# bats test_tags=core
 @test "a cycle as long as the sampling period gets its true shares" {
 	check_cycle 1000 1000 8
 }
 
+# bats test_tags=full
 @test "so does one of half or twice that length" {
 	check_cycle 1000 500 8
 	check_cycle 1000 2000 8
 }
 
+# bats test_tags=full
 @test "so does one that a recorder counts while its daemon is dead" {
 	local daemon
 

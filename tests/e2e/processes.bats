@@ -44,6 +44,7 @@ setup_file() {
 	assert_none 'job-102\+|;job-102;.*before'
 }
 
+# bats test_tags=full
 @test "identical files in different images share a table, and a full pool evicts without truncating stacks" {
 	local n
 

@@ -19,6 +19,7 @@ teardown_file() {
 }
 
 # There are some 3,000 a second, of which under 990 are unwound. So the estimates rest on over 7,000 waits.
+# bats test_tags=full
 @test "waits that are too frequent to unwind add up to what the program measured itself" {
 	local long short
 

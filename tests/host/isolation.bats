@@ -138,6 +138,7 @@ teardown_file() {
 	assert_no_opens "$secrets"
 }
 
+# bats test_tags=full
 @test "very large perf maps cost their own container its names, which is counted, and the neighbour none" {
 	image heavy "$W/jit"
 	image light "$W/jit"
@@ -203,6 +204,7 @@ has_recovered() {
 	done
 }
 
+# bats test_tags=full
 @test "debug files that are too large for ctrprof's memory limit cause no kill, and their programs keep names" {
 	local n sizes=([1]=70 70 70 300)
 

@@ -144,6 +144,7 @@ was_asked() {
 	[[ -e $SCRATCH/app/upper/tmp/.java_pid1 ]]
 }
 
+# bats test_tags=full
 @test "a JVM is not asked with --no-jvm-attach, nor by a recorder or a server without --jvm-attach, and a missing flag is named" {
 	start_app "${JAVA[@]}" Chains 600
 	sample_app folded 700 --jvm-attach --no-jvm-attach

@@ -222,6 +222,7 @@ serves() {
 }
 
 # debuginfod cannot be told to listen on loopback alone, so it gets a network that has nothing else.
+# bats test_tags=full
 @test "debuginfod gives names, live and for a recording, and one that hangs costs no sample and only the time limit" {
 	local url=http://127.0.0.1:8002
 

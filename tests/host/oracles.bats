@@ -18,8 +18,8 @@ setup_file() {
 	report "$(awk '{ n += $2; u += $4 } END { print n " addresses, " u " unsupported" }' <<<"$output")"
 }
 
-@test "with perl's unwind data hidden, the analysis of its instructions agrees with it" {
-	compare_analysis /usr/bin/perl
+@test "with libdw's unwind data hidden, the analysis of its instructions agrees with it" {
+	compare_analysis $LIB/libdw.so.1
 }
 
 is_stopped() {

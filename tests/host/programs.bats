@@ -43,6 +43,7 @@ setup_file() {
 	need 100 ';main;ngx_master_process_cycle;.*;ngx_http_core_run_phases;'
 }
 
+# bats test_tags=full
 @test "threaded xz is 99.5% complete" {
 	measure xz sh -c 'xz -T2 --block-size=1M -c /usr/bin/python3.11 >/dev/null'
 	check_complete 99.5 ';xz;'

@@ -21,6 +21,7 @@ need_newest() {
 	check_layout /usr/bin/python3.11 /usr/include/python3.11
 }
 
+# bats test_tags=full
 @test "3.11 with a shared libpython: a thread without the GIL, forked workers, and code whose address is reused" {
 	check_threads_and_forks "$W/python-shared"
 }

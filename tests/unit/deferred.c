@@ -158,7 +158,7 @@ TEST(a_copied_stack_is_unwound_as_the_c_library_does)
 
 TEST(so_it_is_when_the_pool_holds_only_some_of_its_tables)
 {
-	check_through_libc(32 * KIB, MAX_STACK_PAGES);
+	check_through_libc(48 * KIB, MAX_STACK_PAGES);
 }
 
 TEST(a_waiting_threads_stack_is_read_by_a_helper)

@@ -58,7 +58,8 @@ struct rule arch_go_rule(int32_t depth, bool switched, unsigned int word)
 	for (unsigned int i = 0; i < SAVED_REGS; i++)
 		if (saved_reg(i) != REG_14)
 			rule.saved.words[i] = SAVED_LOST;
-	rule.saved.words[SAVED_FP] = word != 8 ? SAVED_LOST : depth ? -2 : SAVED_SAME;
+	if (word == 8)
+		rule.saved.words[SAVED_FP] = depth ? -2 : SAVED_SAME;
 	rule.cfa_reg = switched ? REG_BP : REG_SP;
 	return rule;
 }
