@@ -11,6 +11,7 @@
 #include "elf/inspect.h"
 
 #define MAX_VDSO_SIZE (64 * KIB)
+#define SEARCHED_TAIL (4 * MIB)
 
 /* ---- In the opener ---- */
 
@@ -25,6 +26,16 @@ static bool same_inode(const struct inode_key *wanted, const struct inode_key *k
 {
 	return wanted->ino && wanted->ino == key->ino && wanted->dev == key->dev &&
 	       (!wanted->generation || wanted->generation == key->generation);
+}
+
+/* patchelf, which conda, Nix and Python's wheels use, moves a file's notes to its end. */
+static bool ends_with_build_id(int fd, const struct build_id *id)
+{
+	off_t size = lseek(fd, 0, SEEK_END), from = MAX(size - (off_t)SEARCHED_TAIL, 0);
+	scoped_free char *tail = mem_resize(NULL, 1, SEARCHED_TAIL);
+	ssize_t got = pread(fd, tail, SEARCHED_TAIL, from);
+
+	return got > 0 && memmem(tail, got, id->bytes, id->size);
 }
 
 /*
@@ -44,8 +55,9 @@ static enum proof prove(const struct attempt *attempt, int fd, const struct file
 	if ((!id->size && !attempt->first_page) || pread(fd, page, sizeof(page), 0) <= 0)
 		return PROOF_NONE;
 	if (id->size)
-		return memmem(page, sizeof(page), id->bytes, id->size) ? PROOF_BUILD_ID
-								       : PROOF_NONE;
+		return memmem(page, sizeof(page), id->bytes, id->size) || ends_with_build_id(fd, id)
+			       ? PROOF_BUILD_ID
+			       : PROOF_NONE;
 	if (memcmp(page, attempt->first_page, sizeof(page)) != 0)
 		return PROOF_NONE;
 	return mapping->inode.ino == probe->opened.ino ? PROOF_SAME_INODE : PROOF_FIRST_PAGE;
