@@ -21,6 +21,31 @@ static __always_inline bool look_up_generated(__u64 key, struct rule *rule)
 	return set && generated_find(set, key, rule);
 }
 
+/* Returns an enum landing. */
+__noinline int read_landing(__u64 address)
+{
+	struct code_words code;
+
+	read_code_words(address, &code);
+	return unwind_landing(&code);
+}
+
+#define LOWEST_CODE (1ULL << 16)
+#define HIGHEST_CODE (1ULL << 56)
+
+__noinline int may_return_to(__u64 address)
+{
+	__u64 before = 0;
+
+	if (address >= LOWEST_CODE && address < HIGHEST_CODE)
+		unwind_read(NULL, address - sizeof(before), &before);
+	return ends_with_call(before);
+}
+
+#define walk_may_return_to(w, word) may_return_to(word)
+
+#include "bpf/unwind/frame_pointer.h"
+
 /* Returns whether it has set the walk's rule. */
 __noinline int find_generated_rule(void)
 {
@@ -34,14 +59,6 @@ __noinline int find_generated_rule(void)
 	if (look_up_generated(generated_process_key(w->process), &w->rule))
 		return true;
 	read_code_words(w->state.pc, &s->head.code);
-	return look_up_generated(generated_key(w->process, w->state.pc, &s->head.code), &w->rule);
-}
-
-/* Returns an enum landing. */
-__noinline int read_landing(__u64 address)
-{
-	struct code_words code;
-
-	read_code_words(address, &code);
-	return unwind_landing(&code);
+	return look_up_generated(generated_key(w->process, w->state.pc, &s->head.code), &w->rule) ||
+	       walk_try_frame_pointer(w);
 }

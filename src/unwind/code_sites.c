@@ -190,21 +190,36 @@ static void destroy_site(void *value)
 	free(site);
 }
 
+static uint64_t key_of_address(const struct deferred_sample *sample, uint64_t pc)
+{
+	return id_mix(sample->record.walk.process, pc);
+}
+
+void code_sites_recall(struct code_sites *sites, const struct deferred_sample *sample, uint64_t pc,
+		       struct code_words *code)
+{
+	const struct site *site = map_get(&sites->by_key, key_of_address(sample, pc));
+
+	if (pc == sample->code_address && sample->record.code.after)
+		*code = sample->record.code;
+	else
+		*code = site ? site->code : (struct code_words){};
+}
+
 enum lookup code_sites_read(struct code_sites *sites, const struct deferred_sample *sample,
 			    uint64_t pc, struct waiter *waiter, struct code_words *code)
 {
-	uint64_t key = id_mix(sample->record.walk.process, pc);
+	uint64_t key = key_of_address(sample, pc);
 	struct site *site = map_get(&sites->by_key, key);
 
-	*code = sample->record.code;
-	if (pc == sample->code_address && code->after)
+	code_sites_recall(sites, sample, pc, code);
+	if (code->after)
 		return LOOKUP_FOUND;
-	if (!site)
-		submit(site = create_site(sites, key, sample, pc), &words_job);
-	*code = site->code;
-	if (job_is_pending(&site->job))
-		return waiter_wait(waiter, &site->waiters);
-	return code->after ? LOOKUP_FOUND : LOOKUP_FAILED;
+	if (!site) {
+		site = create_site(sites, key, sample, pc);
+		submit(site, &words_job);
+	}
+	return job_is_pending(&site->job) ? waiter_wait(waiter, &site->waiters) : LOOKUP_FAILED;
 }
 
 enum lookup code_sites_find_rule(struct code_sites *sites, const struct deferred_sample *sample,

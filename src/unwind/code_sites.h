@@ -20,6 +20,10 @@ enum lookup code_sites_read(struct code_sites *sites, const struct deferred_samp
 enum lookup code_sites_find_rule(struct code_sites *sites, const struct deferred_sample *sample,
 				 uint64_t pc, struct waiter *waiter, struct rule *rule);
 
+/* As code_sites_read(), but it gives zeros rather than ask a helper. */
+void code_sites_recall(struct code_sites *sites, const struct deferred_sample *sample, uint64_t pc,
+		       struct code_words *code);
+
 /* The rule for all of a process's generated code, if it was given one. */
 bool code_sites_find_process_rule(struct code_sites *sites, uint64_t process, struct rule *rule);
 void code_sites_set_process_rule(struct code_sites *sites, uint64_t process, struct rule rule);

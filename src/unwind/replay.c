@@ -13,8 +13,9 @@ struct replay {
 	const struct deferred_options *options;
 	struct deferred_sample *sample;
 	struct moment moment;
-	struct waiter *waiter; /* NULL on the last try */
-	struct file *file;     /* behind walk.vma; NULL for anonymous memory */
+	struct waiter *waiter;	      /* NULL on the last try */
+	struct file *file;	      /* behind walk.vma; NULL for anonymous memory */
+	mapping_pointer_vec mappings; /* all of the process's, once they are needed */
 	enum replay_state state;
 };
 
@@ -122,6 +123,14 @@ static bool must_wait(struct replay *replay, enum lookup lookup)
 	if (lookup == LOOKUP_PENDING && replay->waiter)
 		replay->state = REPLAY_WAITING;
 	return replay->state;
+}
+
+/* False if it must wait. The list stays empty if the process is not known. */
+static bool list_mappings(struct replay *replay)
+{
+	replay->mappings.count = 0;
+	return !must_wait(replay, address_spaces_list(replay->options->spaces, &replay->moment,
+						      replay->waiter, &replay->mappings));
 }
 
 static enum walk_status meet_file(struct replay *replay)
@@ -234,6 +243,19 @@ static void walk_add_frame(struct walk *w, __u64 object, __u64 position)
 
 /* ---- Code ---- */
 
+/* BPF reads the code before the address. Here that would take a helper for each word. */
+static bool walk_may_return_to(struct walk *w, __u64 word)
+{
+	vec_for_each(mapping, &replay_of(w)->mappings)
+		if (word >= (*mapping)->start && word < (*mapping)->end)
+			return true;
+	return false;
+}
+
+#include "bpf/unwind/step.h"
+
+#include "bpf/unwind/frame_pointer.h"
+
 static bool keeps_frame_pointers(const mapping_pointer_vec *mappings)
 {
 	vec_for_each(mapping, mappings) {
@@ -249,32 +271,36 @@ static bool walk_find_generated_rule(struct walk *w)
 {
 	struct replay *replay = replay_of(w);
 	struct code_sites *sites = replay->options->sites;
-	scoped_vec mapping_pointer_vec mappings = {};
 
 	if (code_sites_find_process_rule(sites, w->process, &w->rule))
 		return true;
-	if (must_wait(replay, address_spaces_list(replay->options->spaces, &replay->moment,
-						  replay->waiter, &mappings)))
-		return false;
-	w->rule = (struct rule){ .kind = keeps_frame_pointers(&mappings) ? RULE_FRAME_POINTER
-									 : RULE_NONE };
-	if (w->rule.kind == RULE_FRAME_POINTER) {
-		code_sites_set_process_rule(sites, w->process, w->rule);
-		return true;
+	if (!replay->mappings.count) {
+		if (!list_mappings(replay))
+			return false;
+		w->rule = (struct rule){ .kind = RULE_FRAME_POINTER };
+		if (keeps_frame_pointers(&replay->mappings)) {
+			code_sites_set_process_rule(sites, w->process, w->rule);
+			return true;
+		}
 	}
+	if (replay->mappings.count && walk_try_frame_pointer(w))
+		return true;
+	w->rule = (struct rule){ .kind = RULE_NONE };
 	return !must_wait(replay, code_sites_find_rule(sites, replay->sample, w->state.pc,
 						       replay->waiter, &w->rule));
 }
 
-#include "bpf/unwind/step.h"
-
+/* A stack of generated code is not worth a helper's reading for each of its frames. */
 static enum landing walk_landing(struct walk *w)
 {
 	struct replay *replay = replay_of(w);
+	struct code_sites *sites = replay->options->sites;
 	struct code_words code;
 
-	if (must_wait(replay, code_sites_read(replay->options->sites, replay->sample, w->state.pc,
-					      replay->waiter, &code)))
+	if (!replay->file || !replay->file->binary)
+		code_sites_recall(sites, replay->sample, w->state.pc, &code);
+	else if (must_wait(replay, code_sites_read(sites, replay->sample, w->state.pc,
+						   replay->waiter, &code)))
 		return LANDING_PENDING;
 	return unwind_landing(&code);
 }
@@ -311,14 +337,11 @@ static void walk_run_native(struct walk *w)
 static void walk_search_runtime(struct walk *w, enum runtime_style style)
 {
 	struct replay *replay = replay_of(w);
-	scoped_vec mapping_pointer_vec mappings = {};
 	scoped_vec u64_vec addresses = {};
 
-	if (w->status != TRUNCATED_NO_ROW ||
-	    must_wait(replay, address_spaces_list(replay->options->spaces, &replay->moment,
-						  replay->waiter, &mappings)))
+	if (w->status != TRUNCATED_NO_ROW || !list_mappings(replay))
 		return;
-	vec_for_each(mapping, &mappings) {
+	vec_for_each(mapping, &replay->mappings) {
 		const struct runtime *runtime = runtime_by_id(runtime_owning((*mapping)->path));
 
 		if (runtime && runtime->interpreter)
@@ -370,6 +393,7 @@ enum replay_state replay_sample(const struct deferred_options *options,
 	if (replay.walk.status == WALK_DEFERRED)
 		replay.walk.status = WALK_MORE;
 	run_unwinders(&replay);
+	free(replay.mappings.items);
 	record->walk = replay.walk;
 	return replay.state;
 }
