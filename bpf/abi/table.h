@@ -10,6 +10,9 @@
 #define POOL_PAGE_SHIFT 10
 #define POOL_PAGE_WORDS (1U << POOL_PAGE_SHIFT)
 
+/* Rows that are inferred from instructions have chunks of their own, made only when sampled. */
+#define OFFSET_IN_GAP (1ULL << 60)
+
 enum rule_kind {
 	RULE_NONE,	       /* no unwind data, and the instructions did not give a rule */
 	RULE_UNSUPPORTED,      /* unwind data that no other kind expresses */
@@ -21,6 +24,7 @@ enum rule_kind {
 	RULE_PLT,	       /* as RULE_CFA, and a word more from byte `operand` of each 16 */
 	RULE_SIGNAL,	    /* a signal frame; in a 32-bit one, cfa_offset leads to the saved sp */
 	RULE_FRAME_POINTER, /* the code of a runtime that is known to keep frame pointers */
+	RULE_GAP,	    /* no unwind data: look the offset up again with OFFSET_IN_GAP */
 	RULE_GO_SYSTEM,	    /* runtime.systemstack before Go 1.21 */
 	RULE_GO_CGO,	    /* runtime.asmcgocall before Go 1.21 */
 };

@@ -71,6 +71,8 @@ static __always_inline enum chunk_kind walk_find_rule(struct walk *w, __u64 offs
 	enum chunk_kind kind =
 		cached->tag == tag ? CHUNK_ROWS : cache_rule(w->vma.file, offset, tag);
 
+	if (kind == CHUNK_ROWS && cached->rule.kind == RULE_GAP)
+		kind = cache_rule(w->vma.file, offset | OFFSET_IN_GAP, tag);
 	w->rule = cached->rule;
 	return kind;
 }

@@ -183,6 +183,16 @@ void gaps_deinit(struct gaps *gaps)
 	map_deinit(&gaps->never_returning);
 }
 
+static void add_code_rows(struct gaps *gaps, struct gap code, struct rows *rows)
+{
+	if (!gaps->infers) {
+		rows_add(rows, code.start, rule_of_kind(RULE_GAP));
+		return;
+	}
+	gaps->flow = gaps->flow ?: flow_create(&gaps->source);
+	flow_add_rows(gaps->flow, code.start, code.end, rows);
+}
+
 void gaps_add_rows(struct gaps *gaps, uint64_t start, uint64_t end, struct rows *rows)
 {
 	if (rows->start > MARGIN)
@@ -197,11 +207,9 @@ void gaps_add_rows(struct gaps *gaps, uint64_t start, uint64_t end, struct rows 
 		rows_add(rows, start, rule_of_kind(RULE_NONE));
 		if (part.end <= rows->start || start >= rows->end)
 			continue;
-		if (section && elf_section_is_plt(section)) {
+		if (section && elf_section_is_plt(section))
 			arch_add_stub_rows(section, gaps->source.word, rows);
-		} else if (gap_at(gaps, start).end) {
-			gaps->flow = gaps->flow ?: flow_create(&gaps->source);
-			flow_add_rows(gaps->flow, start, part.end, rows);
-		}
+		else if (gap_at(gaps, start).end)
+			add_code_rows(gaps, part, rows);
 	}
 }

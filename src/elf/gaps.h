@@ -18,6 +18,7 @@ struct gaps {
 	const struct elf_file *file;
 	const struct cfi *cfi;
 	const struct go_table *go;
+	bool infers;	 /* unless this is set, what could be analysed gets RULE_GAP */
 	struct gap last; /* that code was read from */
 	struct flow *flow;
 	struct map never_returning; /* imports, by the addresses of their stubs and slots */

@@ -71,10 +71,12 @@ static void add_segment_rows(struct object *object, struct gaps *gaps, const GEl
 
 		function = cfi_function_from(cfi, at);
 		if (go_table_covers(&object->go, at)) {
-			go_add_rows(&object->go, rows);
+			if (!gaps->infers)
+				go_add_rows(&object->go, rows);
 			next = object->go.end;
 		} else if (function && function->start <= at) {
-			cfi_add_rows(cfi, function, rows);
+			if (!gaps->infers)
+				cfi_add_rows(cfi, function, rows);
 			next = function->end;
 		} else {
 			if (function)
@@ -90,11 +92,13 @@ static void add_segment_rows(struct object *object, struct gaps *gaps, const GEl
 void object_rows(struct object *object, uint64_t chunk, struct buffer *out)
 {
 	const struct elf_file *file = &object->files[OBJECT_MAIN];
-	uint64_t first = chunk << CHUNK_SHIFT, limit = first + (1UL << CHUNK_SHIFT);
+	uint64_t first = chunk << CHUNK_SHIFT & ~OFFSET_IN_GAP,
+		 limit = first + (1UL << CHUNK_SHIFT);
 	scoped_vec struct rows rows = {};
 	scoped_gaps gaps;
 
 	gaps_init(&gaps, file, object_cfi(object), &object->go);
+	gaps.infers = chunk << CHUNK_SHIFT & OFFSET_IN_GAP;
 	vec_for_each(segment, &file->segments) {
 		uint64_t start = MAX(first, segment->p_offset);
 		uint64_t end = MIN(limit, segment->p_offset + segment->p_filesz);

@@ -257,9 +257,9 @@ static enum chunk_kind link_without_rows(struct unwind_tables *tables, struct ch
 	return kind;
 }
 
-enum chunk_kind unwind_tables_find(struct unwind_tables *tables, const struct file *file,
-				   uint64_t offset, uint64_t owner, struct waiter *waiter,
-				   struct rule *rule)
+static enum chunk_kind find_rule(struct unwind_tables *tables, const struct file *file,
+				 uint64_t offset, uint64_t owner, struct waiter *waiter,
+				 struct rule *rule)
 {
 	struct table *table = file->binary ? get_or_create_table(tables, file->binary) : NULL;
 	struct chunk_key key = { file->id, offset >> CHUNK_SHIFT };
@@ -287,6 +287,17 @@ enum chunk_kind unwind_tables_find(struct unwind_tables *tables, const struct fi
 	if (links_add(&tables->links, key, &chunk->words, owner))
 		preload(table, file, owner);
 	return CHUNK_ROWS;
+}
+
+enum chunk_kind unwind_tables_find(struct unwind_tables *tables, const struct file *file,
+				   uint64_t offset, uint64_t owner, struct waiter *waiter,
+				   struct rule *rule)
+{
+	enum chunk_kind kind = find_rule(tables, file, offset, owner, waiter, rule);
+
+	if (kind == CHUNK_ROWS && rule->kind == RULE_GAP)
+		kind = find_rule(tables, file, offset | OFFSET_IN_GAP, owner, waiter, rule);
+	return kind;
 }
 
 void unwind_tables_link_text(struct unwind_tables *tables, const struct file *file, uint64_t owner)

@@ -20,8 +20,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	struct object *object = object_create((int[OBJECT_FILES]){ fd, -1, -1 }, &info.go);
 
-	object_rows(object, 0, &rows);
-	assert(answer_rows_are_sound(rows.items, rows.count));
+	for (uint64_t offset = 0; offset <= OFFSET_IN_GAP; offset += OFFSET_IN_GAP) {
+		buffer_clear(&rows);
+		object_rows(object, offset >> CHUNK_SHIFT, &rows);
+		assert(answer_rows_are_sound(rows.items, rows.count));
+	}
 	symtab_add_file(&symtab, &object->files[OBJECT_MAIN]);
 	symtab_finish(&symtab);
 	plt_add_symbols(&symtab, &object->files[OBJECT_MAIN]);

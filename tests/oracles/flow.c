@@ -135,9 +135,7 @@ int main(int argc, char **argv)
 			       theirs.cfa_offset, ours.kind, ours.cfa_reg, ours.cfa_offset, text);
 	}
 	printf("%zu instructions, %zu answered, %zu wrong\n", all, answered, wrong);
-	object_destroy(real.object);
-	object_destroy(hidden.object);
-	free(real.packed.items);
-	free(hidden.packed.items);
+	rule_reader_deinit(&real);
+	rule_reader_deinit(&hidden);
 	return 0;
 }

@@ -139,8 +139,7 @@ static bool check_file(const char *path)
 	printf("%s: %zu addresses, %zu unsupported, %zu wrong\n", path, check.checked,
 	       check.unsupported, check.wrong);
 	dwarf_cfi_end(cfi);
-	object_destroy(check.reader.object);
-	free(check.reader.packed.items);
+	rule_reader_deinit(&check.reader);
 	return check.checked && !check.wrong && check.unsupported * 100 < check.checked;
 }
 
