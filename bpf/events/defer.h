@@ -115,7 +115,7 @@ __noinline int load_spilled(__u32 r)
 	return 0;
 }
 
-static __always_inline void stamp_deferred(struct sample *s, __u64 task)
+static __always_inline void stamp_deferred(struct sample *s, __u32 scratch, __u64 task)
 {
 	struct deferred_record *head = &s->head;
 
@@ -124,7 +124,7 @@ static __always_inline void stamp_deferred(struct sample *s, __u64 task)
 	head->tid = visible_pid(task);
 	read_birth((void *)task, &head->birth);
 	head->headers[0].page = head->headers[1].page = 0;
-	read_text(BPF_CORE_READ((struct task_struct *)task, mm), &head->text);
+	read_text(scratch, (__u64)BPF_CORE_READ((struct task_struct *)task, mm));
 	head->cpu = bpf_get_smp_processor_id();
 	head->time = bpf_ktime_get_ns();
 }
@@ -162,7 +162,7 @@ __noinline int send_deferred(void)
 
 	if (!s)
 		return false;
-	stamp_deferred(s, bpf_get_current_task());
+	stamp_deferred(s, SCRATCH_CURRENT, bpf_get_current_task());
 
 	struct deferred_record *head = &s->head;
 	__u64 is_light = !!charge_copies(0);

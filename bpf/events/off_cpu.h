@@ -298,7 +298,7 @@ static __always_inline bool report_blocked(struct sample *s, struct seq_file *ou
 		if (read_code_vma(SCRATCH_SWEEP, unwind_position(&head->walk.state)))
 			head->walk.vma = s->found_vma;
 	}
-	stamp_deferred(s, address_of(task));
+	stamp_deferred(s, SCRATCH_SWEEP, address_of(task));
 	head->weight = head->code.before = head->code.after = 0;
 	head->waiter = (struct waiter_id){ address_of(task), began };
 	return !bpf_seq_write(out, head, sizeof(*head) + frames_size(s));

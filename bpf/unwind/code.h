@@ -33,16 +33,11 @@ __noinline int read_landing(__u64 address)
 #define LOWEST_CODE (1ULL << 16)
 #define HIGHEST_CODE (1ULL << 56)
 
-__noinline int may_return_to(__u64 address)
+static __always_inline bool walk_may_return_to(struct walk *w, __u64 word)
 {
-	__u64 before = 0;
-
-	if (address >= LOWEST_CODE && address < HIGHEST_CODE)
-		unwind_read(NULL, address - sizeof(before), &before);
-	return ends_with_call(before);
+	return word >= LOWEST_CODE && word < HIGHEST_CODE &&
+	       read_landing(word) == LANDING_AFTER_CALL;
 }
-
-#define walk_may_return_to(w, word) may_return_to(word)
 
 #include "bpf/unwind/frame_pointer.h"
 

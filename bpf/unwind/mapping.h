@@ -34,39 +34,14 @@ __noinline int is_start_of_file(__u64 mm, __u64 address, __u64 file)
 	       file_id(BPF_CORE_READ(vma, vm_file)) == file;
 }
 
-/* The program's code as one mapping. Its file is that of its data, which is never moved. */
-static __always_inline void read_text(struct mm_struct *mm, struct vma *text)
+static __always_inline void find_runtime(struct vma *vma)
 {
-	struct vm_area_struct *data = find_vma(mm, BPF_CORE_READ(mm, start_data));
-	struct file *file = BPF_CORE_READ(data, vm_file);
+	__u64 key = vma->file;
+	struct runtime_file *runtime =
+		runtime_styles ? bpf_map_lookup_elem(&runtime_files, &key) : NULL;
 
-	text->start = BPF_CORE_READ(mm, start_code);
-	text->end = BPF_CORE_READ(mm, end_code);
-	text->offset = OFFSET_OF_MOVED_TEXT;
-	text->file = file ? file_id(file) : 0;
-}
-
-/* For a mapping of no linked file. If the program has moved its code there, says which it is. */
-static __always_inline void find_moved_text(struct sample *s, __u64 address)
-{
-	struct mm_struct *mm = (void *)s->mm;
-	struct vma *text = &s->head.text;
-
-	if (address < BPF_CORE_READ(mm, start_code) || address >= BPF_CORE_READ(mm, end_code))
-		return;
-	read_text(mm, text);
-
-	struct chunk *place =
-		bpf_map_lookup_elem(&chunks, &(struct chunk_key){ text->file, CHUNK_OF_TEXT });
-
-	if (!text->file || text->file == s->found_vma.file ||
-	    (place && address - text->start >= place->rows))
-		return;
-	s->found_vma = *text;
-	if (place) {
-		s->found_vma.offset = place->rules;
-		s->found_vma.end = text->start + place->rows;
-	}
+	vma->runtime = runtime ? runtime->runtime : 0;
+	vma->style = runtime ? runtime->style : 0;
 }
 
 /* Fills in the sample's found_vma. False if `address` is in no executable mapping. */
@@ -99,16 +74,50 @@ __noinline int read_code_vma(__u32 scratch, __u64 address)
 		out->file = out->start >> 32 ? FILE_VDSO : FILE_VDSO32;
 	else
 		out->file = 0;
-	if (!is_linked)
-		find_moved_text(s, address);
-
-	__u64 key = out->file;
-	struct runtime_file *runtime =
-		runtime_styles ? bpf_map_lookup_elem(&runtime_files, &key) : NULL;
-
-	out->runtime = runtime ? runtime->runtime : 0;
-	out->style = runtime ? runtime->style : 0;
+	s->found_is_linked = is_linked;
+	find_runtime(out);
 	return true;
+}
+
+/* Fills in the sample's `text`. The program's file is that of its data, which is never moved. */
+__noinline int read_text(__u32 scratch, __u64 address_space)
+{
+	struct mm_struct *mm = (void *)address_space;
+	struct vm_area_struct *data = find_vma(mm, BPF_CORE_READ(mm, start_data));
+	struct file *file = BPF_CORE_READ(data, vm_file);
+	struct sample *s = sample_at(scratch);
+
+	if (!s)
+		return 0;
+	s->head.text.start = BPF_CORE_READ(mm, start_code);
+	s->head.text.end = BPF_CORE_READ(mm, end_code);
+	s->head.text.offset = OFFSET_OF_MOVED_TEXT;
+	s->head.text.file = file ? file_id(file) : 0;
+	return 0;
+}
+
+/* Replaces found_vma, which is of no linked file, if the program has moved its own code there. */
+static __always_inline void find_moved_text(struct sample *s, __u64 address)
+{
+	struct mm_struct *mm = (void *)s->mm;
+	struct vma *text = &s->head.text;
+
+	if (address >= BPF_CORE_READ(mm, end_code) || address < BPF_CORE_READ(mm, start_code))
+		return;
+	read_text(SCRATCH_CURRENT, s->mm);
+
+	struct chunk *place =
+		bpf_map_lookup_elem(&chunks, &(struct chunk_key){ text->file, CHUNK_OF_TEXT });
+
+	if (!text->file || text->file == s->found_vma.file ||
+	    (place && address - text->start >= place->rows))
+		return;
+	s->found_vma = *text;
+	if (place) {
+		s->found_vma.offset = place->rules;
+		s->found_vma.end = text->start + place->rows;
+	}
+	find_runtime(&s->found_vma);
 }
 
 /* Puts the mapping of `address` in the walk. A stack goes back and forth among a few. */
@@ -127,6 +136,8 @@ __noinline int locate_cached(__u64 address)
 	}
 	if (!read_code_vma(SCRATCH_CURRENT, address))
 		return false;
+	if (!s->found_is_linked)
+		find_moved_text(s, address);
 	s->head.walk.vma = s->recent[s->recent_count++ & (RECENT_VMAS - 1)] = s->found_vma;
 	return true;
 }

@@ -52,6 +52,7 @@ struct sample {
 	__u64 window_at; /* the user memory in `window`; 0 for none */
 	__u64 window[WINDOW_WORDS];
 	__u32 recent_count;
+	__u32 found_is_linked; /* found_vma is of a file that has a name */
 	/* These outlive the sample. */
 	struct rate_limit rate_limit;
 	__u64 turned_down, queued_unselected[QUEUED_REMEMBERED];
