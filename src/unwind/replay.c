@@ -244,7 +244,7 @@ static void walk_add_frame(struct walk *w, __u64 object, __u64 position)
 /* ---- Code ---- */
 
 /* BPF reads the code before the address. Here that would take a helper for each word. */
-static bool walk_may_return_to(struct walk *w, __u64 word)
+shared_inline bool walk_may_return_to(struct walk *w, __u64 word)
 {
 	vec_for_each(mapping, &replay_of(w)->mappings)
 		if (word >= (*mapping)->start && word < (*mapping)->end)

@@ -93,8 +93,7 @@ TEST(a_register_after_an_expression_has_the_offset_from_before_it)
 
 	assert_int_equal(rule_at(&reader, start + 1).cfa_offset, 536);
 	assert_int_equal(rule_at(&reader, start + 2).cfa_offset, 56);
-	object_destroy(reader.object);
-	free(reader.packed.items);
+	rule_reader_deinit(&reader);
 }
 
 TEST(rows_that_could_lead_a_search_astray_are_refused)
