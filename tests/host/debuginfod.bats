@@ -248,7 +248,7 @@ stop_origin() {
 
 		mkdir home/.debuginfod_client_cache
 		fetch "$FRONT/files/none"
-		fails "had no symbols" "$FRONT"
+		fails "is stripped" "$FRONT"
 		assert_requests 2
 		echo 0 >home/.debuginfod_client_cache/cache_miss_s
 		succeeds "$FRONT"

@@ -51,7 +51,8 @@ check_chains() {
 	report "${1##*/}: $(samples "$known") of $(samples ';spin \(|^[^(]*$') chains right"
 	assert_share 99 "$FROM_ENTRY$(frames '<module>' chains until_done all_in_turn)($known)" ';spin \(|^[^(]*$' "$(samples_needed 99.8 99)"
 	assert_share 99.5 "$FROM_ENTRY$(frames '<module>')" '\[j\]'
-	assert_none '_PyEval_EvalFrame|python[0-9.so]*\+0x' '\[j\]'
+	# The third field is the thread's entry, which has no name in a stripped interpreter.
+	assert_none '_PyEval_EvalFrame|^([^;]*;){3}.*python[0-9.so]*\+0x' '\[j\]'
 
 	OUT=${OUT%folded}lines
 	assert_share 99 ";spin \\(chains.py:($(lines_marked hot))\\)" ';spin \('
