@@ -28,7 +28,7 @@ static bool same_inode(const struct inode_key *wanted, const struct inode_key *k
 	       (!wanted->generation || wanted->generation == key->generation);
 }
 
-/* patchelf, which conda, Nix and Python's wheels use, moves a file's notes to its end. */
+/* patchelf, which conda and Nix use, moves a file's notes to its end. */
 static bool ends_with_build_id(int fd, const struct build_id *id)
 {
 	off_t size = lseek(fd, 0, SEEK_END), from = MAX(size - (off_t)SEARCHED_TAIL, 0);
