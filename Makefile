@@ -50,10 +50,10 @@ OBJECTS := $(SOURCES:%.c=$(O)/%.o)
 STATIC_SOURCES := $(shell grep -lw STATIC $(SOURCES))
 STATIC_OBJECTS := $(STATIC_SOURCES:%.c=$(O)/static/%.o) $(filter-out $(STATIC_SOURCES:%.c=$(O)/%.o),$(OBJECTS))
 # The sampler, and one object for each runtime.
-RUNTIME_OBJECTS := $(patsubst %.h,$(O)/%.o,$(wildcard bpf/runtimes/*.h))
+RUNTIME_OBJECTS := $(patsubst %.h,$(O)/%.o,$(subst /step.h,.h,$(wildcard bpf/runtimes/*.h bpf/runtimes/*/step.h)))
 BPF_OBJECTS := $(O)/bpf/sampler.bpf.o $(RUNTIME_OBJECTS:.o=.bpf.o)
 SKELETON := $(O)/gen/sampler.skel.h
-BPF_SOURCES := $(sort $(wildcard bpf/*/*.[ch] bpf/*/*/*.h vmlinux/*.h vmlinux/*/*.h) src/runtimes/table.c)
+BPF_SOURCES := $(sort $(wildcard bpf/*/*.[ch] bpf/*/*/*.h bpf/*/*/*/*.h vmlinux/*.h vmlinux/*/*.h) src/runtimes/table.c)
 
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -87,6 +87,10 @@ $(O)/bpf/sampler.bpf.o: bpf/events/sampler.bpf.c
 $(O)/bpf/runtimes/%.bpf.o: bpf/runtimes/%.h
 	$(Q)mkdir -p $(@D)
 	$(call say,BPF,$<) $(CLANG) $(BPF_CFLAGS) -DRUNTIME_FILE='"$<"' -MMD -MP -c -o $@ bpf/unwind/list.bpf.c
+
+$(O)/bpf/runtimes/%.bpf.o: bpf/runtimes/%/step.h
+	$(Q)mkdir -p $(@D)
+	$(call say,BPF,$<) $(CLANG) $(BPF_CFLAGS) -DRUNTIME_FILE='"$<"' -MMD -MP -c -o $@ bpf/unwind/on_stack.bpf.c
 
 # Linking drops the DWARF and keeps the BTF.
 $(BPF_OBJECTS:.bpf.o=.o): %.o: %.bpf.o

@@ -73,7 +73,7 @@ INLINED_split4 := -gdwarf-4 -gsplit-dwarf
 INLINED_split5 := -gdwarf-5 -gsplit-dwarf
 NAMES_WORKLOADS := $(addprefix inlined-,plain split4 split5 headerless)
 
-WORKLOADS := $(addprefix $(W)/,$(NAMES_WORKLOADS) work waits tick jit deep unusual seal deny scheduler.bpf.o stalling_fs python-shared Chains.class hostile library.so library-stripped.so \
+WORKLOADS := $(addprefix $(W)/,$(NAMES_WORKLOADS) work waits tick jit deep unusual seal deny scheduler.bpf.o stalling_fs python-shared Chains.class Shop.class libshop.so hostile library.so library-stripped.so \
 	$(addprefix job-,$(JOB_VARIANTS) $(shell seq 101 150)) \
 	$(addprefix stacks-,plain fp lld mold 32 musl) $(addprefix cart-,gcc4 gcc5 clang4 clang5) \
 	crab-legacy crab-v0 gopher gopher-pie gopher-cgo gopher-cgopie gopher-debug)
@@ -142,8 +142,14 @@ $(W)/crab-%: tests/workloads/crab.rs | $(W)
 $(W)/python-shared: tests/workloads/python-shared.c | $(W)
 	$(call say,CC,$@) $(CC) -O2 -o $@ $< -lpython3.11
 
-$(W)/Chains.class: tests/workloads/scripts/Chains.java | $(W)
-	$(call say,JAVAC,$@) javac -Xlint:all -Werror --release 17 -d $(W) $<
+JDK := /usr/lib/jvm/java-17-openjdk-amd64
+JNI_HEADERS := -isystem $(JDK)/include -isystem $(JDK)/include/linux
+
+$(W)/libshop.so: tests/workloads/shop.c | $(W)
+	$(call say,CC,$@) $(CC) -O2 -fno-optimize-sibling-calls -shared -fPIC $(JNI_HEADERS) -o $@ $<
+
+$(W)/%.class: tests/workloads/scripts/%.java | $(W)
+	$(call say,JAVAC,$@) $(JDK)/bin/javac -Xlint:all -Werror -encoding UTF-8 --release 8 -d $(W) $<
 
 GO ?= go
 $(W)/gophe%: $(wildcard tests/workloads/gopher/*) | $(W)
@@ -185,7 +191,7 @@ $(O)/tidy/%: % $(filter %.h,$(C_FILES)) $(wildcard .clang-tidy */.clang-tidy) $(
 	$(Q)mkdir -p $(@D)
 	$(call say,TIDY,$<) clang-tidy --quiet $< -- -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=50000 \
 		$(if $(findstring /arm64,$<),-DTARGET_arm64) \
-		$(if $(filter bpf/%,$<),$(BPF_CFLAGS) -DRUNTIME_FILE='"$(firstword $(wildcard bpf/runtimes/*.h))"',$(if $(filter tests/workloads/%,$<),-D_GNU_SOURCE -isystem /usr/include/fuse3,$(OUR_CFLAGS) -isystem /usr/include/python3.11))
+		$(if $(filter bpf/%,$<),$(BPF_CFLAGS) -DRUNTIME_FILE='"$(firstword $(wildcard bpf/runtimes/*.h))"',$(if $(filter tests/workloads/%,$<),-D_GNU_SOURCE -isystem /usr/include/fuse3 $(JNI_HEADERS),$(OUR_CFLAGS) -isystem /usr/include/python3.11))
 	$(Q)touch $@
 
 lint: $(TIDIED)

@@ -28,7 +28,10 @@ struct generated_set {
 	} ways[GENERATED_WAYS];
 };
 
-/* For the one rule of a process whose generated code all keeps frame pointers. */
+/*
+ * For the rule of a whole process, which it gets once userspace has looked for its runtime:
+ * RULE_FRAME_POINTER if all its generated code keeps them, else RULE_GAP.
+ */
 shared_inline __u64 generated_process_key(__u64 process)
 {
 	return id_mix(process, 0);

@@ -91,13 +91,19 @@ struct code_record {
 	__u64 file; /* the runtime's */
 	__u32 first_line;
 	__u16 name_size, source_size, lines_size;
-	__u8 name_width, source_width, runtime, version;
+	__u8 name_width, source_width; /* of a character; 0 for UTF-8 */
+	__u8 runtime, version;
 	__u8 bytes[2 * MAX_CODE_NAME + MAX_CODE_LINES];
 };
 
 shared_inline __u64 code_record_bytes(const struct code_record *record)
 {
 	return (__u64)record->name_size + record->source_size + record->lines_size;
+}
+
+shared_inline __u64 code_record_size(const struct code_record *record)
+{
+	return __builtin_offsetof(struct code_record, bytes) + code_record_bytes(record);
 }
 
 /* A process was seen in generated code. */

@@ -12,7 +12,7 @@ enum runtime_style {
 };
 
 #define MAX_CODE_SEGMENTS 4
-#define RUNTIME_LAYOUT_WORDS 16
+#define RUNTIME_LAYOUT_WORDS 32
 
 struct code_segment {
 	__u64 start, end; /* in the file */
@@ -22,9 +22,10 @@ struct code_segment {
 /* What a file's bytes say of the runtime in it. */
 struct runtime_file {
 	__u32 runtime; /* 0 for none */
-	__u32 style;
+	__u32 style;   /* 0 until its unwinder is loaded */
 	__u32 version;
-	__u32 is_supported; /* this version's layout is known */
+	__u16 is_supported;  /* this version's layout is known... */
+	__u16 needs_process; /* ...or may be, once it is read from a process that runs the file */
 	struct code_segment segments[MAX_CODE_SEGMENTS];
 	__u64 layout[RUNTIME_LAYOUT_WORDS]; /* only the runtime's own code reads this */
 };
@@ -70,3 +71,40 @@ struct list_walk {
 	__u32 with_lines;
 	__u64 state[LIST_STATE_WORDS]; /* only the runtime's own code reads this */
 };
+
+/* As much of a frame's registers as a RUNTIME_ON_STACK runtime needs. */
+struct frame_regs {
+	__u64 pc, sp, fp;
+};
+
+#define STACK_STATE_WORDS 256
+
+/* One turn of such a runtime. */
+struct stack_walk {
+	struct runtime_file runtime;
+	__u64 file, globals, process;
+	__u64 salt; /* for the keys of memos: it changes with the process and the epoch */
+	struct frame_regs at;
+	__u32 is_interrupted; /* the frame stopped at at.pc, and the walk has all its registers */
+	__u32 with_lines;
+	__u32 status; /* an enum walk_status: how the walk goes on after the turn */
+	__u32 steps;
+	__u32 is_late; /* the thread has run on, so only what never changes is as it was */
+	__u32 missed_stack; /* in this step, a word of the stack could not be read */
+	__u32 missed_memory; /* other memory could not, though userspace might page it in */
+	__u32 is_unsent;    /* the ring buffer had no room for a function's names */
+	__u64 state[STACK_STATE_WORDS]; /* only the runtime's own code reads this; it is kept */
+};
+
+/* A frame that took many reads to work out. `more` is the runtime's to define. */
+struct memo {
+	__u64 object, position, more;
+};
+
+/* CPUs share these without a lock. The check covers the memo, so a torn one is missed. */
+struct memo_slot {
+	__u64 check;
+	struct memo memo;
+};
+
+#define MEMO_SLOTS 16384

@@ -19,7 +19,7 @@ enum frame_kind {
 	FRAME_INTERPRETED, /* the id of a code record, and a position in that code */
 };
 
-/* Marks among the interpreted frames. */
+/* Marks among the interpreted frames. Those before the first mark lie among the native ones. */
 #define OBJECT_LIST 1	   /* one runtime's frames follow; the position has the runtime's id */
 #define OBJECT_ANCHOR 2	   /* the frames before it run in the native frame at this frame_sp() */
 #define OBJECT_TRUNCATED 3 /* the runtime's outer frames are missing */
@@ -87,5 +87,8 @@ enum walk_status {
 	TRUNCATED_NO_FILE,     /* a mapped file could not be opened or parsed */
 	TRUNCATED_WOKE,	       /* a wait that ended while userspace read its stack */
 	TRUNCATED_UNSAMPLED,   /* a long wait of a thread that switches too often to unwind each */
+	TRUNCATED_PROCESS,     /* deferred, and the runtime's process could not be read any more */
+	TRUNCATED_RUNTIME,     /* a runtime's frame that leads to no caller */
+	TRUNCATED_SUSPENDED,   /* a runtime has put the outer frames away, where they were not found */
 	WALK_STATUSES,
 };

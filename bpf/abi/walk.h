@@ -61,13 +61,12 @@ struct walk {
 	__u32 stop_with; /* unless 0, one more frame is taken and the walk ends with this status */
 	__u32 next;	 /* an enum unwinder */
 	__u32 depth;	 /* user frames so far */
-	__u32 depth_at_turn; /* that, when a runtime last got its turn */
 	__u32 turns;
 	__u32 styles;	/* the runtime styles that are worth looking for */
 	__u32 declined; /* the runtime did not know the frame at state.pc */
 	__u32 met_jit;
 	__u32 lacks_generated_rule; /* that is why it was deferred */
-	__u32 runtime_count, unused;
+	__u32 runtime_count;
 	__u32 walked_lists;			/* bit i: the frames of runtimes[i] were added */
 	struct vma runtimes[MAX_WALK_RUNTIMES]; /* a mapping of each runtime that was met */
 	struct return_probes probes;

@@ -51,7 +51,9 @@ __noinline int find_generated_rule(void)
 
 	struct walk *w = &s->head.walk;
 
-	if (look_up_generated(generated_process_key(w->process), &w->rule))
+	if (!look_up_generated(generated_process_key(w->process), &w->rule))
+		return false;
+	if (w->rule.kind != RULE_GAP)
 		return true;
 	read_code_words(w->state.pc, &s->head.code);
 	return look_up_generated(generated_key(w->process, w->state.pc, &s->head.code), &w->rule) ||

@@ -35,10 +35,7 @@ shared_inline __u32 runtime_of_style(const struct walk *w, enum runtime_style st
 
 shared_inline __u32 dispatch_on_stack(struct walk *w)
 {
-	if (w->next == UNWINDER_RUNTIME) {
-		w->declined = w->depth == w->depth_at_turn;
-		w->next = UNWINDER_NATIVE;
-	}
+	w->next = UNWINDER_NATIVE;
 	walk_run_native(w);
 	if (w->status != WALK_MORE)
 		return NO_RUNTIME;
@@ -47,7 +44,6 @@ shared_inline __u32 dispatch_on_stack(struct walk *w)
 
 	__u32 runtime = runtime_of_style(w, RUNTIME_ON_STACK, 0);
 
-	w->depth_at_turn = w->depth;
 	if (runtime == NO_RUNTIME) {
 		w->styles &= ~RUNTIME_ON_STACK;
 		w->next = UNWINDER_NATIVE;
@@ -55,6 +51,8 @@ shared_inline __u32 dispatch_on_stack(struct walk *w)
 	} else if (w->turns++ == MAX_STACK_TURNS) {
 		w->status = TRUNCATED_DEPTH;
 		return NO_RUNTIME;
+	} else {
+		w->declined = true; /* until it has taken a step */
 	}
 	return runtime;
 }

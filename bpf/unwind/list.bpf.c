@@ -1,12 +1,8 @@
 /*
  * The program that appends a runtime's own frames to the native ones. It is compiled once for each
- * file in bpf/runtimes, whose name is in RUNTIME_FILE.
- *
- * Each is an object of its own, so that it is verified only where its runtime runs. It shares the
- * sampler's maps, has no globals, and reads none of the kernel's structures.
+ * bpf/runtimes/NAME.h, whose name is in RUNTIME_FILE.
  */
-#include "bpf/unwind/frames.h"
-#include "bpf/unwind/ring.h"
+#include "bpf/unwind/runtime_program.h"
 
 #include RUNTIME_FILE
 
@@ -64,19 +60,10 @@ __noinline int send_code(void)
 	if (!s || !record)
 		return false;
 
-	__u64 mark = id_mix(s->list.next.object, s->phase.epoch);
-
-	if (was_sent(mark))
+	if (code_was_sent(s, s->list.next.object))
 		return true;
-
-	__u64 size = list_describe(&s->list, NULL, record);
-
-	record->context = s->head.context;
-	record->pid = s->head.key.pid;
-	if (size > sizeof(*record) || bpf_ringbuf_output(&ring, record, size, lazy_wakeup()))
-		return false;
-	mark_sent(mark);
-	return true;
+	list_describe(&s->list, NULL, record);
+	return send_code_record(s, record);
 }
 
 __noinline int take_step(void)
@@ -117,6 +104,7 @@ static __always_inline int walk_list(void)
 	if (!runtime)
 		return 0;
 	s->list.runtime = *runtime;
+	s->list.with_lines = s->with_lines;
 	if (!list_begin(&s->list, &s->head.walk, &s->runtime_vma) || !enter_thread())
 		return 0;
 	s->step = STEP_SKIP;
@@ -127,15 +115,4 @@ static __always_inline int walk_list(void)
 	return 0;
 }
 
-/* A tail call reaches only a program of its caller's type. */
-SEC("perf_event")
-int for_samples(void *context)
-{
-	return walk_list();
-}
-
-SEC("tp_btf/sched_switch")
-int for_waits(void *context)
-{
-	return walk_list();
-}
+DEFINE_RUNTIME_PROGRAMS(walk_list)

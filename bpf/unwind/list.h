@@ -65,8 +65,8 @@ shared_inline __u32 list_copy(struct code_record *record, const void *source, __
 	return size;
 }
 
-/* Describes the function of the last frame. Returns the record's size. */
-shared_inline __u64 list_describe(struct list_walk *w, const void *source,
+/* Describes the function of the last frame. */
+shared_inline void list_describe(struct list_walk *w, const void *source,
 				  struct code_record *record)
 {
 	record->type = RECORD_CODE;
@@ -87,5 +87,4 @@ shared_inline __u64 list_describe(struct list_walk *w, const void *source,
 	if (w->with_lines)
 		runtime_find_lines(w, source);
 	record->lines_size = list_copy(record, source, size, &w->lines, MAX_CODE_LINES);
-	return __builtin_offsetof(struct code_record, bytes) + size + record->lines_size;
 }

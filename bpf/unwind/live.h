@@ -109,7 +109,7 @@ __noinline int next_runtime(void)
 	if (i >= MAX_WALK_RUNTIMES)
 		return 0;
 	s->runtime_vma = s->head.walk.runtimes[i];
-	s->list.with_lines = config.lines;
+	s->with_lines = config.lines;
 	return (int)s->runtime_vma.runtime;
 }
 

@@ -95,12 +95,13 @@ shared_inline enum walk_status native_step(struct walk *w)
 	if (kind == CHUNK_ABSENT)
 		return WALK_DEFERRED;
 	if (kind == CHUNK_JIT) {
-		if ((w->styles & RUNTIME_ON_STACK) && !w->declined && !w->stop_with) {
+		if ((w->styles & RUNTIME_ON_STACK) && !w->declined && !w->stop_with &&
+		    !w->state.narrow) {
 			w->next = UNWINDER_RUNTIME;
 			return WALK_MORE;
 		}
 		w->met_jit = true;
-		w->lacks_generated_rule = !walk_find_generated_rule(w);
+		w->lacks_generated_rule = !w->stop_with && !walk_find_generated_rule(w);
 		if (w->lacks_generated_rule)
 			return WALK_DEFERRED;
 		object = w->process;

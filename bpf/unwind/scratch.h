@@ -46,7 +46,8 @@ struct sample {
 	struct list_walk list;
 	struct runtime_search search;
 	struct queue_walk queue;
-	__u32 step; /* the last enum step_result of a list */
+	__u32 step; /* the last enum step_result of a runtime */
+	__u32 with_lines;
 	union phase phase;
 	__u64 mm;
 	__u64 window_at; /* the user memory in `window`; 0 for none */

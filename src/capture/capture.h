@@ -5,6 +5,7 @@
 #include "kernel/sampler.h"
 #include "profile/selector.h"
 #include "profile/source.h"
+#include "runtimes/jit.h"
 
 /* What it points to must outlive the capture. */
 struct capture_options {
@@ -16,7 +17,7 @@ struct capture_options {
 	unsigned int frequency;
 	struct pinning pinning;
 	bool threads, pids, lines;
-	bool jvm_attach;
+	enum attaching attaching;
 	bool for_table; /* profiles list idle containers too, and have CPU limits and run queues */
 	bool list_all;
 };

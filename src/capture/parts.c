@@ -77,7 +77,7 @@ static void create_symbolizing(struct parts *parts, const struct capture_options
 		.contexts = parts->contexts,
 		.roots = parts->roots,
 		.cache = parts->native.cache,
-		.may_attach = options->jvm_attach,
+		.attaching = options->attaching,
 	});
 	parts->symbolizer = symbolizer_create(&(struct symbolizer_options){
 		.native = parts->native,

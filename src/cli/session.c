@@ -44,6 +44,16 @@ int session_catch_signals(struct error *err)
 	return ends[0];
 }
 
+static enum attaching attaching_for(const struct options *options, enum purpose purpose)
+{
+	if (options->no_jvm_attach)
+		return ATTACH_NEVER;
+	if (options->jvm_attach)
+		return ATTACH_ALWAYS;
+	return purpose != FOR_SERVICE && !selector_is_empty(&options->selector) ? ATTACH_IF_UNKNOWN
+										: ATTACH_NEVER;
+}
+
 int session_start(struct session *session, struct options *options, enum purpose purpose,
 		  const struct pinning *pinning, struct error *err)
 {
@@ -71,9 +81,7 @@ int session_start(struct session *session, struct options *options, enum purpose
 		.pids = purpose != FOR_STACKS,
 		.threads = options->style.threads || purpose >= FOR_RECORDING,
 		.lines = options->style.lines || purpose >= FOR_RECORDING,
-		.jvm_attach = !options->no_jvm_attach &&
-			      (options->jvm_attach ||
-			       (purpose != FOR_SERVICE && !selector_is_empty(&options->selector))),
+		.attaching = attaching_for(options, purpose),
 		.for_table = purpose != FOR_STACKS,
 		.list_all = options->all,
 	};

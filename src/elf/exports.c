@@ -34,3 +34,8 @@ void exports_find(const struct elf_file *file, struct wanted_symbol *wanted, siz
 	search_table(file, elf_file_section_of_type(file, SHT_DYNSYM) ? SHT_DYNSYM : SHT_SYMTAB,
 		     wanted, count);
 }
+
+void exports_find_hidden(const struct elf_file *file, struct wanted_symbol *wanted, size_t count)
+{
+	search_table(file, SHT_SYMTAB, wanted, count);
+}

@@ -10,3 +10,6 @@ struct wanted_symbol {
 
 /* If the file lacks the first, the others are not looked for. */
 void exports_find(const struct elf_file *file, struct wanted_symbol *wanted, size_t count);
+
+/* The same, among the symbols that stripping removes. */
+void exports_find_hidden(const struct elf_file *file, struct wanted_symbol *wanted, size_t count);

@@ -8,15 +8,18 @@ static void cleanup_object(struct bpf_object **object)
 	bpf_object__close(*object);
 }
 
+/* Those that the sampler lacks are the unwinder's own. */
 static int share_maps(struct bpf_object *object, const struct bpf_object *sampler)
 {
 	struct bpf_map *map;
 
-	bpf_object__for_each_map(map, object)
-		if (!bpf_map__is_internal(map) &&
-		    bpf_map__reuse_fd(map,
-				      bpf_object__find_map_fd_by_name(sampler, bpf_map__name(map))))
+	bpf_object__for_each_map(map, object) {
+		struct bpf_map *shared = bpf_object__find_map_by_name(sampler, bpf_map__name(map));
+
+		if (shared && !bpf_map__is_internal(map) &&
+		    bpf_map__reuse_fd(map, bpf_map__fd(shared)))
 			return -1;
+	}
 	return 0;
 }
 

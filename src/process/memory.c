@@ -9,8 +9,10 @@
 
 void process_memory_run_open(struct job_call *call)
 {
-	message_add_fd(&call->answer,
-		       fs_open(O_RDONLY, "/proc/%u/mem", cursor_u32(&call->request)));
+	int fd = fs_open(O_RDONLY, "/proc/%u/mem", cursor_u32(&call->request)), error = errno;
+
+	message_add_fd(&call->answer, fd);
+	message_add(&call->answer, error);
 }
 
 /* Returns how many bytes it read. */

@@ -6,7 +6,7 @@
 
 /* ---- In an opener. The request of both begins with a uint32_t, a thread's id ---- */
 
-/* Answers with a read-only descriptor of the memory, for a parser. Closing it never blocks. */
+/* Answers with a read-only descriptor for a parser, or an errno. Closing it never blocks. */
 void process_memory_run_open(struct job_call *call);
 
 #define MEMORY_READ_AHEAD 8

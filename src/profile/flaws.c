@@ -53,6 +53,12 @@ static const struct {
 				      "the interpreter's frames are too many, or not laid out as expected: ctrprof keeps the innermost" },
 	[FLAW_NO_JIT_FRAME_POINTERS] = { "the JVM runs without -XX:+PreserveFramePointer",
 					 "start its JVM with -XX:+PreserveFramePointer for complete stacks" },
+	[FLAW_PROCESS_ENDED] = { "deferred unwind, process ended",
+				 "deferred unwind: the process ended before its runtime's frames were read; this ends once its files are read, so sample for longer" },
+	[FLAW_RUNTIME_FRAME] = { "a runtime's frame was changing",
+				 "its runtime was building, removing or rewriting a frame: a few samples of any run are so, and nothing helps" },
+	[FLAW_SUSPENDED_FRAMES] = { "the outer frames are suspended",
+				    "its runtime has put the outer frames away in its heap, where ctrprof did not find them: run a build of it that keeps its symbols" },
 	[FLAW_UNRECORDED] = { "not recorded",
 			      "folded text does not say why, but a file from `ctrprof record` does" },
 };

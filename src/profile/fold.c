@@ -34,6 +34,13 @@ static const struct folded_frame *make_frame(struct folder *folder, const char *
 	return intern_bytes(pool, &frame, sizeof(frame));
 }
 
+/* A script's functions are known by their file too. A method's name has its class. */
+static bool is_in_script(const struct profile_location *location)
+{
+	return location->code == CODE_JIT &&
+	       strcmp(location->mapping->path ?: "", PATH_OF_METHODS) != 0;
+}
+
 static void describe(struct folder *folder, const struct profile_location *location,
 		     const struct profile_line *line)
 {
@@ -50,7 +57,7 @@ static void describe(struct folder *folder, const struct profile_location *locat
 	if (folder->style->lines && (line->line || location->code != CODE_JIT))
 		buffer_printf(&folder->raw, " (%s:%" PRIu64 ")", text_basename(line->file),
 			      line->line);
-	else if (location->code == CODE_JIT) /* a script's functions are known by their file too */
+	else if (is_in_script(location))
 		buffer_printf(&folder->raw, " (%s)", text_basename(line->file));
 }
 

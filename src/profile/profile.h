@@ -27,6 +27,9 @@ enum profile_wait {
 	REASONS,
 };
 
+/* Of the mapping whose functions are named by their classes, and not by their files. */
+#define PATH_OF_METHODS "[java]"
+
 struct profile_mapping {
 	const char *path;
 	const char *build_id; /* in hex */

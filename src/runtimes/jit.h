@@ -15,13 +15,20 @@ struct jit_name {
 	uint32_t line;
 };
 
+/* Whether a runtime may be asked for names, which may take a signal. */
+enum attaching {
+	ATTACH_NEVER,
+	ATTACH_IF_UNKNOWN, /* its layout is */
+	ATTACH_ALWAYS,
+};
+
 /* A process in which the runtime's file was found. It outlives the runtime's state for it. */
 struct jit_process {
 	struct sandbox *sandbox;
 	uint64_t owner;
 	pid_t pid, own_pid; /* the second in its own PID namespace */
 	int pidfd;	    /* -1 once it has ended */
-	bool may_attach;
+	enum attaching attaching;
 	bool is_wanted;	      /* it is selected, and was sampled lately */
 	bool has_perf_map;    /* in its container */
 	bool lacks_names;     /* a sample has had no name since the runtime last cleared this */

@@ -13,7 +13,8 @@
 #include "runtimes/jit.h"
 
 struct elf_file;
-struct list_replay;
+struct process_memory;
+struct runtime_replay;
 
 /* The line of each position in a function that is below `end`, and in no earlier range. */
 struct line_range {
@@ -22,13 +23,19 @@ struct line_range {
 
 typedef VEC(struct line_range) line_range_vec;
 
-/* For a runtime that keeps its frames in a list of its own. */
+/* For a runtime that has an unwinder. */
 struct interpreter_ops {
+	enum runtime_style style;
 	const char *object, *object_end; /* its BPF program */
-	/* In a parser: the same walk, for a thread that waits. See list_replay.h. */
-	void (*replay)(struct list_replay *replay);
+	/* In a parser: the same walk, for a deferred sample. See replay.h. */
+	void (*replay)(struct runtime_replay *replay);
 	const char *path; /* of the mapping that its frames are in */
 
+	/* In a parser: completes a layout that needs_process. False if it is none that is known. */
+	bool (*read_layout)(struct process_memory *memory, uint64_t globals,
+			    struct runtime_file *file);
+	/* In a parser: rewrites a function's name as its language's users know it. May be NULL. */
+	void (*tidy_name)(struct buffer *name);
 	/* In a parser: decodes the table in a code record. */
 	void (*read_lines)(unsigned int version, struct cursor table, uint64_t first_line,
 			   line_range_vec *ranges);
@@ -41,7 +48,7 @@ struct interpreter_ops {
 	const char *evaluator;
 	/* The function that its main() jumps to, which then stands in for main. */
 	const char *entry;
-	/* Whether a native frame of the runtime's file says nothing. `function` may be NULL. */
+	/* Whether a native frame of the runtime's file says nothing. This and `function` may be NULL. */
 	bool (*is_plumbing)(const char *file, const char *function);
 };
 

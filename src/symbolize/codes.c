@@ -28,12 +28,14 @@ struct codes {
 
 /* ---- In the parser ---- */
 
-/* From characters of `width` bytes each. */
+/* From characters of `width` bytes each; or with no width, from UTF-8 up to any NUL. */
 static void decode_text(struct cursor *bytes, size_t size, size_t width, struct buffer *text)
 {
 	struct cursor characters = cursor_take(bytes, size);
 
 	buffer_clear(text);
+	for (uint8_t byte; !width && (byte = cursor_u8(&characters));)
+		buffer_add(text, &byte, 1);
 	while (width && width <= 4 && cursor_left(&characters) >= width)
 		text_add_character(text, cursor_uint(&characters, width));
 }
@@ -47,6 +49,8 @@ static void decode(const struct code_record *head, struct cursor *bytes, struct 
 
 	decode_text(bytes, head->name_size, head->name_width, &name);
 	decode_text(bytes, head->source_size, head->source_width, &source);
+	if (interpreter->tidy_name)
+		interpreter->tidy_name(&name);
 	interpreter->read_lines(head->version, cursor_take(bytes, head->lines_size),
 				head->first_line, &lines);
 

@@ -71,7 +71,7 @@ void jits_announce(struct jits *jits, const struct jit_record *record,
 		.pid = (pid_t)record->pid,
 		.own_pid = (pid_t)record->birth.own_pid,
 		.pidfd = (int)syscall(SYS_pidfd_open, record->pid, 0),
-		.may_attach = jits->options.may_attach,
+		.attaching = jits->options.attaching,
 	};
 	jit->report.map_box = -1;
 	jit->first_seen = jit->last_used = clock_now();

@@ -6,6 +6,7 @@
 #include "process/address_spaces.h"
 #include "profile/flaws.h"
 #include "profile/problems.h"
+#include "runtimes/jit.h"
 #include "symbolize/jit_symbols.h"
 #include "symbolize/patience.h"
 
@@ -18,7 +19,7 @@ struct jits_options {
 	struct task_contexts *contexts;
 	struct roots *roots;
 	struct binary_cache *cache;
-	bool may_attach;
+	enum attaching attaching;
 };
 
 struct jits;

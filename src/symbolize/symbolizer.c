@@ -11,6 +11,8 @@ static const enum flaw truncations[WALK_STATUSES] = {
 	[TRUNCATED_COPY_BUDGET] = FLAW_NO_COPY,	  [TRUNCATED_COPY_END] = FLAW_BEYOND_COPY,
 	[TRUNCATED_BACKLOG] = FLAW_COPY_DROPPED,  [TRUNCATED_NO_FILE] = FLAW_UNREADABLE_FILE,
 	[TRUNCATED_WOKE] = FLAW_WAIT_ENDED,	  [TRUNCATED_UNSAMPLED] = FLAW_WAIT_NOT_SAMPLED,
+	[TRUNCATED_PROCESS] = FLAW_PROCESS_ENDED, [TRUNCATED_RUNTIME] = FLAW_RUNTIME_FRAME,
+	[TRUNCATED_SUSPENDED] = FLAW_SUSPENDED_FRAMES,
 };
 
 struct symbolizer {
@@ -238,7 +240,7 @@ static bool is_main(const char *function)
 	return function && !strcmp(function, "main");
 }
 
-/* Adds all but the interpreted frames. Returns why they end too soon, or FLAW_NONE. */
+/* Adds all but the frames of lists. Returns why they end too soon, or FLAW_NONE. */
 static enum flaw add_native_frames(struct symbolizer *symbolizer, const struct raw_stack *stack,
 				   merge_frame_vec *frames)
 {
@@ -253,8 +255,8 @@ static enum flaw add_native_frames(struct symbolizer *symbolizer, const struct r
 						? jits_find(symbolizer->options.jits, frame->object)
 						: NULL;
 
-		if (kind == FRAME_INTERPRETED)
-			continue;
+		if (kind == FRAME_INTERPRETED && frame->object == OBJECT_LIST)
+			break;
 		vec_push(frames,
 			 (struct merge_frame){
 				 locate(symbolizer, frame, kind == FRAME_FILE ? name++ : NULL),

@@ -30,13 +30,14 @@ struct deferred_sample {
 	uint64_t arrival;
 	struct waiter waiter;
 
-	/* For a thread that is still off the CPU, whose memory helpers can read: */
+	/* For helpers that read its process: */
 	struct deferred *deferred;
-	bool is_readable;
+	bool is_readable; /* the thread is still off the CPU, so its stack is as it was */
 	struct job job;
 	uint64_t wanted_page;
 	u64_vec asked_pages;
-	uint32_t wanted_list; /* an index in the walk's runtimes */
+	uint32_t wanted_runtime; /* an index in the walk's runtimes */
+	bool is_forbidden;	 /* ctrprof may not read the process */
 	int memory;
 
 	/* The backlog's own: */

@@ -1,9 +1,9 @@
 #include "unwind/deferred.h"
 
 #include "kernel/sampler.h"
-#include "runtimes/list_replay.h"
-#include "runtimes/runtime.h"
+#include "process/memory.h"
 #include "unwind/replay.h"
+#include "unwind/runtime_turn.h"
 
 struct deferred {
 	struct deferred_options options;
@@ -12,7 +12,7 @@ struct deferred {
 	uint64_t count;
 };
 
-/* ---- Reading a thread that waits ---- */
+/* ---- Reading a sample's process ---- */
 
 static struct deferred_sample *sample_of(struct job *job)
 {
@@ -35,7 +35,7 @@ static bool end_reading(struct deferred_sample *sample, const struct job_outcome
 	list_append(sample->waiter.ready, &sample->waiter.node);
 	fd_close(&sample->memory);
 	sample->is_readable =
-		outcome->result == JOB_DONE &&
+		sample->is_readable && outcome->result == JOB_DONE &&
 		sampler_still_waits(sample->deferred->options.sampler, sample->record.waiter);
 	return sample->is_readable;
 }
@@ -63,78 +63,39 @@ static void complete_pages(struct job *job, struct job_outcome *outcome)
 static const struct job_type pages_job = { HELPER_OPENER, prepare_thread, process_memory_run_read,
 					   NULL, complete_pages };
 
-static void prepare_list(struct job *job, struct message *request)
+static void prepare_turn(struct job *job, struct message *request)
+{
+	runtime_turn_prepare(&sample_of(job)->deferred->options, sample_of(job), request);
+}
+
+static void complete_turn(struct job *job, struct job_outcome *outcome)
 {
 	struct deferred_sample *sample = sample_of(job);
-	const struct deferred_options *options = &sample->deferred->options;
-	const struct vma *vma = &sample->record.walk.runtimes[sample->wanted_list];
-	const struct file *file = binary_cache_find(options->cache, vma->file);
-	struct list_replay replay = { .walk = sample->record.walk, .vma = *vma };
+	bool was_readable = sample->is_readable;
 
-	if (file && file->runtime)
-		replay.list.runtime = *file->runtime;
-	replay.list.with_lines = sampler_keeps_lines(options->sampler);
-	message_add(request, replay);
-	message_add_fd(request, sample->memory);
+	/* If it has woken meanwhile, a turn on the stack is taken again, with only the copy. */
+	if (end_reading(sample, outcome) == was_readable && outcome->result == JOB_DONE)
+		runtime_turn_take(&sample->deferred->options, sample, &outcome->answer);
+	else if (outcome->result == JOB_DONE)
+		runtime_turn_cancel(sample);
 }
 
-static void run_list(struct job_call *call)
-{
-	struct list_replay replay;
-
-	cursor_copy(&call->request, &replay, sizeof(replay));
-	replay.memory.fd = message_fd(&call->message, 0);
-	if (runtime_interpreter(&replay.list.runtime))
-		runtime_interpreter(&replay.list.runtime)->replay(&replay);
-	message_add(&call->answer, replay.frames.count);
-	buffer_add(&call->answer.bytes, replay.frames.items,
-		   replay.frames.count * sizeof(struct frame));
-	buffer_add(&call->answer.bytes, replay.codes.items, replay.codes.count);
-	process_memory_deinit(&replay.memory);
-	free(replay.frames.items);
-	free(replay.codes.items);
-}
-
-static void take_codes(struct deferred_sample *sample, struct cursor *answer)
-{
-	const struct deferred_observer *observer = &sample->deferred->options.observer;
-	scoped_free struct code_record *code = mem_new(struct code_record);
-
-	while (cursor_copy(answer, code, offsetof(struct code_record, bytes)) &&
-	       code_record_bytes(code) <= sizeof(code->bytes) &&
-	       cursor_copy(answer, code->bytes, code_record_bytes(code))) {
-		code->context = sample->record.context;
-		code->pid = sample->process.pid;
-		observer->code_met(observer->data, code);
-	}
-}
-
-static void complete_list(struct job *job, struct job_outcome *outcome)
-{
-	struct deferred_sample *sample = sample_of(job);
-	uint64_t count = cursor_u64(&outcome->answer);
-	struct frame frame;
-
-	if (!end_reading(sample, outcome) || count > MAX_INTERPRETED_FRAMES)
-		return;
-	while (count-- && cursor_copy(&outcome->answer, &frame, sizeof(frame)))
-		if (frame_kind(&frame) == FRAME_INTERPRETED)
-			vec_push(&sample->frames, frame);
-	take_codes(sample, &outcome->answer);
-}
-
-static const struct job_type list_job = { HELPER_PARSER, prepare_list, run_list, NULL,
-					  complete_list };
+static const struct job_type turn_job = { HELPER_PARSER, prepare_turn, runtime_turn_run, NULL,
+					  complete_turn };
 
 static void complete_memory(struct job *job, struct job_outcome *outcome)
 {
 	struct deferred_sample *sample = sample_of(job);
 
 	sample->memory = message_take_fd(&outcome->message, 0);
-	if (sample->memory >= 0)
-		submit(sample, &list_job);
-	else
-		end_reading(sample, outcome);
+	if (sample->memory >= 0) {
+		submit(sample, &turn_job);
+		return;
+	}
+	sample->is_forbidden = cursor_u32(&outcome->answer) == EACCES;
+	if (sample->is_forbidden)
+		runtime_turn_cancel(sample);
+	end_reading(sample, outcome);
 }
 
 static const struct job_type memory_job = { HELPER_OPENER, prepare_thread, process_memory_run_open,

@@ -190,13 +190,17 @@ uint32_t links_add_runtime(struct links *links, const struct file *file)
 		return 0;
 	}
 
-	struct runtime_file layout = *file->runtime;
+	struct runtime_file *layout = file->runtime;
 
-	layout.style = RUNTIME_HAS_LIST;
-	if (!map_get(&links->runtimes, file->id) && load_unwinder(links, layout.runtime) &&
-	    sampler_set_runtime(links->sampler, file->id, &layout))
+	if (!load_unwinder(links, layout->runtime))
+		return 0;
+	layout->style = runtime->interpreter->style;
+	if (layout->needs_process) /* until then, all its samples are deferred */
+		return layout->style;
+	if (!map_get(&links->runtimes, file->id) &&
+	    sampler_set_runtime(links->sampler, file->id, layout))
 		map_set(&links->runtimes, file->id, links);
-	return map_get(&links->runtimes, file->id) ? layout.style : 0;
+	return map_get(&links->runtimes, file->id) ? layout->style : 0;
 }
 
 void links_remove_runtime(struct links *links, const struct file *file)

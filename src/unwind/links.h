@@ -32,7 +32,7 @@ void links_remove(struct links *links, struct chunk_key key);
 /* The file cannot be read now. After a number of these, the kernel stops asking for a while. */
 void links_note_miss(struct links *links, struct chunk_key key, uint64_t owner);
 
-/* Returns the runtime's style if the kernel has it; else 0. */
+/* Returns the runtime's style if its frames can be walked; else 0. */
 uint32_t links_add_runtime(struct links *links, const struct file *file);
 void links_remove_runtime(struct links *links, const struct file *file);
 

@@ -64,8 +64,7 @@ static bool unwind_read(const void *source, __u64 address, __u64 *word)
 	return true;
 }
 
-/* Why a page that a step needed is not at hand. */
-static enum walk_status why_unreadable(const struct deferred_sample *sample)
+enum walk_status replay_why_unreadable(const struct deferred_sample *sample)
 {
 	if (sample->is_readable)
 		return TRUNCATED_READ;
@@ -267,21 +266,33 @@ static bool keeps_frame_pointers(const mapping_pointer_vec *mappings)
 	return false;
 }
 
+/* One that walks its own frames leaves only what others have generated. */
+static bool has_runtime_on_stack(const struct walk *w)
+{
+	for (uint32_t i = 0; i < w->runtime_count && i < MAX_WALK_RUNTIMES; i++)
+		if (w->runtimes[i].style & RUNTIME_ON_STACK)
+			return true;
+	return false;
+}
+
 static bool walk_find_generated_rule(struct walk *w)
 {
 	struct replay *replay = replay_of(w);
 	struct code_sites *sites = replay->options->sites;
+	bool has_rule = code_sites_find_process_rule(sites, w->process, &w->rule);
 
-	if (code_sites_find_process_rule(sites, w->process, &w->rule))
+	if (has_rule && w->rule.kind != RULE_GAP)
 		return true;
-	if (!replay->mappings.count) {
-		if (!list_mappings(replay))
-			return false;
-		w->rule = (struct rule){ .kind = RULE_FRAME_POINTER };
-		if (keeps_frame_pointers(&replay->mappings)) {
-			code_sites_set_process_rule(sites, w->process, w->rule);
+	if (!replay->mappings.count && !list_mappings(replay))
+		return false;
+	if (!has_rule && replay->mappings.count) {
+		bool by_pointers = keeps_frame_pointers(&replay->mappings) &&
+				   (!has_runtime_on_stack(w) || replay->sample->is_forbidden);
+
+		w->rule = (struct rule){ .kind = by_pointers ? RULE_FRAME_POINTER : RULE_GAP };
+		code_sites_set_process_rule(sites, w->process, w->rule);
+		if (by_pointers)
 			return true;
-		}
 	}
 	if (replay->mappings.count && walk_try_frame_pointer(w))
 		return true;
@@ -325,37 +336,40 @@ static void walk_run_native(struct walk *w)
 			w->status = WALK_DEFERRED;
 			sample->frames.count = frames;
 		} else if (w->status == TRUNCATED_READ) {
-			w->status = why_unreadable(sample);
+			w->status = replay_why_unreadable(sample);
 		}
 	}
 }
 
 /*
- * BPF finds a runtime only once its file has been read. If the stack ends in code that has no
- * rule, nothing else would read it, so it is found by its name.
+ * BPF finds a runtime only once its file has been read. If the stack is in generated code, or ends
+ * in code that has no rule, nothing else would read it, so it is found by its name.
  */
 static void walk_search_runtime(struct walk *w, enum runtime_style style)
 {
 	struct replay *replay = replay_of(w);
 	scoped_vec u64_vec addresses = {};
 
-	if (w->status != TRUNCATED_NO_ROW || !list_mappings(replay))
+	if (style == RUNTIME_HAS_LIST && w->status != TRUNCATED_NO_ROW)
 		return;
+	list_mappings(replay);
 	vec_for_each(mapping, &replay->mappings) {
 		const struct runtime *runtime = runtime_by_id(runtime_owning((*mapping)->path));
 
-		if (runtime && runtime->interpreter)
+		if (runtime && runtime->interpreter && runtime->interpreter->style == style)
 			vec_push(&addresses, (*mapping)->start);
 	}
 	vec_for_each(address, &addresses)
 		if (!replay->state && walk_locate(w, *address) == WALK_MORE &&
 		    (w->vma.style & style))
 			walk_meet_runtime(w, &w->vma);
+	if (replay->state && w->status == WALK_MORE)
+		w->status = WALK_DEFERRED;
 }
 
 #include "bpf/unwind/dispatch.h"
 
-/* Only a thread that still waits has its runtimes' frames as they were. */
+/* Frames on the stack are in its copy. Only a thread that still waits has its lists as they were. */
 static void run_unwinders(struct replay *replay)
 {
 	struct walk *w = &replay->walk;
@@ -367,9 +381,11 @@ static void run_unwinders(struct replay *replay)
 			w->walked_lists = walked_lists;
 		if (replay->state || runtime == NO_RUNTIME)
 			return;
-		if (w->status != WALK_MORE && replay->sample->is_readable && replay->waiter) {
-			replay->sample->wanted_list = runtime;
-			replay->state = REPLAY_WANTS_LIST;
+		if (w->status == WALK_MORE)
+			w->stop_with = TRUNCATED_PROCESS; /* unless the turn is taken */
+		if (replay->waiter && (w->status == WALK_MORE || replay->sample->is_readable)) {
+			replay->sample->wanted_runtime = runtime;
+			replay->state = REPLAY_WANTS_RUNTIME;
 		}
 	}
 }
@@ -389,7 +405,7 @@ enum replay_state replay_sample(const struct deferred_options *options,
 
 	/* Its file may have been evicted since the last call. */
 	replay.walk.vma = (struct vma){};
-	replay.walk.styles |= RUNTIME_HAS_LIST;
+	replay.walk.styles = RUNTIME_HAS_LIST | (sample->is_forbidden ? 0 : RUNTIME_ON_STACK);
 	if (replay.walk.status == WALK_DEFERRED)
 		replay.walk.status = WALK_MORE;
 	run_unwinders(&replay);

@@ -1,27 +1,12 @@
 #include "runtimes/hotspot/hotspot.h"
 
-#include <string.h>
+#define MAX_FLAGS 8192
 
-#define MAX_ENTRIES 8192
-
-/* The layouts of the two tables' entries, which have not changed since JDK 6. */
-struct struct_entry {
-	uint64_t type, field, field_type, is_static, offset, address;
-};
-
-struct type_entry {
-	uint64_t type, superclass, kind[2], size;
-};
-
-struct flag_table {
-	uint64_t start, count, stride, name_at, value_at;
-};
-
-static uint64_t word_at(struct process_memory *jvm, uint64_t address)
+static uint64_t value_of(const vm_field_vec *fields, const char *names)
 {
-	uint64_t word;
+	const struct vm_field *field = hotspot_find_field(fields, names);
 
-	return process_memory_read(jvm, address, &word, sizeof(word)) ? word : 0;
+	return field ? field->value : 0;
 }
 
 static bool text_is(struct process_memory *jvm, uint64_t address, const char *expected)
@@ -32,68 +17,34 @@ static bool text_is(struct process_memory *jvm, uint64_t address, const char *ex
 	       !memcmp(text, expected, strlen(expected) + 1);
 }
 
-static bool is_flag_type(struct process_memory *jvm, uint64_t name)
-{
-	return text_is(jvm, name, "JVMFlag") || text_is(jvm, name, "Flag");
-}
-
-static void find_table(struct process_memory *jvm, uint64_t structs, uint64_t types,
-		       struct flag_table *table)
-{
-	struct struct_entry field;
-	struct type_entry type;
-
-	for (size_t i = 0;
-	     i < MAX_ENTRIES &&
-	     process_memory_read(jvm, structs + i * sizeof(field), &field, sizeof(field)) &&
-	     field.type;
-	     i++) {
-		if (!is_flag_type(jvm, field.type))
-			continue;
-		if (text_is(jvm, field.field, "flags"))
-			table->start = word_at(jvm, field.address);
-		else if (text_is(jvm, field.field, "numFlags"))
-			table->count = word_at(jvm, field.address);
-		else if (text_is(jvm, field.field, "_name"))
-			table->name_at = field.offset;
-		else if (text_is(jvm, field.field, "_addr"))
-			table->value_at = field.offset;
-	}
-	for (size_t i = 0;
-	     i < MAX_ENTRIES &&
-	     process_memory_read(jvm, types + i * sizeof(type), &type, sizeof(type)) && type.type;
-	     i++)
-		if (is_flag_type(jvm, type.type))
-			table->stride = type.size;
-}
-
 /* 0 or 1; or -1 if there is no such flag. */
-static int read_flag(struct process_memory *jvm, const struct flag_table *table, const char *name)
+static int read_flag(struct process_memory *jvm, const vm_field_vec *fields, const char *name)
 {
+	uint64_t flag = hotspot_word(jvm, value_of(fields, "JVMFlag::flags Flag::flags"));
+	uint64_t count = hotspot_word(jvm, value_of(fields, "JVMFlag::numFlags Flag::numFlags"));
+	uint64_t name_at = value_of(fields, "JVMFlag::_name Flag::_name");
+	uint64_t value_at = value_of(fields, "JVMFlag::_addr Flag::_addr");
+	uint64_t size = value_of(fields, "JVMFlag Flag");
 	uint8_t value;
 
-	for (uint64_t i = 0; i < table->count && i < MAX_ENTRIES; i++) {
-		uint64_t flag = table->start + i * table->stride;
-
-		if (text_is(jvm, word_at(jvm, flag + table->name_at), name))
-			return process_memory_read(jvm, word_at(jvm, flag + table->value_at),
-						   &value, 1)
+	for (uint64_t i = 0; i < count && i < MAX_FLAGS; i++, flag += size)
+		if (text_is(jvm, hotspot_word(jvm, flag + name_at), name))
+			return process_memory_read(jvm, hotspot_word(jvm, flag + value_at), &value, 1)
 				       ? !!value
 				       : -1;
-	}
 	return -1;
 }
 
 bool hotspot_read_flags(struct process_memory *jvm, uint64_t structs, uint64_t types,
 			struct hotspot_flags *flags)
 {
-	struct flag_table table = {};
+	scoped_vec vm_field_vec fields = {};
 
-	find_table(jvm, word_at(jvm, structs), word_at(jvm, types), &table);
+	hotspot_read_tables(jvm, structs, types, &fields);
 
-	int refuses = read_flag(jvm, &table, "DisableAttachMechanism");
+	int refuses = read_flag(jvm, &fields, "DisableAttachMechanism");
 
 	flags->allows_attach = !refuses;
-	flags->keeps_frame_pointers = read_flag(jvm, &table, "PreserveFramePointer") > 0;
+	flags->keeps_frame_pointers = read_flag(jvm, &fields, "PreserveFramePointer") > 0;
 	return refuses >= 0;
 }

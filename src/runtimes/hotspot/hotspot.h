@@ -1,10 +1,24 @@
-/* What the files of this folder share: a JVM's settings, and asking it to write its perf map. */
+/* What the files of this folder share. */
 #pragma once
 
-#include "process/memory.h"
-#include "runtimes/advice.h"
+#include "runtimes/hotspot/tables.h"
+#include "runtimes/runtime.h"
+
+#define HOTSPOT_VERSIONS "JDK 8 to 25"
+#define FIRST_WITHOUT_ZEROS 20 /* in the bytes of its compressed numbers */
 
 extern const struct advice_ops hotspot_advice;
+extern const struct jit_ops hotspot_jit;
+
+/* ---- Its frames. These run in a parser, as members of struct runtime and its interpreter ---- */
+
+bool hotspot_detect(const struct elf_file *elf, struct runtime_file *file, uint64_t *globals);
+bool hotspot_read_layout(struct process_memory *jvm, uint64_t globals, struct runtime_file *file);
+void hotspot_tidy_name(struct buffer *name);
+void hotspot_read_lines(unsigned int version, struct cursor table, uint64_t first_line,
+			line_range_vec *ranges);
+
+/* ---- Asking for a perf map, where its frames are not walked ---- */
 
 struct hotspot_flags {
 	bool keeps_frame_pointers;

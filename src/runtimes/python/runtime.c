@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "bpf/runtimes/python.h"
 
-#include "runtimes/list_replay_steps.h"
+#include "runtimes/list_replay.h"
 #include "runtimes/python/python.h"
 
 #define NO_LINE_STEP (-128)
@@ -136,6 +136,7 @@ static const struct advice_ops advice = {
 };
 
 static const struct interpreter_ops interpreter = {
+	.style = RUNTIME_HAS_LIST,
 	.object = python_object,
 	.object_end = python_object_end,
 	.replay = list_replay,
