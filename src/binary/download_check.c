@@ -37,7 +37,7 @@ static enum verdict judge(int fd, const struct build_id *wanted)
 	if (confine_parser(&err))
 		return VERDICT_UNCONFINED;
 	/* The section headers come last, so a truncated file has none. */
-	if (!elf_file_open(&file, STDIN_FILENO) || !file.sections.count)
+	if (!elf_file_open(&file, STDIN_FILENO) || !file.sections.count || file.is_assembled)
 		return VERDICT_NOT_ELF;
 	elf_file_build_id(&file, &id);
 	return build_id_equal(&id, wanted) ? VERDICT_GOOD : VERDICT_OTHER_ID;
