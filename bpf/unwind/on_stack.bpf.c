@@ -13,7 +13,7 @@ DEFINE_MAP(memos, BPF_MAP_TYPE_ARRAY, __u32, struct memo_slot, MEMO_SLOTS, 0);
 #define current_code() ((struct code_record *)array_at(&code_scratch, 0))
 #define memo_slot_at(index) ((struct memo_slot *)array_at(&memos, index))
 
-__noinline int note_missed_memory(void)
+static __always_inline bool note_missed_memory(void)
 {
 	struct stack_walk *w = current_stack_walk();
 

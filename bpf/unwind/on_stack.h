@@ -2,8 +2,9 @@
  * The turn of a runtime whose frames lie on the native stack, in BPF and in plain C.
  *
  * The runtime's bpf/runtimes/NAME/step.h includes this, and defines the two functions that are
- * declared below. Like all that is marked shared_function they are global in BPF, so they take no
- * pointer and start from current_stack_walk().
+ * declared below. A shared_function is global in BPF, so that it is verified only once: it takes no
+ * pointer, and starts from current_stack_walk(). Older kernels allow calls only eight deep, and
+ * runtime_step() runs in the third.
  *
  * The includer first includes step.h, and defines shared_function, DEFINE_LOOP, repeat and these:
  *
@@ -32,7 +33,7 @@ shared_function int runtime_begin(void);
  * Adds the functions of the frame at w->at and moves to its caller. Returns STEP_FRAME then, or
  * STEP_SKIP to be called again; STEP_END if the frame is not the runtime's; or STEP_BROKEN.
  */
-shared_function int runtime_step(void);
+shared_inline int runtime_step(void);
 
 /* ---- Memory. What cannot be read is 0 ---- */
 

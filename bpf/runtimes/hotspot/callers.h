@@ -89,6 +89,9 @@ shared_function int fit_of_caller(void)
 		return FIT_MAY;
 	if (!follows_call(pc))
 		return FIT_NOT;
+	/* A call into the interpreter goes through a stub of the caller's own. */
+	if (blob_holds(&vm->found, target))
+		return FIT_MAY;
 	/* Stacks are full of the return addresses of calls that are over. */
 	return vm->blob.kind == BLOB_METHOD && find_blob(target) == BLOB_METHOD &&
 			       vm->found.method != vm->blob.method
@@ -112,7 +115,7 @@ shared_function int try_guess(__u32 n)
 }
 
 /* Goes on from vm->guess. False if none is left that fits. */
-shared_function int guess_caller(void)
+shared_inline int guess_caller(void)
 {
 	ENTER_HOTSPOT;
 

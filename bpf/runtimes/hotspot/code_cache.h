@@ -73,7 +73,7 @@ shared_inline __u64 blob_field(const struct hotspot_state *vm, const struct blob
 	return field->is_signed ? (__u64)((__s64)word >> unused_bits) : word >> unused_bits;
 }
 
-shared_function __u64 blob_part(__u32 which)
+shared_inline __u64 blob_part(__u32 which)
 {
 	ENTER_HOTSPOT;
 

@@ -1,4 +1,4 @@
-/* The names of a JVM's methods and stubs, and which methods are inlined at an address. */
+/* The names of a JVM's methods and stubs. */
 #pragma once
 
 #include "bpf/runtimes/hotspot/code_cache.h"
@@ -6,10 +6,6 @@
 #define HAS_LINE_TABLE 1 /* in a ConstMethod's flags */
 #define MAX_CLASS_NAME (MAX_CODE_NAME * 3 / 4)
 #define MAX_STUB_NAME 64
-#define PC_DESC_SIZE 16 /* it starts with two ints: an offset in the code, and one in the scopes */
-#define MAX_SEARCH_STEPS 24
-#define MAX_EMPTY_PC_DESCS 8
-#define MAX_INLINED 128
 
 enum {
 	SYMBOL_CLASS,
@@ -146,121 +142,4 @@ shared_function int add_stub(__u64 name)
 			return false;
 	}
 	return add_function(id, 0);
-}
-
-/* ---- Compiled methods. These go by the blob that was found last ---- */
-
-/* In UNSIGNED5, each byte from 192 up says that another follows, which counts 64 times as much. */
-shared_function int read_number(void)
-{
-	ENTER_HOTSPOT;
-
-	__u64 bytes = memory_word(vm->number_at);
-	__u32 sum = 0;
-
-#pragma GCC unroll 5
-	for (__u32 i = 0; i < 5; i++, bytes >>= 8) {
-		sum += ((__u8)bytes - (__u32)layout->excludes_zero) << 6 * i;
-		vm->number_at++;
-		if ((__u8)bytes < 192)
-			break;
-	}
-	return (int)sum;
-}
-
-shared_function int halve_pc_descs(__u64 table, __s64 offset)
-{
-	ENTER_HOTSPOT;
-
-	__u64 middle = (vm->low + vm->high) / 2;
-
-	if (vm->low >= vm->high)
-		return false;
-	if ((__s32)memory_word(table + middle * PC_DESC_SIZE) < offset)
-		vm->low = middle + 1;
-	else
-		vm->high = middle;
-	return true;
-}
-
-/*
- * The innermost scope at an address, or 0. By default only calls and safepoints have a PcDesc, so
- * any other instruction counts for the next of those.
- */
-shared_function int find_scope(__u64 pc)
-{
-	ENTER_HOTSPOT;
-
-	__u64 table = blob_part(PART_PCS), end = blob_part(PART_PCS_END);
-	__s64 offset = (__s64)(pc - blob_part(PART_CODE));
-
-	vm->low = 0;
-	vm->high = (end - table) / PC_DESC_SIZE;
-#pragma GCC unroll 1
-	for (__u32 i = 0; i < MAX_SEARCH_STEPS; i++)
-		if (!halve_pc_descs(table, offset))
-			break;
-	table += vm->low * PC_DESC_SIZE;
-#pragma GCC unroll 1
-	for (__u32 i = 0; i < MAX_EMPTY_PC_DESCS && table < end; i++, table += PC_DESC_SIZE) {
-		int scope = (int)(memory_word(table) >> 32);
-
-		if (scope)
-			return scope;
-	}
-	return 0;
-}
-
-/* Fills in vm->scope: its method's id, its position there, and its caller's scope. */
-shared_function int read_scope(__u32 scope)
-{
-	ENTER_HOTSPOT;
-
-	__u64 method = vm->found.method;
-
-	vm->scope = (struct memo){};
-	if (scope) {
-		vm->number_at = blob_part(PART_SCOPES) + scope;
-		vm->scope.more = (__u32)read_number();
-		method = memory_word(blob_part(PART_METADATA) + 8ULL * ((__u32)read_number() - 1));
-		vm->scope.position = (__u32)read_number();
-	}
-	if (!find_method(method))
-		return false;
-	vm->scope.object = vm->method.object;
-	return true;
-}
-
-/* With no scope, it takes the innermost at `pc`. Returns whether it has added a frame. */
-shared_function int add_scope(__u64 pc, __u32 scope)
-{
-	ENTER_HOTSPOT;
-
-	/* A JVM gives no two compilations one id. */
-	__u64 key = id_mix(id_mix(w->salt, blob_field(vm, &layout->compile_id)), vm->found.address);
-
-	key = id_mix(key, scope ?: pc);
-	if (!memo_recall(key, &vm->scope)) {
-		if (!read_scope(scope ?: (__u32)find_scope(pc)))
-			return false;
-		memo_keep(key, &vm->scope);
-	}
-	return add_function(vm->scope.object, vm->scope.position);
-}
-
-/* Adds the methods that are inlined at an address, and then the one that was compiled. */
-shared_function int add_scopes(__u64 pc)
-{
-	ENTER_HOTSPOT;
-
-	vm->scope.more = 0;
-#pragma GCC unroll 1
-	for (__u32 i = 0; i < MAX_INLINED; i++) {
-		if (!add_scope(pc, vm->scope.more))
-			return false;
-		if (!vm->scope.more)
-			return true;
-	}
-	w->status = TRUNCATED_DEPTH;
-	return false;
 }

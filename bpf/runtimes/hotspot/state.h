@@ -40,6 +40,12 @@ struct doubt {
 	__u32 steps_left; /* 0 if there is none */
 };
 
+/* Two chains of scopes, as they are compared from the inside out. */
+struct comparison {
+	__u32 previous, next, shared;
+	__s32 excess; /* how much deeper `next` is */
+};
+
 struct hotspot_state {
 	struct jvm jvm;
 	__u64 method_salt; /* for the memos of methods */
@@ -52,6 +58,7 @@ struct hotspot_state {
 	__u32 callee; /* the enum blob_kind of the frame before it; BLOB_NONE if that was native */
 	__u64 continuation_entry, chunk, chunk_end; /* while a virtual thread's heap frames are read */
 	struct memo method, scope;
+	struct comparison chains;
 	__u64 symbols[3]; /* of the last method that was read: its class, name and source file */
 	__u64 number_at;  /* the next compressed number */
 	__u64 low, high;  /* of a search among PcDescs */

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "bpf/runtimes/hotspot/methods.h"
+#include "bpf/runtimes/hotspot/scopes.h"
 #include "bpf/runtimes/hotspot/virtual_threads.h"
 
 #define STEPS_IN_DOUBT 3
@@ -62,7 +62,7 @@ shared_function int add_interpreted(void)
 	return ADDED_IN_DOUBT;
 }
 
-shared_function int add_compiled(void)
+shared_inline int add_compiled(void)
 {
 	ENTER_HOTSPOT;
 
@@ -179,7 +179,7 @@ shared_function int cross_return_barrier(void)
 	return STEP_BROKEN;
 }
 
-shared_function int runtime_step(void)
+shared_inline int runtime_step(void)
 {
 	ENTER_HOTSPOT;
 

@@ -7,9 +7,12 @@
 
 #include "bpf/runtimes/hotspot/callers.h"
 
-/* The fields of a ContinuationEntry, which lies in the frame of Continuation.enterSpecial. */
+/*
+ * A ContinuationEntry is the frame of Continuation.enterSpecial. It starts with its parent, which a
+ * virtual thread's lacks; but in some builds, an unused word comes first. These are from the parent.
+ */
 #define ENTRY_CONTINUATION 8
-#define ENTRY_ARGUMENT_WORDS 28
+#define ENTRY_FLAGS 24 /* an int, and then one for the words of arguments */
 #define MAX_ENTRY_DISTANCE 512
 #define MAX_EMPTY_CHUNKS 4
 
@@ -22,7 +25,7 @@ shared_function __u64 thread_variable(__u32 which)
 	return memory_word(w->globals + layout->thread_variables[which]);
 }
 
-shared_function __u64 object_field(__u64 object, __u32 which)
+shared_inline __u64 object_field(__u64 object, __u32 which)
 {
 	return memory_word(object + (__u32)thread_variable(which));
 }
@@ -93,12 +96,13 @@ shared_function int enter_continuation(void)
 #pragma GCC unroll 1
 	for (__u64 distance = 0; distance <= MAX_ENTRY_DISTANCE; distance += 16) {
 		__u64 entry = ((w->at.sp + 15) & -16ULL) + distance;
-		__u32 arguments = stack_word(entry + ENTRY_ARGUMENT_WORDS - 4) >> 32;
+		__u64 parent = stack_word(entry + 8) ? entry : entry + 8;
+		__u32 arguments = stack_word(parent + ENTRY_FLAGS) >> 32;
 
 		if (distance <= 8ULL * arguments + 16 && 8ULL * arguments <= MAX_ENTRY_DISTANCE &&
 		    is_in_code_cache(code_address(stack_word(entry + vm->found.frame_size - 8)))) {
 			vm->continuation_entry = entry;
-			return enter_chunk(object_reference(stack_word(entry + ENTRY_CONTINUATION),
+			return enter_chunk(object_reference(stack_word(parent + ENTRY_CONTINUATION),
 							    CONTINUATION_TAIL)) &&
 			       vm->chunk;
 		}

@@ -113,8 +113,8 @@ shared_function int guess_in_stub(__u32 n)
 {
 	ENTER_HOTSPOT;
 
-	__u64 sp = w->at.sp, fp = w->at.fp;
-	bool has_record = is_just_above(fp, sp);
+	__u64 sp = w->at.sp, fp = w->at.fp, r13 = register_value(REG_13);
+	bool has_record = is_just_above(fp, sp), has_r13 = is_just_above(r13, sp);
 
 	switch (n) {
 	case 0:
@@ -128,15 +128,14 @@ shared_function int guess_in_stub(__u32 n)
 		return caller_at(vm, stack_word(sp), sp + 8, fp, FIT_MAY);
 	case 3:
 		return stack_word(sp) == fp ? caller_above(vm, sp + 16, FIT_MAY) : FIT_NOT;
-	case 4: /* an adapter that is moving arguments, between compiled and interpreted code */
-		return is_just_above(register_value(REG_13), sp)
-			       ? caller_at(vm, register_value(REG_AX), register_value(REG_13), fp,
-					   FIT_MAY)
-			       : FIT_NOT;
+	case 4: /* Adapters between compiled and interpreted code keep their first sp in r13. */
+		return has_r13 ? caller_at(vm, register_value(REG_AX), r13, fp, FIT_MAY) : FIT_NOT;
 	case 5:
-		return is_just_above(register_value(REG_13), sp)
-			       ? caller_at(vm, stack_word(sp), register_value(REG_13), fp, FIT_MAY)
-			       : FIT_NOT;
+		if (!has_r13)
+			return FIT_NOT;
+		return is_in_code_cache(stack_word(sp))
+			       ? caller_at(vm, stack_word(sp), r13, fp, FIT_MAY)
+			       : caller_at(vm, stack_word(r13), r13 + 8, fp, FIT_MAY);
 	case 6: /* called from native code, or through a register */
 		if (!has_record || (is_in_code_cache(stack_word(fp + 8)) && fp - sp > 256))
 			return FIT_NOT;
