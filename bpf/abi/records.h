@@ -82,6 +82,15 @@ struct exec_record {
 #define MAX_CODE_NAME 1024
 #define MAX_CODE_LINES 16384
 
+/* A width: the text is in pieces. Each has 16 bits of twice its size, plus 1 if it is UTF-16. */
+#define TEXT_IN_PIECES 3
+
+/* A source in a process's memory. With one, a function's positions are offsets in it, from 1. */
+struct script_ref {
+	__u64 key; /* 0 for none */
+	__u64 address, number;
+};
+
 /* An interpreted function. It ends after its name, its source's name and its table of lines. */
 struct code_record {
 	__u32 type;
@@ -89,6 +98,7 @@ struct code_record {
 	__u64 id;
 	struct task_context context;
 	__u64 file; /* the runtime's */
+	struct script_ref script;
 	__u32 first_line;
 	__u16 name_size, source_size, lines_size;
 	__u8 name_width, source_width; /* of a character; 0 for UTF-8 */

@@ -12,7 +12,7 @@ enum runtime_style {
 };
 
 #define MAX_CODE_SEGMENTS 4
-#define RUNTIME_LAYOUT_WORDS 32
+#define RUNTIME_LAYOUT_WORDS 40
 
 struct code_segment {
 	__u64 start, end; /* in the file */
@@ -27,8 +27,14 @@ struct runtime_file {
 	__u16 is_supported;  /* this version's layout is known... */
 	__u16 needs_process; /* ...or may be, once it is read from a process that runs the file */
 	struct code_segment segments[MAX_CODE_SEGMENTS];
+	__u64 own_start, own_end; /* code in the file that it steps through, as if generated */
 	__u64 layout[RUNTIME_LAYOUT_WORDS]; /* only the runtime's own code reads this */
 };
+
+shared_inline bool runtime_steps_through(const struct runtime_file *file, __u64 offset)
+{
+	return offset - file->own_start < file->own_end - file->own_start;
+}
 
 /* The address of the runtime's globals in a process, from a mapping of its code; or 0. */
 shared_inline __u64 runtime_globals(const struct runtime_file *file, const struct vma *vma)

@@ -30,11 +30,13 @@ struct frame {
 	__u64 position;
 };
 
-/* The parts of a user frame's position. Only a frame in a runtime's file has a stack pointer. */
+/* The parts of a user frame's position. Only a frame in the file of a runtime with a list has a stack
+ * pointer. One that any other runtime has stepped through has FRAME_OF_RUNTIME_BIT there. */
 #define FRAME_JIT_BIT (1ULL << 63)
 #define FRAME_INTERPRETED_BIT (1ULL << 62)
 #define FRAME_SP_SHIFT 36
 #define FRAME_OFFSET_MASK ((1ULL << FRAME_SP_SHIFT) - 1)
+#define FRAME_OF_RUNTIME_BIT (1ULL << FRAME_SP_SHIFT)
 #define FRAME_SP_MASK (FRAME_INTERPRETED_BIT - 1 - FRAME_OFFSET_MASK)
 
 shared_inline enum frame_kind frame_kind(const struct frame *frame)

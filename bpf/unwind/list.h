@@ -74,6 +74,7 @@ shared_inline void list_describe(struct list_walk *w, const void *source,
 	record->file = w->file;
 	record->runtime = w->runtime.runtime;
 	record->version = w->runtime.version;
+	record->script.key = 0;
 	record->first_line = w->first_line;
 	record->name_width = w->name.width;
 	record->source_width = w->source_name.width;

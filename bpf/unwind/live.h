@@ -13,6 +13,7 @@
 DEFINE_MAP(unwinders, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, MAX_RUNTIMES + 1, 0);
 
 #define walk_locate(w, address) (locate_cached(address) ? WALK_MORE : TRUNCATED_ADDRESS)
+#define walk_runtime_file(w) bpf_map_lookup_elem(&runtime_files, &(w)->vma.file)
 #define walk_find_generated_rule(w) find_generated_rule()
 #define walk_landing(w) read_landing((w)->state.pc)
 #define walk_add_frame(w, object, position) add_frame(sample_of(w), object, position)

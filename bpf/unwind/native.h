@@ -7,6 +7,7 @@
  *                                        WALK_MORE, or says why the walk stops
  *   walk_find_rule(w, offset)            returns the enum chunk_kind at that offset of w->vma's
  *                                        file, and for CHUNK_ROWS sets w->rule
+ *   walk_runtime_file(w)                 returns the struct runtime_file of w->vma, or NULL
  *   walk_find_generated_rule(w)          sets w->rule for the code at state.pc, or returns false
  *   walk_landing(w)                      returns the enum landing of state.pc, from the code
  *   walk_add_frame(w, object, position)
@@ -64,6 +65,14 @@ shared_inline enum landing check_landing(struct walk *w, enum chunk_kind kind)
 	return LANDING_UNKNOWN;
 }
 
+shared_inline bool is_runtime_code(struct walk *w, __u64 offset)
+{
+	const struct runtime_file *file =
+		w->vma.style & RUNTIME_ON_STACK ? walk_runtime_file(w) : NULL;
+
+	return file && runtime_steps_through(file, offset);
+}
+
 /*
  * Records the frame at state.pc and moves to its caller. With WALK_DEFERRED, or with WALK_MORE and
  * another unwinder in w->next, it has done neither.
@@ -90,13 +99,16 @@ shared_inline enum walk_status native_step(struct walk *w)
 		walk_meet_runtime(w, &w->vma);
 
 	__u64 object = w->vma.file, position = address - w->vma.start + w->vma.offset;
-	enum chunk_kind kind = object ? walk_find_rule(w, position) : CHUNK_JIT;
+	bool may_hand_over = (w->styles & RUNTIME_ON_STACK) && !w->declined && !w->stop_with &&
+			     !w->state.narrow;
+	enum chunk_kind kind = !object || (may_hand_over && is_runtime_code(w, position))
+				       ? CHUNK_JIT
+				       : walk_find_rule(w, position);
 
 	if (kind == CHUNK_ABSENT)
 		return WALK_DEFERRED;
 	if (kind == CHUNK_JIT) {
-		if ((w->styles & RUNTIME_ON_STACK) && !w->declined && !w->stop_with &&
-		    !w->state.narrow) {
+		if (may_hand_over) {
 			w->next = UNWINDER_RUNTIME;
 			return WALK_MORE;
 		}
@@ -127,7 +139,7 @@ shared_inline enum walk_status native_step(struct walk *w)
 						 : unwind_step(&w->state, w, &w->rule);
 	}
 	/* A list's frames are merged in by the stack pointer of the frame's caller. */
-	if (w->vma.runtime)
+	if (w->vma.style & RUNTIME_HAS_LIST)
 		position |= frame_sp(w->state.regs[REG_SP]);
 	walk_add_frame(w, object, position);
 	w->depth++;

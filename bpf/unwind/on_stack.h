@@ -69,6 +69,23 @@ shared_function __u64 register_value(__u32 r)
 	return walk->state.spilled & REG_BIT(r) ? stack_word(value) : value;
 }
 
+/* Without the signature that a processor may add to a return address. */
+shared_inline __u64 code_address(__u64 word)
+{
+#if TARGET_IS_ARM64
+	struct walk *walk = current_walk();
+
+	return walk ? unwind_unsigned(&walk->state, word) : 0;
+#else
+	return word;
+#endif
+}
+
+shared_inline bool follows_call(__u64 pc)
+{
+	return pc >> 16 && ends_with_call(memory_word(pc - 8));
+}
+
 /* For a block of memory that has been copied. */
 shared_inline __u64 unaligned_word(const __u8 *bytes)
 {
@@ -103,8 +120,8 @@ shared_inline void memo_keep(__u64 key, const struct memo *memo)
 
 /* ---- Frames and names ---- */
 
-/* False if the stack is too deep. `position` is kept only for lines. */
-shared_function int add_function(__u64 id, __u64 position)
+/* False if the stack is too deep. */
+shared_function int add_raw_frame(__u64 object, __u64 position)
 {
 	struct stack_walk *w = current_stack_walk();
 	struct walk *walk = current_walk();
@@ -115,9 +132,18 @@ shared_function int add_function(__u64 id, __u64 position)
 		w->status = TRUNCATED_DEPTH;
 		return false;
 	}
-	walk_add(id, FRAME_INTERPRETED_BIT | (w->with_lines ? position & FRAME_OFFSET_MASK : 0));
+	walk_add(object, position);
 	walk->depth++;
 	return true;
+}
+
+/* `position` is kept only for lines. */
+shared_inline bool add_function(__u64 id, __u64 position)
+{
+	struct stack_walk *w = current_stack_walk();
+
+	return w && add_raw_frame(id, FRAME_INTERPRETED_BIT |
+					      (w->with_lines ? position & FRAME_OFFSET_MASK : 0));
 }
 
 /* How far the frames had come, so that those of a wrong guess can be taken back. */
@@ -158,6 +184,7 @@ shared_inline void code_begin(struct code_record *record, struct stack_walk *w, 
 	record->version = w->runtime.version;
 	record->first_line = record->name_size = record->source_size = record->lines_size = 0;
 	record->name_width = record->source_width = 0;
+	record->script.key = 0;
 }
 
 /* Copies after the record's last byte. Returns how many, for the caller to add to a part's size. */
@@ -226,7 +253,7 @@ shared_inline void take_turn(struct stack_walk *w, struct walk *walk, const stru
 	w->is_interrupted = state->interrupted;
 	w->status = WALK_DEFERRED;
 	w->steps = w->missed_memory = w->is_unsent = 0;
-	if (!w->globals || !runtime_begin())
+	if (!runtime_begin())
 		return;
 	repeat(MAX_STACK_STEPS, take_step);
 	walk->status = w->status == WALK_DEFERRED ? TRUNCATED_DEPTH : w->status;

@@ -92,6 +92,7 @@ static inline int vec_compare_first_u64(const void *a, const void *b)
 }
 
 typedef VEC(const char *) string_vec;
+typedef VEC(uint32_t) u32_vec;
 typedef VEC(uint64_t) u64_vec;
 typedef VEC(int) fd_vec;
 

@@ -1,5 +1,7 @@
 #include "elf/exports.h"
 
+#include "elf/cfi.h"
+
 static void search_table(const struct elf_file *file, uint32_t type, struct wanted_symbol *wanted,
 			 size_t count)
 {
@@ -24,7 +26,7 @@ static void search_table(const struct elf_file *file, uint32_t type, struct want
 
 		for (size_t k = 0; name && k < count; k++)
 			if (*name == *wanted[k].name && !strcmp(name, wanted[k].name))
-				wanted[k].address = sym.st_value;
+				wanted[k] = (struct wanted_symbol){ wanted[k].name, sym.st_value, sym.st_size };
 	}
 }
 
@@ -38,4 +40,23 @@ void exports_find(const struct elf_file *file, struct wanted_symbol *wanted, siz
 void exports_find_hidden(const struct elf_file *file, struct wanted_symbol *wanted, size_t count)
 {
 	search_table(file, SHT_SYMTAB, wanted, count);
+}
+
+struct file_range exports_largest_gap(const struct elf_file *file)
+{
+	struct file_range largest = {};
+	struct cfi cfi;
+
+	cfi_init(&cfi, file, false);
+	for (size_t i = 1; i < cfi.functions.count; i++) {
+		uint64_t start = cfi.functions.items[i - 1].end, end = cfi.functions.items[i].start;
+		const GElf_Phdr *code =
+			end - start > largest.end - largest.start ? elf_file_code_at(file, start) : NULL;
+
+		if (code && code == elf_file_code_at(file, end))
+			largest = (struct file_range){ start - code->p_vaddr + code->p_offset,
+						       end - code->p_vaddr + code->p_offset };
+	}
+	cfi_deinit(&cfi);
+	return largest;
 }

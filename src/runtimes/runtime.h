@@ -8,7 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
-#include "bpf/abi/runtime.h"
+#include "bpf/abi/records.h"
 #include "runtimes/advice.h"
 #include "runtimes/jit.h"
 
@@ -23,6 +23,9 @@ struct line_range {
 
 typedef VEC(struct line_range) line_range_vec;
 
+#define MAX_SCRIPT_SIZE (128 * MIB)
+#define MAX_SCRIPT_LINES (1UL << 21)
+
 /* For a runtime that has an unwinder. */
 struct interpreter_ops {
 	enum runtime_style style;
@@ -36,6 +39,9 @@ struct interpreter_ops {
 			    struct runtime_file *file);
 	/* In a parser: rewrites a function's name as its language's users know it. May be NULL. */
 	void (*tidy_name)(struct buffer *name);
+	/* In a parser: the offsets at which a script's lines end. It has this or the next. */
+	bool (*read_script)(struct process_memory *memory, const struct script_ref *script,
+			    uint32_t *first_line, u32_vec *line_ends);
 	/* In a parser: decodes the table in a code record. */
 	void (*read_lines)(unsigned int version, struct cursor table, uint64_t first_line,
 			   line_range_vec *ranges);
@@ -48,7 +54,10 @@ struct interpreter_ops {
 	const char *evaluator;
 	/* The function that its main() jumps to, which then stands in for main. */
 	const char *entry;
-	/* Whether a native frame of the runtime's file says nothing. This and `function` may be NULL. */
+	/*
+	 * Whether a native frame of the runtime's file says nothing. With RUNTIME_ON_STACK it is asked
+	 * only of those that the runtime has stepped through. `function` may be NULL.
+	 */
 	bool (*is_plumbing)(const char *file, const char *function);
 };
 

@@ -2,9 +2,11 @@
 
 #include "base/backoff.h"
 #include "base/text.h"
+#include "symbolize/scripts.h"
 #include "symbolize/sources.h"
 
 #define MAX_BATCH (256 * KIB)
+#define HIGH_SURROGATE 0xd800
 #define RECORD_HEAD offsetof(struct code_record, bytes)
 
 /* One container's records, on their way to a parser. */
@@ -24,9 +26,26 @@ struct codes {
 	struct list batches;
 	struct map open_batches; /* those that can take more, by owner */
 	struct sources sources;
+	struct scripts scripts;
 };
 
 /* ---- In the parser ---- */
+
+static void decode_pieces(struct cursor *pieces, struct buffer *text)
+{
+	while (cursor_left(pieces)) {
+		uint16_t head = cursor_u16(pieces);
+		struct cursor piece = cursor_take(pieces, head >> 1);
+
+		while (cursor_left(&piece)) {
+			uint32_t unit = cursor_uint(&piece, 1 + (head & 1));
+
+			if (unit >> 10 == HIGH_SURROGATE >> 10)
+				unit = 0x10000 + ((unit & 0x3ff) << 10 | (cursor_u16(&piece) & 0x3ff));
+			text_add_character(text, unit);
+		}
+	}
+}
 
 /* From characters of `width` bytes each; or with no width, from UTF-8 up to any NUL. */
 static void decode_text(struct cursor *bytes, size_t size, size_t width, struct buffer *text)
@@ -34,6 +53,8 @@ static void decode_text(struct cursor *bytes, size_t size, size_t width, struct 
 	struct cursor characters = cursor_take(bytes, size);
 
 	buffer_clear(text);
+	if (width == TEXT_IN_PIECES)
+		decode_pieces(&characters, text);
 	for (uint8_t byte; !width && (byte = cursor_u8(&characters));)
 		buffer_add(text, &byte, 1);
 	while (width && width <= 4 && cursor_left(&characters) >= width)
@@ -51,8 +72,11 @@ static void decode(const struct code_record *head, struct cursor *bytes, struct 
 	decode_text(bytes, head->source_size, head->source_width, &source);
 	if (interpreter->tidy_name)
 		interpreter->tidy_name(&name);
-	interpreter->read_lines(head->version, cursor_take(bytes, head->lines_size),
-				head->first_line, &lines);
+
+	struct cursor table = cursor_take(bytes, head->lines_size);
+
+	if (interpreter->read_lines)
+		interpreter->read_lines(head->version, table, head->first_line, &lines);
 
 	bool needs_source =
 		interpreter->needs_source && interpreter->needs_source(head->version, source.items);
@@ -102,9 +126,10 @@ static void qualify(struct codes *codes, struct code *code)
 {
 	struct source_query query = { code->process, code->runtime, code->source, code->name,
 				      code->first_line };
-	const char *qualified;
+	const char *qualified = NULL;
 
-	if (sources_qualify(&codes->sources, &query, &qualified) == LOOKUP_PENDING)
+	if (code->script ? scripts_renew(&codes->scripts, code->script, code->epoch)
+			 : sources_qualify(&codes->sources, &query, &qualified) == LOOKUP_PENDING)
 		return;
 	code->state = CODE_SETTLED;
 	if (qualified) {
@@ -123,6 +148,7 @@ static void take_decoded(struct codes *codes, struct code *code, struct cursor *
 
 	if (!code || code->state != CODE_UNDECODED)
 		return;
+	needs_source |= code->script != 0;
 	code->state = lines && needs_source ? CODE_UNQUALIFIED : CODE_SETTLED;
 	if (!lines)
 		return;
@@ -173,17 +199,28 @@ void codes_add(struct codes *codes, const struct code_record *record,
 	const struct runtime *runtime = runtime_by_id(record->runtime);
 	struct code *code = map_get(&codes->by_id, record->id);
 
-	if (!code && runtime && runtime->interpreter) {
+	if (!runtime || !runtime->interpreter)
+		return;
+	if (!code) {
 		code = mem_new(struct code);
 		*code = (struct code){ .runtime = record->runtime,
 				       .file = record->file,
 				       .first_line = record->first_line,
-				       .process = *process };
+				       .process = *process,
+				       .script = record->script.key };
 		map_set(&codes->by_id, record->id, code);
 		add_to_batch(codes, record, process->owner);
 	}
-	if (code)
-		code->epoch = epoch;
+	code->epoch = epoch;
+	if (record->script.key && runtime->interpreter->read_script)
+		scripts_add(&codes->scripts, &record->script, record->runtime, process, epoch);
+}
+
+void codes_renew(struct codes *codes, struct code *code, uint32_t epoch)
+{
+	code->epoch = epoch;
+	if (code->script)
+		scripts_renew(&codes->scripts, code->script, epoch);
 }
 
 struct code *codes_find(struct codes *codes, uint64_t id)
@@ -195,10 +232,12 @@ struct code *codes_find(struct codes *codes, uint64_t id)
 	return code;
 }
 
-uint64_t code_line_at(const struct code *code, uint64_t position)
+uint64_t codes_line_at(const struct codes *codes, const struct code *code, uint64_t position)
 {
 	size_t index = vec_rank(&code->lines, position);
 
+	if (code->script)
+		return position ? scripts_line_at(&codes->scripts, code->script, position - 1) : 0;
 	return index < code->lines.count ? code->lines.items[index].line : 0;
 }
 
@@ -233,11 +272,12 @@ void codes_sweep(struct codes *codes, uint32_t epoch)
 {
 	map_remove_if(&codes->by_id, drop_if_older, &epoch);
 	sources_sweep(&codes->sources);
+	scripts_sweep(&codes->scripts, epoch);
 }
 
 struct codes *codes_create(struct sandbox *sandbox, struct roots *roots)
 {
-	return mem_dup(&(struct codes){ .sandbox = sandbox, .sources = { sandbox, roots, {} } },
+	return mem_dup(&(struct codes){ .sandbox = sandbox, .sources = { sandbox, roots, {} }, .scripts = { sandbox, {} } },
 		       sizeof(struct codes));
 }
 
@@ -254,5 +294,6 @@ void codes_destroy(struct codes *codes)
 	map_deinit(&codes->open_batches);
 	map_deinit_with(&codes->by_id, destroy_code);
 	sources_deinit(&codes->sources);
+	scripts_deinit(&codes->scripts);
 	free(codes);
 }

@@ -14,11 +14,12 @@ struct code {
 	struct process_ref process;
 	enum {
 		CODE_UNDECODED,
-		CODE_UNQUALIFIED, /* its source is being read */
+		CODE_UNQUALIFIED, /* its source or its script is being read */
 		CODE_SETTLED,
 	} state;
 	char *name, *source; /* NULL unless it was decoded */
 	line_range_vec lines;
+	uint64_t script; /* the key of the one that its positions are in; or 0 */
 };
 
 struct codes;
@@ -33,8 +34,11 @@ void codes_add(struct codes *codes, const struct code_record *record,
 /* NULL if there is none. Unless it is settled, ask again when a job has completed. */
 struct code *codes_find(struct codes *codes, uint64_t id);
 
+/* It is needed through `epoch`. */
+void codes_renew(struct codes *codes, struct code *code, uint32_t epoch);
+
 /* 0 if it is not known. */
-uint64_t code_line_at(const struct code *code, uint64_t position);
+uint64_t codes_line_at(const struct codes *codes, const struct code *code, uint64_t position);
 
 /* Tries again what helpers failed at. */
 void codes_retry(struct codes *codes);

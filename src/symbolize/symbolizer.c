@@ -74,7 +74,7 @@ static bool code_is_ready(struct symbolizer *symbolizer, uint64_t id, const stru
 
 	struct file *file = binary_cache_find(symbolizer->options.native.cache, code->file);
 
-	code->epoch = use->epoch;
+	codes_renew(symbolizer->options.codes, code, use->epoch);
 	if (file)
 		binary_cache_touch(file, &use->process);
 	*is_final &= code->state == CODE_SETTLED;
@@ -181,15 +181,17 @@ jit_location(struct profile *profile, const struct jit_symbol *symbol, enum prob
 							 symbol->text, file, name->line });
 }
 
-static const struct profile_location *code_location(struct profile *profile,
+static const struct profile_location *code_location(struct symbolizer *symbolizer,
 						    const struct code *code, uint64_t position)
 {
+	struct profile *profile = symbolizer->profile;
+
 	if (!code || !code->name)
 		return jit_location(profile, NULL, PROBLEM_LATE);
 	return generated_location(profile, runtime_by_id(code->runtime)->interpreter->path,
 				  PROBLEM_UNRECORDED,
 				  (struct profile_line){ code->name, NULL, code->source,
-							 code_line_at(code, position) });
+							 codes_line_at(symbolizer->options.codes, code, position) });
 }
 
 /* `name` is for a frame in a file. */
@@ -222,7 +224,7 @@ locate(struct symbolizer *symbolizer, const struct frame *frame, const struct na
 	else if (kind == FRAME_JIT)
 		location = jit_location(symbolizer->profile, symbol, problem);
 	else
-		location = code_location(symbolizer->profile, code, offset_of(frame));
+		location = code_location(symbolizer, code, offset_of(frame));
 	map_set(&symbolizer->locations, key, (void *)location);
 	return location;
 }
@@ -238,6 +240,15 @@ static bool is_main(const char *function)
 		    !strcmp(function, runtime->interpreter->entry))
 			return true;
 	return function && !strcmp(function, "main");
+}
+
+/* That of a runtime with a list is dropped as the list is merged in. */
+static bool is_plumbing_on_stack(const struct merge_frame *frame)
+{
+	return frame->interpreter && frame->interpreter->style == RUNTIME_ON_STACK &&
+	       frame->sp == FRAME_OF_RUNTIME_BIT && frame->interpreter->is_plumbing &&
+	       frame->interpreter->is_plumbing(frame->location->mapping->path ?: "",
+					       profile_function_at(frame->location));
 }
 
 /* Adds all but the frames of lists. Returns why they end too soon, or FLAW_NONE. */
@@ -257,11 +268,15 @@ static enum flaw add_native_frames(struct symbolizer *symbolizer, const struct r
 
 		if (kind == FRAME_INTERPRETED && frame->object == OBJECT_LIST)
 			break;
-		vec_push(frames,
-			 (struct merge_frame){
-				 locate(symbolizer, frame, kind == FRAME_FILE ? name++ : NULL),
-				 frame->position & FRAME_SP_MASK,
-				 runtime_interpreter(file ? file->runtime : NULL) });
+
+		struct merge_frame added = {
+			locate(symbolizer, frame, kind == FRAME_FILE ? name++ : NULL),
+			frame->position & FRAME_SP_MASK,
+			runtime_interpreter(file ? file->runtime : NULL)
+		};
+
+		if (!is_plumbing_on_stack(&added))
+			vec_push(frames, added);
 		if (jit && jit_truncation(jit))
 			return jit_truncation(jit);
 	}

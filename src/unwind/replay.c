@@ -235,6 +235,11 @@ static enum chunk_kind walk_find_rule(struct walk *w, __u64 offset)
 	return kind == CHUNK_ABSENT && !must_wait(replay, LOOKUP_PENDING) ? CHUNK_NO_FILE : kind;
 }
 
+static const struct runtime_file *walk_runtime_file(struct walk *w)
+{
+	return replay_of(w)->file ? replay_of(w)->file->runtime : NULL;
+}
+
 static void walk_add_frame(struct walk *w, __u64 object, __u64 position)
 {
 	vec_push(&replay_of(w)->sample->frames, (struct frame){ object, position });
@@ -343,7 +348,7 @@ static void walk_run_native(struct walk *w)
 
 /*
  * BPF finds a runtime only once its file has been read. If the stack is in generated code, or ends
- * in code that has no rule, nothing else would read it, so it is found by its name.
+ * in code that has no rule, nothing else would read it, so it is found by its name, or is the program.
  */
 static void walk_search_runtime(struct walk *w, enum runtime_style style)
 {
@@ -359,6 +364,8 @@ static void walk_search_runtime(struct walk *w, enum runtime_style style)
 		if (runtime && runtime->interpreter && runtime->interpreter->style == style)
 			vec_push(&addresses, (*mapping)->start);
 	}
+	if (style == RUNTIME_ON_STACK && replay->sample->record.text.file)
+		vec_push(&addresses, replay->sample->record.text.start);
 	vec_for_each(address, &addresses)
 		if (!replay->state && walk_locate(w, *address) == WALK_MORE &&
 		    (w->vma.style & style))

@@ -75,7 +75,7 @@ void runtime_turn_run(struct job_call *call)
 	}
 	if (interpreter && replay.runtime.is_supported)
 		interpreter->replay(&replay);
-	if (is_there(replay.memory.fd, globals))
+	if (is_there(replay.memory.fd, replay.vma.start))
 		answer_turn(&call->answer, &replay);
 	process_memory_deinit(&replay.memory);
 	process_memory_deinit(&replay.stack);
@@ -110,6 +110,7 @@ static void take_walk(struct deferred_sample *sample, const struct walk *moved, 
 	walk->stop_with = 0;
 	walk->state = moved->state;
 	walk->declined = moved->declined;
+	walk->met_jit |= moved->met_jit;
 	walk->depth += frames;
 	if (moved->status == TRUNCATED_READ)
 		walk->status = replay_why_unreadable(sample);
@@ -156,7 +157,8 @@ void runtime_turn_take(const struct deferred_options *options, struct deferred_s
 	if (walk->status == WALK_MORE)
 		take_walk(sample, &moved, count);
 	while (count-- && cursor_copy(answer, &frame, sizeof(frame)))
-		if (frame_kind(&frame) == FRAME_INTERPRETED)
+		if (frame_kind(&frame) == FRAME_INTERPRETED ||
+		    frame.object == (frame_kind(&frame) == FRAME_JIT ? walk->process : file->id))
 			vec_push(&sample->frames, frame);
 	take_codes(&options->observer, sample, answer);
 }

@@ -48,7 +48,6 @@ shared_inline bool is_just_above(__u64 address, __u64 sp)
  * These define the slot of the bytecode's address, the registers of that and of the method, and:
  *
  *   call_target(pc)        of the call before that address, or 0 if it is not known
- *   code_address(word)
  *   guess_in_method(n), guess_in_stub(n), guess_in_interpreter(n)
  *                          set vm->caller, and return an enum fit
  *   is_entering_method()   whether the interpreter has the method in its register, and no frame
@@ -58,11 +57,6 @@ shared_inline bool is_just_above(__u64 address, __u64 sp)
 #else
 #include "bpf/runtimes/hotspot/x86/guess.h"
 #endif
-
-shared_inline bool follows_call(__u64 pc)
-{
-	return pc >> 16 && ends_with_call(memory_word(pc - 8));
-}
 
 /* Of vm->caller to vm->blob. It searches for blobs. */
 shared_function int fit_of_caller(void)

@@ -8,16 +8,16 @@
 /* Its globals are its table of structs. The file has the table's names, but not its offsets. */
 bool hotspot_detect(const struct elf_file *elf, struct runtime_file *file, uint64_t *globals)
 {
-	struct wanted_symbol tables[] = { { "gHotSpotVMStructs", 0 }, { "gHotSpotVMTypes", 0 } };
+	struct wanted_symbol tables[] = { { .name = "gHotSpotVMStructs" }, { .name = "gHotSpotVMTypes" } };
 	struct wanted_symbol variables[THREAD_VARIABLES] = {
-		[CONTINUATION_TAIL] = { "_ZN28jdk_internal_vm_Continuation12_tail_offsetE", 0 },
-		[CHUNK_PARENT] = { "_ZN26jdk_internal_vm_StackChunk14_parent_offsetE", 0 },
-		[CHUNK_SP] = { "_ZN26jdk_internal_vm_StackChunk10_sp_offsetE", 0 },
-		[CHUNK_SIZE] = { "_ZN26jdk_internal_vm_StackChunk12_size_offsetE", 0 },
-		[CHUNK_BOTTOM] = { "_ZN26jdk_internal_vm_StackChunk14_bottom_offsetE", 0 },
-		[CHUNK_STACK] = { "_ZN23InstanceStackChunkKlass16_offset_of_stackE", 0 },
-		[ENTRY_RETURN] = { "_ZN17ContinuationEntry10_return_pcE", 0 },
-		[COMPRESSES_OOPS] = { "UseCompressedOops", 0 },
+		[CONTINUATION_TAIL] = { .name = "_ZN28jdk_internal_vm_Continuation12_tail_offsetE" },
+		[CHUNK_PARENT] = { .name = "_ZN26jdk_internal_vm_StackChunk14_parent_offsetE" },
+		[CHUNK_SP] = { .name = "_ZN26jdk_internal_vm_StackChunk10_sp_offsetE" },
+		[CHUNK_SIZE] = { .name = "_ZN26jdk_internal_vm_StackChunk12_size_offsetE" },
+		[CHUNK_BOTTOM] = { .name = "_ZN26jdk_internal_vm_StackChunk14_bottom_offsetE" },
+		[CHUNK_STACK] = { .name = "_ZN23InstanceStackChunkKlass16_offset_of_stackE" },
+		[ENTRY_RETURN] = { .name = "_ZN17ContinuationEntry10_return_pcE" },
+		[COMPRESSES_OOPS] = { .name = "UseCompressedOops" },
 	};
 	struct hotspot_layout *layout = hotspot_layout_of(file);
 

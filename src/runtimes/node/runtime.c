@@ -1,89 +1,60 @@
-/* Node names its code in a perf map, if it is started with a flag. */
-#include "runtimes/runtime.h"
+/* Node, whose frames are V8's. */
+#include "runtimes/stack_replay.h"
 
+#include "bpf/runtimes/node/step.h"
+
+#include "base/embed.h"
 #include "base/text.h"
+#include "runtimes/advice.h"
+#include "runtimes/node/node.h"
 
-/* Cuts ":NUMBER" off. */
-static bool cut_number(char *text, uint32_t *number)
-{
-	char *colon = strrchr(text, ':');
-	uint64_t value;
+EMBED(node_object, BUILD_DIRECTORY "/bpf/runtimes/node.o");
 
-	if (!colon || !text_to_u64(colon + 1, &value))
-		return false;
-	*number = value;
-	*colon = '\0';
-	return true;
-}
-
-/* KIND:[TIER]NAME FILE:LINE:COLUMN, where the name may be empty or have spaces. */
-static bool split_name(const char *symbol, struct jit_name *name)
-{
-	static const char *const kinds[] = { "JS:",	"LazyCompile:", "Function:",
-					     "Script:", "Eval:",	"InterpretedFunction:" };
-	const char *rest = NULL;
-
-	for (size_t i = 0; !rest && i < ARRAY_SIZE(kinds); i++)
-		rest = text_after(symbol, kinds[i]);
-	if (!rest)
-		return false;
-	name->function_at = rest + strspn(rest, "~^+*'") - symbol;
-
-	scoped_free char *text = mem_printf("%s", symbol + name->function_at);
-	char *space = strstr(text, " /") ?: strstr(text, " file:") ?: strrchr(text, ' ');
-
-	if (space && cut_number(space, &name->line)) {
-		cut_number(space, &name->line);
-		name->file_at = name->function_at + (space + 1 - text);
-		name->file_length = strlen(space + 1);
-		*space = '\0';
-	}
-	name->function_length = strlen(text);
-	return true;
-}
-
-static bool owns_file(const char *name)
+bool node_owns_file(const char *name)
 {
 	return !strcmp(name, "node") || text_after(name, "libnode.so");
 }
 
-/* Its program also holds OpenSSL, zlib and the like, whose functions speak for themselves. */
-static enum part native_part(const char *file, const char *function)
+static void tidy_name(struct buffer *name)
 {
-	static const char *const interpreter[] = { "Builtins_InterpreterEnt", NULL };
-	static const char *const own[] = { "Builtins_", "v8::", "node::", "uv_", "main", NULL };
-
-	if (advice_function_is(function, interpreter))
-		return PART_INTERPRETER;
-	if (text_after(function, "Builtins_") && text_ends_with(function, "Handler"))
-		return PART_GLUE;
-	if (!owns_file(file))
-		return PART_NONE;
-	return !*function || advice_function_is(function, own) ? PART_SUPPORT : PART_HOST;
+	if (!name->count)
+		buffer_add_string(name, "(anonymous)");
 }
 
-/* Its perf map lists V8's built-in code too, which some builds copy to anonymous memory. */
-static enum part generated_part(const char *function)
+/* Of the builtins, those that only interpret or pass a call on. Others do work that has a name. */
+static bool is_plumbing(const char *file, const char *function)
 {
-	if (text_after(function, "Builtin:InterpreterEnt"))
-		return PART_INTERPRETER;
-	if (text_after(function, "Builtin:"))
-		return PART_SUPPORT;
-	return text_after(function, "BytecodeHandler:") ? PART_GLUE : PART_NONE;
+	static const char *const starts[] = {
+		"Interpreter",	     "Baseline",	"JSEntry",	  "JSConstruct",
+		"JSBuiltinsConstruct", "JSRunMicrotasks", "CEntry",	  "DirectCEntry",
+		"AdaptorWith",	     "Call_",		"CallFunction",	  "CallApi",
+		"CallBoundFunction", "CallVarargs",	"CallForward",	  "CallWith",
+		"Construct",	     "ResumeGenerator", "RunMicrotasksT", NULL,
+	};
+	const char *name = function ? text_after(function, "Builtins_") : NULL;
+
+	return !name || text_ends_with(name, "Handler") || advice_function_is(name, starts);
 }
 
-static const char use_flags[] =
-	"start Node with --perf-basic-prof --interpreted-frames-native-stack to name its functions";
-
-static const struct advice_ops advice = {
-	.native_part = native_part,
-	.generated_part = generated_part,
-	.interpreted = use_flags,
-	.problems[PROBLEM_NO_MAP] = use_flags,
+static const struct interpreter_ops interpreter = {
+	.style = RUNTIME_ON_STACK,
+	.object = node_object,
+	.object_end = node_object_end,
+	.replay = stack_replay,
+	.path = "[javascript]",
+	.tidy_name = tidy_name,
+	.read_script = node_read_script,
+	.is_plumbing = is_plumbing,
 };
 
-static const struct jit_ops jit = { .split_name = split_name, .keeps_frame_pointers = true };
+static const struct jit_ops jit = { .split_name = node_split_name, .keeps_frame_pointers = true };
 
 const struct runtime node_runtime = {
-	.name = "Node", .owns_file = owns_file, .jit = &jit, .advice = &advice
+	.name = "Node",
+	.owns_file = node_owns_file,
+	.detect = node_detect,
+	.versions = NODE_VERSIONS,
+	.interpreter = &interpreter,
+	.jit = &jit,
+	.advice = &node_advice,
 };

@@ -115,13 +115,13 @@ bool python_detect(const struct elf_file *file, struct runtime_file *found, uint
 {
 	struct python_layout *layout = python_layout_of(found);
 	struct wanted_symbol symbols[] = {
-		[RUNTIME] = { "_PyRuntime", 0 },
-		[CODE_TYPE] = { "PyCode_Type", 0 },
-		[VERSION_NUMBER] = { "Py_Version", 0 }, /* from 3.11 */
-		[ANY_VERSION] = { "PyEval_EvalCode", 0 },
-		[NEW_IN_3_8] = { "PyCode_NewWithPosOnlyArgs", 0 },
-		[NEW_IN_3_9] = { "PyFrame_GetCode", 0 },
-		[NEW_IN_3_10] = { "Py_NewRef", 0 },
+		[RUNTIME] = { .name = "_PyRuntime" },
+		[CODE_TYPE] = { .name = "PyCode_Type" },
+		[VERSION_NUMBER] = { .name = "Py_Version" }, /* from 3.11 */
+		[ANY_VERSION] = { .name = "PyEval_EvalCode" },
+		[NEW_IN_3_8] = { .name = "PyCode_NewWithPosOnlyArgs" },
+		[NEW_IN_3_9] = { .name = "PyFrame_GetCode" },
+		[NEW_IN_3_10] = { .name = "Py_NewRef" },
 	};
 
 	exports_find(file, symbols, ARRAY_SIZE(symbols));

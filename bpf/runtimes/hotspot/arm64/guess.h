@@ -7,13 +7,6 @@
 #define REG_BYTECODE 22
 #define REG_CALLER_SP(version) ((version) < 20 ? 13 : 19)
 
-shared_inline __u64 code_address(__u64 word)
-{
-	struct walk *walk = current_walk();
-
-	return walk ? unwind_unsigned(&walk->state, word) : 0;
-}
-
 #define CODE_BL 0x94000000
 #define CODE_BL_MASK 0xfc000000
 #define CODE_SUB_SP 0xd10003ff /* sub sp, sp, #N */

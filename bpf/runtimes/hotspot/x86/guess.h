@@ -6,8 +6,6 @@
 #define REG_METHOD REG_BX
 #define REG_BYTECODE REG_13
 
-#define code_address(word) (word)
-
 #define CODE_POP_BP 0x5d
 #define CODE_ADD_SP_SHORT 0xc48348
 #define CODE_ADD_SP 0xc48148

@@ -1,0 +1,181 @@
+/* Adds the functions of one frame of JavaScript: interpreted, baseline, or optimised and inlined. */
+#pragma once
+
+#include "bpf/runtimes/node/code.h"
+#include "bpf/runtimes/node/names.h"
+
+/* The slots of a frame, from its frame pointer. The last two are an interpreted one's. */
+#define SLOT_MARKER (-8) /* twice its type; or for JavaScript, a pointer */
+#define SLOT_FUNCTION (-16)
+#define SLOT_BYTECODE (-32)
+#define SLOT_OFFSET (-40) /* from the tagged pointer to that */
+
+#define REG_BYTECODE (TARGET_IS_ARM64 ? 20 : 12)
+#define REG_OFFSET (TARGET_IS_ARM64 ? 19 : 9)
+
+#define INLINING_SIZE 16 /* the call's position, and the index of its function among the literals */
+#define MAX_INLINED 64
+
+/* Sets v8->shared from the frame, with no check, and a key that no other function has. */
+shared_function int read_frame_function(void)
+{
+	ENTER_V8;
+
+	v8->shared = is_object(stack_word(w->at.fp + SLOT_MARKER))
+			     ? field(stack_word(w->at.fp + SLOT_FUNCTION), layout->function_shared)
+			     : 0;
+	v8->frame_key = id_mix(id_mix(w->salt, v8->shared),
+			       field(field(v8->shared, layout->shared_script), SCRIPT_ID));
+	w->missed_memory = false; /* a regular expression's frame has neither */
+	return 0;
+}
+
+/* Whether that is the bytecode of the frame's function. Closures move, so a late walk must ask. */
+shared_function int is_own_bytecode(__u64 bytecode)
+{
+	ENTER_V8;
+
+	__u64 data = field(v8->shared, SHARED_DATA);
+
+	return type_of(bytecode) == layout->bytecode_type &&
+	       (data == bytecode || field(data, layout->code_data) == bytecode ||
+		field(data, 8) == bytecode);
+}
+
+shared_inline bool looks_interpreted(const struct stack_walk *w)
+{
+	return !(__u32)stack_word(w->at.fp + SLOT_OFFSET) &&
+	       is_own_bytecode(stack_word(w->at.fp + SLOT_BYTECODE));
+}
+
+/* The interpreter puts its offset in the frame only for calls. */
+shared_inline __u32 bytecode_offset(const struct stack_walk *w, const struct v8_layout *layout,
+				    __u64 bytecode)
+{
+	__u64 start = layout->bytecode_data - 1;
+	__u64 offset = w->is_interrupted && register_value(REG_BYTECODE) == bytecode
+			       ? register_value(REG_OFFSET) - start
+			       : -1ULL;
+
+	if (offset < (__u32)small_integer(field(bytecode, ARRAY_LENGTH)))
+		return offset;
+	offset = small_integer(stack_word(w->at.fp + SLOT_OFFSET));
+	return offset < start ? 0 : offset - start;
+}
+
+shared_inline __u64 position_of_bytecode(const struct v8_layout *layout, __u64 bytecode, __u32 offset)
+{
+	return position_in_script(
+		find_position(field(bytecode, layout->bytecode_positions), offset));
+}
+
+/* False if the frame is not interpreted. */
+shared_function int add_interpreted(void)
+{
+	ENTER_V8;
+
+	__u64 bytecode = stack_word(w->at.fp + SLOT_BYTECODE);
+	__u32 offset = w->with_lines ? bytecode_offset(w, layout, bytecode) : 0;
+	__u64 key = id_mix(id_mix(v8->frame_key, bytecode), offset);
+
+	if ((__u32)stack_word(w->at.fp + SLOT_OFFSET))
+		return false;
+	if (!memo_recall(key, &v8->function)) {
+		if (!is_own_bytecode(bytecode) || !find_function(v8->shared))
+			return false;
+		v8->function.position =
+			w->with_lines ? position_of_bytecode(layout, bytecode, offset) : 0;
+		memo_keep(key, &v8->function);
+	}
+	return add_function(v8->function.object, v8->function.position);
+}
+
+/* Fills in v8->function from a position in optimised code. `more` is then that of its call, or 0. */
+shared_function int read_inlining(__u64 position)
+{
+	ENTER_V8;
+
+	__u64 shared = outer_function(layout, &v8->code), index = position_inlining(position);
+
+	v8->function = (struct memo){ .position = position_in_script(position) };
+	if (index) {
+		__u64 inlinings = element(v8->code.data, layout->inlinings);
+		__u64 at = ARRAY_DATA + (index - 1) * INLINING_SIZE;
+		__s32 literal = (__s32)field(inlinings, at + 8);
+
+		v8->function.more = field(inlinings, at) | 1ULL << 63;
+		if (literal >= 0)
+			shared = element(element(v8->code.data, layout->literals), literal);
+	}
+	return find_function(shared);
+}
+
+/* Fills in v8->function with the innermost at an address of v8->code, if that is the frame's. */
+shared_inline bool read_innermost(struct stack_walk *w, const struct v8_layout *layout,
+				  struct v8_state *v8, __u64 pc)
+{
+	if (v8->code.kind > layout->baseline_kind) {
+		/* A frame that has called out is its code's, wherever its closure has gone. */
+		if (w->is_interrupted && outer_function(layout, &v8->code) != v8->shared &&
+		    !(w->is_late && pc != w->at.pc))
+			return false;
+		return read_inlining(find_position(field(v8->code.object, layout->code_positions),
+						   pc - v8->code.start - 1));
+	}
+
+	__u64 bytecode = stack_word(w->at.fp + SLOT_BYTECODE);
+
+	if (v8->code.kind != layout->baseline_kind || !is_own_bytecode(bytecode) ||
+	    (v8->code.data != bytecode && field(v8->code.data, 8) != bytecode))
+		return false;
+
+	int offset = w->with_lines ? find_bytecode(pc, bytecode) : -1;
+
+	v8->function = (struct memo){
+		.position = offset < 0 ? 0 : position_of_bytecode(layout, bytecode, offset)
+	};
+	return find_function(v8->shared);
+}
+
+/* Code that takes the place of other code has other bytes, even for the same function. */
+shared_function __u64 compiled_key(__u64 pc)
+{
+	ENTER_V8;
+
+	return id_mix(id_mix(v8->frame_key, pc), memory_word(pc - 4));
+}
+
+/* Returns whether it has added a function. With no `call`, that is the innermost. */
+shared_function int add_inlined(__u64 pc, __u64 key, __u64 call)
+{
+	ENTER_V8;
+
+	key = id_mix(key, call);
+	if (!memo_recall(key, &v8->function)) {
+		if ((!v8->code.object && !find_code(pc)) ||
+		    !(call ? read_inlining(call) : read_innermost(w, layout, v8, pc)))
+			return false;
+		memo_keep(key, &v8->function);
+	}
+	return add_function(v8->function.object, v8->function.position);
+}
+
+/* False if the address is not in compiled code of the frame's function. */
+shared_function int add_compiled(__u64 pc, __u64 key)
+{
+	ENTER_V8;
+
+	v8->code.object = v8->function.more = 0;
+#pragma GCC unroll 1
+	for (__u32 i = 0; i < MAX_INLINED; i++) {
+		if (!add_inlined(pc, key, v8->function.more)) {
+			if (i && w->status == WALK_DEFERRED)
+				w->status = TRUNCATED_RUNTIME;
+			return false;
+		}
+		if (!v8->function.more)
+			return true;
+	}
+	w->status = TRUNCATED_DEPTH;
+	return false;
+}
