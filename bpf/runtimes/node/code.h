@@ -5,7 +5,7 @@
 
 #define CODE_ALIGNMENT 32
 #define CODE_KIND_MASK 15
-#define MAX_SCANNED_BLOCKS 1024 /* V8 does not optimise functions that would be so large */
+#define MAX_CODE_SIZE (512 << 10) /* V8 optimises no function that would be larger */
 #define MAX_TABLE_ENTRIES 16384
 #define MAX_ENTRY_SIZE 16
 
@@ -30,7 +30,7 @@ shared_function int scan_block(void)
 
 	__u64 block = v8->scan_at & -(__u64)BLOCK_SIZE;
 
-	if (!read_memory(block, v8->block, BLOCK_SIZE))
+	if (v8->scan_at < v8->scan_end || !read_memory(block, v8->block, BLOCK_SIZE))
 		return false;
 #pragma GCC unroll 1
 	for (__u32 i = 0; i < BLOCK_SIZE / CODE_ALIGNMENT; i++, v8->scan_at -= CODE_ALIGNMENT) {
@@ -46,8 +46,8 @@ shared_function int scan_block(void)
 
 DEFINE_LOOP(scan_block)
 
-/* Fills in v8->code, and returns whether it has found any. */
-shared_function int find_code(__u64 pc)
+/* Fills in v8->code, and returns whether it has found any that is at most about that large. */
+shared_function int find_code(__u64 pc, __u32 size)
 {
 	ENTER_V8;
 
@@ -55,7 +55,8 @@ shared_function int find_code(__u64 pc)
 
 	*code = (struct v8_code){};
 	v8->scan_at = (pc & -(__u64)CODE_ALIGNMENT) - layout->instructions;
-	repeat(MAX_SCANNED_BLOCKS, scan_block);
+	v8->scan_end = v8->scan_at - size;
+	repeat(MAX_CODE_SIZE / BLOCK_SIZE, scan_block);
 	w->missed_memory = false; /* instructions may look like pointers */
 	code->start = v8->scan_at + layout->instructions;
 	if (layout->has_own_object)

@@ -152,12 +152,12 @@ shared_function int add_inlined(__u64 pc, __u64 key, __u64 call)
 
 	key = id_mix(key, call);
 	if (!memo_recall(key, &v8->function)) {
-		if ((!v8->code.object && !find_code(pc)) ||
+		if ((!v8->code.object && !find_code(pc, MAX_CODE_SIZE)) ||
 		    !(call ? read_inlining(call) : read_innermost(w, layout, v8, pc)))
 			return false;
 		memo_keep(key, &v8->function);
 	}
-	return add_function(v8->function.object, v8->function.position);
+	return v8->function.object && add_function(v8->function.object, v8->function.position);
 }
 
 /* False if the address is not in compiled code of the frame's function. */

@@ -30,7 +30,7 @@ struct unsent {
 struct v8_state {
 	__u64 shared; /* the SharedFunctionInfo of the frame at w->at.fp; 0 if it has none */
 	__u64 frame_key;
-	__u64 scan_at, instructions_map;
+	__u64 scan_at, scan_end, instructions_map;
 	__u32 has_left; /* the last frame was the first that C++ called */
 	__u32 string_count, text_size;
 	__u64 strings[MAX_PENDING_STRINGS];

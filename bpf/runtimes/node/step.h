@@ -11,6 +11,7 @@
 
 #define GRANULE_SHIFT 21
 #define BUILTINS_SLACK (128 << 10)
+#define MAX_ENTRY_CODE 1024
 #define MAX_PUSHED_WORDS 4
 #define ENTRY_FRAME_SIZE (TARGET_IS_ARM64 ? 160 : 16) /* above the frame pointer */
 
@@ -129,23 +130,37 @@ shared_function int add_stray_code(void)
 {
 	ENTER_V8;
 
-	if (!find_code(w->at.pc))
+	if (!find_code(w->at.pc, MAX_CODE_SIZE))
 		return add_unnamed(w);
 	if (v8->code.kind > layout->baseline_kind)
 		return read_inlining(0) ? add_function(v8->function.object, 0) : add_unnamed(w);
-	/* A flag gives each interpreted function a copy of the interpreter's entry. */
-	if (looks_interpreted(w) && !w->is_interrupted)
-		return 0;
 	return v8->code.kind == layout->baseline_kind && w->is_interrupted ? 0 : add_unnamed(w);
 }
 
-/* Whether a caller's address may be in builtins that no turn has begun in yet. */
-shared_function int needs_lookup(__u64 key)
+enum code_guess {
+	CODE_COMPILED,	  /* or anything else in V8's heap */
+	CODE_INTERPRETER, /* a flag gives each function its own copy of the interpreter's entry */
+	CODE_UNKNOWN,	  /* it may be in builtins that no turn has begun in yet */
+};
+
+/* Of an address that is in no known builtins. A frame entered by OSR still looks interpreted. */
+shared_function int guess_code(__u64 key)
 {
 	ENTER_V8;
 
-	return w->steps && !(key && memo_recall(id_mix(key, 0), &v8->function)) &&
-	       (!is_object(field(v8->shared, SHARED_DATA)) || looks_interpreted(w));
+	key = id_mix(key, 0);
+	if (v8->shared && memo_recall(key, &v8->function))
+		return v8->function.object ? CODE_COMPILED : CODE_INTERPRETER;
+	if (!is_object(field(v8->shared, SHARED_DATA)))
+		return w->steps ? CODE_UNKNOWN : CODE_COMPILED;
+	if (!looks_interpreted(w))
+		return CODE_COMPILED;
+	if (!find_code(w->at.pc, MAX_ENTRY_CODE))
+		return w->steps ? CODE_UNKNOWN : CODE_COMPILED;
+	if (v8->code.kind >= layout->baseline_kind || w->is_interrupted)
+		return CODE_COMPILED;
+	memo_keep(key, &(struct memo){});
+	return CODE_INTERPRETER;
 }
 
 /* False if the address must be looked up first. `marker` is 0 for a frame that is half made. */
@@ -162,14 +177,17 @@ shared_inline bool add_frames(struct stack_walk *w, const struct v8_layout *layo
 		add_unnamed(w);
 	} else {
 		__u64 key = v8->shared ? compiled_key(pc) : 0;
+		int guess = guess_code(key);
 
-		if (needs_lookup(key))
+		if (guess == CODE_UNKNOWN)
 			return false;
-		if ((key || (w->is_late && is_object(marker))) && add_compiled(pc, key ?: pc))
-			return true;
-		add_stray_code();
-		if (!w->is_interrupted && !looks_interpreted(w))
-			return true;
+		if (guess == CODE_COMPILED) {
+			if ((key || (w->is_late && is_object(marker))) && add_compiled(pc, key ?: pc))
+				return true;
+			add_stray_code();
+			if (!w->is_interrupted)
+				return true;
+		}
 	}
 	if (is_object(marker) && !(v8->shared && w->is_interrupted && add_caller_of_leaf(w)))
 		add_by_frame();
