@@ -354,6 +354,8 @@ static void walk_search_runtime(struct walk *w, enum runtime_style style)
 {
 	struct replay *replay = replay_of(w);
 	scoped_vec u64_vec addresses = {};
+	struct file *its_file = replay->file;
+	struct vma frames_own = w->vma;
 
 	if (style == RUNTIME_HAS_LIST && w->status != TRUNCATED_NO_ROW)
 		return;
@@ -366,10 +368,15 @@ static void walk_search_runtime(struct walk *w, enum runtime_style style)
 	}
 	if (style == RUNTIME_ON_STACK && replay->sample->record.text.file)
 		vec_push(&addresses, replay->sample->record.text.start);
-	vec_for_each(address, &addresses)
+	vec_for_each(address, &addresses) {
 		if (!replay->state && walk_locate(w, *address) == WALK_MORE &&
-		    (w->vma.style & style))
+		    (w->vma.style & style)) {
 			walk_meet_runtime(w, &w->vma);
+			break;
+		}
+	}
+	w->vma = frames_own;
+	replay->file = its_file;
 	if (replay->state && w->status == WALK_MORE)
 		w->status = WALK_DEFERRED;
 }

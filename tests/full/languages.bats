@@ -8,8 +8,6 @@ PHP='function leaf($n) { $s = 0; for ($i = 0; $i < $n; $i++) $s += $i * $i % 7; 
 	while (getrusage()["ru_utime.tv_sec"] < 1) leaf(100000);'
 PHP_JIT=(php -d opcache.enable_cli=1 -d opcache.file_update_protection=0 -d opcache.jit_buffer_size=16M -d opcache.jit=tracing)
 LUA='while os.clock() < 1 do local s = 0; for i = 1, 100000 do s = s + i * i % 7 end end'
-JS='function leaf(n) { let s = 0; for (let i = 0; i < n; i++) s += i * i % 7; return s }
-	while (process.cpuUsage().user < 2e6) leaf(100000)'
 
 setup_file() {
 	containers_begin
@@ -71,16 +69,4 @@ assert_cannot_name() {
 	assert_note 'start Erlang with \+JPperf true' '.named_percent < 50'
 	judge env ERL_FLAGS='+JPperf true' erl -noshell -s fib main
 	assert_no_note 'start Erlang' '.named_percent > 90 and (.functions[0].name | test("fib:fib/1"))'
-}
-
-@test "Node's interpreter takes both flags" {
-	judge node --no-opt --no-sparkplug --perf-basic-prof -e "$JS"
-	assert_note 'start Node with --perf-basic-prof --interpreted-frames-native-stack' '.named_percent < 50'
-	judge node --no-opt --no-sparkplug --perf-basic-prof --interpreted-frames-native-stack -e "$JS"
-	assert_no_note 'start Node' '.named_percent > 90'
-}
-
-@test "what a JVM interprets is said to be unnamed" {
-	judge /usr/lib/jvm/java-17-openjdk-amd64/bin/java -Xint -XX:+PreserveFramePointer -cp "$W" Chains 4
-	assert_note 'that a JVM interprets' '.named_percent < 50'
 }

@@ -1,12 +1,14 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016 # the containers' shells expand these
-# Generated code: perf maps and jitdump files, Node, and a HotSpot JVM.
+# Generated code: perf maps and jitdump files, also those of Node and of a JVM whose frames are not walked.
 
 load ../lib/helpers.sh
+load ../lib/shop.sh
 
 JAVA=(/usr/lib/jvm/java-17-openjdk-amd64/bin/java -Xshare:auto -XX:+UseSerialGC -XX:CompileCommand=quiet
 	'-XX:CompileCommand=dontinline,Chains::*' -cp "$W")
 NODE=(/usr/bin/node --max-inlined-bytecode-size=0)
+BY_MAP=(--tune native-only=1 --jvm-attach)
 
 setup_file() {
 	containers_begin
@@ -15,25 +17,7 @@ setup_file() {
 
 teardown() {
 	[[ -z ${HAS_RECORDERS:-} ]] || end_recorders
-	[[ ! -e $SCRATCH/app ]] || container_remove app
-}
-
-# start_app COMMAND...: returns once it says that it runs.
-start_app() {
-	BASE=/ container_start app "$@"
-	eventually grep -q running "$SCRATCH/app/log"
-}
-
-# sample_app COMMAND MS [OPTION...]: for that much of its CPU time.
-sample_app() {
-	profile_start app "$1" "${@:3}"
-	wait_for_cpu "$2" app
-	profile_stop
-}
-
-unfold() {
-	"$CTRPROF" folded -q -i "$OUT" -o "$OUT.folded"
-	OUT=$OUT.folded
+	end_app
 }
 
 @test "a perf map and a jitdump are read as they grow, under the container's own pid, and the newest name wins" {
@@ -73,44 +57,48 @@ unfold() {
 
 JS='[^;]*chains\.js\)_\[j\]'
 
+# bats test_tags=full
 @test "Node with --perf-basic-prof: 95% of chains are right, through C++, in a recording and in waits" {
 	start_app "${NODE[@]}" --perf-basic-prof --interpreted-frames-native-stack "$ROOT/tests/workloads/scripts/chains.js" 600
-	sample_app record 1500
+	sample_app record 1500 "${BY_MAP[@]}"
 	unfold
 	report "$(samples ";outer $JS;.*;middle $JS;leaf ") of $(samples) samples have the chain"
 	assert_share 95 ";node::Start;.*;outer $JS;.*::ContextifyScript::RunInContext;.*;middle $JS;leaf $JS" . "$(samples_needed 98 95)"
 	assert_complete 95 .
-	sample_app folded 800 --off-cpu
-	sample_until 50000 'FutexEmulation.*\[sleep\]' sample_app folded 800 --off-cpu
+	sample_app folded 800 --off-cpu "${BY_MAP[@]}"
+	sample_until 50000 'FutexEmulation.*\[sleep\]' sample_app folded 800 --off-cpu "${BY_MAP[@]}"
 	assert_share 95 ";node::Start;.*;outer $JS;nap $JS;.*\[sleep\]" 'FutexEmulation.*\[sleep\]' 50000
 }
 
+# bats test_tags=full
 @test "that flag alone names the functions that Node has compiled" {
 	start_app "${NODE[@]}" --perf-basic-prof "$ROOT/tests/workloads/scripts/chains.js" 600
-	sample_app folded 1000
+	sample_app folded 1000 "${BY_MAP[@]}"
 	assert_share 90 ";node::Start;.*;leaf $JS" . "$(samples_needed 96 90)"
 }
 
+# bats test_tags=full
 @test "for Node without the flag, the summary names the container and the flag" {
 	start_app "${NODE[@]}" "$ROOT/tests/workloads/scripts/chains.js" 600
-	sample_app folded 500
+	sample_app folded 500 "${BY_MAP[@]}"
 	assert_some '\[jit\]_\[j\]' 100
-	assert_logged "$(group_of app): start Node with --perf-basic-prof"
+	grep -q "$(group_of app): .*start Node with --perf-basic-prof" "$LOG"
 }
 
 left_in_tmp() {
 	find "$SCRATCH/app/upper/tmp" -maxdepth 1 \( -name '.attach*' -o -name 'perf-*' \)
 }
 
+# bats test_tags=full
 @test "a JVM of another user is asked for its map: 95% of chains are right, in a recording and in waits" {
 	start_app setpriv --reuid 1234 --regid 1234 --clear-groups "${JAVA[@]}" -XX:+PreserveFramePointer Chains 600
-	sample_app record 1500
+	sample_app record 1500 "${BY_MAP[@]}"
 	unfold
 	report "$(samples ';Chains.outer.*;Chains.middle.*;Chains.leaf') of $(samples) samples have the chain"
 	assert_share 95 ';JavaCalls::call_helper;.*;Chains.outer_\[j\];Chains.middle_\[j\];Chains.leaf_\[j\]' . "$(samples_needed 98 95)"
 	assert_complete 95 .
-	sample_app folded 800 --off-cpu
-	sample_until 50000 'JVM_Sleep.*\[sleep\]' sample_app folded 800 --off-cpu
+	sample_app folded 800 --off-cpu "${BY_MAP[@]}"
+	sample_until 50000 'JVM_Sleep.*\[sleep\]' sample_app folded 800 --off-cpu "${BY_MAP[@]}"
 	assert_share 95 ';Chains.outer_\[j\];Chains.nap_\[j\];.*;JVM_Sleep;.*\[sleep\]' 'JVM_Sleep.*\[sleep\]' 50000
 	[[ -z $(left_in_tmp) && $(<"$SCRATCH/app/log") == running ]]
 }
@@ -125,7 +113,7 @@ read_attach_helper() {
 @test "the helper that asks root's JVM has no capabilities" {
 	start_app "${JAVA[@]}" -XX:+PreserveFramePointer Chains 600
 	oci pause app
-	profile_start root folded
+	profile_start root folded "${BY_MAP[@]}"
 	kill -STOP "$PROFILER"
 	oci resume app
 	wait_for_cpu 100 app
@@ -147,31 +135,31 @@ was_asked() {
 # bats test_tags=full
 @test "a JVM is not asked with --no-jvm-attach, nor by a recorder or a server without --jvm-attach, and a missing flag is named" {
 	start_app "${JAVA[@]}" Chains 600
-	sample_app folded 700 --jvm-attach --no-jvm-attach
+	sample_app folded 700 "${BY_MAP[@]}" --no-jvm-attach
 	assert_logged "$(group_of app): pass --jvm-attach"
 	assert_logged "$(group_of app): start its JVM with -XX:+PreserveFramePointer"
 	assert_share 100 '^[^;]*;java;\[truncated\];\[jit\]_\[j\]' '\[j\]'
 
 	private_recorders
 	HAS_RECORDERS=1
-	start_recorder r --cgroup "$PARENT" -F 99
+	start_recorder r --cgroup "$PARENT" -F 99 --tune native-only=1
 	wait_for_cpu 1000 app
 	"$CTRPROF" folded -q --attach r >"$OUT"
 	run -1 was_asked
-	until_test_ends "$CTRPROF" serve --cgroup "$PARENT" --listen "$SCRATCH/http.sock" 2>"$LOG" &
+	until_test_ends "$CTRPROF" serve --cgroup "$PARENT" --tune native-only=1 --listen "$SCRATCH/http.sock" 2>"$LOG" &
 	eventually curl --silent --fail --unix-socket "$SCRATCH/http.sock" --output "$OUT" "http://socket/folded?seconds=1"
 	kill -TERM $!
 	wait $!
 	assert_some ';java;'
 	run -1 was_asked
-	start_recorder s --cgroup "$PARENT" -F 99 --jvm-attach
+	start_recorder s --cgroup "$PARENT" -F 99 --tune native-only=1 --jvm-attach
 	eventually was_asked
 }
 
 @test "a JVM that has attaching disabled, and a program that only calls itself java, get no signal" {
 	image fake "$W/jit:/bin/java" "$W/library.so:/lib/libjvm.so"
 	start_app env JAVA_TOOL_OPTIONS=-XX:+DisableAttachMechanism "${JAVA[@]}" -XX:+PreserveFramePointer Chains 600
-	profile_start quiet folded
+	profile_start quiet folded "${BY_MAP[@]}"
 	container_run fake sh -c 'LD_PRELOAD=/lib/libjvm.so java silent 200; exit $?'
 	profile_stop
 	assert_logged "it runs with -XX:+DisableAttachMechanism"

@@ -80,6 +80,7 @@ static bool walk_find_generated_rule(struct walk *w)
 	return true;
 }
 
+#define walk_runtime_file(w) NULL
 #define walk_landing(w) LANDING_AFTER_CALL
 
 /* A generated frame that the native unwinder took is written as '?'. */
@@ -113,6 +114,7 @@ static void step_own_frames(struct walk *w)
 	while (unwind_position(&w->state) / MAPPING_SIZE == 'j') {
 		buffer_add_string(&machine.frames, "J");
 		w->depth++;
+		w->declined = false;
 		w->status = unwind_return(&w->state, w, w->state.regs[REG_SP] + 8);
 	}
 }

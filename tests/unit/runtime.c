@@ -114,11 +114,11 @@ TEST(each_form_of_line_table_gives_the_same_lines)
 
 		python_runtime.interpreter->read_lines(9 + i, cursor_over(tables[i], 4), 10,
 						       &code.lines);
-		assert_int_equal(code_line_at(&code, 0), 10);
-		assert_int_equal(code_line_at(&code, 1), 11);
-		assert_int_equal(code_line_at(&code, 4), 11);
-		assert_int_equal(code_line_at(&code, 5), 13);
-		assert_int_equal(code_line_at(&code, 7), i ? 0 : 13);
+		assert_int_equal(codes_line_at(NULL, &code, 0), 10);
+		assert_int_equal(codes_line_at(NULL, &code, 1), 11);
+		assert_int_equal(codes_line_at(NULL, &code, 4), 11);
+		assert_int_equal(codes_line_at(NULL, &code, 5), 13);
+		assert_int_equal(codes_line_at(NULL, &code, 7), i ? 0 : 13);
 		free(code.lines.items);
 	}
 }

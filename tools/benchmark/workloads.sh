@@ -104,6 +104,23 @@ bench_python() {
 	container_remove python
 }
 
+# Each has 35 frames in its own language, beside the native ones.
+bench_java() {
+	deep_in_runtime java /usr/lib/jvm/java-17-openjdk-amd64/bin/java -cp "$W" Shop deep 86400
+}
+
+bench_node() {
+	deep_in_runtime node /usr/bin/node "$ROOT/tests/workloads/scripts/shop.js" deep 86400
+}
+
+deep_in_runtime() {
+	TARGET=$PARENT
+	on_hosts_files container_start "$@"
+	sleep 2
+	compare "$1" floor ctrprof record
+	container_remove "$1"
+}
+
 # many COUNT PROFILER...: that many containers from 20 images, each limited so that together they use one CPU.
 many() {
 	local n

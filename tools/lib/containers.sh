@@ -81,7 +81,7 @@ image() {
 	done
 }
 
-# Writes the bundle. CGROUP, BASE (the lowest layer) and RESOURCES (JSON) may be set for the call.
+# Writes the bundle. CGROUP, BASE (the lowest layer), READ_ONLY and RESOURCES (JSON) may be set for the call.
 container_prepare() {
 	local name=$1 bundle=$SCRATCH/$1 word args="" id
 
@@ -93,7 +93,7 @@ container_prepare() {
 		word=${word//\"/\\\"}
 		args+="${args:+, }\"${word//[$'\n\t']/ }\""
 	done
-	printf '%s\n' '{"ociVersion": "1.0.2", "root": {"path": "rootfs"},' \
+	printf '%s\n' "{\"ociVersion\": \"1.0.2\", \"root\": {\"path\": \"rootfs\", \"readonly\": ${READ_ONLY:-false}}," \
 		'"process": {"cwd": "/", "env": ["PATH=/bin:/usr/bin:/usr/sbin"], "user": {"uid": 0, "gid": 0},' \
 		"\"capabilities\": {\"bounding\": [$CAPABILITIES], \"permitted\": [$CAPABILITIES], \"effective\": [$CAPABILITIES]}," \
 		"\"args\": [$args]}," \

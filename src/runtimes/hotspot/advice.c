@@ -38,7 +38,7 @@ static enum part generated_part(const char *function)
 const struct advice_ops hotspot_advice = {
 	.native_part = native_part,
 	.generated_part = generated_part,
-	.interpreted = "ctrprof cannot name the methods that a JVM interprets yet: each shows as Interpreter until it is compiled",
+	.interpreted = "ctrprof names the methods that a JVM interprets only for " HOTSPOT_VERSIONS ", and not with --tune native-only=1",
 	.problems = {
 		[PROBLEM_NO_MAP] = "its JVM was not asked for names while it ran: sample it for longer, with --jvm-attach",
 		[PROBLEM_NOT_ASKED] = "pass --jvm-attach when sampling, to ask its JVM for the names of its methods",

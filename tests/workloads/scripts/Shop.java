@@ -116,7 +116,7 @@ public class Shop
 
 	static void größe_𝒙()
 	{
-		spin(20000);
+		spin(100000);
 	}
 
 	static void each(IntConsumer consumer)
@@ -129,14 +129,14 @@ public class Shop
 		if (depth > 0)
 			recurse(depth - 1);
 		else
-			spin(20000);
+			spin(100000);
 	}
 
 	static native void throughC();
 
 	static void fromC()
 	{
-		spin(20000);
+		spin(100000);
 	}
 
 	static void chains()
@@ -155,7 +155,7 @@ public class Shop
 	{
 		running();
 		while (goesOn())
-			recurse(32);
+			recurse(31);
 	}
 
 	// ---- A monitor that is never released ----
@@ -318,7 +318,7 @@ public class Shop
 		Class.forName("Shop$OtherRate").getDeclaredConstructor().newInstance();
 		running();
 		while (goesOn())
-			spin(20000);
+			spin(100000);
 	}
 
 	static void inner(boolean isLast) throws Exception

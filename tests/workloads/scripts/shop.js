@@ -51,7 +51,7 @@ function split() {
 
 class Cart {
 	größe_𝒙() {
-		spin(100000);
+		spin(400000);
 	}
 }
 
@@ -60,12 +60,12 @@ shelf.inferred = () => new Cart().größe_𝒙();
 
 function recurse(depth) {
 	if (depth > 0) recurse(depth - 1);
-	else spin(100000);
+	else spin(400000);
 }
 
 function throughBuiltin() {
 	[2, 1].sort(function compare() {
-		spin(100000);
+		spin(400000);
 		return 0;
 	});
 }
@@ -86,7 +86,7 @@ function inWasm() {
 	count(200000);
 }
 
-globalThis.fromScript = () => spin(100000);
+globalThis.fromScript = () => spin(400000);
 const script = new vm.Script("fromScript()", { filename: "inner.js" });
 
 function throughScript() {
@@ -107,7 +107,7 @@ function chains() {
 
 function deep() {
 	running();
-	while (goesOn()) recurse(24);
+	while (goesOn()) recurse(25);
 }
 
 // ---- Calls that take longer than their functions, so that samples land in every instruction ----
@@ -150,7 +150,7 @@ function worker() {
 }
 
 function fromC() {
-	spin(100000);
+	spin(400000);
 }
 
 function addon() {

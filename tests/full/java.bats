@@ -1,0 +1,107 @@
+#!/usr/bin/env bats
+# Each long-term version of HotSpot, each collector and tier, and real programs against JFR.
+
+load ../lib/helpers.sh
+load ../lib/shop.sh
+load ../lib/java.sh
+
+JFR=(-XX:FlightRecorderOptions=stackdepth=1024 -XX:StartFlightRecording=filename=/tmp/app.jfr,settings=none,+jdk.ExecutionSample#enabled=true,+jdk.ExecutionSample#period=2ms)
+TOMCAT=/usr/share/java/tomcat10-embed-core.jar:/usr/share/java/tomcat10-annotations-api.jar
+
+setup_file() {
+	containers_begin
+}
+
+teardown() {
+	end_app
+}
+
+use_jdk() {
+	JDK=$ROOT/build/full/jdk$1
+	[[ ! -d $JDK/lib/jvm ]] || JDK+=/lib/jvm
+	JAVA=("$JDK/bin/java")
+}
+
+check_jdk() {
+	local no_inlining=(-XX:CompileCommand=quiet '-XX:CompileCommand=dontinline,Shop*::*')
+
+	use_jdk "$1"
+	check_java_split
+	check_java_chains
+	check_java_monitor
+	check_java_unloading
+	check_java_deoptimising
+	check_java_calls -Xint
+	check_java_calls "${no_inlining[@]}"
+	check_java_calls "${no_inlining[@]}" -XX:TieredStopAtLevel=1
+	check_java_calls "${no_inlining[@]}" '-XX:CompileCommand=exclude,Shop*::price'
+}
+
+@test "JDK 8" {
+	check_jdk 8
+}
+
+@test "JDK 11" {
+	check_jdk 11
+}
+
+@test "JDK 17" {
+	check_jdk 17
+}
+
+@test "JDK 21" {
+	check_jdk 21
+	check_virtual_threads
+}
+
+@test "JDK 25" {
+	check_jdk 25
+	check_virtual_threads
+	check_virtual_threads -Xint
+	check_virtual_threads -XX:+UseCompactObjectHeaders -XX:-UseCompressedOops
+}
+
+@test "the serial collector, which is the default on one CPU, and ZGC" {
+	local version collector
+
+	for version in 17 25; do
+		for collector in Serial Z; do
+			use_jdk $version
+			JAVA+=("-XX:+Use${collector}GC")
+			check_java_split
+			check_java_unloading
+			((version < 21)) || check_virtual_threads
+		done
+	done
+}
+
+read_recording() {
+	"$JDK/bin/jfr" print --stack-depth 1024 --events jdk.ExecutionSample "$SCRATCH/app/upper/tmp/app.jfr" >"$SCRATCH/jfr.txt"
+}
+
+@test "javac agrees with JFR" {
+	use_jdk 17
+	unzip -q "$ROOT/build/full/jdk8/src.zip" 'com/sun/org/apache/xerces/*' 'com/sun/org/apache/xalan/*' -d "$SCRATCH/sources"
+	find "$SCRATCH/sources" -name '*.java' >"$SCRATCH/files"
+	profile_start app folded
+	# JDK 8's sources have a few errors in 17, which is found out after all the work that matters here.
+	BASE=/ container_run app "$JDK/bin/javac" "${JFR[@]/#/-J}" -nowarn --patch-module "java.xml=$SCRATCH/sources" -d /tmp/classes "@$SCRATCH/files" &>/dev/null || true
+	profile_stop
+	read_recording
+	assert_some 'javac\.comp\.Attr\.attribClass' 1000
+	assert_agrees "$SCRATCH/jfr.txt"
+}
+
+@test "Tomcat under load agrees with JFR" {
+	use_jdk 25
+	"$JDK/bin/javac" -cp "$TOMCAT" -d "$SCRATCH/classes" "$ROOT/tests/workloads/scripts/Store.java"
+	start_app "${JAVA[@]}" "${JFR[@]}" -cp "$TOMCAT:$SCRATCH/classes" Store
+	profile_start app folded
+	load_app 30
+	profile_stop
+	kill -TERM "$(pid_of app)"
+	eventually is_gone "$(pid_of app)"
+	read_recording
+	assert_some 'Http11Processor\.service.*;Store\.doGet' 1000
+	assert_agrees "$SCRATCH/jfr.txt"
+}

@@ -1,0 +1,95 @@
+#!/usr/bin/env bats
+# Each version of Node, in each tier, and real programs against its own profiler.
+
+load ../lib/helpers.sh
+load ../lib/shop.sh
+load ../lib/node.sh
+
+PACKAGES=$ROOT/build/full/js/node_modules
+CPU_PROF=(--cpu-prof --cpu-prof-dir=/tmp --cpu-prof-name=app.cpuprofile)
+
+setup_file() {
+	containers_begin
+}
+
+teardown() {
+	end_app
+}
+
+check_node() {
+	NODE=("$ROOT/build/full/node$1/bin/node")
+	check_node_split
+	check_node_split --jitless
+	check_node_split --always-sparkplug --no-opt "${@:2}"
+	check_node_chains
+	check_node_calls --max-inlined-bytecode-size=0
+	check_node_threads_and_addons
+	check_node_waits
+	check_node_churn
+}
+
+@test "Node 18" {
+	check_node 18
+}
+
+@test "Node 19" {
+	check_node 19
+}
+
+@test "Node 20" {
+	check_node 20
+}
+
+@test "Node 21" {
+	check_node 21
+}
+
+@test "Node 22" {
+	check_node 22
+}
+
+@test "Node 23" {
+	check_node 23 --no-maglev
+}
+
+@test "Node 24" {
+	check_node 24 --no-maglev
+}
+
+@test "Node 25" {
+	check_node 25 --no-maglev
+}
+
+@test "Node 26" {
+	check_node 26 --no-maglev
+}
+
+@test "tsc agrees with --cpu-prof" {
+	local version
+
+	for version in 20 26; do
+		profile_start app folded
+		# It finds errors in the compiler's own JavaScript, after all the work that matters here.
+		BASE=/ container_run app "$ROOT/build/full/node$version/bin/node" "${CPU_PROF[@]}" "$PACKAGES/typescript/bin/tsc" \
+			--noEmit --allowJs --checkJs --lib esnext,dom "$PACKAGES/typescript/lib/_tsc.js" >/dev/null || true
+		profile_stop
+		assert_some ';checkSourceFile ' 1000
+		assert_agrees "$SCRATCH/app/upper/tmp/app.cpuprofile"
+		end_app
+	done
+}
+
+@test "Express under load agrees with --cpu-prof" {
+	local version
+
+	for version in 22 24; do
+		start_app env "NODE_PATH=$PACKAGES" "$ROOT/build/full/node$version/bin/node" "${CPU_PROF[@]}" "$ROOT/tests/workloads/scripts/store.js"
+		profile_start app folded
+		load_app 20
+		profile_stop
+		kill -TERM "$(pid_of app)"
+		eventually is_gone "$(pid_of app)"
+		assert_some ';handle \(layer\.js\).*;listItems \(store\.js\)' 1000
+		assert_agrees "$SCRATCH/app/upper/tmp/app.cpuprofile"
+	done
+}

@@ -1,0 +1,71 @@
+# shellcheck shell=bash
+# What the tests of Java and Node share. A program runs in a container on this machine's root.
+
+# Of a stack: whatever the kernel was doing on top of it, and its count.
+LEAF="(;[^;]*_\\[k\\])*$END"
+
+# start_app COMMAND...: returns once it says that it runs.
+start_app() {
+	[[ ! -e $SCRATCH/app/pid ]] || container_remove app
+	BASE=/ container_start app "$@"
+	eventually grep -q running "$SCRATCH/app/log"
+}
+
+end_app() {
+	[[ ! -e $SCRATCH/app ]] || container_remove app
+}
+
+# sample_app COMMAND MS [OPTION...]: for that much of its CPU time.
+sample_app() {
+	profile_start app "$1" "${@:3}"
+	wait_for_cpu "$2" app
+	profile_stop
+}
+
+# unfold [OPTION...]: turns the recording in $OUT, or the one that it came from, into text.
+unfold() {
+	"$CTRPROF" folded -q -i "${OUT%.folded}" -o "${OUT%.folded}.folded" "$@"
+	OUT=${OUT%.folded}.folded
+}
+
+# assert_split CALLER HALF THIRD FIFTH: patterns of the samples that are shared out, and of each part.
+assert_split() {
+	local all
+
+	all=$(samples "$1")
+	report "a split of $(samples "$2"), $(samples "$3") and $(samples "$4") in $all samples"
+	assert_sampled_percent 50 3 "$(samples "$2")" "$all"
+	assert_sampled_percent 30 3 "$(samples "$3")" "$all"
+	assert_sampled_percent 20 3 "$(samples "$4")" "$all"
+}
+
+# run_job_unseen COMMAND...: a first run has the runtime's files read. The second runs, and its
+# container is removed, while ctrprof is stopped. Leaves only the second in $OUT.
+run_job_unseen() {
+	profile_start job folded
+	BASE=/ container_run first "$@" >/dev/null
+	BASE=/ container_run second "$@" >/dev/null
+	kill -STOP "$PROFILER"
+	BASE=/ container_run unseen "$@" >/dev/null
+	container_remove unseen
+	kill -CONT "$PROFILER"
+	profile_stop
+	container_remove first
+	container_remove second
+	sed -i "\\|^$(group_of unseen);|!d" "$OUT"
+}
+
+# assert_agrees ORACLE-FILE: the ten functions that are hottest there have their total shares in $OUT too.
+assert_agrees() {
+	local worst
+
+	worst=$(python3 "$ROOT/tests/oracles/shares.py" "$OUT" "$1")
+	report "$(samples '\[truncated\]') of $(samples) samples truncated; the largest difference: $worst"
+	assert_complete 98 .
+	((${worst%%.*} < 5))
+}
+
+# load_app SECONDS: requests to its port 8080, from outside its cgroup.
+load_app() {
+	nsenter --net --target "$(pid_of app)" wrk --threads 1 --connections 8 --duration "$1" 'http://127.0.0.1:8080/items/7?q=ink' >/dev/null
+}
