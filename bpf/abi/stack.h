@@ -23,6 +23,7 @@ enum frame_kind {
 #define OBJECT_LIST 1	   /* one runtime's frames follow; the position has the runtime's id */
 #define OBJECT_ANCHOR 2	   /* the frames before it run in the native frame at this frame_sp() */
 #define OBJECT_TRUNCATED 3 /* the runtime's outer frames are missing */
+#define OBJECT_TOO_LATE 4  /* no mark, but a function that could not be told any more */
 
 /* A caller's position is one byte before its return address, and so inside its call. */
 struct frame {

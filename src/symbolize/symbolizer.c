@@ -242,6 +242,18 @@ static bool is_main(const char *function)
 	return function && !strcmp(function, "main");
 }
 
+/* Generated code at which a deferred walk had to stop, before any runtime could take its turn. */
+static bool is_runtime_unread(const struct symbolizer *symbolizer, const struct raw_stack *stack, const struct frame *frame)
+{
+	if (frame != stack->frames + stack->frame_count - 1 || frame_kind(frame) != FRAME_JIT ||
+	    (stack->status != TRUNCATED_COPY_BUDGET && stack->status != TRUNCATED_PROCESS))
+		return false;
+
+	const struct jit *jit = jits_find(symbolizer->options.jits, frame->object);
+
+	return !jit || !jit_symbols_find(jit_symbols_of(jit), jit_address_of(frame));
+}
+
 /* That of a runtime with a list is dropped as the list is merged in. */
 static bool is_plumbing_on_stack(const struct merge_frame *frame)
 {
@@ -270,6 +282,7 @@ static enum flaw add_native_frames(struct symbolizer *symbolizer, const struct r
 			break;
 
 		struct merge_frame added = {
+			is_runtime_unread(symbolizer, stack, frame) ? jit_location(symbolizer->profile, NULL, PROBLEM_LATE) :
 			locate(symbolizer, frame, kind == FRAME_FILE ? name++ : NULL),
 			frame->position & FRAME_SP_MASK,
 			runtime_interpreter(file ? file->runtime : NULL)

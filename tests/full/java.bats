@@ -81,11 +81,11 @@ read_recording() {
 
 @test "javac agrees with JFR" {
 	use_jdk 17
-	unzip -q "$ROOT/build/full/jdk8/src.zip" 'com/sun/org/apache/xerces/*' 'com/sun/org/apache/xalan/*' -d "$SCRATCH/sources"
-	find "$SCRATCH/sources" -name '*.java' >"$SCRATCH/files"
+	image app
+	unzip -q "$JDK/lib/src.zip" 'java.xml/*' -x '*/module-info.java' -d "$SCRATCH/app/layer"
+	(cd "$SCRATCH/app/layer" && find java.xml -name '*.java' >files)
 	profile_start app folded
-	# JDK 8's sources have a few errors in 17, which is found out after all the work that matters here.
-	BASE=/ container_run app "$JDK/bin/javac" "${JFR[@]/#/-J}" -nowarn --patch-module "java.xml=$SCRATCH/sources" -d /tmp/classes "@$SCRATCH/files" &>/dev/null || true
+	BASE=/ container_run app "$JDK/bin/javac" "${JFR[@]/#/-J}" -nowarn --patch-module java.xml=/java.xml -d /tmp/classes @/files >/dev/null
 	profile_stop
 	read_recording
 	assert_some 'javac\.comp\.Attr\.attribClass' 1000
@@ -94,8 +94,9 @@ read_recording() {
 
 @test "Tomcat under load agrees with JFR" {
 	use_jdk 25
-	"$JDK/bin/javac" -cp "$TOMCAT" -d "$SCRATCH/classes" "$ROOT/tests/workloads/scripts/Store.java"
-	start_app "${JAVA[@]}" "${JFR[@]}" -cp "$TOMCAT:$SCRATCH/classes" Store
+	image app
+	"$JDK/bin/javac" -cp "$TOMCAT" -d "$SCRATCH/app/layer/classes" "$ROOT/tests/workloads/scripts/Store.java"
+	start_app "${JAVA[@]}" "${JFR[@]}" -cp "$TOMCAT:/classes" Store
 	profile_start app folded
 	load_app 30
 	profile_stop

@@ -11,7 +11,12 @@ SPIN="$(methods spin)$LEAF"
 
 # start_shop MODE [FLAG...]
 start_shop() {
-	start_app "${JAVA[@]}" "${@:2}" "-Djava.library.path=$W" -cp "$W" Shop "$1" 600
+	SHOP=("${JAVA[@]}" "${@:2}" "-Djava.library.path=$W" -cp "$W" Shop "$1")
+	start_app "${SHOP[@]}" 600
+}
+
+sample_shop() {
+	sample_app_warm "$1" "${SHOP[@]}" 0.2
 }
 
 java_line() {
@@ -39,7 +44,7 @@ check_java_chains() {
 	known+="|$(methods throughC);Java_Shop_throughC;call_back;jni_CallStaticVoidMethod;([^;]*[^]];)*JavaCalls::call_helper$(methods fromC)"
 	start_shop chains "$@"
 	wait_for_cpu 500 app
-	sample_app folded 1000 -F 2999
+	sample_shop 1000
 	report "$(samples "$FROM_MAIN$(methods chains)($known)$SPIN") of $(samples 'Shop\.|\[jit\]') chains right"
 	assert_share 98 "$FROM_MAIN$(methods chains)($known)$SPIN" 'Shop\.|\[jit\]' "$(samples_needed 99.2 98)"
 }
@@ -49,8 +54,8 @@ check_java_calls() {
 	local price=';Shop\$(Book|Pen|Ink)\.price_\[j\]' other='(;java\.lang\.System\.[a-zA-Z]+_\[j\])?(;[^;.]*|;[^;]*[^]])*'
 
 	start_shop calls "$@"
-	sample_app folded 1000 -F 2999
-	report "$* $(samples '\[truncated\]') of $(samples) samples truncated"
+	sample_shop 1000
+	report "${*: -1}: $(samples '\[truncated\]') of $(samples) samples truncated"
 	assert_share 99 "$FROM_MAIN$(methods calls)" 'Shop[.$]|\[truncated\]' 2000
 	assert_share 100 "$FROM_MAIN$(methods calls total)$price($(methods tax))?$other$END" "^[^[]*JavaMain.*($price|$(methods tax))" 100
 }
@@ -72,13 +77,13 @@ check_java_unloading() {
 		known+="|$(methods "${callers[digit % 2]}");Shop\\\$Tenant$digit\\.run_\\[j\\](;Shop\\\$Tenant$digit\\.spin${digit}_|;[^S]|$END)"
 	done
 	start_shop unload "$@"
-	sample_app folded 2000
+	sample_shop 1500
 	assert_share 100 "$known" 'Tenant[0-9]\.run.*Loader\.work' 200
 }
 
 check_java_deoptimising() {
 	start_shop deoptimise -Xbatch -XX:CompileCommand=quiet -XX:CompileCommand=dontinline,Shop::stay
-	sample_app folded 500
+	sample_shop 300
 	assert_share 99 "$FROM_MAIN$(methods deoptimise assume inner stay)" 'Shop\.' 300
 }
 
@@ -86,6 +91,6 @@ check_java_deoptimising() {
 check_virtual_threads() {
 	start_shop virtual "$@"
 	wait_for_cpu 500 app
-	sample_app folded 1500
+	sample_shop 1000
 	assert_share 98 ";start_thread;.*Continuation\\.enterSpecial.*$(methods serve)($(methods descend)){100}$SPIN" 'Shop\.spin' 500
 }

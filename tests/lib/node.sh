@@ -14,7 +14,12 @@ SPIN_JS="$(functions spin)$NATIVE$LEAF"
 
 # start_script MODE [FLAG...]
 start_script() {
-	start_app env "ADDON=$W/addon.node" "${NODE[@]}" "${@:2}" "$SHOP_JS" "$1" 600
+	SHOP=(env "ADDON=$W/addon.node" "${NODE[@]}" "${@:2}" "$SHOP_JS" "$1")
+	start_app "${SHOP[@]}" 600
+}
+
+sample_script() {
+	sample_app_warm "$1" "${SHOP[@]}" 0.2
 }
 
 js_line() {
@@ -47,8 +52,8 @@ check_node_chains() {
 	known+="|$(functions '(match|inWasm)')$generated"
 	start_script chains "$@"
 	wait_for_cpu 2000 app
-	sample_app folded 1000 -F 2999
-	report "$* $(samples "$FROM_MODULE$(functions chains)($known)") of $(samples '_\[j\]') chains right"
+	sample_script 1000
+	report "${*:+$*: }$(samples "$FROM_MODULE$(functions chains)($known)") of $(samples '_\[j\]') chains right"
 	assert_share 98 "$FROM_MODULE$(functions chains)($known)" '_\[j\]' "$(samples_needed 99.2 98)"
 }
 
@@ -56,7 +61,7 @@ check_node_chains() {
 check_node_calls() {
 	start_script calls "$@"
 	wait_for_cpu 300 app
-	sample_app folded 1000 -F 2999
+	sample_script 1000
 	assert_share 99 "$FROM_MODULE$(functions calls)" '_\[j\]|\[truncated\]' 2000
 	assert_share 100 "$(functions calls total);price \\(items\\.js\\)_\\[j\\]($(functions tax))?$NATIVE$LEAF" ';price ' 50
 }
@@ -86,7 +91,7 @@ check_node_churn() {
 		known+="|$(functions "${callers[digit % 2]}");run$digit \\(tenant$digit\\.js\\)_\\[j\\];step$digit \\(tenant$digit\\.js\\)"
 	done
 	start_script churn --expose-gc --stress-compaction
-	sample_app folded 2500
+	sample_script 1500
 	assert_share 100 "$known" ';(even|odd) [^;]*;run[0-9] [^;]*;step[0-9] ' 300
 	assert_share 95 "$known" ';spin '
 }

@@ -22,6 +22,24 @@ sample_app() {
 	profile_stop
 }
 
+# sample_app_warm MS COMMAND...: the command is a short run of the same program. It has the runtime's
+# files read first, or a share would measure how long that takes.
+sample_app_warm() {
+	oci pause app
+	profile_start app folded -F 2999
+	BASE=/ container_run first "${@:2}" >/dev/null
+	container_remove first
+	eventually grep -q 'the unwinder of .* is loaded' "$LOG"
+	oci resume app
+	wait_for_cpu "$1" app
+	profile_stop
+	keep_only app
+}
+
+keep_only() {
+	sed -i "\\|^$(group_of "$1");|!d" "$OUT"
+}
+
 # unfold [OPTION...]: turns the recording in $OUT, or the one that it came from, into text.
 unfold() {
 	"$CTRPROF" folded -q -i "${OUT%.folded}" -o "${OUT%.folded}.folded" "$@"
@@ -52,7 +70,7 @@ run_job_unseen() {
 	profile_stop
 	container_remove first
 	container_remove second
-	sed -i "\\|^$(group_of unseen);|!d" "$OUT"
+	keep_only unseen
 }
 
 # assert_agrees ORACLE-FILE: the ten functions that are hottest there have their total shares in $OUT too.

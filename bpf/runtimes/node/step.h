@@ -121,7 +121,7 @@ shared_function int add_by_frame(void)
 			     small_integer(field(script, SCRIPT_KIND)) == SCRIPT_KIND_WASM))
 		return 0;
 	if (w->is_late)
-		return is_object(stack_word(w->at.fp + SLOT_MARKER)) && add_unnamed(w);
+		return is_object(stack_word(w->at.fp + SLOT_MARKER)) && add_function(OBJECT_TOO_LATE, 0);
 	return has_function && find_function(v8->shared) && add_function(v8->function.object, 0);
 }
 

@@ -116,7 +116,7 @@ public class Shop
 
 	static void größe_𝒙()
 	{
-		spin(100000);
+		spin(400000);
 	}
 
 	static void each(IntConsumer consumer)
@@ -129,14 +129,14 @@ public class Shop
 		if (depth > 0)
 			recurse(depth - 1);
 		else
-			spin(100000);
+			spin(400000);
 	}
 
 	static native void throughC();
 
 	static void fromC()
 	{
-		spin(100000);
+		spin(400000);
 	}
 
 	static void chains()
@@ -318,7 +318,7 @@ public class Shop
 		Class.forName("Shop$OtherRate").getDeclaredConstructor().newInstance();
 		running();
 		while (goesOn())
-			spin(100000);
+			spin(400000);
 	}
 
 	static void inner(boolean isLast) throws Exception

@@ -17,6 +17,7 @@ public class Store extends HttpServlet
 			response.getWriter().printf("%s %d%n", request.getParameter("q"), n);
 	}
 
+	@SuppressWarnings("deprecation") // in some releases of Tomcat 10
 	public static void main(String[] arguments) throws Exception
 	{
 		Tomcat tomcat = new Tomcat();
