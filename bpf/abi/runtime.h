@@ -12,7 +12,7 @@ enum runtime_style {
 };
 
 #define MAX_CODE_SEGMENTS 4
-#define RUNTIME_LAYOUT_WORDS 40
+#define RUNTIME_LAYOUT_WORDS 48
 
 struct code_segment {
 	__u64 start, end; /* in the file */

@@ -9,7 +9,7 @@ functions() {
 }
 
 NATIVE='(;[^;]*[^]])*'
-FROM_MODULE="^[^;]*;[^;]*;[^;[]*;.*node::Start;.*_compile \\(loader\\)_\\[j\\]$(functions '\(anonymous\)')"
+FROM_MODULE="^[^;]*;[^;]*;[^;[]*;.*node::Start;.* \\(loader\\)_\\[j\\]$(functions '\(anonymous\)')"
 SPIN_JS="$(functions spin)$NATIVE$LEAF"
 
 # start_script MODE [FLAG...]

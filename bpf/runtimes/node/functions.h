@@ -1,7 +1,7 @@
 /* Adds the functions of one frame of JavaScript: interpreted, baseline, or optimised and inlined. */
 #pragma once
 
-#include "bpf/runtimes/node/code.h"
+#include "bpf/runtimes/node/maglev.h"
 #include "bpf/runtimes/node/names.h"
 
 /* The slots of a frame, from its frame pointer. The last two are an interpreted one's. */
@@ -15,6 +15,10 @@
 
 #define INLINING_SIZE 16 /* the call's position, and the index of its function among the literals */
 #define MAX_INLINED 64
+
+/* A memo's `more` leads to the caller of an inlined function. One of these says how. */
+#define CALL_AT_POSITION (1ULL << 63)
+#define CALL_IN_EXIT (1ULL << 62) /* the rest is an exit, above eight bits of depth */
 
 /* Sets v8->shared from the frame, with no check, and a key that no other function has. */
 shared_function int read_frame_function(void)
@@ -103,26 +107,60 @@ shared_function int read_inlining(__u64 position)
 		__u64 at = ARRAY_DATA + (index - 1) * INLINING_SIZE;
 		__s32 literal = (__s32)field(inlinings, at + 8);
 
-		v8->function.more = field(inlinings, at) | 1ULL << 63;
+		v8->function.more = field(inlinings, at) | CALL_AT_POSITION;
 		if (literal >= 0)
 			shared = element(element(v8->code.data, layout->literals), literal);
 	}
 	return find_function(shared);
 }
 
-/* Fills in v8->function with the innermost at an address of v8->code, if that is the frame's. */
-shared_inline bool read_innermost(struct stack_walk *w, const struct v8_layout *layout,
-				  struct v8_state *v8, __u64 pc)
+/* The same from one of Maglev's exits. */
+shared_inline bool read_exit(const struct stack_walk *w, const struct v8_layout *layout,
+			     struct v8_state *v8, __u64 call)
 {
-	if (v8->code.kind > layout->baseline_kind) {
-		/* A frame that has called out is its code's, wherever its closure has gone. */
-		if (w->is_interrupted && outer_function(layout, &v8->code) != v8->shared &&
-		    !(w->is_late && pc != w->at.pc))
-			return false;
-		return read_inlining(find_position(field(v8->code.object, layout->code_positions),
-						   pc - v8->code.start - 1));
-	}
+	int depth = read_translation(call >> 8, (__u8)call);
 
+	if (depth < 0)
+		return (__u8)call == INNERMOST && read_inlining(0);
+
+	__u64 shared = element(element(v8->code.data, layout->literals), v8->translation.literal);
+	__u64 bytecode = field(shared, SHARED_DATA);
+
+	if (type_of(bytecode) != layout->bytecode_type)
+		bytecode = field(bytecode, layout->code_data);
+	v8->function.position =
+		w->with_lines ? position_of_bytecode(layout, bytecode, v8->translation.offset) : 0;
+	v8->function.more = depth ? (call & ~(__u64)INNERMOST) | (depth - 1) : 0;
+	return find_function(shared);
+}
+
+/* Where an address of optimised code is, in the form of a memo's `more`. */
+shared_inline __u64 place_in_optimised(const struct stack_walk *w, const struct v8_layout *layout,
+				       const struct v8_code *code, __u64 pc)
+{
+	__u64 positions = field(code->object, layout->code_positions);
+
+	if (code->kind != layout->baseline_kind + 1U || !layout->opcode_count ||
+	    field(positions, ARRAY_LENGTH))
+		return find_position(positions, pc - code->start - 1) | CALL_AT_POSITION;
+
+	int exit = find_exit(pc, !w->is_interrupted || pc != w->at.pc);
+
+	return exit < 0 ? CALL_AT_POSITION : CALL_IN_EXIT | (__u64)exit << 8 | INNERMOST;
+}
+
+/* A frame that has called out is its code's, wherever its closure has gone since. */
+shared_inline bool is_frames_code(const struct stack_walk *w, const struct v8_layout *layout,
+				  const struct v8_state *v8, __u64 pc)
+{
+	return !w->is_interrupted || (w->is_late && pc != w->at.pc) ||
+	       outer_function(layout, &v8->code) == v8->shared;
+}
+
+/* Fills in v8->function from baseline code, if that is the frame's. */
+shared_inline bool read_baseline(struct stack_walk *w, const struct v8_layout *layout,
+				 struct v8_state *v8, __u64 pc)
+{
 	__u64 bytecode = stack_word(w->at.fp + SLOT_BYTECODE);
 
 	if (v8->code.kind != layout->baseline_kind || !is_own_bytecode(bytecode) ||
@@ -152,8 +190,16 @@ shared_function int add_inlined(__u64 pc, __u64 key, __u64 call)
 
 	key = id_mix(key, call);
 	if (!memo_recall(key, &v8->function)) {
-		if ((!v8->code.object && !find_code(pc, MAX_CODE_SIZE)) ||
-		    !(call ? read_inlining(call) : read_innermost(w, layout, v8, pc)))
+		if (!v8->code.object && !find_code(pc, MAX_CODE_SIZE))
+			return false;
+		if (!call && v8->code.kind > layout->baseline_kind) {
+			if (!is_frames_code(w, layout, v8, pc))
+				return false;
+			call = place_in_optimised(w, layout, &v8->code, pc);
+		}
+		if (!(call & CALL_AT_POSITION ? read_inlining(call)
+		      : call		      ? read_exit(w, layout, v8, call)
+					      : read_baseline(w, layout, v8, pc)))
 			return false;
 		memo_keep(key, &v8->function);
 	}

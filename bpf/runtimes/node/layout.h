@@ -35,6 +35,8 @@ enum string_form {
 /* The size of a bytecode with no prefix, and above it, how many of its operands a prefix widens. */
 #define BYTECODE_SIZE_BITS 4
 
+#define MAX_OPCODE_KINDS 64
+
 struct v8_layout {
 	__u16 shared_type, script_type, scope_type, bytecode_type;
 	__u16 instructions_type; /* of the object that holds instructions: Code, until Node 20 */
@@ -50,6 +52,11 @@ struct v8_layout {
 	__u8 literals, outer_function, inlinings; /* indices in a Code's deoptimisation data */
 	__u8 wraps_outer_function;
 	__u8 position_flags; /* how many bits of flags come with a step in a table of positions */
+
+	/* For Maglev's code, where it has no positions: */
+	__u8 safepoint_count;		     /* in its table's header */
+	__u8 opcode_count, last_frame_opcode; /* 0 in other versions */
+	__u8 operand_counts[MAX_OPCODE_KINDS];
 
 	__u8 bytecode_sizes[256]; /* zeros if the file does not say */
 } __attribute__((may_alias));

@@ -44,7 +44,8 @@ shared_function int append_pending(void)
 	if (!v8->string_count)
 		return false;
 
-	__u64 string = v8->strings[--v8->string_count % MAX_PENDING_STRINGS], skipped = 0;
+	/* A string's new copy may have another form. */
+	__u64 string = newest_copy(v8->strings[--v8->string_count % MAX_PENDING_STRINGS]), skipped = 0;
 	__u64 length = (__u32)field(string, STRING_LENGTH);
 	__u32 type = type_of(string);
 
@@ -61,9 +62,9 @@ shared_function int append_pending(void)
 	}
 	if ((type & STRING_FORM) == STRING_SLICE) {
 		skipped = small_integer(field(string, STRING_SECOND));
-		string = field(string, STRING_DATA);
+		string = newest_copy(field(string, STRING_DATA));
 		if ((type_of(string) & STRING_FORM) == STRING_THIN)
-			string = field(string, STRING_DATA);
+			string = newest_copy(field(string, STRING_DATA));
 		type = type_of(string);
 	}
 

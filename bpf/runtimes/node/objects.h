@@ -21,6 +21,15 @@ struct table_walk {
 	__u64 bytecode;
 };
 
+/* A walk through the frames that optimised code stands for at one of its exits. */
+struct translation {
+	__u64 at, earlier;
+	__u32 matching; /* how many more opcodes are the earlier translation's */
+	__u32 operands[8], operands_left;
+	__u32 frames_left, depth, wanted;
+	__u32 offset, literal; /* of the wanted frame */
+};
+
 /* A function whose names must be sent before the step can be taken. */
 struct unsent {
 	__u64 id; /* 0 if there is none */
@@ -36,6 +45,7 @@ struct v8_state {
 	__u64 strings[MAX_PENDING_STRINGS];
 	struct v8_code code;
 	struct table_walk table;
+	struct translation translation;
 	struct memo function, builtins;
 	struct unsent unsent;
 	__u64 last_sent;
@@ -79,7 +89,15 @@ shared_inline __u64 element(__u64 array, __u64 index)
 	return field(array, ARRAY_DATA + 8 * index);
 }
 
-/* Or -1. While the collector moves an object, the old copy has the new one's address for a map. */
+/* While the collector moves an object, the old copy has the new one's address for a map. */
+shared_function __u64 newest_copy(__u64 object)
+{
+	__u64 map = is_object(object) ? memory_word(untagged(object)) : 0;
+
+	return map && !(map & 7) ? map + 1 : object;
+}
+
+/* Or -1. */
 shared_function int type_of(__u64 object)
 {
 	__u64 map = is_object(object) ? memory_word(untagged(object)) : 0;

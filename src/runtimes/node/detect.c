@@ -62,6 +62,15 @@ static const struct release {
 	{ 24, 13, 6, 8, 52, 56 },  { 25, 14, 1, 8, 52, 56 },  { 26, 14, 6, 8, 52, 56 },
 };
 
+/* How many operands each opcode of a translation has. The first eleven are of frames. */
+static void describe_maglev(const char *operand_counts, struct v8_layout *layout)
+{
+	layout->opcode_count = strlen(operand_counts);
+	layout->last_frame_opcode = 10;
+	for (size_t i = 0; operand_counts[i]; i++)
+		layout->operand_counts[i] = operand_counts[i] - '0';
+}
+
 static void fill_holes(const struct release *release, struct v8_layout *layout)
 {
 	unsigned int node = release->node;
@@ -78,6 +87,11 @@ static void fill_holes(const struct release *release, struct v8_layout *layout)
 	layout->inlinings = layout->outer_function + 1;
 	layout->wraps_outer_function = node >= 23;
 	layout->position_flags = node >= 25 ? 2 : 1;
+	layout->safepoint_count = node >= 24 ? 4 : 0;
+	if (node == 23)
+		describe_maglev("53332134332100331111111111111111111101111121", layout);
+	if (node == 24)
+		describe_maglev("643321343331003311101111111111111111101111121", layout);
 }
 
 /* The table has a row for each width of operands. */
