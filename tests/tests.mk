@@ -167,7 +167,7 @@ fuzz-programs: $(patsubst %.c,$(O)/%,$(wildcard tests/fuzz/*.c)) $(O)/tests/fuzz
 
 # What the arm64 guest runs, from a cross build.
 ARM64_PROGRAMS := $(O)/ctrprof $(addprefix $(W)/,work waits tick unusual $(addprefix job-,$(shell seq 101 111) bfd lld noid) \
-	$(addprefix stacks-,plain fp lld mold signed headerless) library.so gopher $(NAMES_WORKLOADS))
+	$(addprefix stacks-,plain fp lld mold signed headerless) library.so libshop.so Shop.class gopher $(NAMES_WORKLOADS))
 arm64-programs: $(ARM64_PROGRAMS)
 
 # What the roots of other Debian releases build and run.

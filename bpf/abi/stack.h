@@ -6,6 +6,8 @@
 #define MAX_KERNEL_FRAMES 127
 #define MAX_USER_FRAMES 896
 #define MAX_INTERPRETED_FRAMES 512
+/* A runtime on the stack may use the room of lists, but for what their marks take. */
+#define MAX_STACK_FRAMES (MAX_USER_FRAMES + MAX_INTERPRETED_FRAMES - 8)
 #define FRAME_SLOTS (MAX_KERNEL_FRAMES + MAX_USER_FRAMES + MAX_INTERPRETED_FRAMES)
 
 /* Files that are not on any file system. */
@@ -76,7 +78,7 @@ enum walk_status {
 	WALK_MORE,
 	WALK_COMPLETE,
 	WALK_DEFERRED, /* it needs an unwind table that is not loaded: userspace goes on with it */
-	TRUNCATED_DEPTH,       /* more than MAX_USER_FRAMES */
+	TRUNCATED_DEPTH,       /* more than MAX_USER_FRAMES, or MAX_STACK_FRAMES */
 	TRUNCATED_NO_ROW,      /* no unwind data, and no rule from the instructions */
 	TRUNCATED_RULE,	       /* unwind data that the rows cannot express */
 	TRUNCATED_REGISTER,    /* a rule needs a register whose value is gone */

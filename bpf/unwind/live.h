@@ -188,7 +188,7 @@ static __always_inline void begin_user_walk(struct sample *s, __u32 scratch,
 	w->next = UNWINDER_NATIVE;
 	w->styles = runtime_styles;
 	w->depth = w->turns = w->declined = w->met_jit = w->runtime_count = w->walked_lists = 0;
-	w->lacks_generated_rule = false;
+	w->lacks_generated_rule = w->runtime_frames = 0;
 	w->vma.start = w->vma.end = s->window_at = 0;
 	s->mm = (__u64)BPF_CORE_READ(task, mm);
 	find_return_probes(s, scratch, task);

@@ -85,7 +85,7 @@ shared_inline enum walk_status native_step(struct walk *w)
 	 */
 	if (!w->state.pc)
 		return w->depth > 1 && !w->state.inferred ? WALK_COMPLETE : TRUNCATED_ADDRESS;
-	if (w->depth >= MAX_USER_FRAMES)
+	if (w->depth - w->runtime_frames >= MAX_USER_FRAMES || w->depth >= MAX_STACK_FRAMES)
 		return TRUNCATED_DEPTH;
 	if (w->state.pc == w->probes.trampoline)
 		walk_past_return_probe(w);

@@ -24,7 +24,7 @@
 #include "bpf/abi/records.h"
 
 /* A frame may take several steps, to try where its caller is. */
-#define MAX_STACK_STEPS (2 * MAX_USER_FRAMES)
+#define MAX_STACK_STEPS (2 * MAX_STACK_FRAMES)
 
 /* Returns whether the frame at w->at may be the runtime's. */
 shared_function int runtime_begin(void);
@@ -128,7 +128,7 @@ shared_function int add_raw_frame(__u64 object, __u64 position)
 
 	if (!w || !walk)
 		return false;
-	if (walk->depth >= MAX_USER_FRAMES) {
+	if (walk->depth >= MAX_STACK_FRAMES) {
 		w->status = TRUNCATED_DEPTH;
 		return false;
 	}
@@ -244,6 +244,7 @@ shared_inline void take_turn(struct stack_walk *w, struct walk *walk, const stru
 			     __u32 epoch)
 {
 	struct unwind_state *state = &walk->state;
+	__u32 depth = walk->depth;
 
 	w->file = vma->file;
 	w->globals = runtime_globals(&w->runtime, vma);
@@ -262,6 +263,7 @@ shared_inline void take_turn(struct stack_walk *w, struct walk *walk, const stru
 
 	/* A runtime's code need not preserve any other register. */
 	walk->declined = false;
+	walk->runtime_frames += walk->depth - depth;
 	state->pc = w->at.pc;
 	state->regs[REG_SP] = w->at.sp;
 	state->regs[REG_FP] = w->at.fp;

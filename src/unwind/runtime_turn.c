@@ -112,6 +112,7 @@ static void take_walk(struct deferred_sample *sample, const struct walk *moved, 
 	walk->declined = moved->declined;
 	walk->met_jit |= moved->met_jit;
 	walk->depth += frames;
+	walk->runtime_frames += frames;
 	if (moved->status == TRUNCATED_READ)
 		walk->status = replay_why_unreadable(sample);
 	else if (moved->status != WALK_DEFERRED)

@@ -16,11 +16,13 @@ teardown() {
 	end_app
 }
 
+# check_node VERSION [--no-maglev]: the flag is for a version that has that compiler.
 check_node() {
 	NODE=("$ROOT/build/full/node$1/bin/node")
 	check_node_split
 	check_node_split --jitless
 	check_node_split --always-sparkplug --no-opt "${@:2}"
+	(($# == 1)) || check_node_split --no-turbofan
 	check_node_chains
 	check_node_calls --max-inlined-bytecode-size=0
 	check_node_threads_and_addons
@@ -69,9 +71,9 @@ check_node() {
 
 	for version in 20 26; do
 		profile_start app folded
-		# It finds errors in the compiler's own JavaScript, after all the work that matters here.
+		# It finds a few errors in RxJS, which was written for an older TypeScript, and goes on.
 		BASE=/ container_run app "$ROOT/build/full/node$version/bin/node" "${CPU_PROF[@]}" "$PACKAGES/typescript/bin/tsc" \
-			--noEmit --allowJs --checkJs --lib esnext,dom "$PACKAGES/typescript/lib/_tsc.js" >/dev/null || true
+			--outDir /tmp/out --declaration --strict --target es2020 --moduleResolution node "$PACKAGES/rxjs/src/index.ts" >/dev/null || true
 		profile_stop
 		assert_some ';checkSourceFile ' 1000
 		assert_agrees "$SCRATCH/app/upper/tmp/app.cpuprofile"
@@ -83,8 +85,8 @@ check_node() {
 	local version
 
 	for version in 22 24; do
-		start_app env "NODE_PATH=$PACKAGES" "$ROOT/build/full/node$version/bin/node" "${CPU_PROF[@]}" "$ROOT/tests/workloads/scripts/store.js"
 		profile_start app folded
+		start_app env "NODE_PATH=$PACKAGES" "$ROOT/build/full/node$version/bin/node" "${CPU_PROF[@]}" "$ROOT/tests/workloads/scripts/store.js"
 		load_app 20
 		profile_stop
 		kill -TERM "$(pid_of app)"

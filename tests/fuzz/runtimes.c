@@ -38,7 +38,7 @@ static void take_turn(const struct interpreter_ops *interpreter, struct cursor b
 	replay.runtime.segments[0].end = SIZE;
 	cursor_copy(&bytes, replay.runtime.layout, MIN(cursor_left(&bytes), sizeof(replay.runtime.layout)));
 	interpreter->replay(&replay);
-	assert(replay.frames.count <= MAX_USER_FRAMES);
+	assert(replay.frames.count <= MAX_STACK_FRAMES);
 	if (interpreter->read_layout)
 		interpreter->read_layout(&replay.memory, BASE, &replay.runtime);
 	process_memory_deinit(&replay.memory);

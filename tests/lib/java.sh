@@ -36,12 +36,13 @@ check_java_split() {
 	assert_share 95 "$(java_line spin 'the hot loop')" 'Shop\.spin '
 }
 
-check_java_chains() {
-	local known
+JAVA_CHAINS="$(methods each);Shop\\\$\\\$Lambda\\.accept_\\[j\\]$(methods 'lambda\$chains\$0' größe_𝒙)"
+JAVA_CHAINS+="|($(methods recurse)){150}"
+JAVA_CHAINS+="|$(methods throughC);Java_Shop_throughC;call_back;jni_CallStaticVoidMethod;([^;]*[^]];)*JavaCalls::call_helper$(methods fromC)"
 
-	known="$(methods each);Shop\\\$\\\$Lambda\\.accept_\\[j\\]$(methods 'lambda\$chains\$0' größe_𝒙)"
-	known+="|($(methods recurse)){150}"
-	known+="|$(methods throughC);Java_Shop_throughC;call_back;jni_CallStaticVoidMethod;([^;]*[^]];)*JavaCalls::call_helper$(methods fromC)"
+check_java_chains() {
+	local known=$JAVA_CHAINS
+
 	start_shop chains "$@"
 	wait_for_cpu 500 app
 	sample_shop 1000
@@ -49,15 +50,21 @@ check_java_chains() {
 	assert_share 98 "$FROM_MAIN$(methods chains)($known)$SPIN" 'Shop\.|\[jit\]' "$(samples_needed 99.2 98)"
 }
 
-# check_java_calls [FLAG...]: no sample in a prologue, an epilogue, an adapter or a stub may skip a frame.
-check_java_calls() {
+# assert_java_calls PERCENT FEWEST FEWEST-IN-CALLEES: no sample in a prologue, an epilogue, an adapter or
+# a stub may skip a frame.
+assert_java_calls() {
 	local price=';Shop\$(Book|Pen|Ink)\.price_\[j\]' other='(;java\.lang\.System\.[a-zA-Z]+_\[j\])?(;[^;.]*|;[^;]*[^]])*'
 
+	assert_share "$1" "$FROM_MAIN$(methods calls)" 'Shop[.$]|\[truncated\]' "$2"
+	assert_share 100 "$FROM_MAIN$(methods calls total)$price($(methods tax))?$other$END" "^[^[]*JavaMain.*($price|$(methods tax))" "$3"
+}
+
+# check_java_calls [FLAG...]
+check_java_calls() {
 	start_shop calls "$@"
 	sample_shop 1000
 	report "${*: -1}: $(samples '\[truncated\]') of $(samples) samples truncated"
-	assert_share 99 "$FROM_MAIN$(methods calls)" 'Shop[.$]|\[truncated\]' 2000
-	assert_share 100 "$FROM_MAIN$(methods calls total)$price($(methods tax))?$other$END" "^[^[]*JavaMain.*($price|$(methods tax))" 100
+	assert_java_calls 99 2000 100
 }
 
 check_java_monitor() {

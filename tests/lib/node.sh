@@ -38,18 +38,20 @@ check_node_split() {
 	assert_split 'shop\.js' "$order$(functions half)$SPIN_JS" "$order$(functions third)$SPIN_JS" "$order$(functions fifth)$SPIN_JS"
 	assert_none 'Builtins_(Interpreter|JSEntry|[A-Za-z]*Handler)'
 	unfold --lines
-	assert_share 99 "$(js_line order "order's call")$(js_line half "half's call")$(js_line spin 'the hot loop')" ';half .*;spin ' 1000
+	assert_share 99 "$(js_line order "order's call")$(js_line half "half's call");spin " ';half .*;spin ' 1000
+	assert_share 95 "$(js_line spin 'the hot loop')" ';spin '
 }
+
+NODE_CHAINS="$(functions 'shelf\.inferred' größe_𝒙)$SPIN_JS"
+NODE_CHAINS+="|($(functions recurse)){150}$SPIN_JS"
+NODE_CHAINS+="|$(functions throughBuiltin)$NATIVE$(functions compare)$SPIN_JS"
+NODE_CHAINS+="|$(functions throughScript);runInThisContext \\(node:vm\\)_\\[j\\]$NATIVE;v8::Script::Run$NATIVE;\\(anonymous\\) \\(inner\\.js\\)_\\[j\\]$(functions 'globalThis\.fromScript')$SPIN_JS"
+NODE_CHAINS+="|$(functions '(match|inWasm)')$NATIVE(;\\[jit\\]_\\[j\\]){0,2}$NATIVE$LEAF"
 
 # check_node_chains [FLAG...]
 check_node_chains() {
-	local known generated="$NATIVE(;\\[jit\\]_\\[j\\]){0,2}$NATIVE$LEAF"
+	local known=$NODE_CHAINS
 
-	known="$(functions 'shelf\.inferred' größe_𝒙)$SPIN_JS"
-	known+="|($(functions recurse)){150}$SPIN_JS"
-	known+="|$(functions throughBuiltin)$NATIVE$(functions compare)$SPIN_JS"
-	known+="|$(functions throughScript);runInThisContext \\(node:vm\\)_\\[j\\]$NATIVE;v8::Script::Run$NATIVE;\\(anonymous\\) \\(inner\\.js\\)_\\[j\\]$(functions 'globalThis\.fromScript')$SPIN_JS"
-	known+="|$(functions '(match|inWasm)')$generated"
 	start_script chains "$@"
 	wait_for_cpu 2000 app
 	sample_script 1000

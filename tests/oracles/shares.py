@@ -7,8 +7,8 @@ import re
 import sys
 from collections import Counter
 
-# V8's profiler shows these apart from any function; and it cannot sample itself.
-NOT_FOR_V8 = re.compile(r"Heap::(Collect|PerformGarbage)|IncrementalMarking::|__restore_rt")
+# V8's profiler shows collections apart from any function. It cannot sample its own work.
+NOT_FOR_V8 = re.compile(r"Heap::CollectGarbage|IncrementalMarking::|__restore_rt|node::(profiler|inspector)::")
 
 
 def read_cpuprofile(path):

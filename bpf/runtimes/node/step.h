@@ -170,6 +170,9 @@ shared_inline bool add_frames(struct stack_walk *w, const struct v8_layout *layo
 	__u64 pc = w->at.pc;
 
 	if (is_builtin(pc)) {
+		/* The interpreter's own frames would only be dropped, and use up room until then. */
+		if (v8->shared && !w->is_interrupted && add_interpreted())
+			return true;
 		if (v8->builtins.more)
 			add_raw_frame(w->file,
 				      (position_of_pc(w) + v8->builtins.more) | FRAME_OF_RUNTIME_BIT);

@@ -1,0 +1,57 @@
+#!/usr/bin/env bats
+# Java and Node in a guest: on an old kernel, or on arm64. Emulation is too slow for shares.
+
+load ../lib/helpers.sh
+load ../lib/shop.sh
+load ../lib/java.sh
+load ../lib/node.sh
+
+JAVA=("${GUEST_JAVA:-/usr/lib/jvm/java-17-openjdk-$([[ $HOSTTYPE == aarch64 ]] && echo arm64 || echo amd64)/bin/java}" -XX:+UseSerialGC)
+NODE=("${GUEST_NODE:-/usr/bin/node}")
+
+setup_file() {
+	containers_begin
+}
+
+teardown() {
+	end_app
+}
+
+sample_slowly() {
+	wait_for_cpu 3000 app
+	sample_app folded "$1" -F 199 "${@:2}"
+	report "$(samples '\[truncated\]') of $(samples) samples truncated"
+}
+
+@test "Java: lambdas, recursion and JNI" {
+	start_shop chains
+	sample_slowly 5000
+	assert_share 95 "$FROM_MAIN$(methods chains)($JAVA_CHAINS)$(methods spin)" 'Shop\.spin' 200
+}
+
+@test "Java: no frame is skipped in the interpreter, in compiled code, or between them" {
+	local flags
+
+	for flags in -Xint -XX:-Inline '-XX:CompileCommand=exclude,Shop*::price'; do
+		start_shop calls "$flags"
+		sample_slowly 5000
+		assert_java_calls 95 200 20
+	done
+}
+
+@test "Node: built-in functions, C++, regular expressions and Wasm" {
+	start_script chains
+	sample_slowly 5000
+	assert_share 95 "$(functions chains)($NODE_CHAINS)" ';(spin|match|inWasm) ' 200
+	assert_complete 95 'shop\.js'
+}
+
+@test "Node: no frame is skipped, and inlined functions have their lines" {
+	start_script calls --max-inlined-bytecode-size=0
+	sample_slowly 5000
+	assert_complete 95 . 200
+	assert_share 100 "$(functions calls total);price " ';price ' 10
+	start_script split
+	sample_slowly 3000 --lines
+	assert_share 95 "$(js_line order "order's call")$(js_line half "half's call");spin " ';half .*;spin ' 100
+}
