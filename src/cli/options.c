@@ -197,7 +197,7 @@ const struct option_spec option_specs[] = {
 	{ "event", 'e', "NAME", OPTIONS_SAMPLING, parse_event, FIELD(event),
 	  "cpu-clock (default), page-faults, cycles, ..." },
 	{ "jvm-attach", 0, NULL, OPTIONS_SAMPLING, parse_flag, FIELD(jvm_attach),
-	  "ask JVMs for their methods' names (default with a selector)" },
+	  "ask JVMs whose frames are not walked for their methods' names" },
 	{ "no-jvm-attach", 0, NULL, OPTIONS_SAMPLING, parse_flag, FIELD(no_jvm_attach),
 	  "never do that" },
 	{ "input", 'i', "FILE", OPTIONS_SOURCE, parse_strings, FIELD(inputs),
