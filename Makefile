@@ -50,7 +50,8 @@ OBJECTS := $(SOURCES:%.c=$(O)/%.o)
 STATIC_SOURCES := $(shell grep -lw STATIC $(SOURCES))
 STATIC_OBJECTS := $(STATIC_SOURCES:%.c=$(O)/static/%.o) $(filter-out $(STATIC_SOURCES:%.c=$(O)/%.o),$(OBJECTS))
 # The sampler, and one object for each runtime.
-RUNTIME_OBJECTS := $(patsubst %.h,$(O)/%.o,$(subst /step.h,.h,$(wildcard bpf/runtimes/*.h bpf/runtimes/*/step.h)))
+RUNTIME_FILES := $(wildcard bpf/runtimes/*.h bpf/runtimes/*/step.h)
+RUNTIME_OBJECTS := $(patsubst %.h,$(O)/%.o,$(subst /step.h,.h,$(RUNTIME_FILES)))
 BPF_OBJECTS := $(O)/bpf/sampler.bpf.o $(RUNTIME_OBJECTS:.o=.bpf.o)
 SKELETON := $(O)/gen/sampler.skel.h
 BPF_SOURCES := $(sort $(wildcard bpf/*/*.[ch] bpf/*/*/*.h bpf/*/*/*/*.h vmlinux/*.h vmlinux/*/*.h) src/runtimes/table.c)

@@ -182,19 +182,25 @@ $(O)/floor: tools/benchmark/floor.c
 
 # ---- Style ----
 
-C_FILES := $(wildcard bpf/*/*.[ch] bpf/*/*/*.h vmlinux/*.h vmlinux/*/*.h src/*/*.[ch] src/*/*/*.[ch] tools/*/*.c tests/*/*.[ch] tests/*/*.cc tests/*/*/*.c)
+C_FILES := $(wildcard bpf/*/*.[ch] bpf/*/*/*.h bpf/*/*/*/*.h vmlinux/*.h vmlinux/*/*.h src/*/*.[ch] src/*/*/*.[ch] tools/*/*.c tests/*/*.[ch] tests/*/*.cc tests/*/*/*.c)
 SHELL_FILES := .ci/run tools/test tools/demo tools/guest tools/root tools/bench tools/fuzz $(wildcard tools/lib/* tools/*/*.sh tests/*/*.bats tests/*/*.sh)
 PYTHON_FILES := $(wildcard tools/*/*.py tests/*/*.py tests/*/*/*.py)
 WEB_FILES := $(wildcard src/*/*.js src/*/*.css tests/*/*.js tests/*/*/*.js)
 JAVA_FILES := $(wildcard tests/*/*/*.java)
 BIOME ?= $(wildcard $(O)/full/biome/bin/biome)
-TIDIED := $(patsubst %,$(O)/tidy/%,$(filter %.c %.cc,$(C_FILES)))
+TIDIED := $(patsubst %,$(O)/tidy/%,$(filter-out bpf/unwind/%.bpf.c,$(filter %.c %.cc,$(C_FILES))) $(RUNTIME_FILES))
+tidy = clang-tidy --quiet $(1) -- -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=50000
+
+# A runtime's program is checked once with each runtime that is built into it.
+$(O)/tidy/bpf/runtimes/%: bpf/runtimes/% $(filter bpf/%,$(C_FILES)) .clang-tidy
+	$(Q)mkdir -p $(@D)
+	$(call say,TIDY,$<) $(call tidy,bpf/unwind/$(if $(filter %/step.h,$<),on_stack,list).bpf.c) $(BPF_CFLAGS) -DRUNTIME_FILE='"$<"'
+	$(Q)touch $@
 
 $(O)/tidy/%: % $(filter %.h,$(C_FILES)) $(wildcard .clang-tidy */.clang-tidy) $(SKELETON) $(O)/gen/terminfo.h
 	$(Q)mkdir -p $(@D)
-	$(call say,TIDY,$<) clang-tidy --quiet $< -- -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=50000 \
-		$(if $(findstring /arm64,$<),-DTARGET_arm64) \
-		$(if $(filter bpf/%,$<),$(BPF_CFLAGS) -DRUNTIME_FILE='"$(firstword $(wildcard bpf/runtimes/*.h))"',$(if $(filter tests/workloads/%,$<),-D_GNU_SOURCE -isystem /usr/include/fuse3 $(JNI_HEADERS),$(OUR_CFLAGS) -isystem /usr/include/python3.11))
+	$(call say,TIDY,$<) $(call tidy,$<) $(if $(findstring /arm64,$<),-DTARGET_arm64) \
+		$(if $(filter bpf/%,$<),$(BPF_CFLAGS),$(if $(filter tests/workloads/%,$<),-D_GNU_SOURCE -isystem /usr/include/fuse3 $(JNI_HEADERS),$(OUR_CFLAGS) -isystem /usr/include/python3.11))
 	$(Q)touch $@
 
 lint: $(TIDIED)

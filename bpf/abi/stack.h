@@ -33,8 +33,8 @@ struct frame {
 	__u64 position;
 };
 
-/* The parts of a user frame's position. Only a frame in the file of a runtime with a list has a stack
- * pointer. One that any other runtime has stepped through has FRAME_OF_RUNTIME_BIT there. */
+/* The parts of a user frame's position. Only a frame in the file of a runtime with a list has a
+ * stack pointer. One that any other runtime has stepped through has FRAME_OF_RUNTIME_BIT there. */
 #define FRAME_JIT_BIT (1ULL << 63)
 #define FRAME_INTERPRETED_BIT (1ULL << 62)
 #define FRAME_SP_SHIFT 36
@@ -94,6 +94,7 @@ enum walk_status {
 	TRUNCATED_UNSAMPLED,   /* a long wait of a thread that switches too often to unwind each */
 	TRUNCATED_PROCESS,     /* deferred, and the runtime's process could not be read any more */
 	TRUNCATED_RUNTIME,     /* a runtime's frame that leads to no caller */
-	TRUNCATED_SUSPENDED,   /* a runtime has put the outer frames away, where they were not found */
+	TRUNCATED_SUSPENDED,   /* a runtime has put the outer frames away, where they were not found
+				*/
 	WALK_STATUSES,
 };

@@ -66,7 +66,7 @@ struct walk {
 	__u32 declined; /* the runtime did not know the frame at state.pc */
 	__u32 met_jit;
 	__u32 lacks_generated_rule; /* that is why it was deferred */
-	__u32 runtime_frames; /* of `depth`, those that a runtime has added */
+	__u32 runtime_frames;	    /* of `depth`, those that a runtime has added */
 	__u32 runtime_count, unused;
 	__u32 walked_lists;			/* bit i: the frames of runtimes[i] were added */
 	struct vma runtimes[MAX_WALK_RUNTIMES]; /* a mapping of each runtime that was met */

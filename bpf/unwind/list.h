@@ -67,7 +67,7 @@ shared_inline __u32 list_copy(struct code_record *record, const void *source, __
 
 /* Describes the function of the last frame. */
 shared_inline void list_describe(struct list_walk *w, const void *source,
-				  struct code_record *record)
+				 struct code_record *record)
 {
 	record->type = RECORD_CODE;
 	record->id = w->next.object;

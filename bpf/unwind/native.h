@@ -99,8 +99,8 @@ shared_inline enum walk_status native_step(struct walk *w)
 		walk_meet_runtime(w, &w->vma);
 
 	__u64 object = w->vma.file, position = address - w->vma.start + w->vma.offset;
-	bool may_hand_over = (w->styles & RUNTIME_ON_STACK) && !w->declined && !w->stop_with &&
-			     !w->state.narrow;
+	bool may_hand_over =
+		(w->styles & RUNTIME_ON_STACK) && !w->declined && !w->stop_with && !w->state.narrow;
 	enum chunk_kind kind = !object || (may_hand_over && is_runtime_code(w, position))
 				       ? CHUNK_JIT
 				       : walk_find_rule(w, position);

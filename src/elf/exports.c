@@ -26,7 +26,8 @@ static void search_table(const struct elf_file *file, uint32_t type, struct want
 
 		for (size_t k = 0; name && k < count; k++)
 			if (*name == *wanted[k].name && !strcmp(name, wanted[k].name))
-				wanted[k] = (struct wanted_symbol){ wanted[k].name, sym.st_value, sym.st_size };
+				wanted[k] = (struct wanted_symbol){ wanted[k].name, sym.st_value,
+								    sym.st_size };
 	}
 }
 
@@ -50,8 +51,9 @@ struct file_range exports_largest_gap(const struct elf_file *file)
 	cfi_init(&cfi, file, false);
 	for (size_t i = 1; i < cfi.functions.count; i++) {
 		uint64_t start = cfi.functions.items[i - 1].end, end = cfi.functions.items[i].start;
-		const GElf_Phdr *code =
-			end - start > largest.end - largest.start ? elf_file_code_at(file, start) : NULL;
+		const GElf_Phdr *code = end - start > largest.end - largest.start
+						? elf_file_code_at(file, start)
+						: NULL;
 
 		if (code && code == elf_file_code_at(file, end))
 			largest = (struct file_range){ start - code->p_vaddr + code->p_offset,

@@ -55,8 +55,8 @@ struct interpreter_ops {
 	/* The function that its main() jumps to, which then stands in for main. */
 	const char *entry;
 	/*
-	 * Whether a native frame of the runtime's file says nothing. With RUNTIME_ON_STACK it is asked
-	 * only of those that the runtime has stepped through. `function` may be NULL.
+	 * Whether a native frame of the runtime's file says nothing. With RUNTIME_ON_STACK it is
+	 * asked only of those that the runtime has stepped through. `function` may be NULL.
 	 */
 	bool (*is_plumbing)(const char *file, const char *function);
 };

@@ -20,7 +20,7 @@ static struct turn {
 	struct code_record code;
 	struct memo_slot memos[REPLAY_MEMOS];
 	struct map sent;
-} *turn;
+} * turn;
 
 #define shared_function static
 #define DEFINE_LOOP(step)

@@ -41,7 +41,8 @@ static void decode_pieces(struct cursor *pieces, struct buffer *text)
 			uint32_t unit = cursor_uint(&piece, 1 + (head & 1));
 
 			if (unit >> 10 == HIGH_SURROGATE >> 10)
-				unit = 0x10000 + ((unit & 0x3ff) << 10 | (cursor_u16(&piece) & 0x3ff));
+				unit = 0x10000 +
+				       ((unit & 0x3ff) << 10 | (cursor_u16(&piece) & 0x3ff));
 			text_add_character(text, unit);
 		}
 	}
@@ -277,7 +278,9 @@ void codes_sweep(struct codes *codes, uint32_t epoch)
 
 struct codes *codes_create(struct sandbox *sandbox, struct roots *roots)
 {
-	return mem_dup(&(struct codes){ .sandbox = sandbox, .sources = { sandbox, roots, {} }, .scripts = { sandbox, {} } },
+	return mem_dup(&(struct codes){ .sandbox = sandbox,
+					.sources = { sandbox, roots, {} },
+					.scripts = { sandbox, {} } },
 		       sizeof(struct codes));
 }
 

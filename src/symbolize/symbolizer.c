@@ -4,14 +4,22 @@
 #include "symbolize/merge.h"
 
 static const enum flaw truncations[WALK_STATUSES] = {
-	[TRUNCATED_DEPTH] = FLAW_TOO_DEEP,	  [TRUNCATED_NO_ROW] = FLAW_NO_UNWIND_DATA,
-	[TRUNCATED_RULE] = FLAW_UNSUPPORTED_RULE, [TRUNCATED_REGISTER] = FLAW_UNKNOWN_REGISTER,
-	[TRUNCATED_READ] = FLAW_UNREADABLE_STACK, [TRUNCATED_ADDRESS] = FLAW_BAD_ADDRESS,
-	[TRUNCATED_FRAME] = FLAW_BAD_FRAME,	  [TRUNCATED_32_BIT] = FLAW_32_BIT,
-	[TRUNCATED_COPY_BUDGET] = FLAW_NO_COPY,	  [TRUNCATED_COPY_END] = FLAW_BEYOND_COPY,
-	[TRUNCATED_BACKLOG] = FLAW_COPY_DROPPED,  [TRUNCATED_NO_FILE] = FLAW_UNREADABLE_FILE,
-	[TRUNCATED_WOKE] = FLAW_WAIT_ENDED,	  [TRUNCATED_UNSAMPLED] = FLAW_WAIT_NOT_SAMPLED,
-	[TRUNCATED_PROCESS] = FLAW_PROCESS_ENDED, [TRUNCATED_RUNTIME] = FLAW_RUNTIME_FRAME,
+	[TRUNCATED_DEPTH] = FLAW_TOO_DEEP,
+	[TRUNCATED_NO_ROW] = FLAW_NO_UNWIND_DATA,
+	[TRUNCATED_RULE] = FLAW_UNSUPPORTED_RULE,
+	[TRUNCATED_REGISTER] = FLAW_UNKNOWN_REGISTER,
+	[TRUNCATED_READ] = FLAW_UNREADABLE_STACK,
+	[TRUNCATED_ADDRESS] = FLAW_BAD_ADDRESS,
+	[TRUNCATED_FRAME] = FLAW_BAD_FRAME,
+	[TRUNCATED_32_BIT] = FLAW_32_BIT,
+	[TRUNCATED_COPY_BUDGET] = FLAW_NO_COPY,
+	[TRUNCATED_COPY_END] = FLAW_BEYOND_COPY,
+	[TRUNCATED_BACKLOG] = FLAW_COPY_DROPPED,
+	[TRUNCATED_NO_FILE] = FLAW_UNREADABLE_FILE,
+	[TRUNCATED_WOKE] = FLAW_WAIT_ENDED,
+	[TRUNCATED_UNSAMPLED] = FLAW_WAIT_NOT_SAMPLED,
+	[TRUNCATED_PROCESS] = FLAW_PROCESS_ENDED,
+	[TRUNCATED_RUNTIME] = FLAW_RUNTIME_FRAME,
 	[TRUNCATED_SUSPENDED] = FLAW_SUSPENDED_FRAMES,
 };
 
@@ -188,10 +196,10 @@ static const struct profile_location *code_location(struct symbolizer *symbolize
 
 	if (!code || !code->name)
 		return jit_location(profile, NULL, PROBLEM_LATE);
-	return generated_location(profile, runtime_by_id(code->runtime)->interpreter->path,
-				  PROBLEM_UNRECORDED,
-				  (struct profile_line){ code->name, NULL, code->source,
-							 codes_line_at(symbolizer->options.codes, code, position) });
+	return generated_location(
+		profile, runtime_by_id(code->runtime)->interpreter->path, PROBLEM_UNRECORDED,
+		(struct profile_line){ code->name, NULL, code->source,
+				       codes_line_at(symbolizer->options.codes, code, position) });
 }
 
 /* `name` is for a frame in a file. */
@@ -243,7 +251,8 @@ static bool is_main(const char *function)
 }
 
 /* Generated code at which a deferred walk had to stop, before any runtime could take its turn. */
-static bool is_runtime_unread(const struct symbolizer *symbolizer, const struct raw_stack *stack, const struct frame *frame)
+static bool is_runtime_unread(const struct symbolizer *symbolizer, const struct raw_stack *stack,
+			      const struct frame *frame)
 {
 	if (frame != stack->frames + stack->frame_count - 1 || frame_kind(frame) != FRAME_JIT ||
 	    (stack->status != TRUNCATED_COPY_BUDGET && stack->status != TRUNCATED_PROCESS))
@@ -282,8 +291,9 @@ static enum flaw add_native_frames(struct symbolizer *symbolizer, const struct r
 			break;
 
 		struct merge_frame added = {
-			is_runtime_unread(symbolizer, stack, frame) ? jit_location(symbolizer->profile, NULL, PROBLEM_LATE) :
-			locate(symbolizer, frame, kind == FRAME_FILE ? name++ : NULL),
+			is_runtime_unread(symbolizer, stack, frame)
+				? jit_location(symbolizer->profile, NULL, PROBLEM_LATE)
+				: locate(symbolizer, frame, kind == FRAME_FILE ? name++ : NULL),
 			frame->position & FRAME_SP_MASK,
 			runtime_interpreter(file ? file->runtime : NULL)
 		};

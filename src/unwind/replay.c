@@ -348,7 +348,8 @@ static void walk_run_native(struct walk *w)
 
 /*
  * BPF finds a runtime only once its file has been read. If the stack is in generated code, or ends
- * in code that has no rule, nothing else would read it, so it is found by its name, or is the program.
+ * in code that has no rule, nothing else would read it, so it is found by its name, or is the
+ * program.
  */
 static void walk_search_runtime(struct walk *w, enum runtime_style style)
 {
@@ -383,7 +384,8 @@ static void walk_search_runtime(struct walk *w, enum runtime_style style)
 
 #include "bpf/unwind/dispatch.h"
 
-/* Frames on the stack are in its copy. Only a thread that still waits has its lists as they were. */
+/* Frames on the stack are in its copy. Only a thread that still waits has its lists as they were.
+ */
 static void run_unwinders(struct replay *replay)
 {
 	struct walk *w = &replay->walk;

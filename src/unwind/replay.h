@@ -5,9 +5,9 @@
 #include "unwind/deferred.h"
 
 enum replay_state {
-	REPLAY_DONE,	   /* the walk's status says how it ended */
-	REPLAY_WAITING,	   /* its waiter is queued */
-	REPLAY_WANTS_PAGE, /* of the thread's memory: sample->wanted_page */
+	REPLAY_DONE,	      /* the walk's status says how it ended */
+	REPLAY_WAITING,	      /* its waiter is queued */
+	REPLAY_WANTS_PAGE,    /* of the thread's memory: sample->wanted_page */
 	REPLAY_WANTS_RUNTIME, /* its turn: sample->wanted_runtime */
 };
 

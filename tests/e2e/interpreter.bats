@@ -23,11 +23,11 @@ brief() {
 }
 
 # bats test_tags=core
-@test "it is not loaded until a Python runs, whose frames then show" {
+@test "no unwinder is loaded until a Python runs, whose frames then show" {
 	image native "$W/job-101"
 	profile_start late folded
 	container_run native job-101 600
-	run -1 grep -E "$UNWINDER_LOADED" "$LOG"
+	run -1 grep 'the unwinder of' "$LOG"
 	brief spin
 	profile_stop
 	assert_some "${MAIN}outer;leaf_101[; ]" 100

@@ -66,6 +66,18 @@ check_node() {
 	check_node 26 --no-maglev
 }
 
+@test "a stripped Node, with V8 linked in or in a library" {
+	local file
+
+	for file in "$ROOT"/build/full/node{20/bin/node,26/lib/libnode.so.*}; do
+		strip -o "$SCRATCH/stripped" "$file"
+		image app "$SCRATCH/stripped:$(realpath "$file")"
+		NODE=("${file%/*/*}/bin/node")
+		check_node_split
+		end_app
+	done
+}
+
 @test "tsc agrees with --cpu-prof" {
 	local version
 

@@ -10,6 +10,10 @@ setup_file() {
 	export OUT=$SCRATCH/out LOG=$SCRATCH/log
 }
 
+teardown() {
+	[[ ! -e /run/ctrprof/r ]] || "$CTRPROF" stop -q r
+}
+
 teardown_file() {
 	end_recorders
 	containers_end
@@ -71,4 +75,24 @@ footprint() {
 	assert_accounted
 	assert_share 90 "${MAIN}outer;l[0-9]+" ';job;.*(outer|truncated|job\+)' 1000
 	assert_complete 99.5 ';work;' 1000
+}
+
+@test "a recorder's memory is flat while Java and Node compile and discard code for 10 minutes" {
+	local daemon minute kib=() descriptors=()
+
+	start_recorder r --cgroup "$PARENT" --wait -F 99
+	daemon=$(daemon_of r)
+	BASE=/ container_start java /usr/lib/jvm/java-17-openjdk-amd64/bin/java -cp "$W" Shop unload 900
+	BASE=/ container_start node /usr/bin/node --expose-gc "$ROOT/tests/workloads/scripts/shop.js" churn 900
+	for minute in {1..10}; do
+		sleep 60
+		read -r "kib[$minute]" "descriptors[$minute]" < <(footprint "$daemon")
+	done
+	container_remove java
+	container_remove node
+	report "KiB by the minute: ${kib[*]}; descriptors: ${descriptors[*]}"
+	((kib[10] * 100 <= kib[6] * 115 && descriptors[10] * 100 <= descriptors[6] * 115))
+	"$CTRPROF" folded -v --attach r --since 1m >"$OUT" 2>"$LOG"
+	assert_share 98 'Shop\$Tenant[0-9]\.run_' 'Shop\.(even|odd)_[^;]*;[^;]*\[j\]' 20
+	assert_share 98 ';step[0-7] \(tenant[0-7]\.js\)' ';spin \(shop\.js\)' 100
 }

@@ -25,7 +25,9 @@ static int make_memory(const uint8_t *data, size_t size)
 
 static void take_turn(const struct interpreter_ops *interpreter, struct cursor bytes, int memory)
 {
-	struct runtime_replay replay = { .memory.fd = memory, .stack.fd = memory, .with_lines = true };
+	struct runtime_replay replay = { .memory.fd = memory,
+					 .stack.fd = memory,
+					 .with_lines = true };
 	struct unwind_state *state = &replay.walk.state;
 
 	state->pc = BASE + cursor_u16(&bytes);
@@ -36,7 +38,8 @@ static void take_turn(const struct interpreter_ops *interpreter, struct cursor b
 	replay.is_late = cursor_u8(&bytes) & 1;
 	replay.vma = (struct vma){ .start = BASE, .end = BASE + SIZE };
 	replay.runtime.segments[0].end = SIZE;
-	cursor_copy(&bytes, replay.runtime.layout, MIN(cursor_left(&bytes), sizeof(replay.runtime.layout)));
+	cursor_copy(&bytes, replay.runtime.layout,
+		    MIN(cursor_left(&bytes), sizeof(replay.runtime.layout)));
 	interpreter->replay(&replay);
 	assert(replay.frames.count <= MAX_STACK_FRAMES);
 	if (interpreter->read_layout)

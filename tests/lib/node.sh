@@ -46,6 +46,7 @@ NODE_CHAINS="$(functions 'shelf\.inferred' größe_𝒙)$SPIN_JS"
 NODE_CHAINS+="|($(functions recurse)){150}$SPIN_JS"
 NODE_CHAINS+="|$(functions throughBuiltin)$NATIVE$(functions compare)$SPIN_JS"
 NODE_CHAINS+="|$(functions throughScript);runInThisContext \\(node:vm\\)_\\[j\\]$NATIVE;v8::Script::Run$NATIVE;\\(anonymous\\) \\(inner\\.js\\)_\\[j\\]$(functions 'globalThis\.fromScript')$SPIN_JS"
+NODE_CHAINS+="|;crowded \\(crowded\\.js\\)_\\[j\\]$SPIN_JS"
 NODE_CHAINS+="|$(functions '(match|inWasm)')$NATIVE(;\\[jit\\]_\\[j\\]){0,2}$NATIVE$LEAF"
 
 # check_node_chains [FLAG...]

@@ -8,7 +8,9 @@ import sys
 from collections import Counter
 
 # V8's profiler shows collections apart from any function. It cannot sample its own work.
-NOT_FOR_V8 = re.compile(r"Heap::CollectGarbage|IncrementalMarking::|__restore_rt|node::(profiler|inspector)::")
+NOT_FOR_V8 = re.compile(
+    r"Heap::CollectGarbage|IncrementalMarking::|__restore_rt|node::(profiler|inspector)::"
+)
 
 
 def read_cpuprofile(path):

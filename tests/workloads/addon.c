@@ -1,4 +1,5 @@
-/* An add-on for shop.js, which calls back into JavaScript. Node-API is stable, so it needs no header. */
+/* An add-on for shop.js, which calls back into JavaScript. Node-API is stable, so it needs no
+ * header. */
 #include <stddef.h>
 
 typedef void *handle;

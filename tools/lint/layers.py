@@ -60,7 +60,7 @@ def layer_of(path: str) -> str:
 
 
 def runtime_of(path: str) -> str | None:
-    match = re.match(r"src/runtimes/(\w+)/|bpf/runtimes/(\w+)\.h", path)
+    match = re.match(r"(?:src|bpf)/runtimes/(\w+)/|bpf/runtimes/(\w+)\.h", path)
     return (match[1] or match[2]) if match else None
 
 

@@ -78,7 +78,8 @@ shared_function int fit_of_caller(void)
 
 	if (kind == BLOB_NONE)
 		return FIT_NOT;
-	/* The JVM writes return addresses of its own to the interpreter, and to deoptimise or thaw. */
+	/* The JVM writes return addresses of its own to the interpreter, and to deoptimise or thaw.
+	 */
 	if (kind != BLOB_METHOD || pc >= blob_part(PART_STUBS))
 		return FIT_MAY;
 	if (!follows_call(pc))

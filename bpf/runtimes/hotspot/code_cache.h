@@ -36,9 +36,9 @@ shared_function int read_jvm(void)
 
 	vm->jvm = (struct jvm){};
 	for (__u32 i = 0; i < MAX_CODE_HEAPS; i++)
-		read_code_heap(i, i < count		       ? memory_word(array + 8ULL * i)
+		read_code_heap(i, i < count		      ? memory_word(array + 8ULL * i)
 				  : !i && !layout->array_data ? heaps
-							       : 0);
+							      : 0);
 	vm->jvm.call_stub_return = memory_word(w->globals + layout->call_stub_return);
 	vm->jvm.java_heap = memory_word(w->globals + layout->java_heap);
 	if (vm->jvm.call_stub_return && vm->jvm.java_heap)
@@ -142,7 +142,8 @@ shared_function int find_blob(__u64 address)
 
 	blob->kind = BLOB_NONE;
 	blob->address = block + layout->block_header;
-	if (!block || !read_memory(blob->address, vm->header, layout->blob_header % MAX_BLOB_HEADER))
+	if (!block ||
+	    !read_memory(blob->address, vm->header, layout->blob_header % MAX_BLOB_HEADER))
 		return BLOB_NONE;
 	blob->size = blob_field(vm, &layout->size);
 	if (address - blob->address > blob->size)

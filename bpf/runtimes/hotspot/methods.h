@@ -50,7 +50,8 @@ shared_function int send_method(__u64 id, __u64 constants)
 	record->name_size +=
 		append_symbol(layout, vm->symbols[SYMBOL_NAME], MAX_CODE_NAME - MAX_CLASS_NAME);
 	if (vm->symbols[SYMBOL_SOURCE])
-		record->source_size = append_symbol(layout, vm->symbols[SYMBOL_SOURCE], MAX_CODE_NAME);
+		record->source_size =
+			append_symbol(layout, vm->symbols[SYMBOL_SOURCE], MAX_CODE_NAME);
 	if (w->with_lines && (memory_short(constants + layout->flags) & HAS_LINE_TABLE)) {
 		__u64 start = layout->bytecodes + memory_short(constants + layout->code_size);
 		__u64 end = 8ULL * (__u32)memory_word(constants + layout->words);

@@ -6,7 +6,8 @@
 
 #include "bpf/runtimes/hotspot/methods.h"
 
-#define PC_DESC_SIZE 16 /* it starts with two ints: an offset in the code, and one in the scopes */
+#define PC_DESC_SIZE 16 /* it starts with two ints: an offset in the code, and one in the scopes   \
+			 */
 #define MAX_SEARCH_STEPS 24
 #define MAX_EMPTY_PC_DESCS 8
 #define MAX_INLINED 128
@@ -44,7 +45,8 @@ shared_function int halve_pc_descs(__u64 table, __s64 offset)
 	return true;
 }
 
-/* Reads the next step of a chain into vm->scope: its method's index, position and caller's scope. */
+/* Reads the next step of a chain into vm->scope: its method's index, position and caller's scope.
+ */
 shared_function int read_link(__u32 scope)
 {
 	ENTER_HOTSPOT;

@@ -16,7 +16,7 @@ struct jvm {
 	struct code_heap heaps[MAX_CODE_HEAPS];
 	__u64 call_stub_return, java_heap;
 	__u64 interpreter, interpreter_end; /* as much of it as was seen */
-	__u64 nmethod_name; /* the address of that string */
+	__u64 nmethod_name;		    /* the address of that string */
 };
 
 enum blob_kind {
@@ -53,10 +53,11 @@ struct hotspot_state {
 	struct blob found; /* by the last search, with its bytes in `header` */
 	struct frame_regs caller;
 	struct doubt doubt;
-	__u32 guess;  /* the next to try, for the frame at w->at */
+	__u32 guess; /* the next to try, for the frame at w->at */
 	__u32 is_in_prologue;
 	__u32 callee; /* the enum blob_kind of the frame before it; BLOB_NONE if that was native */
-	__u64 continuation_entry, chunk, chunk_end; /* while a virtual thread's heap frames are read */
+	__u64 continuation_entry, chunk,
+		chunk_end; /* while a virtual thread's heap frames are read */
 	struct memo method, scope;
 	struct comparison chains;
 	__u64 symbols[3]; /* of the last method that was read: its class, name and source file */

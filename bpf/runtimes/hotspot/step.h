@@ -40,15 +40,17 @@ shared_function int add_interpreted(void)
 	ENTER_HOTSPOT;
 
 	__u64 fp = w->at.fp, size = fp - w->at.sp;
-	bool is_frame = size >= INTERPRETED_FRAME_SIZE(w->runtime.version) && size < MAX_GUESSED_FRAME;
+	bool is_frame =
+		size >= INTERPRETED_FRAME_SIZE(w->runtime.version) && size < MAX_GUESSED_FRAME;
 
 	if (!w->is_interrupted)
-		return (is_frame || vm->chunk) &&
-				       add_method(stack_word(fp + SLOT_METHOD),
-						  stack_word(fp + SLOT_BYTECODE(w->runtime.version)))
+		return (is_frame ||
+			vm->chunk) && add_method(stack_word(fp + SLOT_METHOD),
+						 stack_word(fp + SLOT_BYTECODE(w->runtime.version)))
 			       ? ADDED_WHOLE
 			       : ADDED_NOTHING;
-	if (is_frame && !stack_word(fp + SLOT_CALL_SP) && find_method(stack_word(fp + SLOT_METHOD))) {
+	if (is_frame && !stack_word(fp + SLOT_CALL_SP) &&
+	    find_method(stack_word(fp + SLOT_METHOD))) {
 		__u64 bytecode = register_value(REG_BYTECODE);
 
 		if (bytecode - vm->method.more >= vm->method.position)
@@ -69,15 +71,16 @@ shared_inline int add_compiled(void)
 	__u64 pc = w->at.pc;
 	bool is_added;
 
-	/* To deoptimise a frame, the JVM points its return address at a stub and keeps the old one. */
+	/* To deoptimise a frame, the JVM points its return address at a stub and keeps the old one.
+	 */
 	if (vm->blob.kind == BLOB_METHOD && !w->is_interrupted && pc >= blob_part(PART_STUBS)) {
 		__u64 original = stack_word(w->at.sp + blob_field(vm, &layout->original_pc));
 
 		pc = blob_holds(&vm->blob, original) ? original : pc;
 	}
-	vm->is_in_prologue = w->is_interrupted &&
-			     (__s64)(pc - blob_part(PART_CODE)) <
-				     (__s64)blob_field(vm, &layout->frame_complete);
+	vm->is_in_prologue =
+		w->is_interrupted &&
+		(__s64)(pc - blob_part(PART_CODE)) < (__s64)blob_field(vm, &layout->frame_complete);
 	if (vm->blob.kind == BLOB_METHOD && !vm->is_in_prologue)
 		is_added = add_scopes(pc);
 	else /* With no frame size, it only jumps to a method handle's target. */

@@ -9,7 +9,8 @@
 
 /*
  * A ContinuationEntry is the frame of Continuation.enterSpecial. It starts with its parent, which a
- * virtual thread's lacks; but in some builds, an unused word comes first. These are from the parent.
+ * virtual thread's lacks; but in some builds, an unused word comes first. These are from the
+ * parent.
  */
 #define ENTRY_CONTINUATION 8
 #define ENTRY_FLAGS 24 /* an int, and then one for the words of arguments */
@@ -81,8 +82,8 @@ shared_function int enter_chunk(__u64 chunk)
 		chunk = object_reference(chunk, CHUNK_PARENT);
 	}
 	vm->chunk = 0;
-	return !chunk && caller_at(vm, thread_variable(ENTRY_RETURN), vm->continuation_entry, 0,
-				   FIT_MAY);
+	return !chunk &&
+	       caller_at(vm, thread_variable(ENTRY_RETURN), vm->continuation_entry, 0, FIT_MAY);
 }
 
 /* At the barrier. Only the last frame's arguments lie between it and the entry. */

@@ -16,7 +16,8 @@ shared_inline bool starts_code(const struct v8_layout *layout, struct v8_state *
 {
 	__u64 map = unaligned_word(&v8->block[offset % BLOCK_SIZE]);
 
-	if (!is_object(map) || (map != v8->instructions_map &&
+	if (!is_object(map) ||
+	    (map != v8->instructions_map &&
 	     (__u16)memory_word(untagged(map) + MAP_TYPE) != layout->instructions_type))
 		return false;
 	v8->instructions_map = map;

@@ -1,4 +1,5 @@
-/* Adds the functions of one frame of JavaScript: interpreted, baseline, or optimised and inlined. */
+/* Adds the functions of one frame of JavaScript: interpreted, baseline, or optimised and inlined.
+ */
 #pragma once
 
 #include "bpf/runtimes/node/maglev.h"
@@ -13,7 +14,8 @@
 #define REG_BYTECODE (TARGET_IS_ARM64 ? 20 : 12)
 #define REG_OFFSET (TARGET_IS_ARM64 ? 19 : 9)
 
-#define INLINING_SIZE 16 /* the call's position, and the index of its function among the literals */
+#define INLINING_SIZE 16 /* the call's position, and the index of its function among the literals  \
+			  */
 #define MAX_INLINED 64
 
 /* A memo's `more` leads to the caller of an inlined function. One of these says how. */
@@ -67,7 +69,8 @@ shared_inline __u32 bytecode_offset(const struct stack_walk *w, const struct v8_
 	return offset < start ? 0 : offset - start;
 }
 
-shared_inline __u64 position_of_bytecode(const struct v8_layout *layout, __u64 bytecode, __u32 offset)
+shared_inline __u64 position_of_bytecode(const struct v8_layout *layout, __u64 bytecode,
+					 __u32 offset)
 {
 	return position_in_script(
 		find_position(field(bytecode, layout->bytecode_positions), offset));
@@ -94,7 +97,8 @@ shared_function int add_interpreted(void)
 	return add_function(v8->function.object, v8->function.position);
 }
 
-/* Fills in v8->function from a position in optimised code. `more` is then that of its call, or 0. */
+/* Fills in v8->function from a position in optimised code. `more` is then that of its call, or 0.
+ */
 shared_function int read_inlining(__u64 position)
 {
 	ENTER_V8;

@@ -1,4 +1,5 @@
-/* Where V8 keeps things. Offsets count from an object's start, which is its pointer less the tag. */
+/* Where V8 keeps things. Offsets count from an object's start, which is its pointer less the tag.
+ */
 #pragma once
 
 #include "bpf/abi/runtime.h"
@@ -46,7 +47,7 @@ struct v8_layout {
 	__u8 function_shared, shared_scope, shared_script;
 	__u8 scope_variables; /* the index of the first */
 	__u8 bytecode_data, bytecode_positions;
-	__u8 instructions;  /* in their object */
+	__u8 instructions;   /* in their object */
 	__u8 has_own_object; /* and then that starts with the Code */
 	__u8 code_data, code_positions, code_flags, code_size;
 	__u8 literals, outer_function, inlinings; /* indices in a Code's deoptimisation data */
@@ -54,7 +55,7 @@ struct v8_layout {
 	__u8 position_flags; /* how many bits of flags come with a step in a table of positions */
 
 	/* For Maglev's code, where it has no positions: */
-	__u8 safepoint_count;		     /* in its table's header */
+	__u8 safepoint_count;		      /* in its table's header */
 	__u8 opcode_count, last_frame_opcode; /* 0 in other versions */
 	__u8 operand_counts[MAX_OPCODE_KINDS];
 

@@ -48,7 +48,8 @@ shared_function __u64 find_safepoint(__u32 offset)
 
 		if (search->at >= search->end)
 			break;
-		if (low_bytes(memory_word(table + SAFEPOINTS_HEADER + middle * entry_size), pc_size) < offset)
+		if (low_bytes(memory_word(table + SAFEPOINTS_HEADER + middle * entry_size),
+			      pc_size) < offset)
 			search->at = middle + 1;
 		else
 			search->end = middle;
@@ -196,7 +197,8 @@ shared_function int read_translation(__u32 exit, __u32 depth)
 
 	struct translation *t = &v8->translation;
 	__u64 start = untagged(element(v8->code.data, 0)) + ARRAY_DATA +
-		      exit_number(layout, &v8->code, FIRST_EXIT + (__u64)exit * EXIT_WORDS + EXIT_TRANSLATION);
+		      exit_number(layout, &v8->code,
+				  FIRST_EXIT + (__u64)exit * EXIT_WORDS + EXIT_TRANSLATION);
 
 	*t = (struct translation){ .at = start + 1, .wanted = depth };
 

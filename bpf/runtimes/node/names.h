@@ -45,7 +45,8 @@ shared_function int append_pending(void)
 		return false;
 
 	/* A string's new copy may have another form. */
-	__u64 string = newest_copy(v8->strings[--v8->string_count % MAX_PENDING_STRINGS]), skipped = 0;
+	__u64 string = newest_copy(v8->strings[--v8->string_count % MAX_PENDING_STRINGS]),
+	      skipped = 0;
 	__u64 length = (__u32)field(string, STRING_LENGTH);
 	__u32 type = type_of(string);
 
@@ -157,7 +158,8 @@ shared_function int find_function(__u64 shared)
 	if (type_of(shared) != layout->shared_type)
 		return false;
 
-	__u64 scope = field(shared, layout->shared_scope), script = field(shared, layout->shared_script);
+	__u64 scope = field(shared, layout->shared_scope),
+	      script = field(shared, layout->shared_script);
 
 	if (type_of(script) != layout->script_type)
 		script = 0;

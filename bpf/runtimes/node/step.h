@@ -36,7 +36,8 @@ shared_function int runtime_begin(void)
 
 	const struct vma *vma = &walk->vma;
 	__u64 shift = vma->offset - vma->start, size = w->runtime.own_end - w->runtime.own_start;
-	__u64 start = w->runtime.own_start > vma->offset ? w->runtime.own_start - shift : vma->start;
+	__u64 start =
+		w->runtime.own_start > vma->offset ? w->runtime.own_start - shift : vma->start;
 	__u64 end = w->runtime.own_end - shift < vma->end ? w->runtime.own_end - shift : vma->end;
 
 	v8->has_left = v8->last_sent = 0;
@@ -88,7 +89,8 @@ shared_inline int add_unnamed(const struct stack_walk *w)
 	return add_raw_frame(w->process, position_of_pc(w) | FRAME_JIT_BIT);
 }
 
-/* Code with no frame of its own was interrupted. Its return address is near the top of the stack. */
+/* Code with no frame of its own was interrupted. Its return address is near the top of the stack.
+ */
 shared_inline bool add_caller_of_leaf(struct stack_walk *w)
 {
 #pragma GCC unroll 1
@@ -116,12 +118,14 @@ shared_function int add_by_frame(void)
 	bool has_function = v8->shared && type_of(v8->shared) == layout->shared_type;
 	__u64 script = field(v8->shared, layout->shared_script);
 
-	/* A function of JavaScript's own, or one that Wasm exports, runs a builtin that has been added. */
+	/* A function of JavaScript's own, or one that Wasm exports, runs a builtin that has been
+	 * added. */
 	if (has_function && (type_of(script) != layout->script_type ||
 			     small_integer(field(script, SCRIPT_KIND)) == SCRIPT_KIND_WASM))
 		return 0;
 	if (w->is_late)
-		return is_object(stack_word(w->at.fp + SLOT_MARKER)) && add_function(OBJECT_TOO_LATE, 0);
+		return is_object(stack_word(w->at.fp + SLOT_MARKER)) &&
+		       add_function(OBJECT_TOO_LATE, 0);
 	return has_function && find_function(v8->shared) && add_function(v8->function.object, 0);
 }
 
@@ -170,12 +174,13 @@ shared_inline bool add_frames(struct stack_walk *w, const struct v8_layout *layo
 	__u64 pc = w->at.pc;
 
 	if (is_builtin(pc)) {
-		/* The interpreter's own frames would only be dropped, and use up room until then. */
+		/* The interpreter's own frames would only be dropped, and use up room until then.
+		 */
 		if (v8->shared && !w->is_interrupted && add_interpreted())
 			return true;
 		if (v8->builtins.more)
-			add_raw_frame(w->file,
-				      (position_of_pc(w) + v8->builtins.more) | FRAME_OF_RUNTIME_BIT);
+			add_raw_frame(w->file, (position_of_pc(w) + v8->builtins.more) |
+						       FRAME_OF_RUNTIME_BIT);
 	} else if (marker == 2ULL * layout->wasm_frame) {
 		add_unnamed(w);
 	} else {
@@ -185,7 +190,8 @@ shared_inline bool add_frames(struct stack_walk *w, const struct v8_layout *layo
 		if (guess == CODE_UNKNOWN)
 			return false;
 		if (guess == CODE_COMPILED) {
-			if ((key || (w->is_late && is_object(marker))) && add_compiled(pc, key ?: pc))
+			if ((key || (w->is_late && is_object(marker))) &&
+			    add_compiled(pc, key ?: pc))
 				return true;
 			add_stray_code();
 			if (!w->is_interrupted)

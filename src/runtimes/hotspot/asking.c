@@ -189,8 +189,8 @@ static void tend(void *state, struct jit_report *report)
 		if (!jvm->is_confirmed && backoff_is_due(&jvm->retry) &&
 		    jit_process_is_alive(jvm->process))
 			submit(jvm, &memory_job);
-		else if (can_ask(jvm) && !is_walked(jvm) && jvm->process->is_wanted && is_due(jvm) &&
-			 jit_process_is_alive(jvm->process))
+		else if (can_ask(jvm) && !is_walked(jvm) && jvm->process->is_wanted &&
+			 is_due(jvm) && jit_process_is_alive(jvm->process))
 			ask(jvm);
 	}
 	report->is_identifying =

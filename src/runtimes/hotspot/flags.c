@@ -29,7 +29,8 @@ static int read_flag(struct process_memory *jvm, const vm_field_vec *fields, con
 
 	for (uint64_t i = 0; i < count && i < MAX_FLAGS; i++, flag += size)
 		if (text_is(jvm, hotspot_word(jvm, flag + name_at), name))
-			return process_memory_read(jvm, hotspot_word(jvm, flag + value_at), &value, 1)
+			return process_memory_read(jvm, hotspot_word(jvm, flag + value_at), &value,
+						   1)
 				       ? !!value
 				       : -1;
 	return -1;

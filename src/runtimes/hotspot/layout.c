@@ -8,7 +8,8 @@
 /* Its globals are its table of structs. The file has the table's names, but not its offsets. */
 bool hotspot_detect(const struct elf_file *elf, struct runtime_file *file, uint64_t *globals)
 {
-	struct wanted_symbol tables[] = { { .name = "gHotSpotVMStructs" }, { .name = "gHotSpotVMTypes" } };
+	struct wanted_symbol tables[] = { { .name = "gHotSpotVMStructs" },
+					  { .name = "gHotSpotVMTypes" } };
 	struct wanted_symbol variables[THREAD_VARIABLES] = {
 		[CONTINUATION_TAIL] = { .name = "_ZN28jdk_internal_vm_Continuation12_tail_offsetE" },
 		[CHUNK_PARENT] = { .name = "_ZN26jdk_internal_vm_StackChunk14_parent_offsetE" },
@@ -107,7 +108,8 @@ static void read_code_cache(struct reading *reading, struct hotspot_layout *layo
 /* From JDK 23 an nmethod's scopes lie outside the code cache, and from 25 its metadata does. */
 static void read_parts(struct reading *reading, struct blob_part *parts)
 {
-	const char *data = has(reading, "nmethod::_immutable_data") ? "nmethod::_immutable_data" : NULL;
+	const char *data =
+		has(reading, "nmethod::_immutable_data") ? "nmethod::_immutable_data" : NULL;
 
 	parts[PART_CODE] = has(reading, "CodeBlob::_code_begin")
 				   ? part(reading, "CodeBlob::_code_begin", NULL)
@@ -167,8 +169,8 @@ static void read_java_heap(struct reading *reading, struct hotspot_layout *layou
 	layout->java_heap = variable(reading, "Universe::_collectedHeap");
 	layout->collections = offset(reading, "CollectedHeap::_total_collections");
 	if (layout->has_thread_variables) {
-		layout->oop_base =
-			variable(reading, "CompressedOops::_base CompressedOops::_narrow_oop._base");
+		layout->oop_base = variable(
+			reading, "CompressedOops::_base CompressedOops::_narrow_oop._base");
 		layout->oop_shift = variable(
 			reading, "CompressedOops::_shift CompressedOops::_narrow_oop._shift");
 	}

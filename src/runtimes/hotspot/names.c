@@ -75,7 +75,8 @@ static int compare_ends(const void *a, const void *b)
 	return (x > y) - (x < y);
 }
 
-/* Each entry says where a line starts, by steps from the last: five bits and three, or long ones. */
+/* Each entry says where a line starts, by steps from the last: five bits and three, or long ones.
+ */
 void hotspot_read_lines(unsigned int version, struct cursor table, uint64_t first_line,
 			line_range_vec *ranges)
 {
@@ -92,8 +93,8 @@ void hotspot_read_lines(unsigned int version, struct cursor table, uint64_t firs
 	vec_sort(&starts, compare_ends);
 	/* A position counts from 1. One that is not known is 0, and gets the first line. */
 	for (size_t i = 0; i < starts.count; i++)
-		vec_push(ranges, (struct line_range){ i + 1 < starts.count
-							      ? starts.items[i + 1].end + 1
-							      : FRAME_OFFSET_MASK,
-						      starts.items[i].line });
+		vec_push(ranges,
+			 (struct line_range){ i + 1 < starts.count ? starts.items[i + 1].end + 1
+								   : FRAME_OFFSET_MASK,
+					      starts.items[i].line });
 }

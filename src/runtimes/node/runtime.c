@@ -25,11 +25,11 @@ static void tidy_name(struct buffer *name)
 static bool is_plumbing(const char *file, const char *function)
 {
 	static const char *const starts[] = {
-		"Interpreter",	     "Baseline",	"JSEntry",	  "JSConstruct",
-		"JSBuiltinsConstruct", "JSRunMicrotasks", "CEntry",	  "DirectCEntry",
-		"AdaptorWith",	     "Call_",		"CallFunction",	  "CallApi",
-		"CallBoundFunction", "CallVarargs",	"CallForward",	  "CallWith",
-		"Construct",	     "ResumeGenerator", "RunMicrotasksT", NULL,
+		"Interpreter",	       "Baseline",	  "JSEntry",	    "JSConstruct",
+		"JSBuiltinsConstruct", "JSRunMicrotasks", "CEntry",	    "DirectCEntry",
+		"AdaptorWith",	       "Call_",		  "CallFunction",   "CallApi",
+		"CallBoundFunction",   "CallVarargs",	  "CallForward",    "CallWith",
+		"Construct",	       "ResumeGenerator", "RunMicrotasksT", NULL,
 	};
 	const char *name = function ? text_after(function, "Builtins_") : NULL;
 

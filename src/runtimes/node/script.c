@@ -17,7 +17,8 @@ static uint64_t field(struct process_memory *memory, uint64_t object, uint64_t o
 }
 
 /* V8 flattens a source before it parses it, so a cons string has all in its first part. */
-static bool find_characters(struct process_memory *memory, uint64_t string, struct remote_text *text)
+static bool find_characters(struct process_memory *memory, uint64_t string,
+			    struct remote_text *text)
 {
 	uint64_t length = (uint32_t)field(memory, string, STRING_LENGTH), skipped = 0;
 
@@ -25,14 +26,16 @@ static bool find_characters(struct process_memory *memory, uint64_t string, stru
 		uint16_t type = field(memory, field(memory, string, 0), MAP_TYPE);
 		enum string_form form = type & STRING_FORM;
 
-		if (type >= FIRST_NON_STRING || (uint32_t)field(memory, string, STRING_LENGTH) < length)
+		if (type >= FIRST_NON_STRING ||
+		    (uint32_t)field(memory, string, STRING_LENGTH) < length)
 			return false;
 		if (form == STRING_FLAT || form == STRING_EXTERNAL) {
 			text->width = type & STRING_ONE_BYTE ? 1 : 2;
 			text->size = length * text->width;
-			text->address = skipped * text->width +
-					(form == STRING_FLAT ? string - 1 + STRING_DATA
-							     : field(memory, string, STRING_SECOND));
+			text->address =
+				skipped * text->width +
+				(form == STRING_FLAT ? string - 1 + STRING_DATA
+						     : field(memory, string, STRING_SECOND));
 			return form == STRING_FLAT || !(type & STRING_UNCACHED);
 		}
 		if (form == STRING_SLICE)
@@ -63,7 +66,8 @@ static void find_line_ends(struct cursor source, size_t width, u32_vec *ends)
 bool node_read_script(struct process_memory *memory, const struct script_ref *script,
 		      uint32_t *first_line, u32_vec *line_ends)
 {
-	uint64_t string = field(memory, script->address, SCRIPT_SOURCE), map = field(memory, string, 0);
+	uint64_t string = field(memory, script->address, SCRIPT_SOURCE),
+		 map = field(memory, string, 0);
 	struct remote_text text;
 
 	if (field(memory, script->address, SCRIPT_ID) != script->number << 32 ||
@@ -75,7 +79,8 @@ bool node_read_script(struct process_memory *memory, const struct script_ref *sc
 
 	/* If the collector has moved it meanwhile, its map is gone. */
 	if (pread(memory->fd, source, text.size, (off_t)text.address) != (ssize_t)text.size ||
-	    pread(memory->fd, &map_after, sizeof(map_after), (off_t)string - 1) < 0 || map_after != map)
+	    pread(memory->fd, &map_after, sizeof(map_after), (off_t)string - 1) < 0 ||
+	    map_after != map)
 		return false;
 	*first_line = 1 + (field(memory, script->address, SCRIPT_LINE_OFFSET) >> 32);
 	find_line_ends(cursor_over(source, text.size), text.width, line_ends);

@@ -22,7 +22,8 @@ public class Shop
 	{
 		long sum = sink;
 
-		for (long i = 0; i < rounds; i++) sum = sum * 31 + (sum >>> 7); // the hot loop
+		for (long i = 0; i < rounds; i++)
+			sum = sum * 31 + (sum >>> 7); // the hot loop
 		sink = sum;
 	}
 
@@ -59,9 +60,11 @@ public class Shop
 		}
 	}
 
-	// ---- Calls that take longer than their methods, so that samples land in every instruction ----
+	// ---- Calls that take longer than their methods, so that samples land in every instruction
+	// ----
 
-	interface Item {
+	interface Item
+	{
 		long price(long base);
 	}
 

@@ -77,8 +77,7 @@ function match() {
 }
 
 // (func (export "count") (param i32) (loop (br_if 0 (local.tee 0 (i32.sub (local.get 0) (i32.const 1))))))
-const wasm =
-	"0061736d0100000001050160017f000302010007090105636f756e7400000a10010e000340200041016b22000d000b0b";
+const wasm = "0061736d0100000001050160017f000302010007090105636f756e7400000a10010e000340200041016b22000d000b0b";
 let count;
 
 function inWasm() {
@@ -93,6 +92,13 @@ function throughScript() {
 	script.runInThisContext();
 }
 
+// V8 keeps a function's name after those of its captured variables, unless they are this many.
+const variables = Array.from({ length: 80 }, (_, n) => `v${n}`);
+const crowded = vm.runInThisContext(
+	`(function crowded(spin) { let ${variables}; spin(400000); return () => [${variables}]; })`,
+	{ filename: "crowded.js" },
+);
+
 function chains() {
 	for (let round = 0; goesOn(); round++) {
 		if (round === 1) running();
@@ -101,6 +107,7 @@ function chains() {
 		throughBuiltin();
 		match();
 		throughScript();
+		crowded(spin);
 		if (globalThis.WebAssembly) inWasm();
 	}
 }

@@ -115,7 +115,8 @@ shared_function int guess_in_stub(__u32 n)
 		if (!has_record)
 			return FIT_NOT;
 		return caller_above(vm, fp + 16,
-				    !link || blob_holds(&vm->blob, link) || stack_word(fp + 8) == link
+				    !link || blob_holds(&vm->blob, link) ||
+						    stack_word(fp + 8) == link
 					    ? FIT_MAY
 					    : FIT_SURE);
 	case 2:

@@ -62,8 +62,9 @@ shared_function int part_of_frame(void)
 
 	if ((__u8)code == CODE_PUSH_BP || (code & 0xffffff) == CODE_STACK_BANG ||
 	    has_left_frame(before, code))
-		return (code & 0xffffff) == CODE_STACK_BANG && (__s32)(code >> 24) >= 0 ? FRAME_WHOLE
-										       : FRAME_ABSENT;
+		return (code & 0xffffff) == CODE_STACK_BANG && (__s32)(code >> 24) >= 0
+			       ? FRAME_WHOLE
+			       : FRAME_ABSENT;
 	if ((__u8)code == CODE_POP_BP || (code & 0xffffff) == CODE_MOV_SP_BP_2)
 		return FRAME_BEGUN;
 	if (subtracts_at(pc, vm->blob.frame_size) &&
@@ -88,7 +89,7 @@ shared_function int guess_in_method(__u32 n)
 	ENTER_HOTSPOT;
 
 	__u64 sp = w->at.sp, top = sp + vm->blob.frame_size + 8ULL * n;
-	int part = !w->is_interrupted ? FRAME_WHOLE
+	int part = !w->is_interrupted	 ? FRAME_WHOLE
 		   : vm->blob.frame_size ? part_of_frame()
 					 : FRAME_ABSENT;
 
@@ -120,8 +121,9 @@ shared_function int guess_in_stub(__u32 n)
 			       ? caller_above(vm, sp + vm->blob.frame_size, FIT_MAY)
 			       : FIT_NOT;
 	case 1:
-		return has_record ? caller_above(vm, fp + 16, w->is_interrupted ? FIT_SURE : FIT_MAY)
-				  : FIT_NOT;
+		return has_record
+			       ? caller_above(vm, fp + 16, w->is_interrupted ? FIT_SURE : FIT_MAY)
+			       : FIT_NOT;
 	case 2:
 		return caller_at(vm, stack_word(sp), sp + 8, fp, FIT_MAY);
 	case 3:
@@ -161,7 +163,8 @@ shared_function int guess_in_interpreter(__u32 n)
 {
 	ENTER_HOTSPOT;
 
-	__u64 sp = w->at.sp, fp = w->at.fp, r13 = register_value(REG_13), bx = register_value(REG_BX);
+	__u64 sp = w->at.sp, fp = w->at.fp, r13 = register_value(REG_13),
+	      bx = register_value(REG_BX);
 	__u64 caller_sp = is_just_above(r13, sp) ? r13 : is_just_above(bx, sp) ? bx : sp;
 	__u64 call_sp = is_just_above(fp, sp) ? stack_word(fp + SLOT_CALL_SP) : 0;
 
