@@ -6,8 +6,9 @@
 
 #include "bpf/runtimes/hotspot/methods.h"
 
-#define PC_DESC_SIZE 16 /* it starts with two ints: an offset in the code, and one in the scopes   \
-			 */
+#define PC_DESC_SIZE                                                                               \
+	16 /* it starts with two ints: an offset in the code, and one in the scopes                \
+	    */
 #define MAX_SEARCH_STEPS 24
 #define MAX_EMPTY_PC_DESCS 8
 #define MAX_INLINED 128

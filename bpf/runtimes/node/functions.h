@@ -14,8 +14,9 @@
 #define REG_BYTECODE (TARGET_IS_ARM64 ? 20 : 12)
 #define REG_OFFSET (TARGET_IS_ARM64 ? 19 : 9)
 
-#define INLINING_SIZE 16 /* the call's position, and the index of its function among the literals  \
-			  */
+#define INLINING_SIZE                                                                              \
+	16 /* the call's position, and the index of its function among the literals                \
+	    */
 #define MAX_INLINED 64
 
 /* A memo's `more` leads to the caller of an inlined function. One of these says how. */

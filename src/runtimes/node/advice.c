@@ -29,12 +29,14 @@ static enum part generated_part(const char *function)
 
 #define USE_FLAGS "start Node with --perf-basic-prof --interpreted-frames-native-stack"
 
+static const char no_map[] =
+	"to name Wasm, regular expressions, or the functions of any but " NODE_VERSIONS
+	", " USE_FLAGS;
+
 const struct advice_ops node_advice = {
 	.native_part = native_part,
 	.generated_part = generated_part,
 	.interpreted =
 		"ctrprof names the functions of " NODE_VERSIONS "; for any other, " USE_FLAGS,
-	.problems[PROBLEM_NO_MAP] =
-		"to name Wasm, regular expressions, or the functions of any but " NODE_VERSIONS
-		", " USE_FLAGS,
+	.problems[PROBLEM_NO_MAP] = no_map,
 };

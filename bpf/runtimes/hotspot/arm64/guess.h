@@ -59,7 +59,9 @@ shared_function int last_move(__u64 pc, __u32 count)
 	int move = MOVES_NOTHING;
 
 #pragma GCC unroll 1
-	for (__u32 i = 1; i <= MAX_PROLOGUE && i <= count && !move; i++) {
+	for (__u32 i = 1; i <= MAX_PROLOGUE; i++) {
+		if (i > count || move)
+			break;
 		move = move_at(pc - 4ULL * i);
 		/* Other code adds to sp too. */
 		if (move == MOVES_ADDS && move_at(pc - 4ULL * i - 4) != MOVES_LOADS)
