@@ -6,11 +6,12 @@ load ../lib/shop.sh
 load ../lib/java.sh
 load ../lib/node.sh
 
-JAVA=("${GUEST_JAVA:-/usr/lib/jvm/java-17-openjdk-$([[ $HOSTTYPE == aarch64 ]] && echo arm64 || echo amd64)/bin/java}" -XX:+UseSerialGC)
-NODE=("${GUEST_NODE:-/usr/bin/node}")
+JAVA=("/usr/lib/jvm/java-${APP_JDK:-17}-openjdk-$([[ $HOSTTYPE == aarch64 ]] && echo arm64 || echo amd64)/bin/java" -XX:+UseSerialGC)
+NODE=(/usr/bin/node)
 
 setup_file() {
 	containers_begin
+	[[ -z ${APP_ROOT:-} ]] || cp --parents "$W"/*.class "$W/libshop.so" "$SHOP_JS" "$APP_ROOT"
 }
 
 teardown() {

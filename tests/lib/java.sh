@@ -6,7 +6,8 @@ methods() {
 	printf ';Shop\\.%s_\\[j\\]' "$@"
 }
 
-FROM_MAIN="^[^;]*;[^;]*;(__)?clone3?;start_thread;([^;]*[^]];)+JavaCalls::call_helper$(methods main)"
+# The arm64 root has no debug file for the C library.
+FROM_MAIN="^[^;]*;[^;]*;((__)?clone3?;start_thread;|(libc\\.so\\.6\\+[^;]*;){2})([^;]*[^]];)+JavaCalls::call_helper$(methods main)"
 SPIN="$(methods spin)$LEAF"
 
 # start_shop MODE [FLAG...]

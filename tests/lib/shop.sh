@@ -4,10 +4,10 @@
 # Of a stack: whatever the kernel was doing on top of it, and its count.
 LEAF="(;[^;]*_\\[k\\])*$END"
 
-# start_app COMMAND...: returns once it says that it runs.
+# start_app COMMAND...: returns once it says that it runs. APP_ROOT may give it another root.
 start_app() {
 	[[ ! -e $SCRATCH/app/pid ]] || container_remove app
-	BASE=/ container_start app "$@"
+	BASE=${APP_ROOT:-/} container_start app "$@"
 	eventually grep -q running "$SCRATCH/app/log"
 }
 
