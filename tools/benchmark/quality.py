@@ -18,7 +18,10 @@ def from_ctrprof(text: str) -> Iterator[Stack]:
         stack, _, count = line.rpartition(" ")
         frames = stack.split(";")[1:]
         complete = not {"[truncated]", "[lost]"} & set(frames)
-        yield int(count), complete, [f for f in frames if re.search(r"\+0x|^\[jit", f)]
+        unnamed = [f for f in frames if re.search(r"\+0x|^\[jit", f)]
+        # A further thread starts in two frames of the C library's, and the first in one.
+        is_further = all(frame.startswith("libc.so") for frame in frames[1:3])
+        yield int(count), complete, unnamed[1:] if is_further else unnamed
 
 
 def from_perf(text: str) -> Iterator[Stack]:

@@ -23,18 +23,31 @@
 #define CALL_AT_POSITION (1ULL << 63)
 #define CALL_IN_EXIT (1ULL << 62) /* the rest is an exit, above eight bits of depth */
 
-/* Sets v8->shared from the frame, with no check, and a key that no other function has. */
-shared_function int read_frame_function(void)
+/*
+ * Reads the slots of the frame at w->at.fp. Sets v8->shared from them, with no check, and a key
+ * that no other function has. False if the stack cannot be read.
+ */
+shared_function int read_frame(void)
 {
 	ENTER_V8;
 
-	v8->shared = is_object(stack_word(w->at.fp + SLOT_MARKER))
-			     ? field(stack_word(w->at.fp + SLOT_FUNCTION), layout->function_shared)
-			     : 0;
-	v8->frame_key = id_mix(id_mix(w->salt, v8->shared),
-			       field(field(v8->shared, layout->shared_script), SCRIPT_ID));
+	__u64 fp = w->at.fp, function = 0;
+	bool is_whole = !w->is_interrupted || fp - w->at.sp >= 16;
+
+	v8->marker = 0;
+	if ((is_whole && !read_stack(fp + SLOT_MARKER, &v8->marker)) ||
+	    (is_object(v8->marker) && !read_stack(fp + SLOT_FUNCTION, &function)) ||
+	    !read_stack(fp, &v8->caller_fp) || !read_stack(fp + 8, &v8->return_address)) {
+		w->missed_stack = true;
+		return false;
+	}
+	v8->shared = inline_field(function, layout->function_shared);
+
+	__u64 script = inline_field(v8->shared, layout->shared_script);
+
+	v8->frame_key = id_mix(id_mix(w->salt, v8->shared), inline_field(script, SCRIPT_ID));
 	w->missed_memory = false; /* a regular expression's frame has neither */
-	return 0;
+	return true;
 }
 
 /* Whether that is the bytecode of the frame's function. Closures move, so a late walk must ask. */
@@ -181,10 +194,8 @@ shared_inline bool read_baseline(struct stack_walk *w, const struct v8_layout *l
 }
 
 /* Code that takes the place of other code has other bytes, even for the same function. */
-shared_function __u64 compiled_key(__u64 pc)
+shared_inline __u64 compiled_key(const struct v8_state *v8, __u64 pc)
 {
-	ENTER_V8;
-
 	return id_mix(id_mix(v8->frame_key, pc), memory_word(pc - 4));
 }
 

@@ -39,6 +39,8 @@ struct unsent {
 struct v8_state {
 	__u64 shared; /* the SharedFunctionInfo of the frame at w->at.fp; 0 if it has none */
 	__u64 frame_key;
+	__u64 marker, caller_fp,
+		return_address; /* from its slots; the first is 0 if it is half made */
 	__u64 scan_at, scan_end, instructions_map;
 	__u32 has_left; /* the last frame was the first that C++ called */
 	__u32 string_count, text_size;
@@ -79,9 +81,15 @@ shared_inline __s32 small_integer(__u64 word)
 	return (__s32)(word >> 32);
 }
 
-shared_function __u64 field(__u64 object, __u64 offset)
+/* For what every frame reads: a call costs about as much as the read. */
+shared_inline __u64 inline_field(__u64 object, __u64 offset)
 {
 	return is_object(object) ? memory_word(untagged(object) + offset) : 0;
+}
+
+shared_function __u64 field(__u64 object, __u64 offset)
+{
+	return inline_field(object, offset);
 }
 
 shared_inline __u64 element(__u64 array, __u64 index)

@@ -91,7 +91,7 @@ shared_inline int add_unnamed(const struct stack_walk *w)
 
 /* Code with no frame of its own was interrupted. Its return address is near the top of the stack.
  */
-shared_inline bool add_caller_of_leaf(struct stack_walk *w)
+shared_inline bool add_caller_of_leaf(struct stack_walk *w, const struct v8_state *v8)
 {
 #pragma GCC unroll 1
 	for (__u64 i = 0; i <= MAX_PUSHED_WORDS; i++) {
@@ -100,7 +100,7 @@ shared_inline bool add_caller_of_leaf(struct stack_walk *w)
 
 		if (at + 8 >= w->at.fp || is_builtin(pc))
 			break;
-		if (follows_call(pc) && add_compiled(pc, compiled_key(pc)))
+		if (follows_call(pc) && add_compiled(pc, compiled_key(v8, pc)))
 			return true;
 	}
 	w->missed_memory = false;
@@ -124,8 +124,7 @@ shared_function int add_by_frame(void)
 			     small_integer(field(script, SCRIPT_KIND)) == SCRIPT_KIND_WASM))
 		return 0;
 	if (w->is_late)
-		return is_object(stack_word(w->at.fp + SLOT_MARKER)) &&
-		       add_function(OBJECT_TOO_LATE, 0);
+		return is_object(v8->marker) && add_function(OBJECT_TOO_LATE, 0);
 	return has_function && find_function(v8->shared) && add_function(v8->function.object, 0);
 }
 
@@ -167,12 +166,26 @@ shared_function int guess_code(__u64 key)
 	return CODE_INTERPRETER;
 }
 
-/* False if the address must be looked up first. `marker` is 0 for a frame that is half made. */
-shared_inline bool add_frames(struct stack_walk *w, const struct v8_layout *layout,
-			      struct v8_state *v8, __u64 marker)
+/* The commonest frame: compiled code that has been seen before, with nothing inlined. */
+shared_inline bool add_if_known(struct v8_state *v8, __u64 key)
 {
-	__u64 pc = w->at.pc;
+	struct memo *known = &v8->function;
 
+	if (!key || !memo_recall(id_mix(key, 0), known) || !known->object || known->more)
+		return false;
+	add_function(known->object, known->position);
+	return true;
+}
+
+/* False if the address must be looked up first. */
+shared_inline bool add_frames(struct stack_walk *w, const struct v8_layout *layout,
+			      struct v8_state *v8)
+{
+	__u64 pc = w->at.pc, marker = v8->marker;
+	__u64 key = v8->shared && !range_holds(&v8->builtins, pc) ? compiled_key(v8, pc) : 0;
+
+	if (add_if_known(v8, key))
+		return true;
 	if (is_builtin(pc)) {
 		/* The interpreter's own frames would only be dropped, and use up room until then.
 		 */
@@ -184,7 +197,6 @@ shared_inline bool add_frames(struct stack_walk *w, const struct v8_layout *layo
 	} else if (marker == 2ULL * layout->wasm_frame) {
 		add_unnamed(w);
 	} else {
-		__u64 key = v8->shared ? compiled_key(pc) : 0;
 		int guess = guess_code(key);
 
 		if (guess == CODE_UNKNOWN)
@@ -198,7 +210,7 @@ shared_inline bool add_frames(struct stack_walk *w, const struct v8_layout *layo
 				return true;
 		}
 	}
-	if (is_object(marker) && !(v8->shared && w->is_interrupted && add_caller_of_leaf(w)))
+	if (is_object(marker) && !(v8->shared && w->is_interrupted && add_caller_of_leaf(w, v8)))
 		add_by_frame();
 	return true;
 }
@@ -207,21 +219,17 @@ shared_inline int runtime_step(void)
 {
 	ENTER_V8;
 
-	__u64 fp = w->at.fp, marker = 0;
+	__u64 fp = w->at.fp;
 
 	if (v8->has_left)
 		return STEP_END;
 	if (fp - w->at.sp > MAX_GUESSED_FRAME || fp & 7)
 		return w->steps ? STEP_END : STEP_BROKEN;
-	v8->shared = v8->unsent.id = 0;
-	if (!w->is_interrupted || fp - w->at.sp >= 16) {
-		marker = stack_word(fp + SLOT_MARKER);
-		read_frame_function();
-	}
-	if (w->missed_stack)
+	v8->unsent.id = 0;
+	if (!read_frame())
 		return STEP_BROKEN;
 	frames_mark(&v8->mark);
-	if (!add_frames(w, layout, v8, marker))
+	if (!add_frames(w, layout, v8))
 		return STEP_END;
 	if (v8->unsent.id) {
 		frames_rewind(&v8->mark);
@@ -230,10 +238,10 @@ shared_inline int runtime_step(void)
 	}
 	if (w->status != WALK_DEFERRED)
 		return STEP_BROKEN;
-	v8->has_left = marker == 2ULL * layout->entry_frame ||
-		       marker == 2ULL * layout->construct_entry_frame;
+	v8->has_left = v8->marker == 2ULL * layout->entry_frame ||
+		       v8->marker == 2ULL * layout->construct_entry_frame;
 	w->missed_stack = w->missed_memory = false;
-	w->at = (struct frame_regs){ code_address(stack_word(fp + 8)),
-				     fp + (v8->has_left ? ENTRY_FRAME_SIZE : 16), stack_word(fp) };
-	return w->at.pc && !w->missed_stack ? STEP_FRAME : STEP_BROKEN;
+	w->at = (struct frame_regs){ code_address(v8->return_address),
+				     fp + (v8->has_left ? ENTRY_FRAME_SIZE : 16), v8->caller_fp };
+	return w->at.pc ? STEP_FRAME : STEP_BROKEN;
 }
