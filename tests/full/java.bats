@@ -98,7 +98,7 @@ read_recording() {
 	"$JDK/bin/javac" -cp "$TOMCAT" -d "$SCRATCH/app/layer/classes" "$ROOT/tests/workloads/scripts/Store.java"
 	start_app "${JAVA[@]}" "${JFR[@]}" -cp "$TOMCAT:/classes" Store
 	profile_start app folded
-	load_app 30
+	load_app wrk --threads 1 --connections 8 --duration 30 'http://127.0.0.1:8080/items/7?q=ink'
 	profile_stop
 	kill -TERM "$(pid_of app)"
 	eventually is_gone "$(pid_of app)"

@@ -99,7 +99,7 @@ check_node() {
 	for version in 22 24; do
 		profile_start app folded
 		start_app env "NODE_PATH=$PACKAGES" "$ROOT/build/full/node$version/bin/node" "${CPU_PROF[@]}" "$ROOT/tests/workloads/scripts/store.js"
-		load_app 20
+		load_app python3 "$ROOT/tests/workloads/scripts/bursts.py" 30
 		profile_stop
 		kill -TERM "$(pid_of app)"
 		eventually is_gone "$(pid_of app)"

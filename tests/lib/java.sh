@@ -29,7 +29,7 @@ check_java_split() {
 
 	order=$FROM_MAIN$(methods split order)
 	start_shop split
-	sample_app record 2100 -F 2999
+	sample_app record 2500 -F 2999
 	unfold
 	assert_split 'Shop\.' "$order$(methods half)$SPIN" "$order$(methods third)$SPIN" "$order$(methods fifth)$SPIN"
 	unfold --lines

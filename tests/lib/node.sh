@@ -33,10 +33,10 @@ check_node_split() {
 	order=$FROM_MODULE$(functions split order)
 	start_script split "$@"
 	wait_for_cpu 500 app
-	sample_app record 2100 -F 2999
+	sample_app record 2500 -F 2999
 	unfold
 	assert_split 'shop\.js' "$order$(functions half)$SPIN_JS" "$order$(functions third)$SPIN_JS" "$order$(functions fifth)$SPIN_JS"
-	assert_none 'Builtins_(Interpreter|JSEntry|[A-Za-z]*Handler)'
+	assert_none 'Builtins_(Interpreter|JSEntry|[A-Za-z]*Handler)' '_\[j\]'
 	unfold --lines
 	assert_share 99 "$(js_line order "order's call")$(js_line half "half's call");spin " ';half .*;spin ' 1000
 	assert_share 95 "$(js_line spin 'the hot loop')" ';spin '

@@ -83,8 +83,7 @@ assert_agrees() {
 	((${worst%%.*} < 5))
 }
 
-# load_app SECONDS: requests to its port 8080, from outside its cgroup. The client preempts no
-# server, since an oracle that samples by the clock would count that time for the write that woke it.
+# load_app COMMAND...: a client of its port 8080, outside its cgroup.
 load_app() {
-	nsenter --net --target "$(pid_of app)" chrt --batch 0 wrk --threads 1 --connections 8 --duration "$1" 'http://127.0.0.1:8080/items/7?q=ink' >/dev/null
+	nsenter --net --target "$(pid_of app)" "$@" >/dev/null
 }
