@@ -8,10 +8,10 @@ DEFINE_MAP(generated_rules, BPF_MAP_TYPE_ARRAY, __u32, struct generated_set, GEN
 	   BPF_F_MMAPABLE);
 
 /* In two reads, since code may begin or end with its mapping. A failed read gives zeros. */
-static __always_inline void read_code_words(__u64 address, struct code_words *code)
+static __always_inline bool read_code_words(__u64 address, struct code_words *code)
 {
 	unwind_read(NULL, address - sizeof(code->before), &code->before);
-	unwind_read(NULL, address, &code->after);
+	return unwind_read(NULL, address, &code->after);
 }
 
 static __always_inline bool look_up_generated(__u64 key, struct rule *rule)
@@ -21,13 +21,12 @@ static __always_inline bool look_up_generated(__u64 key, struct rule *rule)
 	return set && generated_find(set, key, rule);
 }
 
-/* Returns an enum landing. */
+/* Returns an enum landing. Code that has never run may not be paged in until userspace reads it. */
 __noinline int read_landing(__u64 address)
 {
 	struct code_words code;
 
-	read_code_words(address, &code);
-	return unwind_landing(&code);
+	return read_code_words(address, &code) ? (int)unwind_landing(&code) : LANDING_PENDING;
 }
 
 #define LOWEST_CODE (1ULL << 16)

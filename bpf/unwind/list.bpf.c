@@ -78,7 +78,7 @@ __noinline int walk_list_frame(void)
 	struct sample *s = current_sample();
 
 	/* Several runtimes share the room for interpreted frames. */
-	if (!s || s->head.stack.frame_count >= FRAME_SLOTS - 2 * MAX_WALK_RUNTIMES)
+	if (!s || s->head.stack.frame_count >= FRAME_SLOTS - 3 * MAX_WALK_RUNTIMES)
 		return false;
 	s->step = list_name_frame(&s->list, NULL, take_step());
 	if (s->step == STEP_FRAME && !send_code())
@@ -112,6 +112,9 @@ static __always_inline int walk_list(void)
 	repeat(MAX_LIST_STEPS, walk_list_frame);
 	if (s->step != STEP_END)
 		add_frame(s, OBJECT_TRUNCATED, FRAME_INTERPRETED_BIT);
+	/* Userspace will append the rest of the stack. */
+	if (s->head.walk.status == WALK_DEFERRED)
+		add_frame(s, OBJECT_LIST, FRAME_INTERPRETED_BIT);
 	return 0;
 }
 

@@ -277,6 +277,7 @@ static enum flaw add_native_frames(struct symbolizer *symbolizer, const struct r
 				   merge_frame_vec *frames)
 {
 	const struct native_name *name = symbolizer->names.items;
+	bool is_in_list = false;
 
 	for (const struct frame *frame = stack->frames; frame < stack->frames + stack->frame_count;
 	     frame++) {
@@ -286,9 +287,12 @@ static enum flaw add_native_frames(struct symbolizer *symbolizer, const struct r
 		const struct jit *jit = kind == FRAME_JIT
 						? jits_find(symbolizer->options.jits, frame->object)
 						: NULL;
+		bool is_mark = kind == FRAME_INTERPRETED && frame->object == OBJECT_LIST;
 
-		if (kind == FRAME_INTERPRETED && frame->object == OBJECT_LIST)
-			break;
+		if (is_mark)
+			is_in_list = offset_of(frame);
+		if (is_mark || is_in_list)
+			continue;
 
 		struct merge_frame added = {
 			is_runtime_unread(symbolizer, stack, frame)

@@ -32,6 +32,7 @@ brief() {
 	profile_stop
 	assert_some "${MAIN}outer;leaf_101[; ]" 100
 	assert_share 99 "$CHAIN" ';spin \(' 300
+	assert_share 100 "$CHAIN.*;squeeze " ';squeeze .*;deflate|^[^;]*;[^;]*;<module>.*;squeeze ' 20
 	assert_unwinder_verified
 }
 

@@ -34,7 +34,7 @@ check_java_split() {
 	assert_split 'Shop\.' "$order$(methods half)$SPIN" "$order$(methods third)$SPIN" "$order$(methods fifth)$SPIN"
 	unfold --lines
 	assert_share 100 "$(java_line order "order's call")$(java_line half "half's call");Shop\\.spin " 'Shop\.half .*Shop\.spin ' 1000
-	assert_share 95 "$(java_line spin 'the hot loop')" 'Shop\.spin '
+	assert_share 95 "$(java_line spin "loop's safepoint")|$(java_line spin "loop's body")" 'Shop\.spin '
 }
 
 JAVA_CHAINS="$(methods each);Shop\\\$\\\$Lambda\\.accept_\\[j\\]$(methods 'lambda\$chains\$0' größe_𝒙)"

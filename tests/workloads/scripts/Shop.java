@@ -22,8 +22,8 @@ public class Shop
 	{
 		long sum = sink;
 
-		for (long i = 0; i < rounds; i++)
-			sum = sum * 31 + (sum >>> 7); // the hot loop
+		for (long i = 0; i < rounds; i++) // the hot loop's safepoint
+			sum = sum * 31 + (sum >>> 7); // the hot loop's body
 		sink = sum;
 	}
 

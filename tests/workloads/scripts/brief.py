@@ -1,4 +1,4 @@
-"""brief.py spin|naps: imports nothing that an emulated machine would be slow to load."""
+"""brief.py spin|naps: imports little that an emulated machine would be slow to load."""
 
 import sys
 import time
@@ -8,6 +8,14 @@ def spin():
     end = time.process_time() + 1.5
     while time.process_time() < end:
         sum(range(1000))
+    squeeze()
+
+
+def squeeze():
+    """The first samples in a library are deferred, after the kernel has walked Python's frames."""
+    import zlib
+
+    zlib.compress(bytes(20 << 20))
 
 
 def naps():
