@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2034 # the libraries read JAVA and NODE
 # Java and Node in a guest: on an old kernel, or on arm64. Emulation is too slow for shares.
 
 load ../lib/helpers.sh

@@ -5,7 +5,8 @@ load ../lib/helpers.sh
 load ../lib/shop.sh
 load ../lib/java.sh
 
-JFR=(-XX:FlightRecorderOptions=stackdepth=1024 -XX:StartFlightRecording=filename=/tmp/app.jfr,settings=none,+jdk.ExecutionSample#enabled=true,+jdk.ExecutionSample#period=2ms)
+JFR=(-XX:FlightRecorderOptions=stackdepth=1024
+	'-XX:StartFlightRecording=filename=/tmp/app.jfr,settings=none,+jdk.ExecutionSample#enabled=true,+jdk.ExecutionSample#period=2ms')
 TOMCAT=/usr/share/java/tomcat10-embed-core.jar:/usr/share/java/tomcat10-annotations-api.jar
 
 setup_file() {
@@ -16,10 +17,11 @@ teardown() {
 	end_app
 }
 
+# use_jdk VERSION [FLAG...]
 use_jdk() {
 	JDK=$ROOT/build/full/jdk$1
 	[[ ! -d $JDK/lib/jvm ]] || JDK+=/lib/jvm
-	JAVA=("$JDK/bin/java")
+	JAVA=("$JDK/bin/java" "${@:2}")
 }
 
 check_jdk() {
@@ -66,8 +68,7 @@ check_jdk() {
 
 	for version in 17 25; do
 		for collector in Serial Z; do
-			use_jdk $version
-			JAVA+=("-XX:+Use${collector}GC")
+			use_jdk $version "-XX:+Use${collector}GC"
 			check_java_split
 			check_java_unloading
 			((version < 21)) || check_virtual_threads

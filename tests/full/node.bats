@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2034 # the library reads NODE
 # Each version of Node, in each tier, and real programs against its own profiler.
 
 load ../lib/helpers.sh

@@ -93,6 +93,6 @@ footprint() {
 	report "KiB by the minute: ${kib[*]}; descriptors: ${descriptors[*]}"
 	((kib[10] * 100 <= kib[6] * 115 && descriptors[10] * 100 <= descriptors[6] * 115))
 	"$CTRPROF" folded -v --attach r --since 1m >"$OUT" 2>"$LOG"
-	assert_share 98 'Shop\$Tenant[0-9]\.run_' 'Shop\.(even|odd)_[^;]*;[^;]*\[j\]' 20
+	assert_share 98 'Shop.Tenant[0-9]\.run_' 'Shop\.(even|odd)_[^;]*;[^;]*\[j\]' 20
 	assert_share 98 ';step[0-7] \(tenant[0-7]\.js\)' ';spin \(shop\.js\)' 100
 }

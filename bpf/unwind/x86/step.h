@@ -40,9 +40,41 @@ shared_inline enum walk_status unwind_saved(struct unwind_state *s, const void *
 	return WALK_MORE;
 }
 
+/* Nearly every frame is a 64-bit one that hangs from sp, and needs none of the checks below. */
+shared_inline bool rule_is_plain(const struct unwind_state *s, const struct rule *rule)
+{
+	return rule->kind == RULE_CFA && rule->cfa_reg == REG_SP && rule->cfa_offset > 0 &&
+	       !(rule->flags | rule->saved.from_bp | s->narrow);
+}
+
+shared_inline enum walk_status unwind_plain(struct unwind_state *s, const void *source,
+					    const struct rule *rule)
+{
+	__u64 cfa = s->regs[REG_SP] + rule->cfa_offset;
+
+#pragma GCC unroll 6
+	for (unsigned int i = 0; i < SAVED_REGS; i++) {
+		__s64 words = (int)rule->saved.words[i];
+
+		if (words == SAVED_SAME)
+			continue;
+		if (words == SAVED_LOST)
+			s->known &= ~REG_BIT(saved_reg(i));
+		else
+			unwind_spill(s, saved_reg(i), cfa + 8 * words);
+	}
+	s->regs[REG_SP] = cfa;
+	s->after_call = 1;
+	s->interrupted = s->inferred = 0;
+	return unwind_read(source, cfa - 8, &s->pc) ? WALK_MORE : TRUNCATED_READ;
+}
+
 shared_inline enum walk_status unwind_by_cfa(struct unwind_state *s, const void *source,
 					     const struct rule *rule)
 {
+	if (rule_is_plain(s, rule))
+		return unwind_plain(s, source, rule);
+
 	__u64 cfa, pc = 0;
 	enum walk_status status = unwind_reg(s, source, rule->cfa_reg, &cfa);
 

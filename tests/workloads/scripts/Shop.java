@@ -22,7 +22,7 @@ public class Shop
 	{
 		long sum = sink;
 
-		for (long i = 0; i < rounds; i++) // the hot loop's safepoint
+		for (long i = 0; i < rounds; i++)     // the hot loop's safepoint
 			sum = sum * 31 + (sum >>> 7); // the hot loop's body
 		sink = sum;
 	}
