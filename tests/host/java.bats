@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2030,SC2031 # a test changes JAVA for itself alone
 # A HotSpot JVM with no flags. tests/full/java.bats has the other versions, and real programs.
 
 load ../lib/helpers.sh

@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2030,SC2031 # a test changes NODE for itself alone
 # Node with no flags. tests/full/node.bats has the other versions, and real programs.
 
 load ../lib/helpers.sh

@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2016 # the names of Java's inner classes and lambdas have dollar signs
 # The checks that every JVM must pass. JAVA is its command, with any flags.
 
 # methods NAME...: the pattern of those methods of Shop, each called by the one before.

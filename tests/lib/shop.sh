@@ -2,6 +2,7 @@
 # What the tests of Java and Node share. A program runs in a container on this machine's root.
 
 # Of a stack: whatever the kernel was doing on top of it, and its count.
+# shellcheck disable=SC2034 # read by the files that load this
 LEAF="(;[^;]*_\\[k\\])*$END"
 
 # start_app COMMAND...: returns once it says that it runs. APP_ROOT may give it another root.
