@@ -1,6 +1,6 @@
 # make [V=1] [STATIC=1] [CROSS_COMPILE=PREFIX-]   builds build/ctrprof
 # make check                                      runs the unit tests; needs no privilege
-# make lint, make format                          checks, or rewrites, the code's style
+# make lint [ANALYZE=1], make format              checks, or rewrites, the code's style
 # make install [PREFIX=/usr/local] [DESTDIR=]
 # make deb, make image [IMAGE=NAME]               a Debian package; a container image
 
@@ -58,7 +58,7 @@ BPF_SOURCES := $(sort $(wildcard bpf/*/*.[ch] bpf/*/*/*.h bpf/*/*/*/*.h vmlinux/
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: FORCE all clean check test-programs fuzz-programs arm64-programs release-programs lint format
+.PHONY: FORCE all clean check unit-programs test-programs fuzz-programs arm64-programs release-programs lint format
 
 all: $(O)/ctrprof
 

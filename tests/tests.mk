@@ -35,6 +35,8 @@ $(O)/tests/%: $(O)/asan/tests/%.o $(O)/asan/libctrprof.a
 	$(Q)mkdir -p $(@D)
 	$(call say,LINK,$@) $(SANITIZED_LINK) $(if $(filter fuzz/%,$*),-fsanitize=fuzzer)
 
+unit-programs: $(UNIT_TESTS)
+
 check: $(UNIT_TESTS) $(O)/workloads/job-bfd
 	$(Q)for test in $(UNIT_TESTS); do $$test || exit; done
 
@@ -188,16 +190,19 @@ PYTHON_FILES := $(wildcard tools/*/*.py tests/*/*.py tests/*/*/*.py)
 WEB_FILES := $(wildcard src/*/*.js src/*/*.css tests/*/*.js tests/*/*/*.js)
 JAVA_FILES := $(wildcard tests/*/*/*.java)
 BIOME ?= $(wildcard $(O)/full/biome/bin/biome)
-TIDIED := $(patsubst %,$(O)/tidy/%,$(filter-out bpf/unwind/%.bpf.c,$(filter %.c %.cc,$(C_FILES))) $(RUNTIME_FILES))
-tidy = clang-tidy --quiet $(1) -- -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=50000
+# clang-tidy's static analyzer takes five times as long as its other checks, so it needs ANALYZE=1.
+TIDY := $(O)/$(if $(ANALYZE),analyzed,tidy)
+TIDIED := $(patsubst %,$(TIDY)/%,$(filter-out bpf/unwind/%.bpf.c,$(filter %.c %.cc,$(C_FILES))) $(RUNTIME_FILES))
+tidy = clang-tidy --quiet $(if $(ANALYZE),,'--checks=-clang-analyzer-*') $(1) -- \
+	-fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=50000
 
 # A runtime's program is checked once with each runtime that is built into it.
-$(O)/tidy/bpf/runtimes/%: bpf/runtimes/% $(filter bpf/%,$(C_FILES)) .clang-tidy
+$(TIDY)/bpf/runtimes/%: bpf/runtimes/% $(filter bpf/%,$(C_FILES)) .clang-tidy
 	$(Q)mkdir -p $(@D)
 	$(call say,TIDY,$<) $(call tidy,bpf/unwind/$(if $(filter %/step.h,$<),on_stack,list).bpf.c) $(BPF_CFLAGS) -DRUNTIME_FILE='"$<"'
 	$(Q)touch $@
 
-$(O)/tidy/%: % $(filter %.h,$(C_FILES)) $(wildcard .clang-tidy */.clang-tidy) $(SKELETON) $(O)/gen/terminfo.h
+$(TIDY)/%: % $(filter %.h,$(C_FILES)) $(wildcard .clang-tidy */.clang-tidy) $(SKELETON) $(O)/gen/terminfo.h
 	$(Q)mkdir -p $(@D)
 	$(call say,TIDY,$<) $(call tidy,$<) $(if $(findstring /arm64,$<),-DTARGET_arm64) \
 		$(if $(filter bpf/%,$<),$(BPF_CFLAGS),$(if $(filter tests/workloads/%,$<),-D_GNU_SOURCE -isystem /usr/include/fuse3 $(JNI_HEADERS),$(OUR_CFLAGS) -isystem /usr/include/python3.11))

@@ -31,6 +31,7 @@ setup_file() {
 	((all * 500 >= used * 95 / 100 && all * 500 <= (used + stolen) * 105 / 100))
 }
 
+# bats test_tags=full
 @test "with thousands of distinct stacks, reported + lost = taken" {
 	local rate=9999
 

@@ -32,7 +32,7 @@ assert_named() {
 	assert_named
 }
 
-# bats test_tags=core
+# bats test_tags=core,full
 @test "so do 50 containers of 20 ms with 50 different binaries" {
 	local n count=50
 
@@ -55,6 +55,7 @@ has_freed() {
 	(($(stat -f -c %f "$SCRATCH") >= $1))
 }
 
+# bats test_tags=full
 @test "removing a container frees its disk space while ctrprof runs, even for a binary too large to copy that another still runs" {
 	local before
 

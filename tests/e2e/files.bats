@@ -69,6 +69,7 @@ all_fates_run() {
 	assert_job ';second;' leaf_108
 }
 
+# bats test_tags=full
 @test "a file that is gone is named by its build id, from another container or from --debug-dir" {
 	mkdir "$SCRATCH/debug"
 	objcopy --only-keep-debug "$W/job-lld" "$SCRATCH/debug/gone.debug"

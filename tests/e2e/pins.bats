@@ -15,7 +15,7 @@ teardown_file() {
 	containers_end
 }
 
-# bats test_tags=core
+# bats test_tags=core,full
 @test "after kill -9 of the daemon, start takes over and no container's count is lost; stop leaves nothing" {
 	local daemon map used stolen all
 

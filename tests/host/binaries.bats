@@ -67,6 +67,7 @@ setup_file() {
 	assert_none ';outer'
 }
 
+# bats test_tags=full
 @test "a file that was missed once is read when another container maps it" {
 	local shared=$SCRATCH/base/bin/job-112
 

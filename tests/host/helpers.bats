@@ -52,6 +52,7 @@ has_no_helpers() {
 	! pgrep --parent "$PROFILER"
 }
 
+# bats test_tags=full
 @test "a file is not blamed for a helper that could not be started" {
 	image app "$W/job-103"
 	profile_start starved folded

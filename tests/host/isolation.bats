@@ -40,6 +40,7 @@ teardown_file() {
 	assert_none 'forged|leaf_app' "^$(group_of bare);"
 }
 
+# bats test_tags=full
 @test "16 programs whose debuglink names a huge file cost the neighbour nothing, and the run ends without them" {
 	local n
 
@@ -90,6 +91,7 @@ teardown_file() {
 	"$CTRPROF" folded --cgroup "$PARENT" -d 300ms 2>&1 3>&- | cat >/dev/null
 }
 
+# bats test_tags=full
 @test "a recorder keeps storing beside a stalled FUSE mount, and names its program once it answers" {
 	start_on_fuse
 	echo all >"$SCRATCH/stall"
@@ -156,6 +158,7 @@ teardown_file() {
 	assert_accounted
 }
 
+# bats test_tags=full
 @test "20,000 threads under --off-cpu lose some of their own waits, which is counted, and the neighbour none" {
 	local timed lost
 
@@ -183,6 +186,7 @@ has_recovered() {
 	is_recorded_right mishap "$1" '' "$2" && grep -q ';_start;.*sys_clock_gettime_\[k\]' "$OUT"
 }
 
+# bats test_tags=full
 @test "after helpers are killed or stopped for some seconds, old and new containers are right again" {
 	local signal n=0 start daemon
 

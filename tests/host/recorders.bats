@@ -276,6 +276,7 @@ attach_until_first_is_dropped() {
 	wait "$daemon"
 }
 
+# bats test_tags=full
 @test "a live view refuses a name that matches nothing, and never replays what a dead daemon stored" {
 	local daemon
 

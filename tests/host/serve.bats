@@ -233,6 +233,7 @@ start_server_of_big_profiles() {
 	clients oldest_first
 }
 
+# bats test_tags=full
 @test "others are served while clients with no token keep reopening connections" {
 	start_server_with_token
 	clients crowd
@@ -241,6 +242,7 @@ start_server_of_big_profiles() {
 	clients crowd
 }
 
+# bats test_tags=full
 @test "a reply has a deadline, however often its client reads a byte" {
 	start_server_of_big_profiles
 	clients slow_reader
@@ -251,6 +253,7 @@ start_server_of_big_profiles() {
 	clients many_slow_readers
 }
 
+# bats test_tags=full
 @test "/healthz is answered while big profiles are being built" {
 	start_server_of_big_profiles
 	run -0 clients building

@@ -93,6 +93,7 @@ assert_stops() {
 	eventually has_recorded healthy leaf_101 1
 }
 
+# bats test_tags=full
 @test "removed: status says so, start is refused and stop ends the daemon, with or without --dir and the link" {
 	local directory link
 

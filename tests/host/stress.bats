@@ -60,6 +60,7 @@ setup_file() {
 	done
 }
 
+# bats test_tags=full
 @test "two ctrprofs and a perf record each see all of the same run" {
 	local other stolen
 
