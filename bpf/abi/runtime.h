@@ -96,6 +96,7 @@ struct stack_walk {
 	__u32 status; /* an enum walk_status: how the walk goes on after the turn */
 	__u32 steps;
 	__u32 is_late;	     /* the thread has run on, so only what never changes is as it was */
+	__u32 is_stale;	     /* a late turn has found that even functions have moved since */
 	__u32 missed_stack;  /* in this step, a word of the stack could not be read */
 	__u32 missed_memory; /* other memory could not, though userspace might page it in */
 	__u32 is_unsent;     /* the ring buffer had no room for a function's names */

@@ -51,6 +51,13 @@ static bool send_code(void)
 
 #include "bpf/unwind/on_stack.h"
 
+static void forget_functions(struct runtime_replay *replay)
+{
+	vec_for_each(frame, &replay->frames)
+		if (frame_kind(frame) == FRAME_INTERPRETED)
+			*frame = (struct frame){ OBJECT_TOO_LATE, FRAME_INTERPRETED_BIT };
+}
+
 static void stack_replay(struct runtime_replay *replay)
 {
 	turn = mem_new(struct turn);
@@ -60,6 +67,8 @@ static void stack_replay(struct runtime_replay *replay)
 	turn->walk.is_late = replay->is_late;
 	take_turn(&turn->walk, &replay->walk, &replay->vma, 0);
 	replay->frames.count = turn->stack.frame_count;
+	if (turn->walk.is_stale)
+		forget_functions(replay);
 	map_deinit(&turn->sent);
 	free(take_ptr(turn));
 }

@@ -107,6 +107,15 @@ shared_inline bool add_caller_of_leaf(struct stack_walk *w, const struct v8_stat
 	return false;
 }
 
+/* Only a full collection moves bytecode. Other functions may then lie where the frames' did. */
+shared_inline bool has_lost_bytecode(const struct stack_walk *w, const struct v8_layout *layout)
+{
+	__u64 bytecode = stack_word(w->at.fp + SLOT_BYTECODE);
+
+	return !w->is_interrupted && !(__u32)stack_word(w->at.fp + SLOT_OFFSET) &&
+	       is_object(bytecode) && type_of(bytecode) != layout->bytecode_type;
+}
+
 /* Of a frame whose own address is not known, or is a builtin's. It may be no JavaScript's. */
 shared_function int add_by_frame(void)
 {
@@ -123,8 +132,10 @@ shared_function int add_by_frame(void)
 	if (has_function && (type_of(script) != layout->script_type ||
 			     small_integer(field(script, SCRIPT_KIND)) == SCRIPT_KIND_WASM))
 		return 0;
-	if (w->is_late)
+	if (w->is_late) {
+		w->is_stale |= has_lost_bytecode(w, layout);
 		return is_object(v8->marker) && add_function(OBJECT_TOO_LATE, 0);
+	}
 	return has_function && find_function(v8->shared) && add_function(v8->function.object, 0);
 }
 
