@@ -49,9 +49,12 @@ function split() {
 
 // ---- Names, recursion, built-in functions, regular expressions, Wasm and C++ ----
 
+// So many rounds that the callers' own time is next to nothing.
+const LONG = 1200000;
+
 class Cart {
 	größe_𝒙() {
-		spin(400000);
+		spin(LONG);
 	}
 }
 
@@ -60,12 +63,12 @@ shelf.inferred = () => new Cart().größe_𝒙();
 
 function recurse(depth) {
 	if (depth > 0) recurse(depth - 1);
-	else spin(400000);
+	else spin(LONG);
 }
 
 function throughBuiltin() {
 	[2, 1].sort(function compare() {
-		spin(400000);
+		spin(LONG);
 		return 0;
 	});
 }
@@ -82,10 +85,10 @@ let count;
 
 function inWasm() {
 	count ??= new WebAssembly.Instance(new WebAssembly.Module(Buffer.from(wasm, "hex"))).exports.count;
-	count(200000);
+	count(LONG / 2);
 }
 
-globalThis.fromScript = () => spin(400000);
+globalThis.fromScript = () => spin(LONG);
 const script = new vm.Script("fromScript()", { filename: "inner.js" });
 
 function throughScript() {
@@ -95,7 +98,7 @@ function throughScript() {
 // V8 keeps a function's name after those of its captured variables, unless they are this many.
 const variables = Array.from({ length: 80 }, (_, n) => `v${n}`);
 const crowded = vm.runInThisContext(
-	`(function crowded(spin) { let ${variables}; spin(400000); return () => [${variables}]; })`,
+	`(function crowded(spin) { let ${variables}; spin(${LONG}); return () => [${variables}]; })`,
 	{ filename: "crowded.js" },
 );
 
