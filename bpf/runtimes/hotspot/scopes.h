@@ -10,6 +10,8 @@
 	16 /* it starts with two ints: an offset in the code, and one in the scopes                \
 	    */
 #define MAX_SEARCH_STEPS 24
+#define MAX_LOOP_END 24 /* bytes from an instruction to its loop's branch back */
+#define MAX_LOOP_SIZE 65536
 #define MAX_EMPTY_PC_DESCS 8
 #define MAX_INLINED 128
 
@@ -114,10 +116,45 @@ shared_inline int shared_scope(__u32 previous, __u32 next)
 	return (int)vm->chains.shared;
 }
 
+/* How far the branch in those bytes jumps from its own address; or 0 if they are no branch. */
+shared_inline __s64 branch_distance(__u64 code)
+{
+	if (TARGET_IS_ARM64) {
+		if ((code & 0xfc000000) == 0x14000000) /* b */
+			return (__s32)(code << 6) >> 4;
+		if ((code & 0xff000010) == 0x54000000 || /* b.cond */
+		    (code & 0x7e000000) == 0x34000000)	 /* cbz and cbnz */
+			return (__s32)(code << 8) >> 13 << 2;
+		return 0;
+	}
+	if ((code & 0xf0) == 0x70 || (__u8)code == 0xeb) /* short jcc and jmp */
+		return 2 + (__s8)(code >> 8);
+	if ((code & 0xf0ff) == 0x800f) /* jcc */
+		return 6 + (__s32)(code >> 16);
+	return (__u8)code == 0xe9 ? 5 + (__s32)(code >> 8) : 0; /* jmp */
+}
+
+/* Whether a branch just ahead, but before the next safepoint, goes back round the previous one. */
+shared_function int is_end_of_loop(__u64 pc, __u64 previous, __u64 next)
+{
+#pragma GCC unroll 1
+	for (__u64 i = 0; i < MAX_LOOP_END; i += TARGET_IS_ARM64 ? 4 : 1) {
+		if (pc + i >= next)
+			break;
+
+		__s64 distance = branch_distance(memory_word(pc + i));
+
+		if (distance < 0 && distance > -MAX_LOOP_SIZE && pc + i + distance <= previous)
+			return true;
+	}
+	return false;
+}
+
 /*
  * The innermost scope at an address, or 0. By default only safepoints have a PcDesc. An instruction
- * that was interrupted counts for the next of those, which in a loop is the loop's own. A call of a
- * stub or of C has none either, and must not seem to come from a method that never made it.
+ * that was interrupted counts for the next of those, which in a loop is the loop's own, unless it
+ * is one of the few between that and the branch back. A call of a stub or of C has none either, and
+ * must not seem to come from a method that never made it.
  */
 shared_function int find_scope(__u64 pc)
 {
@@ -138,9 +175,16 @@ shared_function int find_scope(__u64 pc)
 		if (table + i * PC_DESC_SIZE >= end ||
 		    (found = memory_word(table + i * PC_DESC_SIZE)) >> 32)
 			break;
-	if (w->is_interrupted || (__s32)found == offset)
+	if ((__s32)found == offset)
 		return (int)(found >> 32);
-	return shared_scope(memory_word(table - PC_DESC_SIZE) >> 32, found >> 32);
+
+	__u64 previous = memory_word(table - PC_DESC_SIZE), code = pc - offset;
+
+	if (!w->is_interrupted)
+		return shared_scope(previous >> 32, found >> 32);
+	if (previous >> 32 && is_end_of_loop(pc, code + (__s32)previous, code + (__s32)found))
+		return (int)(previous >> 32);
+	return (int)(found >> 32);
 }
 
 /* Fills in vm->scope: its method's id, its position there, and its caller's scope. */
