@@ -13,12 +13,7 @@ SPIN="$(methods spin)$LEAF"
 
 # start_shop MODE [FLAG...]
 start_shop() {
-	SHOP=("${JAVA[@]}" "${@:2}" "-Djava.library.path=$W" -cp "$W" Shop "$1")
-	start_app "${SHOP[@]}" 600
-}
-
-sample_shop() {
-	sample_app_warm "$1" "${SHOP[@]}" 0.2
+	start_app "${JAVA[@]}" "${@:2}" "-Djava.library.path=$W" -cp "$W" Shop "$1" 600
 }
 
 java_line() {
@@ -47,7 +42,7 @@ check_java_chains() {
 
 	start_shop chains "$@"
 	wait_for_cpu 500 app
-	sample_shop 1000
+	sample_app_warm 1000
 	report "$(samples "$FROM_MAIN$(methods chains)($known)$SPIN") of $(samples 'Shop\.|\[jit\]') chains right"
 	assert_share 98 "$FROM_MAIN$(methods chains)($known)$SPIN" 'Shop\.|\[jit\]' "$(samples_needed 99.2 98)"
 }
@@ -64,7 +59,7 @@ assert_java_calls() {
 # check_java_calls [FLAG...]
 check_java_calls() {
 	start_shop calls "$@"
-	sample_shop 1000
+	sample_app_warm 1000
 	report "${*: -1}: $(samples '\[truncated\]') of $(samples) samples truncated"
 	assert_java_calls 99 2000 100
 }
@@ -86,13 +81,13 @@ check_java_unloading() {
 		known+="|$(methods "${callers[digit % 2]}");Shop\\\$Tenant$digit\\.run_\\[j\\](;Shop\\\$Tenant$digit\\.spin${digit}_|;[^S]|$END)"
 	done
 	start_shop unload "$@"
-	sample_shop 1500
+	sample_app_warm 1500
 	assert_share 100 "$known" 'Tenant[0-9]\.run.*Loader\.work' 200
 }
 
 check_java_deoptimising() {
 	start_shop deoptimise -Xbatch -XX:CompileCommand=quiet -XX:CompileCommand=dontinline,Shop::stay
-	sample_shop 300
+	sample_app_warm 300
 	assert_share 99 "$FROM_MAIN$(methods deoptimise assume inner stay)" 'Shop\.' 300
 }
 
@@ -100,6 +95,6 @@ check_java_deoptimising() {
 check_virtual_threads() {
 	start_shop virtual "$@"
 	wait_for_cpu 500 app
-	sample_shop 1000
+	sample_app_warm 1000
 	assert_share 98 ";start_thread;.*Continuation\\.enterSpecial.*$(methods serve)($(methods descend)){100}$SPIN" 'Shop\.spin' 500
 }

@@ -14,12 +14,7 @@ SPIN_JS="$(functions spin)$NATIVE$LEAF"
 
 # start_script MODE [FLAG...]
 start_script() {
-	SHOP=(env "ADDON=$W/addon.node" "${NODE[@]}" "${@:2}" "$SHOP_JS" "$1")
-	start_app "${SHOP[@]}" 600
-}
-
-sample_script() {
-	sample_app_warm "$1" "${SHOP[@]}" 0.2
+	start_app env "ADDON=$W/addon.node" "${NODE[@]}" "${@:2}" "$SHOP_JS" "$1" 600
 }
 
 js_line() {
@@ -55,7 +50,7 @@ check_node_chains() {
 
 	start_script chains "$@"
 	wait_for_cpu 2000 app
-	sample_script 1000
+	sample_app_warm 1000
 	report "${*:+$*: }$(samples "$FROM_MODULE$(functions chains)($known)") of $(samples '_\[j\]') chains right"
 	assert_share 98 "$FROM_MODULE$(functions chains)($known)" '_\[j\]' "$(samples_needed 99.2 98)"
 }
@@ -64,7 +59,7 @@ check_node_chains() {
 check_node_calls() {
 	start_script calls "$@"
 	wait_for_cpu 300 app
-	sample_script 1000
+	sample_app_warm 1000
 	assert_share 99 "$FROM_MODULE$(functions calls)" '_\[j\]|\[truncated\]' 2000
 	assert_share 100 "$(functions calls total);price \\(items\\.js\\)_\\[j\\]($(functions tax))?$NATIVE$LEAF" ';price ' 50
 }
@@ -94,7 +89,7 @@ check_node_churn() {
 		known+="|$(functions "${callers[digit % 2]}");run$digit \\(tenant$digit\\.js\\)_\\[j\\];step$digit \\(tenant$digit\\.js\\)"
 	done
 	start_script churn --expose-gc --stress-compaction
-	sample_script 1500
+	sample_app_warm 1500
 	assert_share 100 "$known" ';(even|odd) [^;]*;run[0-9] [^;]*;step[0-9] ' 300
 	assert_share 95 "$known" ';spin '
 }

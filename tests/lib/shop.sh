@@ -23,15 +23,26 @@ sample_app() {
 	profile_stop
 }
 
-# sample_app_warm MS COMMAND...: the command is a short run of the same program. It has the runtime's
-# files read first, or a share would measure how long that takes.
+# move_app NAME: into the cgroups of a container with that name. A new cpuset would have no CPUs.
+move_app() {
+	local mount directory
+
+	for mount in $(cgroup_mounts | grep -v cpuset); do
+		[[ -d $mount$PARENT/$(id_of app) ]] || continue
+		directory=$mount$PARENT/$(id_of "$1")
+		mkdir -p "$directory"
+		pid_of app >"$directory/cgroup.procs"
+	done
+}
+
+# sample_app_warm MS: the first samples count for another container and are left out, or a share
+# would measure how long it takes to read the runtime's files.
 sample_app_warm() {
-	oci pause app
+	move_app first
 	profile_start app folded -F 2999
-	BASE=/ container_run first "${@:2}" >/dev/null
-	container_remove first
 	eventually grep -q 'the unwinder of .* is loaded' "$LOG"
-	oci resume app
+	wait_for_cpu 500 first
+	move_app app
 	wait_for_cpu "$1" app
 	profile_stop
 	keep_only app
