@@ -239,16 +239,13 @@ THREAD_ENTRIES='_start|_dl_start_user|_*clone3?|runtime\.(goexit|mcall|morestack
 # A task has no user stack if it is the kernel's own, has not run yet, is exiting or is inside execve.
 # In code that it generated, such as a branch thunk, the kernel's own unwinder skips the frames that show this.
 KERNEL_ONLY='ret_from_fork(_asm)?|kthread|do_(group_)?exit|bprm_execve|__[a-z0-9]+_sys_(exit|execve)|\[kernel\]'
-# At a few instructions, the unwinder of 5.10 finds no caller at all. Of such a task, one frame is then left.
-ONE_KERNEL_FRAME='[^;]*_\[k\] [0-9]+$'
 
 # assert_complete PERCENT WITHIN [FEWEST]: that share starts at a thread's entry, whatever ctrprof marks.
 # ENTRY is the pattern of another one, such as musl's main. A stripped file is looked for by its
 # name: in the directories of BINARIES, then of PATH, then among the system's libraries.
 assert_complete() {
-	local entries=$THREAD_ENTRIES${ENTRY:+|$ENTRY} directories directory frame cut_short=
+	local entries=$THREAD_ENTRIES${ENTRY:+|$ENTRY} directories directory frame
 
-	[[ $(uname -r) != 5.10.* ]] || cut_short="|$ONE_KERNEL_FRAME"
 	IFS=: read -ra directories <<<"${BINARIES:+$BINARIES:}$PATH:/lib/$HOSTTYPE-linux-gnu"
 	while read -r frame; do
 		for directory in "${directories[@]}"; do
@@ -257,7 +254,7 @@ assert_complete() {
 			break
 		done
 	done < <(grep -aE -- "$2" "$OUT" | sed -nE "s/$LINE_START([^;]*\+0x[0-9a-f]+)[; ].*/\1/p" | sort -u)
-	assert_share "$1" "$LINE_START(($entries)(;|$END)|([^;]*_\[k\];)*($KERNEL_ONLY)_\[k\]$cut_short)" "$2" "${3:-}"
+	assert_share "$1" "$LINE_START(($entries)(;|$END)|([^;]*_\[k\];)*($KERNEL_ONLY)_\[k\])" "$2" "${3:-}"
 }
 
 assert_has() {
