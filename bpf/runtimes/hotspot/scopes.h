@@ -124,7 +124,7 @@ shared_inline __s64 branch_distance(__u64 code)
 			return (__s32)(code << 6) >> 4;
 		if ((code & 0xff000010) == 0x54000000 || /* b.cond */
 		    (code & 0x7e000000) == 0x34000000)	 /* cbz and cbnz */
-			return (__s32)(code << 8) >> 13 << 2;
+			return ((__s32)(code << 8) >> 13) * 4LL;
 		return 0;
 	}
 	if ((code & 0xf0) == 0x70 || (__u8)code == 0xeb) /* short jcc and jmp */

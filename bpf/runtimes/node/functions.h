@@ -62,10 +62,15 @@ shared_function int is_own_bytecode(__u64 bytecode)
 		field(data, 8) == bytecode);
 }
 
+/* Whether the frame has a number where an interpreted one keeps its offset. */
+shared_inline bool has_offset(const struct stack_walk *w)
+{
+	return !(__u32)stack_word(w->at.fp + SLOT_OFFSET);
+}
+
 shared_inline bool looks_interpreted(const struct stack_walk *w)
 {
-	return !(__u32)stack_word(w->at.fp + SLOT_OFFSET) &&
-	       is_own_bytecode(stack_word(w->at.fp + SLOT_BYTECODE));
+	return has_offset(w) && is_own_bytecode(stack_word(w->at.fp + SLOT_BYTECODE));
 }
 
 /* The interpreter puts its offset in the frame only for calls. */
@@ -99,7 +104,7 @@ shared_function int add_interpreted(void)
 	__u32 offset = w->with_lines ? bytecode_offset(w, layout, bytecode) : 0;
 	__u64 key = id_mix(id_mix(v8->frame_key, bytecode), offset);
 
-	if ((__u32)stack_word(w->at.fp + SLOT_OFFSET))
+	if (!has_offset(w))
 		return false;
 	if (!memo_recall(key, &v8->function)) {
 		if (!is_own_bytecode(bytecode) || !find_function(v8->shared))

@@ -112,8 +112,8 @@ shared_inline bool has_lost_bytecode(const struct stack_walk *w, const struct v8
 {
 	__u64 bytecode = stack_word(w->at.fp + SLOT_BYTECODE);
 
-	return !w->is_interrupted && !(__u32)stack_word(w->at.fp + SLOT_OFFSET) &&
-	       is_object(bytecode) && type_of(bytecode) != layout->bytecode_type;
+	return !w->is_interrupted && has_offset(w) && is_object(bytecode) &&
+	       type_of(bytecode) != layout->bytecode_type;
 }
 
 /* Of a frame whose own address is not known, or is a builtin's. It may be no JavaScript's. */
