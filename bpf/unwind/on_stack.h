@@ -86,6 +86,17 @@ shared_inline bool follows_call(__u64 pc)
 	return pc >> 16 && ends_with_call(memory_word(pc - 8));
 }
 
+/* How far a conditional jump goes from its own address; or 0 for x86's short one, or any other. */
+shared_inline __s64 conditional_jump(__u64 code)
+{
+	if (!TARGET_IS_ARM64)
+		return (code & 0xf0ff) == 0x800f ? 6 + (__s32)(code >> 16) : 0;
+	if ((code & 0xff000010) == 0x54000000 || /* b.cond */
+	    (code & 0x7e000000) == 0x34000000)	 /* cbz and cbnz */
+		return ((__s32)(code << 8) >> 13) * 4LL;
+	return 0;
+}
+
 /* For a block of memory that has been copied. */
 shared_inline __u64 unaligned_word(const __u8 *bytes)
 {

@@ -119,19 +119,13 @@ shared_inline int shared_scope(__u32 previous, __u32 next)
 /* How far the branch in those bytes jumps from its own address; or 0 if they are no branch. */
 shared_inline __s64 branch_distance(__u64 code)
 {
-	if (TARGET_IS_ARM64) {
-		if ((code & 0xfc000000) == 0x14000000) /* b */
-			return (__s32)(code << 6) >> 4;
-		if ((code & 0xff000010) == 0x54000000 || /* b.cond */
-		    (code & 0x7e000000) == 0x34000000)	 /* cbz and cbnz */
-			return ((__s32)(code << 8) >> 13) * 4LL;
-		return 0;
-	}
+	if (TARGET_IS_ARM64 && (code & 0xfc000000) == 0x14000000) /* b */
+		return (__s32)(code << 6) >> 4;
+	if (TARGET_IS_ARM64)
+		return conditional_jump(code);
 	if ((code & 0xf0) == 0x70 || (__u8)code == 0xeb) /* short jcc and jmp */
 		return 2 + (__s8)(code >> 8);
-	if ((code & 0xf0ff) == 0x800f) /* jcc */
-		return 6 + (__s32)(code >> 16);
-	return (__u8)code == 0xe9 ? 5 + (__s32)(code >> 8) : 0; /* jmp */
+	return (__u8)code == 0xe9 ? 5 + (__s32)(code >> 8) : conditional_jump(code); /* jmp */
 }
 
 /* Whether a branch just ahead, but before the next safepoint, goes back round the previous one. */

@@ -66,13 +66,9 @@ shared_function __u64 find_safepoint(__u32 offset)
 /* Where a conditional jump at that offset in the block goes, from there; or 0. */
 shared_inline __s64 jump_in_block(const struct v8_state *v8, __u32 at)
 {
-	__u64 code = unaligned_word(&v8->block[at % BLOCK_SIZE]);
-
-	if (!TARGET_IS_ARM64)
-		return (code & 0xf0ff) == 0x800f ? 6 + (__s32)(code >> 16) : 0;
-	if (at % 4 || ((code & 0xff000010) != 0x54000000 && (code & 0x7e000000) != 0x34000000))
+	if (TARGET_IS_ARM64 && at % 4)
 		return 0;
-	return (__s64)(code << 40) >> 45 << 2;
+	return conditional_jump(unaligned_word(&v8->block[at % BLOCK_SIZE]));
 }
 
 /* Tries the next place outwards from the block's middle. It ends at a jump to an exit. */
