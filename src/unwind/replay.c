@@ -346,20 +346,14 @@ static void walk_run_native(struct walk *w)
 	}
 }
 
-/*
- * BPF finds a runtime only once its file has been read. If the stack is in generated code, or ends
- * in code that has no rule, nothing else would read it, so it is found by its name, or is the
- * program.
- */
-static void walk_search_runtime(struct walk *w, enum runtime_style style)
+/* A runtime's file is known by its name, or is the program. */
+static void find_runtime(struct walk *w, enum runtime_style style)
 {
 	struct replay *replay = replay_of(w);
 	scoped_vec u64_vec addresses = {};
 	struct file *its_file = replay->file;
 	struct vma frames_own = w->vma;
 
-	if (style == RUNTIME_HAS_LIST && w->status != TRUNCATED_NO_ROW)
-		return;
 	list_mappings(replay);
 	vec_for_each(mapping, &replay->mappings) {
 		const struct runtime *runtime = runtime_by_id(runtime_owning((*mapping)->path));
@@ -380,6 +374,30 @@ static void walk_search_runtime(struct walk *w, enum runtime_style style)
 	replay->file = its_file;
 	if (replay->state && w->status == WALK_MORE)
 		w->status = WALK_DEFERRED;
+}
+
+/*
+ * BPF finds a runtime only once its file has been read. If the stack is in generated code, or ends
+ * in code that has no rule, nothing else would read it.
+ */
+static void walk_search_runtime(struct walk *w, enum runtime_style style)
+{
+	if (style == RUNTIME_ON_STACK || w->status == TRUNCATED_NO_ROW)
+		find_runtime(w, style);
+}
+
+/*
+ * A list cannot be walked later. So while a sample waits, as for the analysis of musl's
+ * instructions, its interpreter is read too, and BPF can walk the lists of the samples that follow.
+ */
+static void read_interpreter_ahead(const struct replay *waiting)
+{
+	struct replay ahead = { .options = waiting->options,
+				.sample = waiting->sample,
+				.moment = waiting->moment };
+
+	find_runtime(&ahead.walk, RUNTIME_HAS_LIST);
+	free(ahead.mappings.items);
 }
 
 #include "bpf/unwind/dispatch.h"
@@ -425,6 +443,9 @@ enum replay_state replay_sample(const struct deferred_options *options,
 	if (replay.walk.status == WALK_DEFERRED)
 		replay.walk.status = WALK_MORE;
 	run_unwinders(&replay);
+	if (replay.state == REPLAY_WAITING &&
+	    runtime_of_style(&replay.walk, RUNTIME_HAS_LIST, 0) == NO_RUNTIME)
+		read_interpreter_ahead(&replay);
 	free(replay.mappings.items);
 	record->walk = replay.walk;
 	return replay.state;

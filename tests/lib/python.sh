@@ -85,6 +85,7 @@ check_waits() {
 	container_remove "$name"
 	assert_percent 75 3 "$(samples ";$(frames '<module>' waits long_nap).*\[sleep\]")" "$(samples '_nap .*\[sleep\]')"
 	assert_percent 50 2 "$(samples ";Thread.run [^;]*;$(frames stuck).*\[sleep\]")" "$(samples)"
+	report "$(samples '^[^(]*$') of $(samples) us have no Python frames"
 	assert_share 97 ";$(frames '(stuck|[a-z]*_nap)')" .
 }
 
