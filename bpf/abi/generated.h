@@ -30,7 +30,7 @@ struct generated_set {
 
 /*
  * For the rule of a whole process, which it gets once userspace has looked for its runtime:
- * RULE_FRAME_POINTER if all its generated code keeps them, else RULE_GAP.
+ * RULE_FRAME_POINTER if all its generated code keeps them; its interpreter's own; else RULE_GAP.
  */
 shared_inline __u64 generated_process_key(__u64 process)
 {

@@ -101,7 +101,9 @@ struct code_record {
 	struct script_ref script;
 	__u32 first_line;
 	__u16 name_size, source_size, lines_size;
-	__u8 name_width, source_width; /* of a character; 0 for UTF-8 */
+	__u16 scope_size; /* the name begins with that of its class or package */
+	__u8 scope_width, name_width, source_width; /* of a character; 0 for UTF-8 */
+	__u8 joint; /* an index in interpreter_ops.joints */
 	__u8 runtime, version;
 	__u8 bytes[2 * MAX_CODE_NAME + MAX_CODE_LINES];
 };

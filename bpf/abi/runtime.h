@@ -28,6 +28,8 @@ struct runtime_file {
 	__u16 needs_process; /* ...or may be, once it is read from a process that runs the file */
 	struct code_segment segments[MAX_CODE_SEGMENTS];
 	__u64 own_start, own_end; /* code in the file that it steps through, as if generated */
+	__u64 evaluator_start, evaluator_end; /* see interpreter_ops.evaluator; it may have no name */
+	struct rule generated; /* see walk_try_process_rule(); for a runtime with a list, if it has one */
 	__u64 layout[RUNTIME_LAYOUT_WORDS]; /* only the runtime's own code reads this */
 };
 
@@ -64,17 +66,37 @@ struct remote_text {
 	__u64 width; /* of a character */
 };
 
-#define LIST_STATE_WORDS 48
+enum text {
+	TEXT_SCOPE,
+	TEXT_NAME,
+	TEXT_SOURCE,
+	TEXTS,
+};
+
+/* A search through the words that a thread has to itself. */
+struct thread_locals {
+	__u64 entry, stride, modules; /* in its table of each module's block */
+	__u64 at, end;		      /* in one block */
+	__u64 with_keys;	      /* the values of pthread keys are still to come */
+};
+
+#define LIST_STATE_WORDS 16
+#define LIST_BLOCK_SIZE 512
+#define LIST_TAIL_WORDS 8
 
 /* A walk through the frames of a RUNTIME_HAS_LIST runtime. */
 struct list_walk {
 	struct runtime_file runtime;
-	__u64 file, globals, process, thread_pointer;
+	__u64 file, globals, process, thread_pointer, bytecode_hint;
 	__u64 thread_state; /* the runtime's record of the thread, once it is found */
 	struct frame next;  /* what the last step gave */
-	struct remote_text name, source_name, lines; /* of that frame's function */
-	__u32 first_line;
+	struct remote_text texts[TEXTS], lines; /* of that frame's function */
+	__u32 first_line, joint;
 	__u32 with_lines;
+	__u32 may_be_bystander; /* neither its stack nor being the first says that it runs the runtime */
+	struct thread_locals locals;
+	__u64 tail[LIST_TAIL_WORDS];
+	__u8 block[LIST_BLOCK_SIZE];
 	__u64 state[LIST_STATE_WORDS]; /* only the runtime's own code reads this */
 };
 

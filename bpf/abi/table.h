@@ -27,6 +27,7 @@ enum rule_kind {
 	RULE_GAP,	    /* no unwind data: look the offset up again with OFFSET_IN_GAP */
 	RULE_GO_SYSTEM,	    /* runtime.systemstack before Go 1.21 */
 	RULE_GO_CGO,	    /* runtime.asmcgocall before Go 1.21 */
+	RULE_PUSHES, /* for a process's generated code: it only pushes, so its return can be found */
 };
 
 #define RULE_RETURN_IN_REG (1 << 0) /* the return address is in register `operand` */
@@ -34,6 +35,7 @@ enum rule_kind {
 #define RULE_INFERRED (1 << 2) /* from the instructions: its step must land just after a call */
 #define RULE_AT_CALL (1 << 3)  /* inferred, and the instruction is a call */
 #define RULE_CLONES (1 << 4)   /* a new thread runs here too, with 0 from its system call */
+#define RULE_OF_INTERPRETER (1 << 5) /* for code that one generates: its step must land in that one */
 
 /* How to get from a frame to its caller's. */
 struct rule {

@@ -21,7 +21,8 @@ struct vma {
 	__u64 start, end;
 	__u64 offset;	      /* of `start` in the file */
 	__u64 file;	      /* 0 if anonymous */
-	__u32 runtime, style; /* from the file's struct runtime_file; 0 if it has none */
+	__u16 runtime, style; /* from the file's struct runtime_file; 0 if it has none */
+	__u32 is_shared_memory;
 };
 
 shared_inline bool vma_holds(const struct vma *vma, __u64 address)
@@ -57,6 +58,7 @@ struct walk {
 	struct rule rule; /* of the last frame */
 	__u64 process;	  /* one incarnation of the process: the object of its JIT frames */
 	__u64 thread_pointer;
+	__u64 bytecode_hint; /* REG_BYTECODE, as it was sampled */
 	__u32 status;	 /* an enum walk_status */
 	__u32 stop_with; /* unless 0, one more frame is taken and the walk ends with this status */
 	__u32 next;	 /* an enum unwinder */
@@ -67,7 +69,8 @@ struct walk {
 	__u32 met_jit;
 	__u32 lacks_generated_rule; /* that is why it was deferred */
 	__u32 runtime_frames;	    /* of `depth`, those that a runtime has added */
-	__u32 runtime_count, unused;
+	__u32 runtime_count;
+	__u32 has_searched_lists; /* the runtime with a list was found in the process, not the stack */
 	__u32 walked_lists;			/* bit i: the frames of runtimes[i] were added */
 	struct vma runtimes[MAX_WALK_RUNTIMES]; /* a mapping of each runtime that was met */
 	struct return_probes probes;

@@ -6,7 +6,9 @@
  */
 #pragma once
 
-#include "bpf/abi/runtime.h"
+#include "bpf/unwind/list_read.h"
+
+#define RUNTIME_SENDS_LINES
 
 /* How to tell the frames that one call of the evaluator runs. */
 enum python_entries {
@@ -32,10 +34,9 @@ struct python_layout {
 } __attribute__((may_alias));
 
 struct python_state {
-	__u64 next_interpreter;
+	__u64 next_interpreter, thread;
 	__u64 frame, c_frame, anchor, code_type;
-	__u64 tail[8];
-	__u8 block[256 + 8];
+	__u64 has_frames; /* since the last anchor */
 } __attribute__((may_alias));
 
 _Static_assert(sizeof(struct python_layout) <= 8 * RUNTIME_LAYOUT_WORDS, "the layout fits");
@@ -52,123 +53,130 @@ _Static_assert(sizeof(struct python_state) <= 8 * LIST_STATE_WORDS, "the state f
 #define STRING_ASCII 16
 #define TYPE_NAME_CODE 0x0065646f63 /* "code" with its NUL */
 
-shared_inline __u64 python_word(const void *source, __u64 address)
-{
-	__u64 word = 0;
-
-	unwind_read(source, address, &word);
-	return word;
-}
-
-/* Of the block that was read last. */
-shared_inline __u64 python_field(const struct list_walk *w, __u8 offset)
-{
-	return ((const struct { __u64 word; } __attribute__((packed)) *)&python_state_of(w)
-			->block[offset])
-		->word;
-}
-
 /* Begins at this state's innermost frame, if it is the thread's and runs code. */
-shared_inline bool runtime_enter(struct list_walk *w, const void *source, __u64 state)
+shared_inline bool python_enter(struct list_walk *w, const void *source, __u64 state)
 {
 	const struct python_layout *layout = python_layout_of(&w->runtime);
 	struct python_state *py = python_state_of(w);
 
-	if (w->thread_pointer - python_word(source, state + layout->thread_id) > MAX_THREAD_BLOCK)
+	if (w->thread_pointer - list_word(source, state + layout->thread_id) > MAX_THREAD_BLOCK)
 		return false;
-	py->frame = python_word(source, state + layout->thread_frame);
+	py->frame = list_word(source, state + layout->thread_frame);
 	py->c_frame = py->frame;
 	if (layout->has_c_frames)
-		py->frame = python_word(source, py->c_frame + layout->c_frame_current);
-	py->anchor = 0;
-	py->code_type = w->globals + layout->code_type;
+		py->frame = list_word(source, py->c_frame + layout->c_frame_current);
 	return py->frame;
 }
 
 shared_inline void runtime_begin_search(struct list_walk *w, const void *source)
 {
 	python_state_of(w)->next_interpreter =
-		python_word(source, w->globals + python_layout_of(&w->runtime)->interpreters);
-	w->thread_state = 0;
+		list_word(source, w->globals + python_layout_of(&w->runtime)->interpreters);
+	python_state_of(w)->thread = 0;
 }
 
-/* Tries one more thread's state. STEP_FRAME means that it is found. */
-shared_inline enum step_result runtime_search(struct list_walk *w, const void *source)
+/* Moves to the next thread's state, in this interpreter or the next. */
+shared_inline enum step_result python_next_thread(struct list_walk *w, const void *source)
 {
 	const struct python_layout *layout = python_layout_of(&w->runtime);
 	struct python_state *py = python_state_of(w);
 
-	if (w->thread_state) {
-		w->thread_state = python_word(source, w->thread_state + layout->thread_next);
+	if (py->thread) {
+		py->thread = list_word(source, py->thread + layout->thread_next);
 	} else if (py->next_interpreter) {
-		w->thread_state = python_word(source, py->next_interpreter + layout->threads);
+		py->thread = list_word(source, py->next_interpreter + layout->threads);
 		py->next_interpreter =
-			python_word(source, py->next_interpreter + layout->interpreter_next);
+			list_word(source, py->next_interpreter + layout->interpreter_next);
 	} else {
 		return STEP_END;
 	}
-	return w->thread_state && runtime_enter(w, source, w->thread_state) ? STEP_FRAME
-									    : STEP_SKIP;
+	return py->thread ? STEP_FRAME : STEP_SKIP;
 }
 
-/* Finds a str's characters, and mixes its end into w->next.object. It uses the block. */
-shared_inline bool runtime_string(struct list_walk *w, const void *source, struct remote_text *text)
+/* With several interpreters a thread may have frames in each, and the walk visits them all. */
+shared_inline bool runtime_enter(struct list_walk *w, const void *source, __u64 state)
 {
 	const struct python_layout *layout = python_layout_of(&w->runtime);
 	struct python_state *py = python_state_of(w);
-	__u64 object = text->address;
 
-	if (!unwind_read_bytes(source, object, py->block, layout->ascii_size))
+	if (!python_enter(w, source, state))
+		return false;
+	py->anchor = py->has_frames = 0;
+	py->code_type = w->globals + layout->code_type;
+	runtime_begin_search(w, source);
+	if (list_word(source, py->next_interpreter + layout->interpreter_next))
+		py->frame = 0;
+	else
+		py->next_interpreter = 0;
+	return true;
+}
+
+shared_inline enum step_result runtime_search(struct list_walk *w, const void *source)
+{
+	enum step_result step = python_next_thread(w, source);
+
+	w->thread_state = python_state_of(w)->thread;
+	return step != STEP_FRAME || runtime_enter(w, source, w->thread_state) ? step : STEP_SKIP;
+}
+
+/* Finds a str's characters. It uses the block. */
+shared_inline bool python_string(struct list_walk *w, const void *source, __u64 object,
+				 struct remote_text *text)
+{
+	const struct python_layout *layout = python_layout_of(&w->runtime);
+
+	if (!list_read(w, source, object, layout->ascii_size))
 		return false;
 
-	__u32 state = python_field(w, layout->string_state) >> (layout->kind_shift & 31);
+	__u32 state = list_field(w, layout->string_state) >> (layout->kind_shift & 31);
 
 	text->width = state & STRING_KIND_MASK;
-	text->size = python_field(w, layout->string_length) * text->width;
-	text->address += state & STRING_ASCII ? layout->ascii_size : layout->compact_size;
+	text->size = list_field(w, layout->string_length) * text->width;
+	text->address = object + (state & STRING_ASCII ? layout->ascii_size : layout->compact_size);
 	if (!(state & STRING_COMPACT))
-		text->address = python_word(source, object + layout->compact_size);
-
-	__u64 tail = text->size < sizeof(py->tail) ? text->size : sizeof(py->tail);
-
-	__builtin_memset(py->tail, 0, sizeof(py->tail));
-	if (!unwind_read_bytes(source, text->address + text->size - tail, py->tail, tail))
-		return false;
-	w->next.object = id_mix(w->next.object, text->size);
-#pragma GCC unroll 8
-	for (unsigned int i = 0; i < sizeof(py->tail) / sizeof(*py->tail); i++)
-		w->next.object = id_mix(w->next.object, py->tail[i]);
+		text->address = list_word(source, object + layout->compact_size);
 	return text->width;
 }
 
-/* Reads a code object, if it is one. Its address may be reused, so its names are in its id too. */
+/* Reads a code object, if it is one. */
 shared_inline bool python_code(struct list_walk *w, const void *source, __u64 code)
 {
 	const struct python_layout *layout = python_layout_of(&w->runtime);
 	struct python_state *py = python_state_of(w);
 
-	if (!unwind_read_bytes(source, code, py->block, layout->code_size))
+	if (!list_read(w, source, code, layout->code_size))
 		return false;
 
 	/* A program that embeds the library may have a copy of the type, known only by its name. */
-	__u64 type = python_field(w, layout->object_type);
+	__u64 type = list_field(w, layout->object_type);
 
 	if (!type ||
 	    (type != py->code_type &&
-	     python_word(source, python_word(source, type + layout->type_name)) << 24 >> 24 !=
+	     list_word(source, list_word(source, type + layout->type_name)) << 24 >> 24 !=
 		     TYPE_NAME_CODE))
 		return false;
 	py->code_type = type;
-	w->first_line = python_field(w, layout->code_first_line);
-	w->name.address = python_field(w, layout->code_name);
-	w->source_name.address = python_field(w, layout->code_file);
-	w->lines.address = python_field(w, layout->code_lines);
+	w->first_line = list_field(w, layout->code_first_line);
+	w->lines.address = list_field(w, layout->code_lines);
 	w->next.object = id_mix(id_mix(id_mix(w->process, code), w->lines.address), w->first_line);
-	return true;
+
+	__u64 file = list_field(w, layout->code_file);
+
+	return python_string(w, source, list_field(w, layout->code_name), &w->texts[TEXT_NAME]) &&
+	       python_string(w, source, file, &w->texts[TEXT_SOURCE]);
 }
 
-/* Moves to the next frame outwards. With STEP_FRAME, runtime_string() must follow for both names.
- */
+/* Looks for the thread's frames in another interpreter. */
+shared_inline enum step_result python_look_further(struct list_walk *w, const void *source)
+{
+	struct python_state *py = python_state_of(w);
+	enum step_result step = python_next_thread(w, source);
+
+	if (step == STEP_FRAME && python_enter(w, source, py->thread))
+		py->thread = 0; /* it has no second state there */
+	return step == STEP_END ? STEP_END : STEP_SKIP;
+}
+
 shared_inline enum step_result runtime_step(struct list_walk *w, const void *source)
 {
 	const struct python_layout *layout = python_layout_of(&w->runtime);
@@ -176,31 +184,28 @@ shared_inline enum step_result runtime_step(struct list_walk *w, const void *sou
 	__u64 frame = py->frame;
 
 	if (py->anchor) {
-		w->next = (struct frame){ OBJECT_ANCHOR,
-					  FRAME_INTERPRETED_BIT | frame_sp(py->anchor) };
-		py->anchor = 0;
+		w->next = list_mark(OBJECT_ANCHOR, frame_sp(py->anchor));
+		py->anchor = py->has_frames = 0;
 		return STEP_MARK;
 	}
 	if (!frame)
-		return STEP_END;
-	if (!unwind_read_bytes(source, frame, py->block, layout->frame_size))
+		return python_look_further(w, source);
+	if (!list_read(w, source, frame, layout->frame_size))
 		return STEP_BROKEN;
 
-	__u64 code = python_field(w, layout->frame_code) & ~3ULL; /* tagged from 3.14 */
-	__u64 position = python_field(w, layout->frame_position);
-	__u8 mark = python_field(w, layout->frame_mark);
+	__u64 code = list_field(w, layout->frame_code) & ~3ULL; /* tagged from 3.14 */
+	__u64 position = list_field(w, layout->frame_position);
+	__u8 mark = list_field(w, layout->frame_mark);
 
-	py->frame = python_field(w, layout->frame_previous);
+	py->frame = list_field(w, layout->frame_previous);
 	if (layout->entries == ENTRIES_OWN_FRAMES && mark >= OWNED_BY_C_STACK) {
-		py->anchor = frame;
+		py->anchor = py->has_frames ? frame : 0; /* 3.15's outermost is in the heap */
 		return STEP_SKIP;
 	}
 	if (layout->entries == ENTRIES_FLAGGED && mark) {
 		py->anchor = py->c_frame;
-		py->c_frame = python_word(source, py->c_frame + layout->c_frame_previous);
+		py->c_frame = list_word(source, py->c_frame + layout->c_frame_previous);
 	}
-	if (!python_code(w, source, code))
-		return STEP_BROKEN;
 
 	/* In bytes, from 1; and 0 before the first instruction. */
 	position = layout->code_instructions ? position - code - layout->code_instructions + 1
@@ -209,13 +214,16 @@ shared_inline enum step_result runtime_step(struct list_walk *w, const void *sou
 	 */
 	if (position > FRAME_OFFSET_MASK)
 		position = position >= -2ULL ? 0 : FRAME_OFFSET_MASK;
-	w->next.position = FRAME_INTERPRETED_BIT | position;
+	list_begin_frame(w, position);
+	if (!python_code(w, source, code))
+		return STEP_BROKEN;
+	py->has_frames = true;
 	return w->first_line ? STEP_FRAME : STEP_SKIP; /* with no line, it is a trampoline */
 }
 
 shared_inline void runtime_find_lines(struct list_walk *w, const void *source)
 {
 	w->lines.size =
-		python_word(source, w->lines.address + python_layout_of(&w->runtime)->bytes_length);
+		list_word(source, w->lines.address + python_layout_of(&w->runtime)->bytes_length);
 	w->lines.address += python_layout_of(&w->runtime)->bytes_data;
 }

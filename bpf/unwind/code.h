@@ -38,7 +38,7 @@ static __always_inline bool walk_may_return_to(struct walk *w, __u64 word)
 	       read_landing(word) == LANDING_AFTER_CALL;
 }
 
-#include "bpf/unwind/frame_pointer.h"
+#include "bpf/unwind/short_cuts.h"
 
 /* Returns whether it has set the walk's rule. */
 __noinline int find_generated_rule(void)
@@ -52,7 +52,7 @@ __noinline int find_generated_rule(void)
 
 	if (!look_up_generated(generated_process_key(w->process), &w->rule))
 		return false;
-	if (w->rule.kind != RULE_GAP)
+	if (walk_try_process_rule(w))
 		return true;
 	read_code_words(w->state.pc, &s->head.code);
 	return look_up_generated(generated_key(w->process, w->state.pc, &s->head.code), &w->rule) ||

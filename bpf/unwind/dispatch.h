@@ -62,8 +62,10 @@ shared_inline __u32 dispatch_on_lists(struct walk *w)
 	if (!(w->styles & RUNTIME_HAS_LIST) || w->stop_with == TRUNCATED_32_BIT || w->state.narrow)
 		return NO_RUNTIME;
 	/* The walk may have stopped short of the runtime. */
-	if (w->status != WALK_COMPLETE && runtime_of_style(w, RUNTIME_HAS_LIST, 0) == NO_RUNTIME)
+	if (w->status != WALK_COMPLETE && runtime_of_style(w, RUNTIME_HAS_LIST, 0) == NO_RUNTIME) {
 		walk_search_runtime(w, RUNTIME_HAS_LIST);
+		w->has_searched_lists = runtime_of_style(w, RUNTIME_HAS_LIST, 0) != NO_RUNTIME;
+	}
 
 	__u32 runtime = runtime_of_style(w, RUNTIME_HAS_LIST, w->walked_lists);
 

@@ -33,6 +33,15 @@ static __always_inline bool unwind_read_bytes(const void *source, __u64 address,
 	return !bpf_probe_read_user(bytes, size, (void *)address);
 }
 
+/* Returns the length of a string that ends with a NUL, or at most size - 1; and 0 on failure. */
+static __always_inline __u64 unwind_read_string(const void *source, __u64 address, void *bytes,
+						__u64 size)
+{
+	long copied = bpf_probe_read_user_str(bytes, size, (void *)address);
+
+	return copied > 0 ? copied - 1 : 0;
+}
+
 static __always_inline void add_frame(struct sample *s, __u64 object, __u64 position)
 {
 	struct stack_record *stack = &s->head.stack;

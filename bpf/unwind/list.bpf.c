@@ -6,16 +6,6 @@
 
 #include RUNTIME_FILE
 
-__noinline int read_name(__u32 of_source)
-{
-	struct sample *s = current_sample();
-
-	return s &&
-	       runtime_string(&s->list, NULL, of_source ? &s->list.source_name : &s->list.name);
-}
-
-#define list_read_name(w, source, of_source) read_name(of_source)
-
 #include "bpf/unwind/list.h"
 
 __noinline int search_thread(void)
@@ -73,6 +63,13 @@ __noinline int take_step(void)
 	return s ? (int)runtime_step(&s->list, NULL) : STEP_END;
 }
 
+__noinline int name_frame(__u32 step)
+{
+	struct sample *s = current_sample();
+
+	return s ? (int)list_name_frame(&s->list, NULL, step) : STEP_END;
+}
+
 __noinline int walk_list_frame(void)
 {
 	struct sample *s = current_sample();
@@ -80,7 +77,7 @@ __noinline int walk_list_frame(void)
 	/* Several runtimes share the room for interpreted frames. */
 	if (!s || s->head.stack.frame_count >= FRAME_SLOTS - 3 * MAX_WALK_RUNTIMES)
 		return false;
-	s->step = list_name_frame(&s->list, NULL, take_step());
+	s->step = name_frame(take_step());
 	if (s->step == STEP_FRAME && !send_code())
 		s->step = STEP_UNSENT;
 	if (s->step == STEP_FRAME || s->step == STEP_MARK)

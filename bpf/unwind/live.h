@@ -181,6 +181,7 @@ static __always_inline void begin_user_walk(struct sample *s, __u32 scratch,
 
 	w->state.first_sp = follow(mm, start_stack);
 	w->thread_pointer = thread_pointer_of(task);
+	w->bytecode_hint = w->state.regs[REG_BYTECODE];
 	w->process = id_mix(id_mix(id_mix(0, s->head.key.pid), follow(leader, start_time)),
 			    follow(task, self_exec_id));
 	w->status = WALK_MORE;
@@ -188,7 +189,7 @@ static __always_inline void begin_user_walk(struct sample *s, __u32 scratch,
 	w->next = UNWINDER_NATIVE;
 	w->styles = runtime_styles;
 	w->depth = w->turns = w->declined = w->met_jit = w->runtime_count = w->walked_lists = 0;
-	w->lacks_generated_rule = w->runtime_frames = 0;
+	w->lacks_generated_rule = w->runtime_frames = w->has_searched_lists = 0;
 	w->vma.start = w->vma.end = s->window_at = 0;
 	s->mm = (__u64)BPF_CORE_READ(task, mm);
 	find_return_probes(s, scratch, task);

@@ -63,7 +63,8 @@ __noinline int read_code_vma(__u32 scratch, __u64 address)
 	bool is_linked = BPF_CORE_READ(file, f_inode, i_nlink);
 
 	/* Shared memory holds generated code, and each write would give its file another id. */
-	if (!is_linked && (BPF_CORE_READ(vma, vm_flags) & VM_MAYSHARE))
+	out->is_shared_memory = !is_linked && (BPF_CORE_READ(vma, vm_flags) & VM_MAYSHARE);
+	if (out->is_shared_memory)
 		file = NULL;
 	out->start = BPF_CORE_READ(vma, vm_start);
 	out->end = BPF_CORE_READ(vma, vm_end);

@@ -97,6 +97,8 @@ shared_inline enum walk_status native_step(struct walk *w)
 		return w->stop_with && status != WALK_DEFERRED ? w->stop_with : status;
 	if (w->vma.runtime)
 		walk_meet_runtime(w, &w->vma);
+	else if ((w->rule.flags & RULE_OF_INTERPRETER) && w->state.inferred)
+		return TRUNCATED_ADDRESS;
 
 	__u64 object = w->vma.file, position = address - w->vma.start + w->vma.offset;
 	bool may_hand_over =

@@ -194,7 +194,7 @@ shared_inline void code_begin(struct code_record *record, struct stack_walk *w, 
 	record->runtime = w->runtime.runtime;
 	record->version = w->runtime.version;
 	record->first_line = record->name_size = record->source_size = record->lines_size = 0;
-	record->name_width = record->source_width = 0;
+	record->scope_size = record->joint = record->name_width = record->source_width = 0;
 	record->script.key = 0;
 }
 

@@ -8,6 +8,7 @@
 /* What is known of a location, whichever stack it is in. */
 struct traits {
 	const struct advice_ops *runtime; /* that it is a part of; or NULL */
+	const char *own_frames; /* the path that its runtime's own frames have, if it reads them */
 	enum part part;
 	bool is_start; /* a process or a thread may start through it */
 };
@@ -16,6 +17,7 @@ struct traits {
 struct user_frame {
 	const struct profile_location *location;
 	const struct traits *traits;
+	enum part part; /* in this stack */
 	const struct advice_ops
 		*runtime; /* its own, else its nearest caller's, else its process's */
 };
@@ -58,6 +60,8 @@ static struct traits find_traits(enum profile_code code, const char *file, const
 		/* A stub's name is too plain to tell whose it is. */
 		if (traits.part && traits.part != PART_GLUE)
 			traits.runtime = advice;
+		if (traits.part && runtime->interpreter && runtime->interpreter->style == RUNTIME_HAS_LIST)
+			traits.own_frames = runtime->interpreter->path;
 	}
 	return traits;
 }
@@ -102,6 +106,15 @@ static bool is_generated(const struct user_frame *frame)
 	return frame->location->code == CODE_JIT;
 }
 
+/* Once an interpreter's list is merged in, what is left of its files stands for no function. */
+static enum part part_in_stack(const struct traits *traits, const struct profile_stack *stack)
+{
+	for (size_t i = 0; traits->part == PART_INTERPRETER && traits->own_frames && i < stack->depth; i++)
+		if (!strcmp(stack->locations[i]->mapping->path ?: "", traits->own_frames))
+			return PART_SUPPORT;
+	return traits->part;
+}
+
 static void list_frames(struct judge *judge, const struct profile_sample *sample)
 {
 	const struct advice_ops *runtime = NULL;
@@ -113,6 +126,7 @@ static void list_frames(struct judge *judge, const struct profile_sample *sample
 		if (frame.location->code == CODE_KERNEL)
 			continue;
 		frame.traits = traits_of(judge, frame.location, sample->process);
+		frame.part = part_in_stack(frame.traits, sample->stack);
 		runtime = frame.traits->runtime ?: runtime;
 		if (!runtime && is_generated(&frame))
 			runtime = map_get(&judge->runtimes, process_key(sample))
@@ -125,15 +139,15 @@ static void list_frames(struct judge *judge, const struct profile_sample *sample
 
 static bool is_named(const struct user_frame *frame)
 {
-	return profile_function_at(frame->location) && frame->traits->part != PART_INTERPRETER &&
-	       frame->traits->part != PART_GLUE;
+	return profile_function_at(frame->location) && frame->part != PART_INTERPRETER &&
+	       frame->part != PART_GLUE;
 }
 
 /* Whether it is a function in the runtime's language, or stands for one. */
 static bool is_program(const struct user_frame *frame)
 {
-	if (frame->traits->part)
-		return frame->traits->part == PART_INTERPRETER;
+	if (frame->part)
+		return frame->part == PART_INTERPRETER;
 	return is_generated(frame) &&
 	       (is_named(frame) || (frame->runtime && frame->runtime->problems[PROBLEM_NO_MAP]));
 }
@@ -157,12 +171,12 @@ static struct reason why_unnamed(const struct user_frame *frame, bool has_names)
 	const struct advice_ops *runtime = frame->runtime;
 	enum problem problem = mapping->problem;
 
-	if (frame->traits->part == PART_INTERPRETER && problem != PROBLEM_UNKNOWN_VERSION)
+	if (frame->part == PART_INTERPRETER && problem != PROBLEM_UNKNOWN_VERSION)
 		return runtime && runtime->interpreted
 			       ? sentence(runtime->interpreted)
 			       : in_file(frame,
 					 "is an interpreter whose scripts ctrprof cannot name yet");
-	if (frame->traits->part == PART_GLUE)
+	if (frame->part == PART_GLUE)
 		return in_file(frame, "is a stub whose caller is not known");
 	if (is_generated(frame) && problem == PROBLEM_UNRECORDED)
 		problem = has_names ? PROBLEM_NOT_IN_MAP : PROBLEM_NO_MAP;
@@ -249,9 +263,9 @@ static void judge_user_frames(struct judge *judge, bool is_complete)
 	}
 	first += is_complete ? count_start_frames(judge) : 0;
 	for (const struct user_frame *frame = first; frame < end; frame++) {
-		bool is_support = innermost && frame->traits->part == PART_SUPPORT;
+		bool is_support = innermost && frame->part == PART_SUPPORT;
 
-		if (frame->traits->part == PART_GLUE || (is_support && frame < innermost))
+		if (frame->part == PART_GLUE || (is_support && frame < innermost))
 			continue;
 		/* A runtime's work says little while it is not known for which function it is. */
 		count_frame(judgement, is_support && !has_names ? innermost : frame, has_names);

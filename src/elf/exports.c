@@ -1,6 +1,9 @@
 #include "elf/exports.h"
 
-#include "elf/cfi.h"
+#include "elf/cfi_rows.h"
+#include "elf/instruction.h"
+
+#define MAX_SEARCHED_CODE 4096
 
 static void search_table(const struct elf_file *file, uint32_t type, struct wanted_symbol *wanted,
 			 size_t count)
@@ -43,6 +46,76 @@ void exports_find_hidden(const struct elf_file *file, struct wanted_symbol *want
 	search_table(file, SHT_SYMTAB, wanted, count);
 }
 
+static struct file_range to_offsets(const GElf_Phdr *code, uint64_t start, uint64_t end)
+{
+	return (struct file_range){ start - code->p_vaddr + code->p_offset,
+				    end - code->p_vaddr + code->p_offset };
+}
+
+struct file_range exports_function_at(const struct elf_file *file, uint64_t address)
+{
+	const GElf_Phdr *code = elf_file_code_at(file, address);
+	struct file_range range = {};
+	struct cfi cfi;
+
+	cfi_init(&cfi, file, false);
+
+	const struct cfi_function *function = cfi_function_from(&cfi, address);
+
+	if (code && function && function->start == address)
+		range = to_offsets(code, address, function->end);
+	cfi_deinit(&cfi);
+	return range;
+}
+
+struct rule exports_usual_rule(const struct elf_file *file, uint64_t address)
+{
+	struct rows rows = { .start = address, .end = address + (1 << CHUNK_SHIFT) };
+	struct rule usual = {};
+	uint64_t longest = 0;
+	struct cfi cfi;
+
+	cfi_init(&cfi, file, false);
+
+	const struct cfi_function *function = cfi_function_from(&cfi, address);
+
+	if (function && function->start == address)
+		cfi_add_rows(&cfi, function, &rows);
+	vec_for_each(row, &rows.list) {
+		uint64_t end = row == &vec_last(&rows.list) ? function->end - address : row[1].offset;
+
+		if (end > row->offset + longest) {
+			longest = end - row->offset;
+			usual = row->rule;
+		}
+	}
+	free(rows.list.items);
+	cfi_deinit(&cfi);
+	return usual;
+}
+
+uint64_t exports_tail_call(const struct elf_file *file, const struct wanted_symbol *function)
+{
+	struct instruction instruction;
+
+	for (uint64_t at = 0; at < MIN(function->size, MAX_SEARCHED_CODE); at += instruction.length) {
+		arch_decode(arch_convention(elf_file_word(file)),
+			    elf_file_at(file, function->address + at), function->address + at,
+			    &instruction);
+		if (instruction.transfer == TRANSFER_JUMP &&
+		    instruction.target - function->address >= function->size)
+			return instruction.target;
+	}
+	return 0;
+}
+
+size_t exports_tls_words(const struct elf_file *file, size_t most)
+{
+	const GElf_Phdr *segment = elf_file_segment_of_type(file, PT_TLS);
+
+	return segment ? MIN(segment->p_memsz / 8, most) : 0;
+}
+
 struct file_range exports_largest_gap(const struct elf_file *file)
 {
 	struct file_range largest = {};
@@ -56,8 +129,7 @@ struct file_range exports_largest_gap(const struct elf_file *file)
 						: NULL;
 
 		if (code && code == elf_file_code_at(file, end))
-			largest = (struct file_range){ start - code->p_vaddr + code->p_offset,
-						       end - code->p_vaddr + code->p_offset };
+			largest = to_offsets(code, start, end);
 	}
 	cfi_deinit(&cfi);
 	return largest;

@@ -1,6 +1,7 @@
 /* Looks up the symbols and the code by which a language runtime is recognised. */
 #pragma once
 
+#include "bpf/abi/table.h"
 #include "elf/elf_file.h"
 
 struct wanted_symbol {
@@ -18,6 +19,18 @@ void exports_find_hidden(const struct elf_file *file, struct wanted_symbol *want
 struct file_range {
 	uint64_t start, end;
 };
+
+/* The offsets of the function with unwind data that starts at an address. Empty if there is none. */
+struct file_range exports_function_at(const struct elf_file *file, uint64_t address);
+
+/* The rule that covers most of that function, which is that of its finished frame. */
+struct rule exports_usual_rule(const struct elf_file *file, uint64_t address);
+
+/* The address that a function jumps to as its last act, or 0. */
+uint64_t exports_tail_call(const struct elf_file *file, const struct wanted_symbol *function);
+
+/* How many words of thread-local variables the file has, up to `most`. */
+size_t exports_tls_words(const struct elf_file *file, size_t most);
 
 /* The offsets of the most code that lies between two functions with unwind data. */
 struct file_range exports_largest_gap(const struct elf_file *file);

@@ -41,6 +41,18 @@ static bool is_in_script(const struct profile_location *location)
 	       strcmp(location->mapping->path ?: "", PATH_OF_METHODS) != 0;
 }
 
+/* A file's own name; or with its package's, where every package has a file of that name. */
+static const char *short_path(const char *path)
+{
+	const char *name = text_basename(path), *package = name - (name > path);
+
+	if (strcmp(name, "__init__.py") != 0 && strcmp(name, "index.js") != 0)
+		return name;
+	while (package > path && package[-1] != '/')
+		package--;
+	return package + (*package == '/');
+}
+
 static void describe(struct folder *folder, const struct profile_location *location,
 		     const struct profile_line *line)
 {
@@ -55,10 +67,10 @@ static void describe(struct folder *folder, const struct profile_location *locat
 	if (!line->file || (name == line->full_function && location->code == CODE_JIT))
 		return;
 	if (folder->style->lines && (line->line || location->code != CODE_JIT))
-		buffer_printf(&folder->raw, " (%s:%" PRIu64 ")", text_basename(line->file),
+		buffer_printf(&folder->raw, " (%s:%" PRIu64 ")", short_path(line->file),
 			      line->line);
 	else if (is_in_script(location))
-		buffer_printf(&folder->raw, " (%s)", text_basename(line->file));
+		buffer_printf(&folder->raw, " (%s)", short_path(line->file));
 }
 
 static const struct expansion *expand(struct folder *folder,

@@ -26,3 +26,14 @@ bool advice_function_is(const char *function, const char *const *prefixes)
 			return true;
 	return false;
 }
+
+bool advice_function_is_one_of(const char *function, const char *const *names)
+{
+	for (; function && *names; names++) {
+		const char *rest = text_after(function, *names);
+
+		if (rest && (!*rest || *rest == '.'))
+			return true;
+	}
+	return false;
+}

@@ -34,5 +34,8 @@ struct advice_ops {
 /* Whether a file's name is one of the stems, perhaps with a version and ".so". NULL ends them. */
 bool advice_file_is(const char *file, const char *const *stems);
 
+/* Whether a function is one of these, or a part that the compiler split off. NULL ends them. */
+bool advice_function_is_one_of(const char *function, const char *const *names);
+
 /* Whether a function's name starts with one of the prefixes. NULL ends them. */
 bool advice_function_is(const char *function, const char *const *prefixes);

@@ -13,3 +13,17 @@ static inline bool unwind_read(const void *source, __u64 address, __u64 *word)
 {
 	return unwind_read_bytes(source, address, word, sizeof(*word));
 }
+
+static inline __u64 unwind_read_string(const void *source, __u64 address, void *bytes, __u64 size)
+{
+	char *text = bytes;
+	__u64 length = 0;
+
+	for (; length < size - 1; length++) {
+		if (!unwind_read_bytes(source, address + length, &text[length], 1))
+			return 0;
+		if (!text[length])
+			break;
+	}
+	return length;
+}

@@ -23,6 +23,7 @@ struct line_range {
 
 typedef VEC(struct line_range) line_range_vec;
 
+#define MAX_JOINTS 4
 #define MAX_SCRIPT_SIZE (128 * MIB)
 #define MAX_SCRIPT_LINES (1UL << 21)
 
@@ -34,15 +35,18 @@ struct interpreter_ops {
 	void (*replay)(struct runtime_replay *replay);
 	const char *path; /* of the mapping that its frames are in */
 
+	/* What may stand between a function's scope and its name, or for one that has neither. */
+	const char *joints[MAX_JOINTS];
 	/* In a parser: completes a layout that needs_process. False if it is none that is known. */
 	bool (*read_layout)(struct process_memory *memory, uint64_t globals,
 			    struct runtime_file *file);
-	/* In a parser: rewrites a function's name as its language's users know it. May be NULL. */
+	/* In a parser: rewrite a function's and its source's names for users. May be NULL. */
 	void (*tidy_name)(struct buffer *name);
-	/* In a parser: the offsets at which a script's lines end. It has this or the next. */
+	void (*tidy_source)(struct buffer *source);
+	/* In a parser: the offsets at which a script's lines end. Or else... */
 	bool (*read_script)(struct process_memory *memory, const struct script_ref *script,
 			    uint32_t *first_line, u32_vec *line_ends);
-	/* In a parser: decodes the table in a code record. */
+	/* ...decodes the table in a code record. With neither, a frame's position is its line. */
 	void (*read_lines)(unsigned int version, struct cursor table, uint64_t first_line,
 			   line_range_vec *ranges);
 	/* In a parser: whether a name lacks its scopes, and how to get those from the source. */
@@ -50,8 +54,15 @@ struct interpreter_ops {
 	bool (*qualify)(const char *source, const char *name, uint64_t line,
 			struct buffer *qualified);
 
-	/* For versions whose walk gives no anchors: each call of this function runs one frame. */
+	/*
+	 * For a walk that gives no anchors: each call of this function runs the frames up to the
+	 * next OBJECT_CALL, or with no such marks, one frame. NULL if the file says where it is.
+	 */
 	const char *evaluator;
+	/* How the names in a perf map begin, of code that it generates to run the same frames. */
+	const char *generated_prefix;
+	/* Its evaluator may jump to that code, whose frame then takes the evaluator's place. */
+	bool jumps_to_generated_code;
 	/* The function that its main() jumps to, which then stands in for main. */
 	const char *entry;
 	/*

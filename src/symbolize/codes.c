@@ -62,6 +62,19 @@ static void decode_text(struct cursor *bytes, size_t size, size_t width, struct 
 		text_add_character(text, cursor_uint(&characters, width));
 }
 
+static void decode_name(const struct code_record *head, struct cursor *bytes, struct buffer *name)
+{
+	const char *joint = runtime_by_id(head->runtime)->interpreter->joints[head->joint % MAX_JOINTS];
+	size_t scope_size = MIN(head->scope_size, head->name_size);
+	scoped_buffer own = {};
+
+	decode_text(bytes, scope_size, head->scope_width, name);
+	decode_text(bytes, head->name_size - scope_size, head->name_width, &own);
+	if (joint && !name->count == !own.count)
+		buffer_add_string(name, joint);
+	buffer_add_string(name, own.items);
+}
+
 static void decode(const struct code_record *head, struct cursor *bytes, struct message *answer)
 {
 	const struct interpreter_ops *interpreter = runtime_by_id(head->runtime)->interpreter;
@@ -69,10 +82,12 @@ static void decode(const struct code_record *head, struct cursor *bytes, struct 
 	scoped_buffer name = {};
 	scoped_buffer source = {};
 
-	decode_text(bytes, head->name_size, head->name_width, &name);
+	decode_name(head, bytes, &name);
 	decode_text(bytes, head->source_size, head->source_width, &source);
 	if (interpreter->tidy_name)
 		interpreter->tidy_name(&name);
+	if (interpreter->tidy_source)
+		interpreter->tidy_source(&source);
 
 	struct cursor table = cursor_take(bytes, head->lines_size);
 
@@ -239,6 +254,8 @@ uint64_t codes_line_at(const struct codes *codes, const struct code *code, uint6
 
 	if (code->script)
 		return position ? scripts_line_at(&codes->scripts, code->script, position - 1) : 0;
+	if (!runtime_by_id(code->runtime)->interpreter->read_lines)
+		return position;
 	return index < code->lines.count ? code->lines.items[index].line : 0;
 }
 

@@ -92,7 +92,7 @@ static bool try_runtime(struct jits *jits, struct jit *jit, const struct mapping
 	uint32_t id = runtime_owning(mapping->path);
 	const struct jit_ops *runtime = id ? runtime_by_id(id)->jit : NULL;
 	struct file_query query = { jit->reading.process, *mapping, NULL };
-	struct vma vma = { mapping->start, mapping->end, mapping->offset, 0, 0, 0 };
+	struct vma vma = { .start = mapping->start, .end = mapping->end, .offset = mapping->offset };
 	struct file *file;
 
 	if (!runtime || !runtime->begin) {

@@ -5,9 +5,10 @@
 #include "runtimes/runtime.h"
 
 struct merge_frame {
-	const struct profile_location *location;   /* NULL for an anchor */
+	const struct profile_location *location;   /* NULL for a mark */
 	uint64_t sp;				   /* frame_sp() of a native frame or an anchor */
 	const struct interpreter_ops *interpreter; /* whose file a native frame is in; or NULL */
+	bool is_call; /* of the evaluator: its native frame, or an OBJECT_CALL */
 };
 
 typedef VEC(struct merge_frame) merge_frame_vec;

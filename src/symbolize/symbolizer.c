@@ -1,6 +1,7 @@
 #include "symbolize/symbolizer.h"
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "symbolize/merge.h"
 
 static const enum flaw truncations[WALK_STATUSES] = {
@@ -198,7 +199,7 @@ static const struct profile_location *code_location(struct symbolizer *symbolize
 		return jit_location(profile, NULL, PROBLEM_LATE);
 	return generated_location(
 		profile, runtime_by_id(code->runtime)->interpreter->path, PROBLEM_UNRECORDED,
-		(struct profile_line){ code->name, NULL, code->source,
+		(struct profile_line){ code->name, NULL, *code->source ? code->source : NULL,
 				       codes_line_at(symbolizer->options.codes, code, position) });
 }
 
@@ -272,6 +273,16 @@ static bool is_plumbing_on_stack(const struct merge_frame *frame)
 					       profile_function_at(frame->location));
 }
 
+static bool is_in_evaluator(const struct runtime_file *file, const struct frame *frame,
+			    const struct merge_frame *located)
+{
+	const char *evaluator = located->interpreter->evaluator;
+
+	if (evaluator)
+		return text_after(profile_function_at(located->location) ?: "", evaluator);
+	return offset_of(frame) >= file->evaluator_start && offset_of(frame) < file->evaluator_end;
+}
+
 /* Adds all but the frames of lists. Returns why they end too soon, or FLAW_NONE. */
 static enum flaw add_native_frames(struct symbolizer *symbolizer, const struct raw_stack *stack,
 				   merge_frame_vec *frames)
@@ -299,9 +310,10 @@ static enum flaw add_native_frames(struct symbolizer *symbolizer, const struct r
 				? jit_location(symbolizer->profile, NULL, PROBLEM_LATE)
 				: locate(symbolizer, frame, kind == FRAME_FILE ? name++ : NULL),
 			frame->position & FRAME_SP_MASK,
-			runtime_interpreter(file ? file->runtime : NULL)
+			runtime_interpreter(file ? file->runtime : NULL), false
 		};
 
+		added.is_call = added.interpreter && is_in_evaluator(file->runtime, frame, &added);
 		if (!is_plumbing_on_stack(&added))
 			vec_push(frames, added);
 		if (jit && jit_truncation(jit))
@@ -337,7 +349,8 @@ static bool merge_list(struct symbolizer *symbolizer, const struct raw_stack *st
 		else
 			vec_push(&list, (struct merge_frame){
 						is_code ? locate(symbolizer, frame, NULL) : NULL,
-						frame->position & FRAME_SP_MASK, NULL });
+						frame->position & FRAME_SP_MASK, NULL,
+						frame->object == OBJECT_CALL });
 	}
 	if (has_code && runtime && runtime->interpreter)
 		merge_interpreted(runtime->interpreter, frames, &list, native_is_complete);

@@ -171,12 +171,7 @@ static enum walk_status locate_moved_text(struct replay *replay, uint64_t addres
 	const struct object_info *info = &replay->file->binary->info;
 
 	unwind_tables_link_text(replay->options->tables, replay->file, replay->moment.owner);
-	replay->walk.vma = (struct vma){ text->start,
-					 text->start + info->text_end - info->code_start,
-					 info->code_start,
-					 replay->file->id,
-					 0,
-					 0 };
+	replay->walk.vma = (struct vma){ .start = text->start, .end = text->start + info->text_end - info->code_start, .offset = info->code_start, .file = replay->file->id };
 	return vma_holds(&replay->walk.vma, address) ? meet_file(replay) : TRUNCATED_NO_FILE;
 }
 
@@ -211,12 +206,7 @@ static enum walk_status walk_locate(struct walk *w, __u64 address)
 		if (!replay->file && !mapping->file)
 			return TRUNCATED_NO_FILE;
 	}
-	w->vma = (struct vma){ mapping->start,
-			       mapping->end,
-			       mapping->offset,
-			       replay->file ? replay->file->id : mapping->file,
-			       0,
-			       0 };
+	w->vma = (struct vma){ .start = mapping->start, .end = mapping->end, .offset = mapping->offset, .file = replay->file ? replay->file->id : mapping->file, .is_shared_memory = reported ? reported->is_shared_memory : !strcmp(path, "/dev/zero") };
 	if (!replay->file)
 		return WALK_MORE;
 	if (known && known->start - known->offset == mapping->start - mapping->offset)
@@ -258,7 +248,7 @@ shared_inline bool walk_may_return_to(struct walk *w, __u64 word)
 
 #include "bpf/unwind/step.h"
 
-#include "bpf/unwind/frame_pointer.h"
+#include "bpf/unwind/short_cuts.h"
 
 static bool keeps_frame_pointers(const mapping_pointer_vec *mappings)
 {
@@ -280,25 +270,55 @@ static bool has_runtime_on_stack(const struct walk *w)
 	return false;
 }
 
+static void find_runtime(struct walk *w, enum runtime_style style);
+
+/* The file of the process's runtime with a list; or NULL. The sample's own walk is left alone. */
+static const struct file *find_interpreter(struct replay *replay, struct waiter *waiter)
+{
+	struct replay aside = { .options = replay->options,
+				.sample = replay->sample,
+				.moment = replay->moment,
+				.waiter = waiter };
+
+	find_runtime(&aside.walk, RUNTIME_HAS_LIST);
+	free(aside.mappings.items);
+	replay->state = replay->state ?: aside.state;
+	return binary_cache_find(replay->options->cache, aside.walk.runtimes[0].file);
+}
+
+/* False if it must wait. */
+static bool choose_process_rule(struct replay *replay, struct rule *rule)
+{
+	const struct file *interpreter = find_interpreter(replay, replay->waiter);
+
+	if (keeps_frame_pointers(&replay->mappings) &&
+	    (!has_runtime_on_stack(&replay->walk) || replay->sample->is_forbidden))
+		*rule = (struct rule){ .kind = RULE_FRAME_POINTER };
+	else if (interpreter && interpreter->runtime->generated.kind)
+		*rule = interpreter->runtime->generated;
+	else
+		*rule = (struct rule){ .kind = RULE_GAP };
+	return !replay->state;
+}
+
 static bool walk_find_generated_rule(struct walk *w)
 {
 	struct replay *replay = replay_of(w);
 	struct code_sites *sites = replay->options->sites;
 	bool has_rule = code_sites_find_process_rule(sites, w->process, &w->rule);
 
-	if (has_rule && w->rule.kind != RULE_GAP)
+	if (has_rule && w->rule.kind == RULE_FRAME_POINTER)
 		return true;
 	if (!replay->mappings.count && !list_mappings(replay))
 		return false;
 	if (!has_rule && replay->mappings.count) {
-		bool by_pointers = keeps_frame_pointers(&replay->mappings) &&
-				   (!has_runtime_on_stack(w) || replay->sample->is_forbidden);
-
-		w->rule = (struct rule){ .kind = by_pointers ? RULE_FRAME_POINTER : RULE_GAP };
+		if (!choose_process_rule(replay, &w->rule))
+			return false;
 		code_sites_set_process_rule(sites, w->process, w->rule);
-		if (by_pointers)
-			return true;
+		has_rule = true;
 	}
+	if (has_rule && walk_try_process_rule(w))
+		return true;
 	if (replay->mappings.count && walk_try_frame_pointer(w))
 		return true;
 	w->rule = (struct rule){ .kind = RULE_NONE };
@@ -324,27 +344,6 @@ static enum landing walk_landing(struct walk *w)
 #include "bpf/unwind/native.h"
 
 /* ---- The dispatcher's hooks ---- */
-
-/* A step that lacked a page of a waiting thread is taken back, to be repeated with that page. */
-static void walk_run_native(struct walk *w)
-{
-	struct replay *replay = replay_of(w);
-	struct deferred_sample *sample = replay->sample;
-
-	while (w->status == WALK_MORE && w->next == UNWINDER_NATIVE) {
-		size_t frames = sample->frames.count;
-		struct walk before = *w;
-
-		w->status = native_step(w);
-		if (replay->state == REPLAY_WANTS_PAGE) {
-			*w = before;
-			w->status = WALK_DEFERRED;
-			sample->frames.count = frames;
-		} else if (w->status == TRUNCATED_READ) {
-			w->status = replay_why_unreadable(sample);
-		}
-	}
-}
 
 /* A runtime's file is known by its name, or is the program. */
 static void find_runtime(struct walk *w, enum runtime_style style)
@@ -376,6 +375,27 @@ static void find_runtime(struct walk *w, enum runtime_style style)
 		w->status = WALK_DEFERRED;
 }
 
+/* A step that lacked a page of a waiting thread is taken back, to be repeated with that page. */
+static void walk_run_native(struct walk *w)
+{
+	struct replay *replay = replay_of(w);
+	struct deferred_sample *sample = replay->sample;
+
+	while (w->status == WALK_MORE && w->next == UNWINDER_NATIVE) {
+		size_t frames = sample->frames.count;
+		struct walk before = *w;
+
+		w->status = native_step(w);
+		if (replay->state == REPLAY_WANTS_PAGE) {
+			*w = before;
+			w->status = WALK_DEFERRED;
+			sample->frames.count = frames;
+		} else if (w->status == TRUNCATED_READ) {
+			w->status = replay_why_unreadable(sample);
+		}
+	}
+}
+
 /*
  * BPF finds a runtime only once its file has been read. If the stack is in generated code, or ends
  * in code that has no rule, nothing else would read it.
@@ -384,20 +404,6 @@ static void walk_search_runtime(struct walk *w, enum runtime_style style)
 {
 	if (style == RUNTIME_ON_STACK || w->status == TRUNCATED_NO_ROW)
 		find_runtime(w, style);
-}
-
-/*
- * A list cannot be walked later. So while a sample waits, as for the analysis of musl's
- * instructions, its interpreter is read too, and BPF can walk the lists of the samples that follow.
- */
-static void read_interpreter_ahead(const struct replay *waiting)
-{
-	struct replay ahead = { .options = waiting->options,
-				.sample = waiting->sample,
-				.moment = waiting->moment };
-
-	find_runtime(&ahead.walk, RUNTIME_HAS_LIST);
-	free(ahead.mappings.items);
 }
 
 #include "bpf/unwind/dispatch.h"
@@ -443,9 +449,13 @@ enum replay_state replay_sample(const struct deferred_options *options,
 	if (replay.walk.status == WALK_DEFERRED)
 		replay.walk.status = WALK_MORE;
 	run_unwinders(&replay);
+	/*
+	 * A list cannot be walked later. So while a sample waits, as for the analysis of musl's
+	 * instructions, its interpreter is read too, and BPF walks the lists of those that follow.
+	 */
 	if (replay.state == REPLAY_WAITING &&
 	    runtime_of_style(&replay.walk, RUNTIME_HAS_LIST, 0) == NO_RUNTIME)
-		read_interpreter_ahead(&replay);
+		find_interpreter(&replay, NULL);
 	free(replay.mappings.items);
 	record->walk = replay.walk;
 	return replay.state;

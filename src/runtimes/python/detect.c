@@ -38,33 +38,33 @@ static const struct python_layout layouts[FIRST_WITH_OFFSETS - FIRST_MINOR] = {
 #define AT(member)                                                                                 \
 	offsetof(struct python_layout, member), sizeof(((struct python_layout *)0)->member)
 
-/* Which word of _Py_DebugOffsets has each offset, in 3.13 and in 3.14. */
+/* Which word of _Py_DebugOffsets has each offset, from 3.13 to 3.15. */
 static const struct {
 	size_t at, size;
-	uint8_t words[2];
+	uint8_t words[3];
 } published[] = {
-	{ AT(interpreters), { 5, 5 } },
-	{ AT(interpreter_next), { 8, 8 } },
-	{ AT(threads), { 9, 9 } },
-	{ AT(thread_next), { 21, 24 } },
-	{ AT(thread_frame), { 23, 26 } },
-	{ AT(thread_id), { 24, 27 } },
-	{ AT(frame_previous), { 29, 32 } },
-	{ AT(frame_code), { 30, 33 } },
-	{ AT(frame_position), { 31, 34 } },
-	{ AT(frame_mark), { 33, 36 } },
-	{ AT(code_file), { 35, 40 } },
-	{ AT(code_name), { 37, 42 } },
-	{ AT(code_lines), { 38, 43 } },
-	{ AT(code_first_line), { 39, 44 } },
-	{ AT(code_instructions), { 43, 48 } },
-	{ AT(object_type), { 45, 51 } },
-	{ AT(type_name), { 47, 53 } },
-	{ AT(bytes_length), { 65, 75 } },
-	{ AT(bytes_data), { 66, 76 } },
-	{ AT(string_state), { 68, 78 } },
-	{ AT(string_length), { 69, 79 } },
-	{ AT(ascii_size), { 70, 80 } },
+	{ AT(interpreters), { 5, 5, 5 } },
+	{ AT(interpreter_next), { 8, 8, 8 } },
+	{ AT(threads), { 9, 9, 9 } },
+	{ AT(thread_next), { 21, 24, 24 } },
+	{ AT(thread_frame), { 23, 26, 26 } },
+	{ AT(thread_id), { 24, 27, 30 } },
+	{ AT(frame_previous), { 29, 32, 40 } },
+	{ AT(frame_code), { 30, 33, 41 } },
+	{ AT(frame_position), { 31, 34, 42 } },
+	{ AT(frame_mark), { 33, 36, 44 } },
+	{ AT(code_file), { 35, 40, 48 } },
+	{ AT(code_name), { 37, 42, 50 } },
+	{ AT(code_lines), { 38, 43, 51 } },
+	{ AT(code_first_line), { 39, 44, 52 } },
+	{ AT(code_instructions), { 43, 48, 56 } },
+	{ AT(object_type), { 45, 51, 59 } },
+	{ AT(type_name), { 47, 53, 61 } },
+	{ AT(bytes_length), { 65, 75, 87 } },
+	{ AT(bytes_data), { 66, 76, 88 } },
+	{ AT(string_state), { 68, 78, 90 } },
+	{ AT(string_length), { 69, 79, 91 } },
+	{ AT(ascii_size), { 70, 80, 92 } },
 };
 
 /* They begin _PyRuntime, and are the same in the file as in memory. */

@@ -9,7 +9,7 @@
 #include "runtimes/python/python.h"
 
 #define NO_LINE_STEP (-128)
-#define VERSIONS "CPython 3.8 to 3.14"
+#define VERSIONS "CPython 3.8 to 3.15"
 
 EMBED(python_object, BUILD_DIRECTORY "/bpf/runtimes/python.o");
 
@@ -95,11 +95,10 @@ static bool needs_source(unsigned int version, const char *source_path)
 static bool is_plumbing(const char *file, const char *function)
 {
 	static const char *const telling[] = { "gc_collect_main", "_PyGC_Collect", "collect",
-					       "take_gil" };
+					       "take_gil", NULL };
 
-	for (size_t i = 0; function && i < ARRAY_SIZE(telling); i++)
-		if (!strncmp(function, telling[i], MAX(strcspn(function, "."), strlen(telling[i]))))
-			return false;
+	if (advice_function_is_one_of(function, telling))
+		return false;
 	return strstr(text_basename(file), "python") || !function || text_after(function, "Py") ||
 	       text_after(function, "_Py");
 }
@@ -145,6 +144,7 @@ static const struct interpreter_ops interpreter = {
 	.needs_source = needs_source,
 	.qualify = python_qualify,
 	.evaluator = "_PyEval_EvalFrameDefault",
+	.generated_prefix = "py::",
 	.entry = "Py_BytesMain",
 	.is_plumbing = is_plumbing,
 };

@@ -1,0 +1,80 @@
+/*
+ * Short cuts for generated code, in BPF and in plain C. A large program has too much of it to
+ * analyse every address that is sampled.
+ *
+ * The includer first includes step.h, and defines walk_may_return_to(w, word).
+ */
+#pragma once
+
+#define MAX_SCANNED_WORDS 64
+#define MAX_PUSHED_WORDS 24
+
+/*
+ * Sets w->rule if that is safe. A step by the frame pointer goes wrong when the function keeps none:
+ * it then skips to an outer frame, past the function's own return address. So it is safe if no word
+ * between the stack pointer and the frame pointer could be a return address. On arm64 a leaf's is in
+ * no word at all.
+ */
+shared_inline bool walk_try_frame_pointer(struct walk *w)
+{
+#if TARGET_IS_ARM64
+	return false;
+#else
+	__u64 sp = w->state.regs[REG_SP], fp = 0, word = 0;
+
+	if (w->state.narrow || unwind_reg(&w->state, w, REG_FP, &fp) != WALK_MORE || fp & 7 ||
+	    fp - sp > 8 * MAX_SCANNED_WORDS)
+		return false;
+	/* The last word is the caller's frame pointer, if this is a frame at all. */
+	for (__u64 i = 0; i <= MAX_SCANNED_WORDS && sp + 8 * i <= fp; i++)
+		if (!unwind_read(w, sp + 8 * i, &word) || walk_may_return_to(w, word))
+			return false;
+	w->rule = (struct rule){
+		16,
+		RULE_CFA,
+		REG_FP,
+		0,
+		RULE_INFERRED,
+		{ { SAVED_LOST, -2, SAVED_LOST, SAVED_LOST, SAVED_LOST, SAVED_LOST }, 0, 0 },
+	};
+	return true;
+#endif
+}
+
+/*
+ * In a frame of nothing but pushed registers, the first word that could be a return address is it.
+ */
+shared_inline bool walk_try_pushes(struct walk *w)
+{
+#if !TARGET_IS_ARM64
+	__u64 sp = w->state.regs[REG_SP], word = 0;
+
+	if (walk_try_frame_pointer(w))
+		return true;
+	for (__u32 i = 0; i < MAX_PUSHED_WORDS && unwind_read(w, sp + 8ULL * i, &word); i++) {
+		if ((sp + 8ULL * i) % 16 && walk_may_return_to(w, word)) {
+			w->rule = (struct rule){
+				(__s32)(8 * i + 8),
+				RULE_CFA,
+				REG_SP,
+				0,
+				RULE_INFERRED | RULE_OF_INTERPRETER,
+				{ { SAVED_LOST, SAVED_SAME, SAVED_LOST, SAVED_LOST, SAVED_SAME, SAVED_SAME }, 0, 0 },
+			};
+			return true;
+		}
+	}
+#endif
+	return false;
+}
+
+/*
+ * With the process's rule in w->rule: returns whether it leaves one for this frame there. RULE_CFA is
+ * the evaluator's own, for code that it jumps to. That is in shared memory, and others' is not.
+ */
+shared_inline bool walk_try_process_rule(struct walk *w)
+{
+	if (w->rule.kind == RULE_PUSHES)
+		return walk_try_pushes(w);
+	return w->rule.kind == RULE_CFA ? w->vma.is_shared_memory != 0 : w->rule.kind != RULE_GAP;
+}
