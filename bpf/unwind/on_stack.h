@@ -216,6 +216,23 @@ shared_function int code_append(__u64 address, __u64 size)
 	return (int)size;
 }
 
+/* Only before its source's name is begun. */
+shared_inline void code_add_to_name(struct code_record *record, char character)
+{
+	record->bytes[record->name_size++ % MAX_CODE_NAME] = character;
+}
+
+__attribute__((unused)) shared_function int code_add_number(__u32 number)
+{
+	struct code_record *record = current_code();
+
+#pragma GCC unroll 1
+	for (__u32 unit = 1000000000; record && unit; unit /= 10)
+		if (number >= unit || unit == 1)
+			code_add_to_name(record, (char)('0' + number / unit % 10));
+	return 0;
+}
+
 /* A record that lacks a part is not sent. */
 shared_inline bool code_end(struct stack_walk *w)
 {

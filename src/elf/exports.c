@@ -4,6 +4,7 @@
 #include "elf/instruction.h"
 
 #define MAX_SEARCHED_CODE 4096
+#define MAX_PROLOGUE 40 /* instructions */
 
 static void search_table(const struct elf_file *file, uint32_t type, struct wanted_symbol *wanted,
 			 size_t count)
@@ -62,8 +63,8 @@ struct file_range exports_function_at(const struct elf_file *file, uint64_t addr
 
 	const struct cfi_function *function = cfi_function_from(&cfi, address);
 
-	if (code && function && function->start == address)
-		range = to_offsets(code, address, function->end);
+	if (code && function && function->start <= address)
+		range = to_offsets(code, function->start, function->end);
 	cfi_deinit(&cfi);
 	return range;
 }
@@ -105,6 +106,20 @@ uint64_t exports_tail_call(const struct elf_file *file, const struct wanted_symb
 		if (instruction.transfer == TRANSFER_JUMP &&
 		    instruction.target - function->address >= function->size)
 			return instruction.target;
+	}
+	return 0;
+}
+
+uint64_t exports_first_variable(const struct elf_file *file, uint64_t function, uint64_t known)
+{
+	struct instruction instruction;
+	uint64_t at = function;
+
+	for (size_t i = 0; i < MAX_PROLOGUE; i++) {
+		arch_decode(arch_convention(elf_file_word(file)), elf_file_at(file, at), at, &instruction);
+		if (instruction.mentioned && instruction.mentioned != known)
+			return instruction.mentioned;
+		at = instruction.transfer == TRANSFER_CALL ? instruction.target : at + instruction.length;
 	}
 	return 0;
 }

@@ -20,14 +20,17 @@ struct file_range {
 	uint64_t start, end;
 };
 
-/* The offsets of the function with unwind data that starts at an address. Empty if there is none. */
+/* The offsets of the function with unwind data that holds an address. Empty if there is none. */
 struct file_range exports_function_at(const struct elf_file *file, uint64_t address);
 
-/* The rule that covers most of that function, which is that of its finished frame. */
+/* The rule that covers most of the function that starts there, which is that of its finished frame. */
 struct rule exports_usual_rule(const struct elf_file *file, uint64_t address);
 
 /* The address that a function jumps to as its last act, or 0. */
 uint64_t exports_tail_call(const struct elf_file *file, const struct wanted_symbol *function);
+
+/* The first variable other than `known` that a function or its first callee uses; or 0. */
+uint64_t exports_first_variable(const struct elf_file *file, uint64_t function, uint64_t known);
 
 /* How many words of thread-local variables the file has, up to `most`. */
 size_t exports_tls_words(const struct elf_file *file, size_t most);

@@ -46,7 +46,7 @@ shared_function int send_method(__u64 id, __u64 constants)
 		return false;
 	code_begin(record, w, id);
 	record->name_size = append_symbol(layout, vm->symbols[SYMBOL_CLASS], MAX_CLASS_NAME - 1);
-	record->bytes[record->name_size++ % MAX_CODE_NAME] = '.';
+	code_add_to_name(record, '.');
 	record->name_size +=
 		append_symbol(layout, vm->symbols[SYMBOL_NAME], MAX_CODE_NAME - MAX_CLASS_NAME);
 	if (vm->symbols[SYMBOL_SOURCE])
