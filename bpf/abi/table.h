@@ -27,7 +27,9 @@ enum rule_kind {
 	RULE_GAP,	    /* no unwind data: look the offset up again with OFFSET_IN_GAP */
 	RULE_GO_SYSTEM,	    /* runtime.systemstack before Go 1.21 */
 	RULE_GO_CGO,	    /* runtime.asmcgocall before Go 1.21 */
-	RULE_PUSHES, /* for a process's generated code: it only pushes, so its return can be found */
+	/* These two are only for all of a process's generated code. See unwind/short_cuts.h. */
+	RULE_PUSHES,  /* its frames hold nothing but pushed registers */
+	RULE_ALIGNED, /* it aligns its frames as C does, and has stubs that keep none */
 };
 
 #define RULE_RETURN_IN_REG (1 << 0) /* the return address is in register `operand` */

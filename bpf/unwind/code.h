@@ -38,6 +38,14 @@ static __always_inline bool walk_may_return_to(struct walk *w, __u64 word)
 	       read_landing(word) == LANDING_AFTER_CALL;
 }
 
+static __always_inline __u64 walk_code_before(struct walk *w, __u64 address)
+{
+	__u64 code = 0;
+
+	unwind_read(NULL, address - sizeof(code), &code);
+	return code;
+}
+
 #include "bpf/unwind/short_cuts.h"
 
 /* Returns whether it has set the walk's rule. */

@@ -2,7 +2,8 @@
  * Short cuts for generated code, in BPF and in plain C. A large program has too much of it to
  * analyse every address that is sampled.
  *
- * The includer first includes step.h, and defines walk_may_return_to(w, word).
+ * The includer first includes step.h, and defines walk_may_return_to(w, word), and
+ * walk_code_before(w, address), which returns eight bytes or 0.
  */
 #pragma once
 
@@ -68,6 +69,74 @@ shared_inline bool walk_try_pushes(struct walk *w)
 	return false;
 }
 
+#if !TARGET_IS_ARM64
+#define CODE_POP_AND_JUMP 0xe0ff5a /* pop rdx; jmp rax */
+#define MAX_STUB_WORDS 16
+#define MAX_REPLACED_WORDS 256
+
+shared_inline bool is_in_resolving_stub(struct walk *w)
+{
+	__u64 word = 0, next = 0;
+
+#pragma GCC unroll 1
+	for (__u64 i = 0; i < MAX_STUB_WORDS; i++, word = next) {
+		if (!unwind_read(w, w->state.pc + 8 * i, &next))
+			break;
+#pragma GCC unroll 8
+		for (__u64 shift = 8; shift <= 64; shift += 8)
+			if (((word >> (shift - 1) >> 1 | next << (64 - shift)) & 0xffffff) == CODE_POP_AND_JUMP)
+				return true;
+	}
+	return false;
+}
+
+/*
+ * A stub jumps on through a table, so no analysis finds its return. Any frame would be aligned, so
+ * one that is not is empty. The stub that resolves an interface's method saves one register.
+ */
+shared_inline __s32 size_of_stub(struct walk *w)
+{
+	__u64 sp = w->state.regs[REG_SP], word = 0;
+
+	if (!unwind_read(w, sp | 8, &word) || !walk_may_return_to(w, word))
+		return 0;
+	return sp & 8 ? 8 : is_in_resolving_stub(w) ? 16 : 0;
+}
+
+/*
+ * When a running loop is compiled again, the new frame is linked to the caller's, past that of the
+ * first version. That one is stopped at `lea rdi, [rbp + N]; mov esi, N; call`, and has the same link.
+ */
+shared_inline __s32 size_of_replaced_frame(struct walk *w)
+{
+	__u64 sp = w->state.regs[REG_SP], fp = 0, word = 0, size = 0;
+
+	if (unwind_reg(&w->state, w, REG_FP, &fp) != WALK_MORE)
+		return 0;
+#pragma GCC unroll 1
+	for (; word != fp; size += 16)
+		if (size == 8 * MAX_REPLACED_WORDS || sp + size >= fp || !unwind_read(w, sp + size, &word))
+			return 0;
+
+	__u64 code = walk_code_before(w, w->state.pc - 9);
+
+	return code >> 56 == 0xbe && ((code >> 24 & 0xffffff) == 0x7d8d48 || (code & 0xffffff) == 0xbd8d48) ? (__s32)size : 0;
+}
+#endif
+
+shared_inline bool walk_try_aligned(struct walk *w)
+{
+#if !TARGET_IS_ARM64
+	__s32 size = w->state.interrupted ? size_of_stub(w) : size_of_replaced_frame(w);
+
+	if (size) {
+		w->rule = (struct rule){ size, RULE_CFA, REG_SP, 0, RULE_INFERRED, {} };
+		return true;
+	}
+#endif
+	return false;
+}
+
 /*
  * With the process's rule in w->rule: returns whether it leaves one for this frame there. RULE_CFA is
  * the evaluator's own, for code that it jumps to. That is in shared memory, and others' is not.
@@ -76,5 +145,7 @@ shared_inline bool walk_try_process_rule(struct walk *w)
 {
 	if (w->rule.kind == RULE_PUSHES)
 		return walk_try_pushes(w);
+	if (w->rule.kind == RULE_ALIGNED)
+		return walk_try_aligned(w);
 	return w->rule.kind == RULE_CFA ? w->vma.is_shared_memory != 0 : w->rule.kind != RULE_GAP;
 }

@@ -205,7 +205,7 @@ static bool is_fault_of_code(enum flaw flaw)
 static const struct user_frame *last_walked(const struct judge *judge)
 {
 	vec_for_each(frame, &judge->frames)
-		if (!is_generated(frame) || !strcmp(frame->location->mapping->path, "[jit]"))
+		if (!is_generated(frame) || !strcmp(frame->location->mapping->path, "[jit]") || !strcmp(frame->location->mapping->path, PATH_OF_COMPILED_METHODS))
 			return frame;
 	return NULL;
 }

@@ -96,9 +96,9 @@ bool loop_run(struct loop *loop, struct pollfd *fds, size_t count, uint64_t dead
 	bool is_ready;
 
 	do {
-		is_ready =
-			turn(loop, fds, count,
-			     MIN(deadline, MIN(loop->reader.next_drain, publish_deadline(loop))));
+		uint64_t next = MIN(MIN(loop->reader.next_drain, publish_deadline(loop)), jits_deadline(loop->parts.jits));
+
+		is_ready = turn(loop, fds, count, MIN(deadline, next));
 		if (clock_now() >= loop->reader.next_drain) {
 			reader_drain(&loop->reader, false);
 			publish(loop, current_generation(loop), WAIT_FOR_FILES);
@@ -106,6 +106,8 @@ bool loop_run(struct loop *loop, struct pollfd *fds, size_t count, uint64_t dead
 			sweep(loop);
 		} else if (clock_now() >= publish_deadline(loop)) {
 			publish(loop, current_generation(loop), WAIT_FOR_FILES);
+		} else if (clock_now() >= jits_deadline(loop->parts.jits)) {
+			jits_tend(loop->parts.jits);
 		}
 	} while (!is_ready && clock_now() < deadline);
 	return is_ready;

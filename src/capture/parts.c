@@ -78,6 +78,8 @@ static void create_symbolizing(struct parts *parts, const struct capture_options
 		.roots = parts->roots,
 		.cache = parts->native.cache,
 		.attaching = options->attaching,
+		.with_lines = options->lines,
+		.native_only = options->tuning.native_only,
 	});
 	parts->symbolizer = symbolizer_create(&(struct symbolizer_options){
 		.native = parts->native,

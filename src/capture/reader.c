@@ -99,6 +99,7 @@ void reader_take_record(void *data, const void *record, size_t size)
 	switch (type) {
 	case RECORD_STACK:
 		stacks_add(&reader->parts->stacks, stack, (const struct frame *)(stack + 1));
+		jits_prefetch(reader->parts->jits, (const struct frame *)(stack + 1), stack->frame_count);
 		break;
 	case RECORD_PAGE:
 		deferred_add_page(reader->parts->deferred, record);
@@ -135,8 +136,10 @@ static void take_unwound(void *data, const struct deferred_record *record,
 			       .generation = record->generation,
 			       .loss = stack ? FLAW_NONE : FLAW_BACKLOG_FULL };
 
-	if (stack)
+	if (stack) {
 		entry.key.stack = stacks_add(&reader->parts->stacks, stack, frames);
+		jits_prefetch(reader->parts->jits, frames, stack->frame_count);
+	}
 	aggregate_add(reader->aggregate, entry);
 }
 

@@ -38,7 +38,8 @@ static const struct folded_frame *make_frame(struct folder *folder, const char *
 static bool is_in_script(const struct profile_location *location)
 {
 	return location->code == CODE_JIT &&
-	       strcmp(location->mapping->path ?: "", PATH_OF_METHODS) != 0;
+	       strcmp(location->mapping->path ?: "", PATH_OF_METHODS) != 0 &&
+	       strcmp(location->mapping->path ?: "", PATH_OF_COMPILED_METHODS) != 0;
 }
 
 /* A file's own name; or with its package's, where every package has a file of that name. */

@@ -27,8 +27,9 @@ enum profile_wait {
 	REASONS,
 };
 
-/* Of the mapping whose functions are named by their classes, and not by their files. */
+/* Of the mappings whose functions are named by their classes, and not by their files. */
 #define PATH_OF_METHODS "[java]"
+#define PATH_OF_COMPILED_METHODS "[managed]"
 
 struct profile_mapping {
 	const char *path;

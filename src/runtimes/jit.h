@@ -13,6 +13,29 @@ struct jit_name {
 	uint16_t function_at, function_length; /* with no length, it is anonymous */
 	uint16_t file_at, file_length;
 	uint32_t line;
+	uint8_t is_temporary;	 /* its address may soon be another's */
+	uint8_t replaces_caller; /* if that is the same function, it is no call */
+};
+
+struct process_memory;
+
+/* For a runtime whose names are read from its process's memory. */
+struct code_query {
+	struct process_memory *memory;
+	unsigned int version;
+	bool with_lines;
+	uint64_t address;
+	uint64_t file_start;   /* in a file of code: the mapping's start less its offset. Else 0 */
+	uint64_t companion_of; /* the mapping that a file of lines was sought for; or 0 */
+	int companion;	       /* that file, or -1 */
+	void *kept;	       /* the runtime's own, from query to query about one process */
+};
+
+struct code_answer {
+	uint64_t start, end;
+	struct buffer name, file;
+	struct jit_name parts; /* its line and its flags */
+	uint64_t wants_companion_of;
 };
 
 /* Whether a runtime may be asked for names, which may take a signal. */
@@ -50,10 +73,15 @@ struct jit_report {
 };
 
 struct jit_ops {
-	/* In a parser. False if the symbol is not in this runtime's form. */
+	/* In a parser. False if the symbol is not in this runtime's form. May be NULL. */
 	bool (*split_name)(const char *symbol, struct jit_name *name);
-	/* Its generated code is crossed by frame pointers, and is not analysed. */
-	bool keeps_frame_pointers;
+	/* For all of its generated code. With RULE_FRAME_POINTER, that is not analysed. */
+	enum rule_kind rule;
+
+	/* In a parser; false if the address has no name. It may be NULL, and then so are the rest. */
+	bool (*look_up)(struct code_query *query, struct code_answer *answer);
+	void (*forget)(void *kept);
+	const char *code_suffix, *companion_suffix; /* of a file of code, and of its lines beside it */
 
 	/* These three may be NULL. `globals` is an address in the process. */
 	void *(*begin)(struct jit_process *process, const struct runtime_file *file,

@@ -4,9 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/mem.h"
 
-#define OVERHEAD 104 /* of a symbol, its node and their allocations */
+#define OVERHEAD 112 /* of a symbol, its node and their allocations */
 
 /* No two in the tree overlap, so this orders them, and finds what a range touches. */
 static int compare_ranges(const void *left, const void *right)
@@ -54,7 +55,7 @@ static void add(struct jit_symbols *symbols, const struct jit_change *change, co
 
 	struct jit_symbol *symbol = mem_zalloc(sizeof(*symbol) + length + 1);
 
-	*symbol = (struct jit_symbol){ start, start + size, symbols->newest, NULL, *parts };
+	*symbol = (struct jit_symbol){ start, start + size, symbols->newest, NULL, *parts, clock_now() };
 	memcpy(symbol->text, text, length + 1);
 	if (!tsearch(symbol, &symbols->by_address, compare_ranges)) {
 		free(symbol);

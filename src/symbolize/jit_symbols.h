@@ -22,6 +22,7 @@ struct jit_symbol {
 	uint64_t start, end;
 	struct jit_symbol *older, *newer;
 	struct jit_name parts;
+	uint64_t added_at;
 	char text[];
 };
 

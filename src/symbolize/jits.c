@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/usage.h"
 #include "runtimes/runtime.h"
+#include "symbolize/jit_lookup.h"
 #include "symbolize/jit_reading.h"
 
 #define IDLE_TIME (60 * SECOND)
@@ -15,10 +16,13 @@
 /* Taking names in is the event loop's work, so a file that is behind is read only this often. */
 #define READ_INTERVAL (100 * MILLISECOND)
 #define LONGEST_CATCHING_UP (2 * SECOND) /* when the run has ended */
+#define LOOKUP_INTERVAL (40 * MILLISECOND)
+#define LOOKUP_IN_USE_TIME (2 * SECOND)
 
 struct jit {
 	struct jit_process process;
 	struct jit_reading reading;
+	struct jit_lookup lookup;
 	const struct jit_ops *runtime; /* NULL unless one was recognised */
 	void *state;		       /* that runtime's */
 	struct jit_report report;
@@ -32,7 +36,7 @@ struct jit {
 struct jits {
 	struct jits_options options;
 	struct map by_process;
-	uint64_t hurry_since;
+	uint64_t hurry_since, deadline;
 	bool has_trimmed;
 };
 
@@ -42,6 +46,7 @@ static void release(struct jit *jit)
 		jit->runtime->end(take_ptr(jit->state));
 	sandbox_release_box(jit->process.sandbox, &jit->report.map_box);
 	jit_reading_release(&jit->reading);
+	jit_lookup_release(&jit->lookup);
 	fd_close(&jit->process.pidfd);
 	jit->is_released = true;
 }
@@ -52,6 +57,7 @@ static void destroy_jit(void *value)
 
 	release(jit);
 	jit_reading_deinit(&jit->reading);
+	jit_lookup_deinit(&jit->lookup);
 	free(jit);
 }
 
@@ -73,7 +79,13 @@ void jits_announce(struct jits *jits, const struct jit_record *record,
 		.pidfd = (int)syscall(SYS_pidfd_open, record->pid, 0),
 		.attaching = jits->options.attaching,
 	};
+	jit->lookup = (struct jit_lookup){ .sandbox = jits->options.sandbox,
+					   .roots = jits->options.roots,
+					   .spaces = jits->options.spaces,
+					   .process = *process,
+					   .with_lines = jits->options.with_lines };
 	jit->report.map_box = -1;
+	jits->deadline = clock_now();
 	jit->first_seen = jit->last_used = clock_now();
 	jit_reading_init(&jit->reading, jits->options.sandbox, jits->options.roots, process);
 	jit->reading.began =
@@ -95,16 +107,21 @@ static bool try_runtime(struct jits *jits, struct jit *jit, const struct mapping
 	struct vma vma = { .start = mapping->start, .end = mapping->end, .offset = mapping->offset };
 	struct file *file;
 
-	if (!runtime || !runtime->begin) {
+	if (!runtime || !(runtime->begin || runtime->look_up)) {
 		jit->runtime = runtime;
 		return true;
 	}
 	if (binary_cache_resolve(jits->options.cache, &query, NULL, &file) == LOOKUP_PENDING)
 		return false;
-	if (file && file->runtime && file->runtime->runtime == id) {
-		jit->runtime = runtime;
+	if (!file || !file->runtime || file->runtime->runtime != id)
+		return true;
+	jit->runtime = runtime;
+	if (runtime->begin)
 		jit->state = runtime->begin(&jit->process, file->runtime,
 					    runtime_globals(file->runtime, &vma));
+	if (runtime->look_up && file->runtime->is_supported && !jits->options.native_only) {
+		jit->lookup.runtime = id;
+		jit->lookup.version = file->runtime->version;
 	}
 	return true;
 }
@@ -131,6 +148,8 @@ static void look_at(struct jits *jits, struct jit *jit)
 			return;
 		}
 	}
+	if (!jit->lookup.runtime)
+		jit_lookup_release(&jit->lookup);
 	jit->has_looked = true;
 	jit->next_look = now + MIN(MAX(now - jit->first_seen, SHORTEST_LOOK_INTERVAL),
 				   LONGEST_LOOK_INTERVAL);
@@ -187,6 +206,9 @@ static void tend(struct jits *jits, struct jit *jit)
 	/* Whether it had a perf map must be known before it is asked to write one. */
 	if (jit->state && jit->reading.read_at)
 		tend_runtime(jit);
+	jit_lookup_tend(&jit->lookup);
+	if (!jit->has_looked || (jit->lookup.runtime && jit->last_used + LOOKUP_IN_USE_TIME > clock_now()))
+		jits->deadline = clock_now() + LOOKUP_INTERVAL;
 	tend_files(jits, jit);
 }
 
@@ -208,7 +230,7 @@ static bool trim_heaviest(struct jits *jits)
 	struct jit *jit;
 
 	map_for_each(jit, &jits->by_process)
-		usage_add(&usage, jit->process.owner, jit->reading.symbols.memory);
+		usage_add(&usage, jit->process.owner, jit->reading.symbols.memory + jit->lookup.symbols.memory);
 	if (usage.total <= MAX_ALL_JIT_MEMORY)
 		return true;
 	if (!jits->has_trimmed)
@@ -216,10 +238,12 @@ static bool trim_heaviest(struct jits *jits)
 			"names of generated code have outgrown %lu MiB, so the container with the most loses its oldest",
 			MAX_ALL_JIT_MEMORY / MIB);
 	jits->has_trimmed = true;
-	map_for_each(jit, &jits->by_process)
-		if (jit->process.owner == usage.heaviest)
-			jit_symbols_trim(&jit->reading.symbols,
-					 jit->reading.symbols.memory / 8 * 7);
+	map_for_each(jit, &jits->by_process) {
+		if (jit->process.owner == usage.heaviest) {
+			jit_symbols_trim(&jit->reading.symbols, jit->reading.symbols.memory / 8 * 7);
+			jit_symbols_trim(&jit->lookup.symbols, jit->lookup.symbols.memory / 8 * 7);
+		}
+	}
 	return false;
 }
 
@@ -228,6 +252,7 @@ void jits_tend(struct jits *jits)
 	struct jit *jit;
 
 	map_remove_if(&jits->by_process, drop_if_idle, &(uint64_t){ clock_now() });
+	jits->deadline = UINT64_MAX;
 	map_for_each(jit, &jits->by_process)
 		if (!jit->is_released)
 			tend(jits, jit);
@@ -235,7 +260,28 @@ void jits_tend(struct jits *jits)
 		;
 }
 
+uint64_t jits_deadline(const struct jits *jits)
+{
+	return jits->deadline;
+}
+
 /* ---- Its names ---- */
+
+static void want(struct jit *jit, uint64_t address)
+{
+	if (jit->lookup.runtime || !jit->has_looked)
+		jit_lookup_want(&jit->lookup, address);
+}
+
+void jits_prefetch(struct jits *jits, const struct frame *frames, size_t count)
+{
+	for (const struct frame *frame = frames; frame < frames + count; frame++) {
+		struct jit *jit = frame_kind(frame) == FRAME_JIT ? jits_find(jits, frame->object) : NULL;
+
+		if (jit)
+			want(jit, frame->position & ~FRAME_JIT_BIT);
+	}
+}
 
 /* Whether its files are being read or are about to be, as they were at `time` or later. */
 static bool is_reading(struct jit *jit, uint64_t time)
@@ -254,8 +300,11 @@ bool jit_is_ready(struct jit *jit, uint64_t address, uint64_t time, enum patienc
 	jit->last_used = clock_now();
 	if (jit->is_released || patience < WAIT_FOR_SYMBOLS)
 		return true;
-	if (is_reading(jit, time))
+	want(jit, address);
+	if (is_reading(jit, time) || jit_lookup_is_pending(&jit->lookup, address))
 		return false;
+	if (jit_symbols_find(&jit->lookup.symbols, address))
+		return true;
 	/* A name that is there may be replaced by one that is not read yet. */
 	if (jit->reading.is_behind)
 		return hurry_since ? jit->last_used - hurry_since > LONGEST_CATCHING_UP
@@ -274,16 +323,19 @@ bool jit_is_ready(struct jit *jit, uint64_t address, uint64_t time, enum patienc
 	return false;
 }
 
-const struct jit_symbols *jit_symbols_of(const struct jit *jit)
+const struct jit_symbol *jit_find_symbol(const struct jit *jit, uint64_t address, bool *is_method)
 {
-	return &jit->reading.symbols;
+	const struct jit_symbol *method = jit_symbols_find(&jit->lookup.symbols, address);
+
+	*is_method = method;
+	return method ?: jit_symbols_find(&jit->reading.symbols, address);
 }
 
 enum problem jit_problem(const struct jit *jit)
 {
 	if (jit->reading.symbols.has_dropped)
 		return PROBLEM_NAMES_DROPPED;
-	return jit->reading.has_names ? PROBLEM_NOT_IN_MAP : jit->report.problem ?: PROBLEM_NO_MAP;
+	return jit->reading.has_names || jit->lookup.symbols.memory ? PROBLEM_NOT_IN_MAP : jit->report.problem ?: PROBLEM_NO_MAP;
 }
 
 enum flaw jit_truncation(const struct jit *jit)
@@ -303,7 +355,7 @@ void jits_hurry(struct jits *jits)
 
 struct jits *jits_create(const struct jits_options *options)
 {
-	return mem_dup(&(struct jits){ .options = *options }, sizeof(struct jits));
+	return mem_dup(&(struct jits){ .options = *options, .deadline = UINT64_MAX }, sizeof(struct jits));
 }
 
 void jits_destroy(struct jits *jits)

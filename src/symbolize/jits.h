@@ -20,6 +20,7 @@ struct jits_options {
 	struct roots *roots;
 	struct binary_cache *cache;
 	enum attaching attaching;
+	bool with_lines, native_only;
 };
 
 struct jits;
@@ -35,13 +36,20 @@ void jits_announce(struct jits *jits, const struct jit_record *record,
 /* Starts what is due for each. Call it after jobs have completed, and after jit_is_ready(). */
 void jits_tend(struct jits *jits);
 
+/* A stack has come. Names that lie in a process's memory are read before it can end. */
+void jits_prefetch(struct jits *jits, const struct frame *frames, size_t count);
+
+/* When jits_tend() is next due for that, with the ring buffer read first; or UINT64_MAX. */
+uint64_t jits_deadline(const struct jits *jits);
+
 /* By the object of its frames; or NULL. It is borrowed until the next jits_tend(). */
 struct jit *jits_find(const struct jits *jits, uint64_t process);
 
 /* False if a name for an address that was sampled before `time` is worth waiting for. */
 bool jit_is_ready(struct jit *jit, uint64_t address, uint64_t time, enum patience patience);
 
-const struct jit_symbols *jit_symbols_of(const struct jit *jit);
+/* Borrowed until a job completes; or NULL. `is_method` says that its runtime has named it. */
+const struct jit_symbol *jit_find_symbol(const struct jit *jit, uint64_t address, bool *is_method);
 
 /* Why an address that has no symbol has none. */
 enum problem jit_problem(const struct jit *jit);

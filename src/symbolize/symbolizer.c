@@ -175,17 +175,19 @@ static const struct profile_location *generated_location(struct profile *profile
 }
 
 static const struct profile_location *
-jit_location(struct profile *profile, const struct jit_symbol *symbol, enum problem problem)
+unnamed_location(struct profile *profile, enum problem problem)
 {
-	if (!symbol)
-		return generated_location(profile, "[jit]", problem, (struct profile_line){});
+	return generated_location(profile, "[jit]", problem, (struct profile_line){});
+}
 
+static const struct profile_location *jit_location(struct profile *profile, const struct jit_symbol *symbol, bool is_method)
+{
 	const struct jit_name *name = &symbol->parts;
 	scoped_free char *function =
 		mem_strndup(symbol->text + name->function_at, name->function_length);
 	scoped_free char *file = mem_strndup(symbol->text + name->file_at, name->file_length);
 
-	return generated_location(profile, "[jit]", PROBLEM_UNRECORDED,
+	return generated_location(profile, is_method ? PATH_OF_COMPILED_METHODS : "[jit]", PROBLEM_UNRECORDED,
 				  (struct profile_line){ *function ? function : "(anonymous)",
 							 symbol->text, file, name->line });
 }
@@ -196,7 +198,7 @@ static const struct profile_location *code_location(struct symbolizer *symbolize
 	struct profile *profile = symbolizer->profile;
 
 	if (!code || !code->name)
-		return jit_location(profile, NULL, PROBLEM_LATE);
+		return unnamed_location(profile, PROBLEM_LATE);
 	return generated_location(
 		profile, runtime_by_id(code->runtime)->interpreter->path, PROBLEM_UNRECORDED,
 		(struct profile_line){ code->name, NULL, *code->source ? code->source : NULL,
@@ -210,8 +212,8 @@ locate(struct symbolizer *symbolizer, const struct frame *frame, const struct na
 	enum frame_kind kind = frame_kind(frame);
 	const struct jit *jit =
 		kind == FRAME_JIT ? jits_find(symbolizer->options.jits, frame->object) : NULL;
-	const struct jit_symbol *symbol =
-		jit ? jit_symbols_find(jit_symbols_of(jit), jit_address_of(frame)) : NULL;
+	bool is_method = false;
+	const struct jit_symbol *symbol = jit ? jit_find_symbol(jit, jit_address_of(frame), &is_method) : NULL;
 	const struct code *code = kind == FRAME_INTERPRETED
 					  ? codes_find(symbolizer->options.codes, frame->object)
 					  : NULL;
@@ -231,7 +233,7 @@ locate(struct symbolizer *symbolizer, const struct frame *frame, const struct na
 	else if (kind == FRAME_KERNEL)
 		location = kernel_location(symbolizer, frame->position);
 	else if (kind == FRAME_JIT)
-		location = jit_location(symbolizer->profile, symbol, problem);
+		location = symbol ? jit_location(symbolizer->profile, symbol, is_method) : unnamed_location(symbolizer->profile, problem);
 	else
 		location = code_location(symbolizer, code, offset_of(frame));
 	map_set(&symbolizer->locations, key, (void *)location);
@@ -261,7 +263,7 @@ static bool is_runtime_unread(const struct symbolizer *symbolizer, const struct 
 
 	const struct jit *jit = jits_find(symbolizer->options.jits, frame->object);
 
-	return !jit || !jit_symbols_find(jit_symbols_of(jit), jit_address_of(frame));
+	return !jit || !jit_find_symbol(jit, jit_address_of(frame), &(bool){ false });
 }
 
 /* That of a runtime with a list is dropped as the list is merged in. */
@@ -281,6 +283,21 @@ static bool is_in_evaluator(const struct runtime_file *file, const struct frame 
 	if (evaluator)
 		return text_after(profile_function_at(located->location) ?: "", evaluator);
 	return offset_of(frame) >= file->evaluator_start && offset_of(frame) < file->evaluator_end;
+}
+
+/* A loop that is compiled while it runs goes on in a new frame, above that of its first version. */
+static bool is_replaced(const struct jit *jit, const struct raw_stack *stack, const struct frame *frame)
+{
+	bool is_method;
+
+	if (!jit || frame == stack->frames || frame[-1].object != frame->object)
+		return false;
+
+	const struct jit_symbol *inner = jit_find_symbol(jit, jit_address_of(frame - 1), &is_method);
+	const struct jit_symbol *own = inner && inner->parts.replaces_caller ? jit_find_symbol(jit, jit_address_of(frame), &is_method) : NULL;
+
+	return own && !own->parts.replaces_caller && own->parts.function_length == inner->parts.function_length &&
+	       !strncmp(own->text, inner->text, own->parts.function_length);
 }
 
 /* Adds all but the frames of lists. Returns why they end too soon, or FLAW_NONE. */
@@ -307,14 +324,14 @@ static enum flaw add_native_frames(struct symbolizer *symbolizer, const struct r
 
 		struct merge_frame added = {
 			is_runtime_unread(symbolizer, stack, frame)
-				? jit_location(symbolizer->profile, NULL, PROBLEM_LATE)
+				? unnamed_location(symbolizer->profile, PROBLEM_LATE)
 				: locate(symbolizer, frame, kind == FRAME_FILE ? name++ : NULL),
 			frame->position & FRAME_SP_MASK,
 			runtime_interpreter(file ? file->runtime : NULL), false
 		};
 
 		added.is_call = added.interpreter && is_in_evaluator(file->runtime, frame, &added);
-		if (!is_plumbing_on_stack(&added))
+		if (!is_plumbing_on_stack(&added) && !is_replaced(jit, stack, frame))
 			vec_push(frames, added);
 		if (jit && jit_truncation(jit))
 			return jit_truncation(jit);

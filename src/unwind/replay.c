@@ -246,19 +246,28 @@ shared_inline bool walk_may_return_to(struct walk *w, __u64 word)
 	return false;
 }
 
+shared_inline __u64 walk_code_before(struct walk *w, __u64 address)
+{
+	struct replay *replay = replay_of(w);
+	struct code_words code = {};
+
+	must_wait(replay, code_sites_read(replay->options->sites, replay->sample, address, replay->waiter, &code));
+	return code.before;
+}
+
 #include "bpf/unwind/step.h"
 
 #include "bpf/unwind/short_cuts.h"
 
-static bool keeps_frame_pointers(const mapping_pointer_vec *mappings)
+static enum rule_kind rule_of_jit(const mapping_pointer_vec *mappings)
 {
 	vec_for_each(mapping, mappings) {
 		const struct runtime *runtime = runtime_by_id(runtime_owning((*mapping)->path));
 
-		if (runtime && runtime->jit && runtime->jit->keeps_frame_pointers)
-			return true;
+		if (runtime && runtime->jit)
+			return runtime->jit->rule;
 	}
-	return false;
+	return RULE_GAP;
 }
 
 /* One that walks its own frames leaves only what others have generated. */
@@ -290,10 +299,10 @@ static const struct file *find_interpreter(struct replay *replay, struct waiter 
 static bool choose_process_rule(struct replay *replay, struct rule *rule)
 {
 	const struct file *interpreter = find_interpreter(replay, replay->waiter);
+	enum rule_kind kind = rule_of_jit(&replay->mappings);
 
-	if (keeps_frame_pointers(&replay->mappings) &&
-	    (!has_runtime_on_stack(&replay->walk) || replay->sample->is_forbidden))
-		*rule = (struct rule){ .kind = RULE_FRAME_POINTER };
+	if (kind != RULE_GAP && (!has_runtime_on_stack(&replay->walk) || replay->sample->is_forbidden))
+		*rule = (struct rule){ .kind = kind };
 	else if (interpreter && interpreter->runtime->generated.kind)
 		*rule = interpreter->runtime->generated;
 	else
@@ -319,6 +328,8 @@ static bool walk_find_generated_rule(struct walk *w)
 	}
 	if (has_rule && walk_try_process_rule(w))
 		return true;
+	if (replay->state)
+		return false;
 	if (replay->mappings.count && walk_try_frame_pointer(w))
 		return true;
 	w->rule = (struct rule){ .kind = RULE_NONE };

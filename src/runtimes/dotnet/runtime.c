@@ -1,7 +1,35 @@
-/* .NET names its code in a perf map, if a variable in its environment says so. */
-#include "runtimes/runtime.h"
-
+/*
+ * .NET. Its code is crossed as any generated code is, and is named from the process's memory. Its
+ * diagnostics socket is never used: asking there for a perf map can hang the process.
+ */
 #include "base/text.h"
+#include "elf/exports.h"
+#include "runtimes/dotnet/dotnet.h"
+
+#define VERSIONS ".NET 8 to 10 on x86-64"
+#define FIRST_VERSION 8
+#define LAST_VERSION 10
+
+static bool detect(const struct elf_file *file, struct runtime_file *found, uint64_t *globals)
+{
+	static const char mark[] = "@(#)Version ";
+	struct wanted_symbol symbol = { .name = "g_dacTable" };
+
+	exports_find(file, &symbol, 1);
+
+	const uint8_t *text = symbol.address ? memmem(file->bytes.base, file->bytes.size, mark, strlen(mark)) : NULL;
+	struct cursor rest = cursor_at(&file->bytes, text ? text - file->bytes.base + strlen(mark) : UINT64_MAX);
+
+	found->version = strtoul(cursor_string(&rest), NULL, 10);
+	if (found->version >= FIRST_VERSION && found->version <= LAST_VERSION && !TARGET_IS_ARM64)
+		*globals = symbol.address;
+	return symbol.address;
+}
+
+static bool owns_file(const char *name)
+{
+	return !strcmp(name, "libcoreclr.so");
+}
 
 static enum part native_part(const char *file, const char *function)
 {
@@ -19,7 +47,26 @@ static enum part generated_part(const char *function)
 static const struct advice_ops advice = {
 	.native_part = native_part,
 	.generated_part = generated_part,
-	.problems[PROBLEM_NO_MAP] = "start .NET with DOTNET_PerfMapEnabled=1 to name its methods",
+	.problems[PROBLEM_NO_MAP] =
+		"the methods of " VERSIONS " are named with CAP_SYS_PTRACE, unless the program is a single file; "
+		"otherwise start .NET with DOTNET_PerfMapEnabled=1",
+	.problems[PROBLEM_NOT_IN_MAP] =
+		".NET's stubs have no names, and neither has code that first ran as its process ended",
 };
 
-const struct runtime dotnet_runtime = { .name = ".NET", .advice = &advice };
+static const struct jit_ops jit = {
+	.rule = RULE_ALIGNED,
+	.look_up = dotnet_look_up,
+	.forget = dotnet_forget,
+	.code_suffix = ".dll",
+	.companion_suffix = ".pdb",
+};
+
+const struct runtime dotnet_runtime = {
+	.name = ".NET",
+	.owns_file = owns_file,
+	.detect = detect,
+	.versions = VERSIONS,
+	.jit = &jit,
+	.advice = &advice,
+};

@@ -243,7 +243,7 @@ static bool split_name(const char *symbol, struct jit_name *name)
 
 const struct jit_ops hotspot_jit = {
 	.split_name = split_name,
-	.keeps_frame_pointers = true,
+	.rule = RULE_FRAME_POINTER,
 	.begin = begin,
 	.tend = tend,
 	.end = end,

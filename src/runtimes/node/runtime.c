@@ -47,7 +47,7 @@ static const struct interpreter_ops interpreter = {
 	.is_plumbing = is_plumbing,
 };
 
-static const struct jit_ops jit = { .split_name = node_split_name, .keeps_frame_pointers = true };
+static const struct jit_ops jit = { .split_name = node_split_name, .rule = RULE_FRAME_POINTER };
 
 const struct runtime node_runtime = {
 	.name = "Node",
