@@ -103,24 +103,39 @@ shared_inline __s32 size_of_stub(struct walk *w)
 	return sp & 8 ? 8 : is_in_resolving_stub(w) ? 16 : 0;
 }
 
+/* How far above the stack pointer the first link to `fp` ends, from `size` on; or 0. */
+shared_inline __u64 find_link(struct walk *w, __u64 fp, __u64 size)
+{
+	__u64 sp = w->state.regs[REG_SP], word = 0;
+
+#pragma GCC unroll 1
+	for (__u32 i = 0; i < MAX_REPLACED_WORDS / 2; i++, size += 16) {
+		if (sp + size >= fp || !unwind_read(w, sp + size, &word))
+			break;
+		if (word == fp)
+			return size + 16;
+	}
+	return 0;
+}
+
 /*
  * When a running loop is compiled again, the new frame is linked to the caller's, past that of the
- * first version. That one is stopped at `lea rdi, [rbp + N]; mov esi, N; call`, and has the same link.
+ * first version. That one has the same link, and is stopped at `lea rdi, [rbp - N]; mov esi, IL;
+ * call`. Its N bytes of variables may still hold the links of earlier frames.
  */
 shared_inline __s32 size_of_replaced_frame(struct walk *w)
 {
-	__u64 sp = w->state.regs[REG_SP], fp = 0, word = 0, size = 0;
+	__u64 fp = 0;
 
-	if (unwind_reg(&w->state, w, REG_FP, &fp) != WALK_MORE)
+	if (unwind_reg(&w->state, w, REG_FP, &fp) != WALK_MORE || !find_link(w, fp, 0))
 		return 0;
-#pragma GCC unroll 1
-	for (; word != fp; size += 16)
-		if (size == 8 * MAX_REPLACED_WORDS || sp + size >= fp || !unwind_read(w, sp + size, &word))
-			return 0;
 
 	__u64 code = walk_code_before(w, w->state.pc - 9);
+	__s64 counter = (code >> 24 & 0xffffff) == 0x7d8d48 ? (__s8)(code >> 48)
+			: (code & 0xffffff) == 0xbd8d48	    ? (__s32)(code >> 24)
+							    : 0;
 
-	return code >> 56 == 0xbe && ((code >> 24 & 0xffffff) == 0x7d8d48 || (code & 0xffffff) == 0xbd8d48) ? (__s32)size : 0;
+	return code >> 56 == 0xbe && counter < 0 ? (__s32)find_link(w, fp, (15 - counter) & -16) : 0;
 }
 #endif
 

@@ -77,7 +77,7 @@ check_jdk() {
 }
 
 read_recording() {
-	"$JDK/bin/jfr" print --stack-depth 1024 --events jdk.ExecutionSample "$SCRATCH/app/upper/tmp/app.jfr" >"$SCRATCH/jfr.txt"
+	"$JDK/bin/jfr" print --stack-depth 1024 --events jdk.ExecutionSample "$SCRATCH/app/upper/tmp/app.jfr" >"$SCRATCH/printed.jfr"
 }
 
 @test "javac agrees with JFR" {
@@ -90,7 +90,7 @@ read_recording() {
 	profile_stop
 	read_recording
 	assert_some 'javac\.comp\.Attr\.attribClass' 1000
-	assert_agrees "$SCRATCH/jfr.txt"
+	assert_agrees "$SCRATCH/printed.jfr"
 }
 
 @test "Tomcat under load agrees with JFR" {
@@ -105,5 +105,5 @@ read_recording() {
 	eventually is_gone "$(pid_of app)"
 	read_recording
 	assert_some 'Http11Processor\.service.*;Store\.doGet' 1000
-	assert_agrees "$SCRATCH/jfr.txt"
+	assert_agrees "$SCRATCH/printed.jfr"
 }

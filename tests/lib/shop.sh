@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the tests of Java and Node share. A program runs in a container on this machine's root.
+# What the tests of runtimes share. A program runs in a container on this machine's root.
 
 # Of a stack: whatever the kernel was doing on top of it, and its count.
 # shellcheck disable=SC2034 # read by the files that load this
@@ -40,7 +40,7 @@ move_app() {
 sample_app_warm() {
 	move_app first
 	profile_start app folded -F 2999
-	eventually grep -q 'the unwinder of .* is loaded' "$LOG"
+	[[ -z ${HAS_UNWINDER-yes} ]] || eventually grep -q 'the unwinder of .* is loaded' "$LOG"
 	wait_for_cpu 500 first
 	move_app app
 	wait_for_cpu "$1" app

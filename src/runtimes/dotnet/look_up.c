@@ -54,7 +54,8 @@ static bool look_up_compiled(struct code_query *query, struct code_answer *answe
 {
 	struct image image;
 
-	for (size_t i = 0; !image_open(&image, query->memory, query->file_start - i * SECTION_STEP); i++)
+	/* A section's first page may repeat the headers. */
+	for (size_t i = 0; !image_open(&image, query->memory, query->file_start - i * SECTION_STEP) || image.is_flat; i++)
 		if (i == MAX_SECTIONS)
 			return false;
 

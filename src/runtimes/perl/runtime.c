@@ -1,4 +1,4 @@
-/* Perl. tests/oracles/perl/layout.c checks its layouts against each version's headers. */
+/* Perl: its layouts, which are those of each version's headers, and its plumbing. */
 #include "runtimes/memory_source.h"
 
 #include "base/embed.h"

@@ -1,4 +1,4 @@
-/* CRuby's layouts. Its headers have none of them, so the tests compare with its own backtraces. */
+/* CRuby's layouts. The headers that it installs have none of them. */
 #include "runtimes/memory_source.h"
 
 #include "bpf/runtimes/ruby.h"

@@ -6,7 +6,7 @@ use utf8;
 
 use List::Util 'first';
 
-use constant LONG => 30_000;
+use constant LONG => 120_000;
 
 sub running {
     syswrite STDOUT, "running\n";

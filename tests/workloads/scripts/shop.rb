@@ -2,7 +2,7 @@
 require "stringio"
 require "zlib"
 
-LONG = 60_000
+LONG = 150_000
 
 def running
   $stdout.syswrite("running\n")
