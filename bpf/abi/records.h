@@ -103,7 +103,7 @@ struct code_record {
 	__u16 name_size, source_size, lines_size;
 	__u16 scope_size; /* the name begins with that of its class or package */
 	__u8 scope_width, name_width, source_width; /* of a character; 0 for UTF-8 */
-	__u8 joint; /* an index in interpreter_ops.joints */
+	__u8 joint;				    /* an index in interpreter_ops.joints */
 	__u8 runtime, version;
 	__u8 bytes[2 * MAX_CODE_NAME + MAX_CODE_LINES];
 };

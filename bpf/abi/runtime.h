@@ -28,8 +28,10 @@ struct runtime_file {
 	__u16 needs_process; /* ...or may be, once it is read from a process that runs the file */
 	struct code_segment segments[MAX_CODE_SEGMENTS];
 	__u64 own_start, own_end; /* code in the file that it steps through, as if generated */
-	__u64 evaluator_start, evaluator_end; /* see interpreter_ops.evaluator; it may have no name */
-	struct rule generated; /* see walk_try_process_rule(); for a runtime with a list, if it has one */
+	__u64 evaluator_start,
+		evaluator_end; /* see interpreter_ops.evaluator; it may have no name */
+	struct rule generated; /* see walk_try_process_rule(); for a runtime with a list, if it has
+				  one */
 	__u64 layout[RUNTIME_LAYOUT_WORDS]; /* only the runtime's own code reads this */
 };
 
@@ -93,7 +95,8 @@ struct list_walk {
 	struct remote_text texts[TEXTS], lines; /* of that frame's function */
 	__u32 first_line, joint;
 	__u32 with_lines;
-	__u32 may_be_bystander; /* neither its stack nor being the first says that it runs the runtime */
+	__u32 may_be_bystander; /* neither its stack nor being the first says that it runs the
+				   runtime */
 	struct thread_locals locals;
 	__u64 tail[LIST_TAIL_WORDS];
 	__u8 block[LIST_BLOCK_SIZE];

@@ -24,7 +24,7 @@ enum frame_kind {
 /* Marks among the interpreted frames. Those before the first mark lie among the native ones. */
 #define OBJECT_LIST 1	/* the frames of the runtime whose id is the position follow; 0 ends them */
 #define OBJECT_ANCHOR 2 /* the frames before it run in the native frame at this frame_sp() */
-#define OBJECT_CALL 3 /* the frames before it run in one call of the runtime's evaluator */
+#define OBJECT_CALL 3	/* the frames before it run in one call of the runtime's evaluator */
 #define OBJECT_TRUNCATED 4 /* the runtime's outer frames are missing */
 #define OBJECT_TOO_LATE 5  /* no mark, but a function that could not be told any more */
 

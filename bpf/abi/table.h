@@ -37,7 +37,8 @@ enum rule_kind {
 #define RULE_INFERRED (1 << 2) /* from the instructions: its step must land just after a call */
 #define RULE_AT_CALL (1 << 3)  /* inferred, and the instruction is a call */
 #define RULE_CLONES (1 << 4)   /* a new thread runs here too, with 0 from its system call */
-#define RULE_OF_INTERPRETER (1 << 5) /* for code that one generates: its step must land in that one */
+#define RULE_OF_INTERPRETER                                                                        \
+	(1 << 5) /* for code that one generates: its step must land in that one */
 
 /* How to get from a frame to its caller's. */
 struct rule {

@@ -59,7 +59,7 @@ struct walk {
 	__u64 process;	  /* one incarnation of the process: the object of its JIT frames */
 	__u64 thread_pointer;
 	__u64 bytecode_hint; /* REG_BYTECODE, as it was sampled */
-	__u32 status;	 /* an enum walk_status */
+	__u32 status;	     /* an enum walk_status */
 	__u32 stop_with; /* unless 0, one more frame is taken and the walk ends with this status */
 	__u32 next;	 /* an enum unwinder */
 	__u32 depth;	 /* user frames so far */
@@ -70,8 +70,9 @@ struct walk {
 	__u32 lacks_generated_rule; /* that is why it was deferred */
 	__u32 runtime_frames;	    /* of `depth`, those that a runtime has added */
 	__u32 runtime_count;
-	__u32 has_searched_lists; /* the runtime with a list was found in the process, not the stack */
-	__u32 walked_lists;			/* bit i: the frames of runtimes[i] were added */
+	__u32 has_searched_lists; /* the runtime with a list was found in the process, not the stack
+				   */
+	__u32 walked_lists;	  /* bit i: the frames of runtimes[i] were added */
 	struct vma runtimes[MAX_WALK_RUNTIMES]; /* a mapping of each runtime that was met */
 	struct return_probes probes;
 };

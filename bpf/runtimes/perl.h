@@ -9,7 +9,8 @@
 #include "bpf/unwind/list_read.h"
 
 struct perl_layout {
-	/* Without threads these are from the globals; with them, the first two are in an interpreter. */
+	/* Without threads these are from the globals; with them, the first two are in an
+	 * interpreter. */
 	__s32 statement, stack_info, compiling;
 	__u8 has_threads, tls_words;
 	__u8 has_extra_in_body; /* a stash's name follows its body, and not its buckets */
@@ -101,14 +102,16 @@ shared_inline bool runtime_enter(struct list_walk *w, const void *source, __u64 
 	if (layout->has_threads ? !is_pointer(interpreter) : w->may_be_bystander)
 		return false;
 	*pl = (struct perl_state){ .interpreter = interpreter,
-				   .statement = list_word(source, interpreter + layout->statement) };
+				   .statement =
+					   list_word(source, interpreter + layout->statement) };
 	if (!is_pointer(pl->statement) ||
 	    !perl_enter_stack(w, source, list_word(source, interpreter + layout->stack_info)))
 		return false;
 	/* An interpreter keeps its current stack just before that stack's information. */
 	return !layout->has_threads ||
 	       (is_pointer(list_field(w, INFO_STACK)) &&
-		list_field(w, INFO_STACK) == list_word(source, interpreter + layout->stack_info - 8));
+		list_field(w, INFO_STACK) ==
+			list_word(source, interpreter + layout->stack_info - 8));
 }
 
 /* Before 5.36 only a pthread key leads to the interpreter. */
@@ -142,10 +145,12 @@ shared_inline struct remote_text perl_key(const void *source, __u64 key)
 	return (struct remote_text){ key + KEY_BYTES, length, !(flags & KEY_IS_UTF8) };
 }
 
-shared_inline struct remote_text perl_c_string(struct list_walk *w, const void *source, __u64 string)
+shared_inline struct remote_text perl_c_string(struct list_walk *w, const void *source,
+					       __u64 string)
 {
 	return (struct remote_text){
-		string, string ? unwind_read_string(source, string, w->block, sizeof(w->block)) : 0, 0
+		string, string ? unwind_read_string(source, string, w->block, sizeof(w->block)) : 0,
+		0
 	};
 }
 
@@ -188,7 +193,8 @@ shared_inline enum step_result perl_nameless_frame(struct list_walk *w, const vo
 		*text = perl_c_string(w, source, file);
 	} else {
 		*text = perl_key(source, list_word(source, list_word(source, file) + GLOB_NAME));
-		*text = (struct remote_text){ text->address + 2, text->size > 2 ? text->size - 2 : 0, 0 };
+		*text = (struct remote_text){ text->address + 2,
+					      text->size > 2 ? text->size - 2 : 0, 0 };
 	}
 	return STEP_FRAME;
 }
@@ -230,13 +236,15 @@ shared_inline enum step_result perl_sub_frame(struct list_walk *w, const void *s
 
 /* ---- Frames ---- */
 
-/* Only the first interpreter has a main program. That is no call of the evaluator while it compiles. */
+/* Only the first interpreter has a main program. That is no call of the evaluator while it
+ * compiles. */
 shared_inline enum step_result perl_main_frame(struct list_walk *w, const void *source)
 {
 	const struct perl_layout *layout = perl_layout_of(&w->runtime);
 	struct perl_state *pl = perl_state_of(w);
 
-	if (pl->is_over || (layout->has_threads && pl->interpreter != list_word(source, w->globals)))
+	if (pl->is_over ||
+	    (layout->has_threads && pl->interpreter != list_word(source, w->globals)))
 		return STEP_END;
 	pl->is_over = true;
 	pl->ends_call = layout->has_threads ? pl->statement - pl->interpreter > MAX_INTERPRETER_SIZE
@@ -257,7 +265,8 @@ shared_inline enum step_result perl_context(struct list_walk *w, const void *sou
 		pl->ends_call = pl->has_frames || !pl->depth;
 	if (kind == KIND_SUB && !(type & SUB_IS_FAKE))
 		step = perl_sub_frame(w, source);
-	else if (kind == KIND_EVAL && !(type & EVAL_IS_TRY) && !(is_from_c && (type & EVAL_IS_BLOCK)))
+	else if (kind == KIND_EVAL && !(type & EVAL_IS_TRY) &&
+		 !(is_from_c && (type & EVAL_IS_BLOCK)))
 		step = perl_nameless_frame(w, source, NAMELESS_EVAL);
 	if (step == STEP_FRAME) {
 		pl->statement = caller;

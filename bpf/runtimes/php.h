@@ -71,8 +71,8 @@ shared_inline enum step_result runtime_search(struct list_walk *w, const void *s
 
 shared_inline struct remote_text php_string(const void *source, __u64 string)
 {
-	return (struct remote_text){ string + STRING_BYTES, list_word(source, string + STRING_LENGTH),
-				     0 };
+	return (struct remote_text){ string + STRING_BYTES,
+				     list_word(source, string + STRING_LENGTH), 0 };
 }
 
 /* Whether it is one of the function in the block. A JIT may not have set a frame's yet. */
@@ -85,12 +85,14 @@ shared_inline bool php_is_opcode(const struct list_walk *w, __u64 opcode)
 	       offset / OPCODE_SIZE < (__u32)list_field(w, layout->opcode_count);
 }
 
-/* The evaluator keeps the innermost opcode in a register, and stores it only before it calls out. */
+/* The evaluator keeps the innermost opcode in a register, and stores it only before it calls out.
+ */
 shared_inline __u32 php_line(const struct list_walk *w, const void *source, __u64 opcode)
 {
 	if (!php_state_of(w)->depth && php_is_opcode(w, w->bytecode_hint))
 		opcode = w->bytecode_hint;
-	return w->with_lines && php_is_opcode(w, opcode) ? list_word(source, opcode + OPCODE_LINE) : 0;
+	return w->with_lines && php_is_opcode(w, opcode) ? list_word(source, opcode + OPCODE_LINE)
+							 : 0;
 }
 
 shared_inline enum step_result runtime_step(struct list_walk *w, const void *source)
@@ -133,7 +135,9 @@ shared_inline enum step_result runtime_step(struct list_walk *w, const void *sou
 	} else {
 		return STEP_BROKEN;
 	}
-	w->joint = !name ? OF_FILE : list_field(w, FUNCTION_FLAGS) & FLAG_STATIC ? OF_CLASS : OF_OBJECT;
+	w->joint = !name					 ? OF_FILE
+		   : list_field(w, FUNCTION_FLAGS) & FLAG_STATIC ? OF_CLASS
+								 : OF_OBJECT;
 	w->texts[TEXT_NAME] = php_string(source, name);
 	if (name && class)
 		w->texts[TEXT_SCOPE] = php_string(source, list_word(source, class + CLASS_NAME));

@@ -150,10 +150,9 @@ shared_inline bool python_code(struct list_walk *w, const void *source, __u64 co
 	/* A program that embeds the library may have a copy of the type, known only by its name. */
 	__u64 type = list_field(w, layout->object_type);
 
-	if (!type ||
-	    (type != py->code_type &&
-	     list_word(source, list_word(source, type + layout->type_name)) << 24 >> 24 !=
-		     TYPE_NAME_CODE))
+	if (!type || (type != py->code_type &&
+		      list_word(source, list_word(source, type + layout->type_name)) << 24 >> 24 !=
+			      TYPE_NAME_CODE))
 		return false;
 	py->code_type = type;
 	w->first_line = list_field(w, layout->code_first_line);

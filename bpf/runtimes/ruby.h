@@ -27,7 +27,7 @@ struct ruby_layout {
 	__u16 singleton_flag;
 	__u8 tls_words, frame_size;
 	__u8 has_small_strings; /* an embedded string's length is in its flags */
-	__u8 publishes_early; /* its JIT makes a frame the current one, and then fills it */
+	__u8 publishes_early;	/* its JIT makes a frame the current one, and then fills it */
 	__u8 body_instructions; /* insns_info */
 	__u8 classes, class_path, class_attached;
 } __attribute__((may_alias));
@@ -181,8 +181,9 @@ shared_inline __u64 ruby_element(const void *source, __u64 array, __u64 index)
 
 	if ((flags & TYPE_MASK) != TYPE_ARRAY)
 		return 0;
-	return list_word(source, (flags & FLAG_STORAGE ? array + 16 : list_word(source, array + 32)) +
-					 8 * index);
+	return list_word(source,
+			 (flags & FLAG_STORAGE ? array + 16 : list_word(source, array + 32)) +
+				 8 * index);
 }
 
 /* ---- Classes and methods ---- */
@@ -209,11 +210,15 @@ shared_inline __u64 ruby_class_field(const struct ruby_layout *layout, const voi
 				     __u64 class, bool is_attached)
 {
 	if (layout->classes == CLASSES_WITH_FIELDS)
-		return list_word(source,
-				 class + (is_attached ? layout->class_attached : layout->class_path));
+		return list_word(source, class + (is_attached ? layout->class_attached
+							      : layout->class_path));
 
 	if (layout->classes == CLASSES_WITH_TABLE)
-		return ruby_find_variable(source, list_word(source, list_word(source, class + CLASS_EXTENSION) + EXTENSION_TABLE), is_attached);
+		return ruby_find_variable(
+			source,
+			list_word(source,
+				  list_word(source, class + CLASS_EXTENSION) + EXTENSION_TABLE),
+			is_attached);
 
 	__u64 first = list_word(source, list_word(source, class + CLASS_VARIABLES));
 
@@ -292,7 +297,8 @@ shared_inline __u64 ruby_rank(const void *source, __u64 index, __u64 position)
 		return list_word(source, index + position / IN_WORD * 8) >> position % IN_WORD * 7 &
 		       0x7f;
 
-	__u64 block = index + 8 * OUTRIGHT / IN_WORD + (position - OUTRIGHT) / IN_BLOCK * BLOCK_SIZE;
+	__u64 block =
+		index + 8 * OUTRIGHT / IN_WORD + (position - OUTRIGHT) / IN_BLOCK * BLOCK_SIZE;
 	__u64 bit = (position - OUTRIGHT) % IN_BLOCK, word = bit / 64;
 
 	return (__u32)list_word(source, block) +
@@ -313,9 +319,10 @@ shared_inline __u32 ruby_line(const struct list_walk *w, const void *source, __u
 		rank = ruby_rank(source, list_field(w, at + INSTRUCTIONS_INDEX),
 				 position - (position > 0));
 
-	__s32 line = rank - 1 < count ? (__s32)list_word(source, list_field(w, at) +
-									 (rank - 1) * INSTRUCTION_SIZE)
-				      : 0;
+	__s32 line = rank - 1 < count
+			     ? (__s32)list_word(source,
+						list_field(w, at) + (rank - 1) * INSTRUCTION_SIZE)
+			     : 0;
 
 	return line > 0 ? line : 0;
 }
@@ -337,12 +344,15 @@ shared_inline bool ruby_name_code(struct list_walk *w, const void *source, __u64
 			   &w->texts[TEXT_SOURCE]);
 }
 
-/* Whether the innermost frame has a method's new environment, and the code of the last in its place. */
-shared_inline bool ruby_is_half_made(struct list_walk *w, const void *source, __u64 method, __u64 iseq)
+/* Whether the innermost frame has a method's new environment, and the code of the last in its
+ * place. */
+shared_inline bool ruby_is_half_made(struct list_walk *w, const void *source, __u64 method,
+				     __u64 iseq)
 {
 	return ruby_layout_of(&w->runtime)->publishes_early &&
 	       ruby_state_of(w)->frame == ruby_state_of(w)->first &&
-	       list_word(source, list_word(source, method + METHOD_DEFINITION) + DEFINITION_ISEQ) != iseq;
+	       list_word(source, list_word(source, method + METHOD_DEFINITION) + DEFINITION_ISEQ) !=
+		       iseq;
 }
 
 shared_inline enum step_result ruby_frame(struct list_walk *w, const void *source)
@@ -364,6 +374,8 @@ shared_inline enum step_result ruby_frame(struct list_walk *w, const void *sourc
 		return STEP_SKIP;
 	if (magic != MAGIC_C_FUNCTION && (flags & FRAME_IS_OF_C))
 		return STEP_SKIP;
+	if (!(magic & 1) || !(magic >> 28))
+		return STEP_BROKEN;
 
 	__u64 method = ruby_find_method(w, source);
 

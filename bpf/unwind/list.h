@@ -97,9 +97,9 @@ shared_inline void list_describe(struct list_walk *w, const void *source,
 	record->name_width = texts[TEXT_NAME].width;
 	record->source_width = texts[TEXT_SOURCE].width;
 	record->scope_size = list_copy(record, source, 0, &texts[TEXT_SCOPE], MAX_CODE_NAME / 2);
-	record->name_size =
-		record->scope_size + list_copy(record, source, record->scope_size, &texts[TEXT_NAME],
-					       record->scope_size ? MAX_CODE_NAME / 2 : MAX_CODE_NAME);
+	record->name_size = record->scope_size +
+			    list_copy(record, source, record->scope_size, &texts[TEXT_NAME],
+				      record->scope_size ? MAX_CODE_NAME / 2 : MAX_CODE_NAME);
 	record->source_size =
 		list_copy(record, source, record->name_size, &texts[TEXT_SOURCE], MAX_CODE_NAME);
 

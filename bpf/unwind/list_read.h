@@ -30,7 +30,8 @@ shared_inline bool list_read(struct list_walk *w, const void *source, __u64 addr
 
 shared_inline __u64 list_field(const struct list_walk *w, __u8 offset)
 {
-	return ((const struct { __u64 word; } __attribute__((packed, may_alias)) *)&w->block[offset])
+	return ((const struct { __u64 word; }
+		 __attribute__((packed, may_alias)) *)&w->block[offset])
 		->word;
 }
 
@@ -63,7 +64,8 @@ shared_inline void thread_locals_begin(struct list_walk *w, const void *source, 
 	if (TARGET_IS_ARM64 && !table) /* musl */
 		table = list_word(source, w->thread_pointer - 8);
 
-	/* musl's entries are one word and begin with their number. glibc's are two, and follow it. */
+	/* musl's entries are one word and begin with their number. glibc's are two, and follow it.
+	 */
 	bool is_musl = list_word(source, table + 8);
 	__u64 modules = list_word(source, table - (is_musl ? 0 : 16));
 

@@ -11,10 +11,10 @@
 #define MAX_PUSHED_WORDS 24
 
 /*
- * Sets w->rule if that is safe. A step by the frame pointer goes wrong when the function keeps none:
- * it then skips to an outer frame, past the function's own return address. So it is safe if no word
- * between the stack pointer and the frame pointer could be a return address. On arm64 a leaf's is in
- * no word at all.
+ * Sets w->rule if that is safe. A step by the frame pointer goes wrong when the function keeps
+ * none: it then skips to an outer frame, past the function's own return address. So it is safe if
+ * no word between the stack pointer and the frame pointer could be a return address. On arm64 a
+ * leaf's is in no word at all.
  */
 shared_inline bool walk_try_frame_pointer(struct walk *w)
 {
@@ -60,7 +60,10 @@ shared_inline bool walk_try_pushes(struct walk *w)
 				REG_SP,
 				0,
 				RULE_INFERRED | RULE_OF_INTERPRETER,
-				{ { SAVED_LOST, SAVED_SAME, SAVED_LOST, SAVED_LOST, SAVED_SAME, SAVED_SAME }, 0, 0 },
+				{ { SAVED_LOST, SAVED_SAME, SAVED_LOST, SAVED_LOST, SAVED_SAME,
+				    SAVED_SAME },
+				  0,
+				  0 },
 			};
 			return true;
 		}
@@ -84,7 +87,8 @@ shared_inline bool is_in_resolving_stub(struct walk *w)
 			break;
 #pragma GCC unroll 8
 		for (__u64 shift = 8; shift <= 64; shift += 8)
-			if (((word >> (shift - 1) >> 1 | next << (64 - shift)) & 0xffffff) == CODE_POP_AND_JUMP)
+			if (((word >> (shift - 1) >> 1 | next << (64 - shift)) & 0xffffff) ==
+			    CODE_POP_AND_JUMP)
 				return true;
 	}
 	return false;
@@ -135,7 +139,8 @@ shared_inline __s32 size_of_replaced_frame(struct walk *w)
 			: (code & 0xffffff) == 0xbd8d48	    ? (__s32)(code >> 24)
 							    : 0;
 
-	return code >> 56 == 0xbe && counter < 0 ? (__s32)find_link(w, fp, (15 - counter) & -16) : 0;
+	return code >> 56 == 0xbe && counter < 0 ? (__s32)find_link(w, fp, (15 - counter) & -16)
+						 : 0;
 }
 #endif
 
@@ -153,8 +158,8 @@ shared_inline bool walk_try_aligned(struct walk *w)
 }
 
 /*
- * With the process's rule in w->rule: returns whether it leaves one for this frame there. RULE_CFA is
- * the evaluator's own, for code that it jumps to. That is in shared memory, and others' is not.
+ * With the process's rule in w->rule: returns whether it leaves one for this frame there. RULE_CFA
+ * is the evaluator's own, for code that it jumps to. That is in shared memory, and others' is not.
  */
 shared_inline bool walk_try_process_rule(struct walk *w)
 {

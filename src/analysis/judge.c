@@ -60,7 +60,8 @@ static struct traits find_traits(enum profile_code code, const char *file, const
 		/* A stub's name is too plain to tell whose it is. */
 		if (traits.part && traits.part != PART_GLUE)
 			traits.runtime = advice;
-		if (traits.part && runtime->interpreter && runtime->interpreter->style == RUNTIME_HAS_LIST)
+		if (traits.part && runtime->interpreter &&
+		    runtime->interpreter->style == RUNTIME_HAS_LIST)
 			traits.own_frames = runtime->interpreter->path;
 	}
 	return traits;
@@ -109,7 +110,8 @@ static bool is_generated(const struct user_frame *frame)
 /* Once an interpreter's list is merged in, what is left of its files stands for no function. */
 static enum part part_in_stack(const struct traits *traits, const struct profile_stack *stack)
 {
-	for (size_t i = 0; traits->part == PART_INTERPRETER && traits->own_frames && i < stack->depth; i++)
+	for (size_t i = 0;
+	     traits->part == PART_INTERPRETER && traits->own_frames && i < stack->depth; i++)
 		if (!strcmp(stack->locations[i]->mapping->path ?: "", traits->own_frames))
 			return PART_SUPPORT;
 	return traits->part;
@@ -205,7 +207,8 @@ static bool is_fault_of_code(enum flaw flaw)
 static const struct user_frame *last_walked(const struct judge *judge)
 {
 	vec_for_each(frame, &judge->frames)
-		if (!is_generated(frame) || !strcmp(frame->location->mapping->path, "[jit]") || !strcmp(frame->location->mapping->path, PATH_OF_COMPILED_METHODS))
+		if (!is_generated(frame) || !strcmp(frame->location->mapping->path, "[jit]") ||
+		    !strcmp(frame->location->mapping->path, PATH_OF_COMPILED_METHODS))
 			return frame;
 	return NULL;
 }

@@ -96,7 +96,8 @@ bool loop_run(struct loop *loop, struct pollfd *fds, size_t count, uint64_t dead
 	bool is_ready;
 
 	do {
-		uint64_t next = MIN(MIN(loop->reader.next_drain, publish_deadline(loop)), jits_deadline(loop->parts.jits));
+		uint64_t next = MIN(MIN(loop->reader.next_drain, publish_deadline(loop)),
+				    jits_deadline(loop->parts.jits));
 
 		is_ready = turn(loop, fds, count, MIN(deadline, next));
 		if (clock_now() >= loop->reader.next_drain) {

@@ -99,7 +99,8 @@ void reader_take_record(void *data, const void *record, size_t size)
 	switch (type) {
 	case RECORD_STACK:
 		stacks_add(&reader->parts->stacks, stack, (const struct frame *)(stack + 1));
-		jits_prefetch(reader->parts->jits, (const struct frame *)(stack + 1), stack->frame_count);
+		jits_prefetch(reader->parts->jits, (const struct frame *)(stack + 1),
+			      stack->frame_count);
 		break;
 	case RECORD_PAGE:
 		deferred_add_page(reader->parts->deferred, record);

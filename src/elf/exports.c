@@ -83,7 +83,8 @@ struct rule exports_usual_rule(const struct elf_file *file, uint64_t address)
 	if (function && function->start == address)
 		cfi_add_rows(&cfi, function, &rows);
 	vec_for_each(row, &rows.list) {
-		uint64_t end = row == &vec_last(&rows.list) ? function->end - address : row[1].offset;
+		uint64_t end =
+			row == &vec_last(&rows.list) ? function->end - address : row[1].offset;
 
 		if (end > row->offset + longest) {
 			longest = end - row->offset;
@@ -99,7 +100,8 @@ uint64_t exports_tail_call(const struct elf_file *file, const struct wanted_symb
 {
 	struct instruction instruction;
 
-	for (uint64_t at = 0; at < MIN(function->size, MAX_SEARCHED_CODE); at += instruction.length) {
+	for (uint64_t at = 0; at < MIN(function->size, MAX_SEARCHED_CODE);
+	     at += instruction.length) {
 		arch_decode(arch_convention(elf_file_word(file)),
 			    elf_file_at(file, function->address + at), function->address + at,
 			    &instruction);
@@ -116,10 +118,12 @@ uint64_t exports_first_variable(const struct elf_file *file, uint64_t function, 
 	uint64_t at = function;
 
 	for (size_t i = 0; i < MAX_PROLOGUE; i++) {
-		arch_decode(arch_convention(elf_file_word(file)), elf_file_at(file, at), at, &instruction);
+		arch_decode(arch_convention(elf_file_word(file)), elf_file_at(file, at), at,
+			    &instruction);
 		if (instruction.mentioned && instruction.mentioned != known)
 			return instruction.mentioned;
-		at = instruction.transfer == TRANSFER_CALL ? instruction.target : at + instruction.length;
+		at = instruction.transfer == TRANSFER_CALL ? instruction.target
+							   : at + instruction.length;
 	}
 	return 0;
 }

@@ -78,10 +78,12 @@ struct jit_ops {
 	/* For all of its generated code. With RULE_FRAME_POINTER, that is not analysed. */
 	enum rule_kind rule;
 
-	/* In a parser; false if the address has no name. It may be NULL, and then so are the rest. */
+	/* In a parser; false if the address has no name. It may be NULL, and then so are the rest.
+	 */
 	bool (*look_up)(struct code_query *query, struct code_answer *answer);
 	void (*forget)(void *kept);
-	const char *code_suffix, *companion_suffix; /* of a file of code, and of its lines beside it */
+	const char *code_suffix,
+		*companion_suffix; /* of a file of code, and of its lines beside it */
 
 	/* These three may be NULL. `globals` is an address in the process. */
 	void *(*begin)(struct jit_process *process, const struct runtime_file *file,

@@ -61,7 +61,8 @@ struct jit_name runtime_split_jit_name(const char *symbol)
 	for (uint32_t id = 1; (runtime = runtime_by_id(id)); id++) {
 		struct jit_name name = {};
 
-		if (runtime->jit && runtime->jit->split_name && runtime->jit->split_name(symbol, &name))
+		if (runtime->jit && runtime->jit->split_name &&
+		    runtime->jit->split_name(symbol, &name))
 			return name;
 	}
 	return (struct jit_name){ .function_length = strlen(symbol) };

@@ -64,7 +64,8 @@ static void decode_text(struct cursor *bytes, size_t size, size_t width, struct 
 
 static void decode_name(const struct code_record *head, struct cursor *bytes, struct buffer *name)
 {
-	const char *joint = runtime_by_id(head->runtime)->interpreter->joints[head->joint % MAX_JOINTS];
+	const char *joint =
+		runtime_by_id(head->runtime)->interpreter->joints[head->joint % MAX_JOINTS];
 	size_t scope_size = MIN(head->scope_size, head->name_size);
 	scoped_buffer own = {};
 

@@ -68,7 +68,8 @@ static uint64_t file_start(const struct jit_lookup *lookup, uint64_t address)
 	struct mapping *mapping = NULL;
 
 	address_spaces_find(lookup->spaces, &moment, address, NULL, &mapping);
-	return mapping && strstr(text_basename(mapping->path), runtime_by_id(lookup->runtime)->jit->code_suffix)
+	return mapping && strstr(text_basename(mapping->path),
+				 runtime_by_id(lookup->runtime)->jit->code_suffix)
 		       ? mapping->start - mapping->offset
 		       : 0;
 }
@@ -76,8 +77,8 @@ static uint64_t file_start(const struct jit_lookup *lookup, uint64_t address)
 static void prepare_names(struct job *job, struct message *request)
 {
 	const struct jit_lookup *lookup = lookup_of(job);
-	struct request head = { lookup->runtime, lookup->version, subject_of(lookup), lookup->companion_of,
-				lookup->with_lines };
+	struct request head = { lookup->runtime, lookup->version, subject_of(lookup),
+				lookup->companion_of, lookup->with_lines };
 
 	message_add(request, head);
 	vec_for_each(fd, &lookup->fds)
@@ -93,7 +94,8 @@ static void prepare_names(struct job *job, struct message *request)
 /* Its text is the function, and the file and line if it has those. */
 static void add_change(struct code_answer *answer, struct buffer *changes)
 {
-	struct jit_change change = { JIT_ADD, answer->parts, answer->start, answer->end - answer->start, 0 };
+	struct jit_change change = { JIT_ADD, answer->parts, answer->start,
+				     answer->end - answer->start, 0 };
 	scoped_buffer text = {};
 
 	change.parts.function_length = MIN(answer->name.count, MAX_JIT_NAME / 2);
@@ -159,7 +161,8 @@ static void complete_names(struct job *job, struct job_outcome *outcome)
 	jit_lookup_tend(lookup);
 }
 
-static const struct job_type names_job = { HELPER_PARSER, prepare_names, run_names, NULL, complete_names };
+static const struct job_type names_job = { HELPER_PARSER, prepare_names, run_names, NULL,
+					   complete_names };
 
 /* ---- The file of lines that lies beside a mapped one ---- */
 
@@ -184,7 +187,8 @@ static void run_companion(struct job_call *call)
 	for (char *rest = maps.items, *line; (line = strsep(&rest, "\n"));) {
 		char *path = strchr(line, '/');
 
-		if (strtoull(line, NULL, 16) != start || !path || !text_cut_suffix(path, runtime->code_suffix))
+		if (strtoull(line, NULL, 16) != start || !path ||
+		    !text_cut_suffix(path, runtime->code_suffix))
 			continue;
 
 		scoped_fd fd = fs_open_in_root(root, "%s%s", path, runtime->companion_suffix);
@@ -207,8 +211,8 @@ static void complete_companion(struct job *job, struct job_outcome *outcome)
 	submit(lookup, &names_job);
 }
 
-static const struct job_type companion_job = { HELPER_OPENER, prepare_companion, run_companion, NULL,
-					       complete_companion };
+static const struct job_type companion_job = { HELPER_OPENER, prepare_companion, run_companion,
+					       NULL, complete_companion };
 
 /* ---- The process's memory ---- */
 
@@ -231,8 +235,8 @@ static void complete_memory(struct job *job, struct job_outcome *outcome)
 	submit(lookup, &names_job);
 }
 
-static const struct job_type memory_job = { HELPER_OPENER, prepare_memory, process_memory_run_open, NULL,
-					    complete_memory };
+static const struct job_type memory_job = { HELPER_OPENER, prepare_memory, process_memory_run_open,
+					    NULL, complete_memory };
 
 /* ---- Addresses ---- */
 
@@ -242,7 +246,8 @@ void jit_lookup_want(struct jit_lookup *lookup, uint64_t address)
 {
 	const struct jit_symbol *symbol = jit_symbols_find(&lookup->symbols, address);
 	uint64_t lifetime = symbol && symbol->parts.is_temporary ? TEMPORARY_LIFETIME : LIFETIME;
-	uint64_t last = MAX(symbol ? symbol->added_at : 0, (uint64_t)map_get(&lookup->asked, address));
+	uint64_t last =
+		MAX(symbol ? symbol->added_at : 0, (uint64_t)map_get(&lookup->asked, address));
 
 	if (jit_lookup_is_pending(lookup, address) || (last && clock_now() - last < lifetime) ||
 	    lookup->wanted.count >= MAX_ASKED)

@@ -55,7 +55,8 @@ static void add(struct jit_symbols *symbols, const struct jit_change *change, co
 
 	struct jit_symbol *symbol = mem_zalloc(sizeof(*symbol) + length + 1);
 
-	*symbol = (struct jit_symbol){ start, start + size, symbols->newest, NULL, *parts, clock_now() };
+	*symbol = (struct jit_symbol){ start, start + size, symbols->newest,
+				       NULL,  *parts,	    clock_now() };
 	memcpy(symbol->text, text, length + 1);
 	if (!tsearch(symbol, &symbols->by_address, compare_ranges)) {
 		free(symbol);

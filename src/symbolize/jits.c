@@ -104,7 +104,9 @@ static bool try_runtime(struct jits *jits, struct jit *jit, const struct mapping
 	uint32_t id = runtime_owning(mapping->path);
 	const struct jit_ops *runtime = id ? runtime_by_id(id)->jit : NULL;
 	struct file_query query = { jit->reading.process, *mapping, NULL };
-	struct vma vma = { .start = mapping->start, .end = mapping->end, .offset = mapping->offset };
+	struct vma vma = { .start = mapping->start,
+			   .end = mapping->end,
+			   .offset = mapping->offset };
 	struct file *file;
 
 	if (!runtime || !(runtime->begin || runtime->look_up)) {
@@ -207,7 +209,8 @@ static void tend(struct jits *jits, struct jit *jit)
 	if (jit->state && jit->reading.read_at)
 		tend_runtime(jit);
 	jit_lookup_tend(&jit->lookup);
-	if (!jit->has_looked || (jit->lookup.runtime && jit->last_used + LOOKUP_IN_USE_TIME > clock_now()))
+	if (!jit->has_looked ||
+	    (jit->lookup.runtime && jit->last_used + LOOKUP_IN_USE_TIME > clock_now()))
 		jits->deadline = clock_now() + LOOKUP_INTERVAL;
 	tend_files(jits, jit);
 }
@@ -230,7 +233,8 @@ static bool trim_heaviest(struct jits *jits)
 	struct jit *jit;
 
 	map_for_each(jit, &jits->by_process)
-		usage_add(&usage, jit->process.owner, jit->reading.symbols.memory + jit->lookup.symbols.memory);
+		usage_add(&usage, jit->process.owner,
+			  jit->reading.symbols.memory + jit->lookup.symbols.memory);
 	if (usage.total <= MAX_ALL_JIT_MEMORY)
 		return true;
 	if (!jits->has_trimmed)
@@ -240,7 +244,8 @@ static bool trim_heaviest(struct jits *jits)
 	jits->has_trimmed = true;
 	map_for_each(jit, &jits->by_process) {
 		if (jit->process.owner == usage.heaviest) {
-			jit_symbols_trim(&jit->reading.symbols, jit->reading.symbols.memory / 8 * 7);
+			jit_symbols_trim(&jit->reading.symbols,
+					 jit->reading.symbols.memory / 8 * 7);
 			jit_symbols_trim(&jit->lookup.symbols, jit->lookup.symbols.memory / 8 * 7);
 		}
 	}
@@ -276,7 +281,8 @@ static void want(struct jit *jit, uint64_t address)
 void jits_prefetch(struct jits *jits, const struct frame *frames, size_t count)
 {
 	for (const struct frame *frame = frames; frame < frames + count; frame++) {
-		struct jit *jit = frame_kind(frame) == FRAME_JIT ? jits_find(jits, frame->object) : NULL;
+		struct jit *jit =
+			frame_kind(frame) == FRAME_JIT ? jits_find(jits, frame->object) : NULL;
 
 		if (jit)
 			want(jit, frame->position & ~FRAME_JIT_BIT);
@@ -355,7 +361,8 @@ void jits_hurry(struct jits *jits)
 
 struct jits *jits_create(const struct jits_options *options)
 {
-	return mem_dup(&(struct jits){ .options = *options, .deadline = UINT64_MAX }, sizeof(struct jits));
+	return mem_dup(&(struct jits){ .options = *options, .deadline = UINT64_MAX },
+		       sizeof(struct jits));
 }
 
 void jits_destroy(struct jits *jits)

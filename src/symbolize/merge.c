@@ -66,15 +66,18 @@ static bool is_own_generated_code(const struct interpreter_ops *interpreter,
 }
 
 /* Leaves only a frame that stands for the evaluator's, as plumbing. */
-static void drop_own_generated_code(const struct interpreter_ops *interpreter, merge_frame_vec *stack)
+static void drop_own_generated_code(const struct interpreter_ops *interpreter,
+				    merge_frame_vec *stack)
 {
 	size_t kept = 0;
 
 	vec_for_each(frame, stack) {
 		if (!is_own_generated_code(interpreter, stack, frame)) {
 			stack->items[kept++] = *frame;
-		} else if (interpreter->jumps_to_generated_code && frame[1].interpreter && !frame[1].is_call) {
-			stack->items[kept++] = (struct merge_frame){ frame->location, 0, interpreter, true };
+		} else if (interpreter->jumps_to_generated_code && frame[1].interpreter &&
+			   !frame[1].is_call) {
+			stack->items[kept++] =
+				(struct merge_frame){ frame->location, 0, interpreter, true };
 		}
 	}
 	stack->count = kept;
@@ -86,7 +89,8 @@ static bool is_in_extension(const struct merging *merging, const merge_frame_vec
 	vec_for_each(frame, stack) {
 		if (is_evaluator(merging, frame))
 			break;
-		if (frame->location->code == CODE_NATIVE && frame->interpreter != merging->interpreter)
+		if (frame->location->code == CODE_NATIVE &&
+		    frame->interpreter != merging->interpreter)
 			return true;
 	}
 	return false;
@@ -200,8 +204,8 @@ void merge_interpreted(const struct interpreter_ops *interpreter, merge_frame_ve
 	/* The thread's entry always stays, even if it is in the interpreter's file. */
 	vec_for_each(frame, stack)
 		merge_frame(&merging, frame,
-				    frame->interpreter == interpreter &&
-					    !(is_complete && frame == &vec_last(stack)));
+			    frame->interpreter == interpreter &&
+				    !(is_complete && frame == &vec_last(stack)));
 	take_rest(&merging, is_complete);
 	free(merging.interpreted.items);
 	free(stack->items);

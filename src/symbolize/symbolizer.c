@@ -174,20 +174,22 @@ static const struct profile_location *generated_location(struct profile *profile
 	return profile_location(profile, &location, &line);
 }
 
-static const struct profile_location *
-unnamed_location(struct profile *profile, enum problem problem)
+static const struct profile_location *unnamed_location(struct profile *profile,
+						       enum problem problem)
 {
 	return generated_location(profile, "[jit]", problem, (struct profile_line){});
 }
 
-static const struct profile_location *jit_location(struct profile *profile, const struct jit_symbol *symbol, bool is_method)
+static const struct profile_location *jit_location(struct profile *profile,
+						   const struct jit_symbol *symbol, bool is_method)
 {
 	const struct jit_name *name = &symbol->parts;
 	scoped_free char *function =
 		mem_strndup(symbol->text + name->function_at, name->function_length);
 	scoped_free char *file = mem_strndup(symbol->text + name->file_at, name->file_length);
 
-	return generated_location(profile, is_method ? PATH_OF_COMPILED_METHODS : "[jit]", PROBLEM_UNRECORDED,
+	return generated_location(profile, is_method ? PATH_OF_COMPILED_METHODS : "[jit]",
+				  PROBLEM_UNRECORDED,
 				  (struct profile_line){ *function ? function : "(anonymous)",
 							 symbol->text, file, name->line });
 }
@@ -213,7 +215,8 @@ locate(struct symbolizer *symbolizer, const struct frame *frame, const struct na
 	const struct jit *jit =
 		kind == FRAME_JIT ? jits_find(symbolizer->options.jits, frame->object) : NULL;
 	bool is_method = false;
-	const struct jit_symbol *symbol = jit ? jit_find_symbol(jit, jit_address_of(frame), &is_method) : NULL;
+	const struct jit_symbol *symbol =
+		jit ? jit_find_symbol(jit, jit_address_of(frame), &is_method) : NULL;
 	const struct code *code = kind == FRAME_INTERPRETED
 					  ? codes_find(symbolizer->options.codes, frame->object)
 					  : NULL;
@@ -233,7 +236,8 @@ locate(struct symbolizer *symbolizer, const struct frame *frame, const struct na
 	else if (kind == FRAME_KERNEL)
 		location = kernel_location(symbolizer, frame->position);
 	else if (kind == FRAME_JIT)
-		location = symbol ? jit_location(symbolizer->profile, symbol, is_method) : unnamed_location(symbolizer->profile, problem);
+		location = symbol ? jit_location(symbolizer->profile, symbol, is_method)
+				  : unnamed_location(symbolizer->profile, problem);
 	else
 		location = code_location(symbolizer, code, offset_of(frame));
 	map_set(&symbolizer->locations, key, (void *)location);
@@ -286,17 +290,23 @@ static bool is_in_evaluator(const struct runtime_file *file, const struct frame 
 }
 
 /* A loop that is compiled while it runs goes on in a new frame, above that of its first version. */
-static bool is_replaced(const struct jit *jit, const struct raw_stack *stack, const struct frame *frame)
+static bool is_replaced(const struct jit *jit, const struct raw_stack *stack,
+			const struct frame *frame)
 {
 	bool is_method;
 
 	if (!jit || frame == stack->frames || frame[-1].object != frame->object)
 		return false;
 
-	const struct jit_symbol *inner = jit_find_symbol(jit, jit_address_of(frame - 1), &is_method);
-	const struct jit_symbol *own = inner && inner->parts.replaces_caller ? jit_find_symbol(jit, jit_address_of(frame), &is_method) : NULL;
+	const struct jit_symbol *inner =
+		jit_find_symbol(jit, jit_address_of(frame - 1), &is_method);
+	const struct jit_symbol *own =
+		inner && inner->parts.replaces_caller
+			? jit_find_symbol(jit, jit_address_of(frame), &is_method)
+			: NULL;
 
-	return own && !own->parts.replaces_caller && own->parts.function_length == inner->parts.function_length &&
+	return own && !own->parts.replaces_caller &&
+	       own->parts.function_length == inner->parts.function_length &&
 	       !strncmp(own->text, inner->text, own->parts.function_length);
 }
 

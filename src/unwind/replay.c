@@ -171,7 +171,10 @@ static enum walk_status locate_moved_text(struct replay *replay, uint64_t addres
 	const struct object_info *info = &replay->file->binary->info;
 
 	unwind_tables_link_text(replay->options->tables, replay->file, replay->moment.owner);
-	replay->walk.vma = (struct vma){ .start = text->start, .end = text->start + info->text_end - info->code_start, .offset = info->code_start, .file = replay->file->id };
+	replay->walk.vma = (struct vma){ .start = text->start,
+					 .end = text->start + info->text_end - info->code_start,
+					 .offset = info->code_start,
+					 .file = replay->file->id };
 	return vma_holds(&replay->walk.vma, address) ? meet_file(replay) : TRUNCATED_NO_FILE;
 }
 
@@ -206,7 +209,12 @@ static enum walk_status walk_locate(struct walk *w, __u64 address)
 		if (!replay->file && !mapping->file)
 			return TRUNCATED_NO_FILE;
 	}
-	w->vma = (struct vma){ .start = mapping->start, .end = mapping->end, .offset = mapping->offset, .file = replay->file ? replay->file->id : mapping->file, .is_shared_memory = reported ? reported->is_shared_memory : !strcmp(path, "/dev/zero") };
+	w->vma = (struct vma){ .start = mapping->start,
+			       .end = mapping->end,
+			       .offset = mapping->offset,
+			       .file = replay->file ? replay->file->id : mapping->file,
+			       .is_shared_memory = reported ? reported->is_shared_memory
+							    : !strcmp(path, "/dev/zero") };
 	if (!replay->file)
 		return WALK_MORE;
 	if (known && known->start - known->offset == mapping->start - mapping->offset)
@@ -251,7 +259,8 @@ shared_inline __u64 walk_code_before(struct walk *w, __u64 address)
 	struct replay *replay = replay_of(w);
 	struct code_words code = {};
 
-	must_wait(replay, code_sites_read(replay->options->sites, replay->sample, address, replay->waiter, &code));
+	must_wait(replay, code_sites_read(replay->options->sites, replay->sample, address,
+					  replay->waiter, &code));
 	return code.before;
 }
 
@@ -301,7 +310,8 @@ static bool choose_process_rule(struct replay *replay, struct rule *rule)
 	const struct file *interpreter = find_interpreter(replay, replay->waiter);
 	enum rule_kind kind = rule_of_jit(&replay->mappings);
 
-	if (kind != RULE_GAP && (!has_runtime_on_stack(&replay->walk) || replay->sample->is_forbidden))
+	if (kind != RULE_GAP &&
+	    (!has_runtime_on_stack(&replay->walk) || replay->sample->is_forbidden))
 		*rule = (struct rule){ .kind = kind };
 	else if (interpreter && interpreter->runtime->generated.kind)
 		*rule = interpreter->runtime->generated;

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016 # the interpreters' variables
-# What the summary says of real interpreters and JITs, and that each fix that it gives works.
+# What the summary says of real interpreters and JITs whose frames are not read, and that each fix works.
 
 load ../lib/helpers.sh
 
@@ -15,7 +15,7 @@ setup_file() {
 
 # judge COMMAND...: leaves the container's row in $OUT. Files that were put in its image are there.
 judge() {
-	profile_start app top --json
+	profile_start app top --json --tune native-only=1
 	BASE=/ container_run app "$@"
 	profile_stop
 	umount "$SCRATCH/app/rootfs"
@@ -31,20 +31,20 @@ assert_no_note() {
 	assert_json "length == 1 and (.[0] | .samples > 500 and (.notes | any(test(\$note)) | not) and ${2:-true})" --arg note "$1"
 }
 
-assert_cannot_name() {
-	assert_note "cannot name $1" '.named_percent < 30'
+assert_not_named() {
+	assert_note "$1's (functions|methods) are named" '.named_percent < 30'
 	assert_no_note 'debug file'
 }
 
-@test "Ruby, PHP, Lua, LuaJIT and bash are said to be unnamed, and are not sent for debug files" {
+@test "interpreters whose frames are not read are said to be unnamed, and are not sent for debug files" {
 	judge ruby -e '(1..10000).sum { |i| i * i % 7 } while Process.times.utime < 1'
-	assert_cannot_name Ruby
+	assert_not_named Ruby
 	judge php -r "$PHP"
-	assert_cannot_name PHP
+	assert_not_named PHP
 	judge lua5.4 -e "$LUA"
-	assert_cannot_name Lua
+	assert_not_named Lua
 	judge luajit -e "$LUA"
-	assert_note 'cannot name Lua' '.named_percent < 30'
+	assert_note "Lua's functions are named" '.named_percent < 30'
 	judge bash -c 'for ((i = 0; i < 1000000; i++)); do :; done'
 	assert_note 'bash, which is an interpreter'
 }

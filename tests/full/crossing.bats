@@ -21,9 +21,9 @@ setup_file() {
 	echo '{"runtimeOptions": {"framework": {"name": "Microsoft.NETCore.App", "version": "8.0.0"}}}' >"$SCRATCH/config"
 	image dotnet "$SCRATCH/Chain.dll:/Chain.dll" "$SCRATCH/config:/Chain.runtimeconfig.json"
 	export BINARIES=$home
-	measure dotnet env DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 DOTNET_TieredCompilation=0 DOTNET_PerfMapEnabled=1 "$home/dotnet" /Chain.dll
-	assert_complete 99.5 'Chain::Leaf' 1000
-	assert_share 99.5 ';coreclr_execute_assembly;.*Chain::Main[^;]*;[^;]*Chain::Outer[^;]*;[^;]*Chain::Middle[^;]*;[^;]*Chain::Leaf' 'Chain::Leaf' 1000
+	measure dotnet env DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 DOTNET_TieredCompilation=0 "$home/dotnet" /Chain.dll
+	assert_complete 99.5 'Chain\.Leaf' 1000
+	assert_share 99.5 ';coreclr_execute_assembly;.*Chain\.Main[^;]*;[^;]*Chain\.Outer[^;]*;[^;]*Chain\.Middle[^;]*;[^;]*Chain\.Leaf' 'Chain\.Leaf' 1000
 }
 
 @test "CPython's own JIT leaves its stacks as they are without it" {

@@ -1,11 +1,12 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2034 # the libraries read JAVA and NODE
-# Java and Node in a guest: on an old kernel, or on arm64. Emulation is too slow for shares.
+# Each runtime in a guest: on an old kernel, or on arm64. Emulation is too slow for shares.
 
 load ../lib/helpers.sh
 load ../lib/shop.sh
 load ../lib/java.sh
 load ../lib/node.sh
+load ../lib/languages.sh
 
 JAVA=("/usr/lib/jvm/java-${APP_JDK:-17}-openjdk-$([[ $HOSTTYPE == aarch64 ]] && echo arm64 || echo amd64)/bin/java" -XX:+UseSerialGC)
 NODE=(/usr/bin/node)
@@ -56,4 +57,41 @@ sample_slowly() {
 	start_script split
 	sample_slowly 3000 --lines
 	assert_share 95 "$(js_line order "order's call")$(js_line half "half's call");spin " ';half .*;spin ' 100
+}
+
+# check_slowly: the chains of the language in use.
+check_slowly() {
+	[[ -z ${APP_ROOT:-} ]] || cp --parents "$SCRIPTS/$SOURCE" "$APP_ROOT"
+	start_mode chains
+	sample_slowly 4000 --lines
+	assert_share 90 "$(at_line "${SPLIT[5]}" 'the hot loop')" "${SPLIT[5]}[ _]" 200
+	sed -i -E 's/(\.[a-z]+):[0-9]+\)/\1)/g; s/ \([^; ]*\.[chS]\)//g; s/\(eval:[0-9]+\)/(eval)/g; s/code:[0-9]+\)/code)/g' "$OUT"
+	assert_share 97 "$CHAINS" "${SPLIT[5]}[ _]" 200
+}
+
+@test "Ruby: chains and lines" {
+	use_ruby /usr/bin/ruby
+	check_slowly
+}
+
+@test "PHP: chains and lines" {
+	use_php /usr/bin/php
+	check_slowly
+}
+
+@test "Perl: chains and lines" {
+	use_perl /usr/bin/perl
+	check_slowly
+}
+
+# bats test_tags=x86
+@test "Erlang: chains and lines" {
+	use_erlang /usr/bin
+	check_slowly
+}
+
+# bats test_tags=x86
+@test "LuaJIT: chains and lines" {
+	use_luajit /usr/bin/luajit
+	check_slowly
 }

@@ -66,9 +66,10 @@ check_php() {
 		check_chains
 		check_calls
 	done
+	[[ -n ${APP_ROOT:-} ]] || "$@" -m | grep -qx zlib || return 0 # conda-forge's earlier builds lack it
 	start_mode library
 	sample_app_warm 500
-	assert_share 99 "$FROM_MAIN$(calling '\{main\}' library squeeze);gzdeflate_\\[j\\];deflate;" ';deflate;' 300
+	assert_share 99 "$FROM_LIBC$(calling '\{main\}' library squeeze);gzdeflate_\\[j\\];deflate;" ';deflate;' 300
 }
 
 @test "PHP 8.0" { check_php "$FETCHED/php8.0/bin/php" -d zend_extension=opcache; }
@@ -89,7 +90,7 @@ check_perl_with_threads() {
 	check_all
 	start_mode threads
 	sample_app_warm 1000
-	assert_share 99 ";start_thread$NATIVE$(calling main::digest)(;[^;]*[^]])+$LEAF" ';start_thread;' 300
+	assert_share 99 "$LINE_START[^;[]*$NATIVE$(calling main::digest)(;[^;]*[^]])+$LEAF" 'MD5' 300
 }
 
 @test "Perl 5.32" { check_perl_with_threads "$FETCHED/perl5.32/bin/perl"; }
@@ -143,7 +144,7 @@ check_luajit() {
 	check_all
 	start_mode library
 	sample_app_warm 500
-	assert_share 99 "$FROM_MAIN$(calling 'main chunk' 'modes\.library' scan)($(calling search))?;[_a-z]*memchr" 'memchr' 500
+	assert_share 99 "$FROM_LIBC$(calling 'main chunk' 'modes\.library' scan)($(calling search))?;[_a-z]*memchr" 'memchr' 500
 	use_luajit "$1" -joff
 	check_split
 	check_chains
@@ -173,7 +174,7 @@ check_dotnet() {
 # ---- All of them ----
 
 use() {
-	unset FILES HAS_UNWINDER
+	unset FILES HAS_UNWINDER START
 	case $1 in
 	erlang) use_erlang /usr/bin ;;
 	dotnet) use_dotnet dotnet ;;
@@ -216,8 +217,14 @@ check_unknown() {
 	grep -qE "^ctrprof: $(group_of app): .*$2" "$LOG" || fail "no note names $2:" "$(<"$LOG")"
 }
 
+@test "Ruby 2.7 gets native frames and a note" {
+	start_app "$FETCHED/ruby2.7/bin/ruby" -e 'puts "running"; $stdout.flush; loop { 1000.times { |n| n * n } }'
+	sample_app folded 700
+	assert_none '_\[j\]'
+	assert_logged "$(group_of app): ctrprof cannot name the methods of this version or build of Ruby"
+}
+
 @test "a version that is not known gets native frames, and a note that names its runtime" {
-	check_unknown ruby Ruby set_byte /usr/lib/x86_64-linux-gnu/libruby-3.1.so.3.1 ruby_api_version '\x09'
 	check_unknown perl Perl set_byte /usr/bin/perl PL_version '\x60'
 	check_unknown erlang Erlang set_byte /usr/lib/erlang/erts-*/bin/beam.smp etp_otp_release 9
 	check_unknown php PHP replace_text /usr/bin/php 'Powered-By: PHP/8' 'Powered-By: PHP/9'

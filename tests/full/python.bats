@@ -46,6 +46,10 @@ check_version() {
 	check_version python3.14 3.14
 }
 
+@test "3.15" {
+	check_version python3.15 3.15
+}
+
 @test "3.14 without the GIL" {
 	check_version python3.14t 3.14t
 }
@@ -64,6 +68,21 @@ check_version() {
 	check_waits "$python"
 	python_run musl "$python" in_libc 4 # long enough that starting up is under 1%
 	assert_share 99 ";$(frames '<module>' in_libc until_done copy)" ';(memcpy|memset|mmap|munmap|asm_exc_page_fault_\[k\])[; ].*' 500
+}
+
+@test "a thread that runs in two interpreters has the frames of both" {
+	local version
+
+	for version in 3.14 3.15; do
+		python_run tenant "$ROOT/build/full/python$version/bin/python$version" host_tenant 2
+		assert_share 99 "$FROM_ENTRY$(frames '<module>' host_tenant)Interpreter\.exec [^;]*;([^;(]*;)*<module> [^;]*;tenant_loop " ';tenant_loop ' 1000
+	done
+}
+
+@test "perf trampolines leave the stacks as they are without them" {
+	printf '#!/bin/sh\nexec %s -X perf "$@"\n' "$ROOT/build/full/python3.13/bin/python3.13" >"$ROOT/build/full/python3.13/bin/with-perf"
+	chmod +x "$ROOT/build/full/python3.13/bin/with-perf"
+	check_chains "$ROOT/build/full/python3.13/bin/with-perf"
 }
 
 # Each function's own share, by its bare name, which is all that py-spy gives.

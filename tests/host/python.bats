@@ -41,6 +41,15 @@ need_newest() {
 	check_waits "$NEWEST/bin/python3.14"
 }
 
+@test "a package's own file is shown with the package's name" {
+	profile_start packages folded
+	BASE=/ container_run packages /usr/bin/python3.11 -c 'import json, re; [(json.dumps([n] * 99), re.escape("a.b" * 99)) for n in range(30000)]'
+	profile_stop
+	container_remove packages
+	assert_some ';dumps \(json/__init__\.py\)' 20
+	assert_some ';escape \(re/__init__\.py\)' 20
+}
+
 # Debian's 3.11 with the number of a version that has no layout here.
 @test "an unknown Python gets native stacks and one note" {
 	local at

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# shellcheck disable=SC2016 # jq's and perl's variables
+# shellcheck disable=SC2016 # jq's variables
 # The closing summary and top --json say, for each container, what falls short and what helps.
 
 load ../lib/helpers.sh
@@ -30,7 +30,7 @@ assert_row() {
 assert_rows() {
 	assert_row busy '.complete_percent > 50 and (.notes | any(test("/job-101")) | not)'
 	assert_row bare '.notes | any(test("unnamed in /bin/app, which is stripped: .*--debug-dir"))'
-	assert_row perl '(.notes | any(test("cannot name Perl"))) and (.notes | any(test("/usr/bin/perl")) | not)'
+	assert_row lua '(.notes | any(test("Lua.s functions are named only"))) and (.notes | any(test("/usr/bin/lua")) | not)'
 	assert_row jit '.notes | any(test("unnamed in \\[jit\\], which is generated code that no perf map"))'
 }
 
@@ -46,7 +46,7 @@ assert_rows() {
 	container_run busy job-101 700
 	container_run bare app 300
 	container_run jit jit silent 100
-	BASE=/ container_run perl perl -e '$i++ while $i % 100000 or (times)[0] < 0.3'
+	BASE=/ container_run lua lua5.4 -e 'while os.clock() < 0.3 do for i = 1, 100000 do end end'
 	profile_stop
 	cp "$OUT" "$SCRATCH/all.pb.gz"
 	cp "$LOG" "$SCRATCH/live.log"
@@ -78,7 +78,7 @@ debug_directory() {
 	assert_logged "small: 100.0% of stacks are truncated"
 	assert_logged "and 196 more containers"
 	"$CTRPROF" folded -v -i "$SCRATCH/many.folded" >"$OUT" 2>"$LOG"
-	(($(grep -c "^ctrprof: web-[0-9]*: ctrprof cannot name Ruby's" "$LOG") == 200))
+	(($(grep -c "^ctrprof: web-[0-9]*: Ruby's methods are named for" "$LOG") == 200))
 	run -1 grep -E '^ctrprof: (tiny|fine):|more containers' "$LOG"
 	"$CTRPROF" top --json -i "$SCRATCH/many.folded" >"$OUT" 2>"$LOG"
 	assert_json 'map({(.name): [.complete_percent, .named_percent, (.notes | length)]}) | add |

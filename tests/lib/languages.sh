@@ -5,9 +5,7 @@
 
 SCRIPTS=$ROOT/tests/workloads/scripts
 FETCHED=$ROOT/build/full
-# Native frames, and then anything of the kernel's.
-NATIVE='(;[^;]*[^]])*'
-FROM_MAIN='^[^;]*;[^;]*;[^;[]*;__libc_start_main'$NATIVE
+FROM_LIBC='^[^;]*;[^;]*;[^;[]*;__libc_start_main'$NATIVE
 
 # calling NAME...: the pattern of those functions of the shop, each called by the one before.
 calling() {
@@ -18,7 +16,7 @@ use_ruby() {
 	local main spin block='block \(2 levels\) in'
 
 	APP=("$@" "$SCRIPTS/shop.rb") SOURCE=shop.rb FRAME='%s \\(shop\\.rb\\)_\\[j\\]'
-	main=$FROM_MAIN$(calling '<main>')
+	main=$FROM_LIBC$(calling '<main>')
 	spin="$(calling Object#spin)(;[^;(]*)*"
 	SPLIT=("$main$(calling Object#split)" Object#{order,half,third,fifth,spin})
 	CHAINS="$main$(calling Object#chains)("
@@ -36,7 +34,7 @@ use_php() {
 	local main spin
 
 	APP=("$@" "$SCRIPTS/shop.php") SOURCE=shop.php FRAME='%s \\(shop\\.php\\)_\\[j\\]'
-	main=$FROM_MAIN$(calling '\{main\}')
+	main=$FROM_LIBC$(calling '\{main\}')
 	spin=$(calling spin)$NATIVE$LEAF
 	SPLIT=("$main$(calling split)" order half third fifth spin)
 	CHAINS="$main$(calling chains)($(calling Cart::build 'Cart->größe_計算')|($(calling recurse)){150}"
@@ -51,7 +49,7 @@ use_perl() {
 	local main
 
 	APP=("$@" "$SCRIPTS/shop.pl") SOURCE=shop.pl FRAME='%s \\(shop\\.pl\\)_\\[j\\]'
-	main=$FROM_MAIN$(calling '\(main\)')
+	main=$FROM_LIBC$(calling '\(main\)')
 	SPLIT=("$main$(calling main::split_up)" main::{order,half,third,fifth,spin})
 	CHAINS="$main$(calling main::chains)($(calling Shop::Cart::größe Shop::Cart::計算)|($(calling main::recurse)){150}"
 	CHAINS+="|$(calling main::evaluated '\(eval\)');\\(eval\\) \\(eval\\)_\\[j\\]|$(calling main::sorted main::compare)"
@@ -69,6 +67,7 @@ use_erlang() {
 	APP=("$1/erl" -noshell -s shop) SOURCE=shop.erl FRAME='shop:%s \\(shop\\.erl\\)_\\[j\\]'
 	FILES=("$SCRATCH/shop.beam:/shop.beam")
 	main="^[^;]*;[^;]*(;init:[^;]*)+$(calling loop/1)"
+	START=$main
 	SPLIT=("$main" order/0 half/0 third/0 fifth/0 spin/1)
 	CHAINS="$main$(calling all_in_turn/0)($(calling größe_計算/0)|($(calling recurse/1)){150}|$(calling caught/0)"
 	CHAINS+="|$(calling folded/0);lists:foldl/3 \\(lists\\.erl\\)_\\[j\\]$(calling '-folded/0-fun-0-/2'))$(calling spin/1)$NATIVE$LEAF"
@@ -80,7 +79,7 @@ use_luajit() {
 	local main
 
 	APP=("$@" "$SCRIPTS/shop.lua") SOURCE=shop.lua FRAME='%s \\(shop\\.lua\\)_\\[j\\]'
-	main=$FROM_MAIN$(calling 'main chunk')
+	main=$FROM_LIBC$(calling 'main chunk')
 	SPLIT=("$main$(calling 'modes\.split')" order half third fifth spin)
 	CHAINS="$main$(calling 'modes\.chains')($(calling Cart:total)|($(calling recurse)){150}|$(calling protected with_arguments)"
 	CHAINS+="|$(calling look_up missing)|$(calling in_coroutine)"
@@ -108,7 +107,7 @@ use_dotnet() {
 	compile_dotnet Shop
 	APP=(env DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 DOTNET_EnableDiagnostics=0 "${@:2}" "$FETCHED/$1/lib/dotnet/dotnet" /Shop.dll)
 	SOURCE=Shop.cs FRAME='Shop\\.Program\\.%s_\\[j\\]' HAS_UNWINDER=
-	main="$FROM_MAIN;coreclr_execute_assembly$NATIVE$(calling Main Forever)"
+	main="$FROM_LIBC;coreclr_execute_assembly$NATIVE$(calling Main Forever)"
 	SPLIT=("$main" Order Half Third Fifth Spin)
 	# shellcheck disable=SC2016 # a generic type's name
 	CHAINS="$main$(calling Chains)("';Shop\.Cart`1\.Line\.Größe_計算_\[j\]'"|($(calling Recurse)){150}|;Emitted_\\[j\\]"
@@ -148,10 +147,15 @@ check_split() {
 	assert_share 95 "$(at_line "${SPLIT[5]}" 'the hot loop')" "${SPLIT[5]}[ _]" 1000
 }
 
-# Of all samples but those of the runtime's other threads.
-check_chains() {
-	local own="${SOURCE%.*}\\.|\\[truncated\\]|__libc_start_main"
+# The pattern of all samples but those of the runtime's other threads.
+own_samples() {
+	echo "${SOURCE%.*}\\.|\\[truncated\\]|__libc_start_main"
+}
 
+check_chains() {
+	local own
+
+	own=$(own_samples)
 	start_mode chains
 	sample_app_warm 500
 	report "${APP[*]##*/}: $(samples "$CHAINS") of $(samples "$own") chains right"
@@ -162,7 +166,7 @@ check_chains() {
 check_calls() {
 	start_mode calls
 	sample_app_warm 1000
-	assert_complete 99 . 2000
+	assert_share 99 "${START:-$FROM_LIBC}" "$(own_samples)" 2000
 	assert_share 99.9 "$CALLS" "${SOURCE%.*}\\.[^;]*;.*${SOURCE%.*}\\." 2000
 }
 

@@ -8,7 +8,6 @@ functions() {
 	printf ';%s \\(shop\\.js\\)_\\[j\\]' "$@"
 }
 
-NATIVE='(;[^;]*[^]])*'
 FROM_MODULE="^[^;]*;[^;]*;[^;[]*;.*node::Start;.* \\(loader\\)_\\[j\\]$(functions '\(anonymous\)')"
 SPIN_JS="$(functions spin)$NATIVE$LEAF"
 

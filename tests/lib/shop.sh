@@ -4,6 +4,9 @@
 # Of a stack: whatever the kernel was doing on top of it, and its count.
 # shellcheck disable=SC2034 # read by the files that load this
 LEAF="(;[^;]*_\\[k\\])*$END"
+# Any native frames.
+# shellcheck disable=SC2034
+NATIVE='(;[^;]*([^]]|_\[i\]))*'
 
 # start_app COMMAND...: returns once it says that it runs. APP_ROOT may give it another root.
 start_app() {

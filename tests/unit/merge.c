@@ -1,6 +1,7 @@
 /*
  * Stacks are written innermost first, a word for each frame. A frame in an interpreter's file
- * begins with that one's letter and a colon. "@N" is a stack pointer, and by itself an anchor.
+ * begins with that one's letter and a colon. "@N" is a stack pointer, and by itself an anchor. "|"
+ * is the mark of a call, and a frame that begins with "~" is of generated code.
  */
 #include "symbolize/merge.h"
 
@@ -9,12 +10,12 @@
 
 static bool is_plumbing(const char *file, const char *function)
 {
-	return strcmp(function, "collect") != 0;
+	return !function || strcmp(function, "collect") != 0;
 }
 
 static const struct interpreter_ops interpreters[] = {
-	{ .evaluator = "eval", .is_plumbing = is_plumbing },
-	{ .evaluator = "execute", .is_plumbing = is_plumbing },
+	{ .evaluator = "eval", .generated_prefix = "own", .is_plumbing = is_plumbing },
+	{ .evaluator = "execute", .jumps_to_generated_code = true, .is_plumbing = is_plumbing },
 };
 
 static merge_frame_vec parse(struct profile *profile, const char *text)
@@ -23,17 +24,23 @@ static merge_frame_vec parse(struct profile *profile, const char *text)
 	merge_frame_vec frames = {};
 
 	for (char *rest = copy, *word; (word = strsep(&rest, " "));) {
+		char *name = strsep(&word, "@");
+		bool is_in_file = *name && name[1] == ':', is_generated = *name == '~';
+		const struct interpreter_ops *interpreter =
+			is_in_file ? &interpreters[*name - 'a'] : NULL;
+		struct profile_line line = { .function = name + (is_in_file ? 2 : is_generated) };
 		struct profile_location head = { .mapping = profile_mapping(
 							 profile, (struct profile_mapping){}),
-						 .line_count = 1 };
-		char *name = strsep(&word, "@");
-		bool is_in_file = *name && name[1] == ':';
-		struct profile_line line = { .function = name + (is_in_file ? 2 : 0) };
+						 .code = is_generated ? CODE_JIT : CODE_NATIVE,
+						 .line_count = *line.function != '\0' };
 
-		vec_push(&frames, (struct merge_frame){
-					  *name ? profile_location(profile, &head, &line) : NULL,
-					  word ? frame_sp(8 * strtoul(word, NULL, 10)) : 0,
-					  is_in_file ? &interpreters[*name - 'a'] : NULL });
+		vec_push(&frames,
+			 (struct merge_frame){
+				 *name && *name != '|' ? profile_location(profile, &head, &line)
+						       : NULL,
+				 word ? frame_sp(8 * strtoul(word, NULL, 10)) : 0, interpreter,
+				 interpreter ? !strcmp(line.function, interpreter->evaluator)
+					     : *name == '|' });
 	}
 	return frames;
 }
@@ -46,14 +53,17 @@ static void check(const char *native, bool is_complete, const char *first, const
 	const char *lists[] = { first, second };
 	scoped_buffer merged = {};
 
-	for (size_t i = 0; i < ARRAY_SIZE(lists) && lists[i]; i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		if (!lists[i])
+			continue;
+
 		scoped_vec merge_frame_vec list = parse(profile, lists[i]);
 
 		merge_interpreted(&interpreters[i], &stack, &list, is_complete);
 	}
 	vec_for_each(frame, &stack)
 		buffer_printf(&merged, "%s%s", merged.count ? " " : "",
-			      profile_function_at(frame->location));
+			      profile_function_at(frame->location) ?: "~");
 	assert_string_equal(merged.items, expected);
 }
 
@@ -89,7 +99,51 @@ TEST(two_interpreters_merge_into_one_stack)
 	      "script @25", "callee glue script glue caller main");
 }
 
-RUN_TESTS(T(anchors_put_each_run_of_frames_in_place_of_its_call),
+TEST(the_frames_of_several_states_are_put_in_the_order_of_their_anchors)
+{
+	check("a:eval@10 glue a:eval@30 glue a:eval@50 main", true,
+	      "tenant @25 callback @5 host @45", NULL, "callback glue tenant glue host main");
+}
+
+TEST(marks_of_calls_are_paired_with_the_evaluators_frames)
+{
+	check("deflate a:eval each a:eval main", true, "squeeze block | iterate run top |", NULL,
+	      "deflate squeeze block each iterate run top main");
+	check("a:eval each a:eval callback", false, "block | run | top |", NULL,
+	      "block each run callback top");
+}
+
+TEST(a_callback_that_is_not_running_is_not_shown_as_the_caller_of_its_extension)
+{
+	check("first a:eval main", true, "block | run top |", NULL, "first run top main");
+	check("a:call a:eval main", true, "block | run top |", NULL, "block run top main");
+}
+
+TEST(where_marks_and_calls_differ_what_lies_between_two_calls_is_left_out)
+{
+	check("read a:eval second a:eval a:eval first a:eval main", true, "inner | middle | top |",
+	      NULL, "read inner middle top main");
+}
+
+TEST(an_interpreters_own_generated_code_is_plumbing_and_that_of_others_is_not)
+{
+	check("~ a:eval ~own_trampoline a:call a:eval main", true, "inner | top |", NULL,
+	      "inner top main");
+	check("~ ~kernel ffi a:eval main", true, "top |", NULL, "~ kernel ffi top main");
+}
+
+TEST(generated_code_that_the_evaluator_jumps_to_counts_as_its_call)
+{
+	check("~ b:call sort ~ b:run main", true, NULL, "compare | top |", "compare sort top main");
+}
+
+RUN_TESTS(T(the_frames_of_several_states_are_put_in_the_order_of_their_anchors),
+	  T(marks_of_calls_are_paired_with_the_evaluators_frames),
+	  T(a_callback_that_is_not_running_is_not_shown_as_the_caller_of_its_extension),
+	  T(where_marks_and_calls_differ_what_lies_between_two_calls_is_left_out),
+	  T(an_interpreters_own_generated_code_is_plumbing_and_that_of_others_is_not),
+	  T(generated_code_that_the_evaluator_jumps_to_counts_as_its_call),
+	  T(anchors_put_each_run_of_frames_in_place_of_its_call),
 	  T(without_anchors_each_call_of_the_evaluator_runs_one_frame_counted_from_outside),
 	  T(frames_that_say_something_and_the_threads_entry_stay),
 	  T(a_truncated_native_stack_keeps_all_the_interpreters_frames_outside_it),

@@ -124,15 +124,17 @@ TEST(an_interpreters_own_frames_are_no_names)
 {
 	static const struct example examples[] = {
 		{ "puma", START "ruby3.1:main|libruby-3.1.so.3.1.2:rb_yield|libruby-3.1.so.3.1.2:",
-		  PROBLEM_STRIPPED, FLAW_NONE, 0, "cannot name Ruby's" },
+		  PROBLEM_STRIPPED, FLAW_NONE, 0, "Ruby's methods are named for" },
 		{ "ruby", START "ruby:main|libz.so.1:deflate", PROBLEM_STRIPPED, FLAW_NONE, 50,
-		  "cannot name Ruby's" },
+		  "Ruby's methods are named for" },
+		{ "ruby", START "ruby:main|[ruby]:Cart#total|libruby.so.3.4:gc_start",
+		  PROBLEM_STRIPPED, FLAW_NONE, 100, NULL },
 		{ "php-fpm8.2", START "php-fpm8.2:|php-fpm8.2:execute_ex", PROBLEM_UNRECORDED,
-		  FLAW_NONE, 0, "cannot name PHP's" },
+		  FLAW_NONE, 0, "PHP's functions are named for" },
 		{ "perl", START "perl:main|perl:Perl_pp_add", PROBLEM_STRIPPED, FLAW_NONE, 0,
-		  "cannot name Perl's" },
+		  "Perl's subroutines are named for" },
 		{ "redis", START "redis:evalCommand|redis:luaV_execute", PROBLEM_NO_SYMBOL,
-		  FLAW_NONE, 50, "cannot name Lua's" },
+		  FLAW_NONE, 50, "Lua's functions are named only for" },
 		{ "pypy3", START "libpypy3.9-c.so:|[jit]:", PROBLEM_UNRECORDED, FLAW_NONE, 0,
 		  "that PyPy runs" },
 		{ "job.sh", START "bash:main|bash:", PROBLEM_STRIPPED, FLAW_NONE, 0,
@@ -203,8 +205,7 @@ TEST(a_stack_that_shows_no_runtime_has_that_of_its_process)
 	add(profile, "app", &(struct example){ .process = "nginx", .frames = "[jit]:" }, 99);
 	add(profile, "app",
 	    &(struct example){ .process = "nginx", .frames = "libluajit-5.1.so.2:lua_pcall" }, 1);
-	check(profile, 0,
-	      "cannot name Lua's functions yet, and shows the interpreter in their place (100.0%");
+	check(profile, 0, "Lua's functions are named only for LuaJIT");
 }
 
 TEST(a_handful_of_samples_or_a_small_share_gets_no_note)

@@ -86,7 +86,8 @@ shared_function int find_line(__u64 lines, __u64 index, __u64 address)
 	__u32 own = count ? location_at(lines, (first - all) / 8) : 0;
 	__u32 here = entry < count ? location_at(lines, (first - all) / 8 + entry) : own;
 
-	beam->file = memory_word(memory_word(lines + LINES_FILES) + 8ULL * (own >> LOCATION_FILE_SHIFT));
+	beam->file =
+		memory_word(memory_word(lines + LINES_FILES) + 8ULL * (own >> LOCATION_FILE_SHIFT));
 	if (here >> LOCATION_FILE_SHIFT == own >> LOCATION_FILE_SHIFT)
 		beam->line = here & ((1 << LOCATION_FILE_SHIFT) - 1);
 	return 0;
@@ -161,7 +162,8 @@ shared_function int append_atom(__u64 term)
 
 	__u64 index = (__u32)(term >> ATOM_SHIFT);
 	__u64 pages = memory_word(w->globals + layout->atom_table + ATOM_TABLE_PAGES);
-	__u64 atom = memory_word(memory_word(pages + index / ATOMS_IN_PAGE * 8) + index % ATOMS_IN_PAGE * 8);
+	__u64 atom = memory_word(memory_word(pages + index / ATOMS_IN_PAGE * 8) +
+				 index % ATOMS_IN_PAGE * 8);
 	__u64 name = memory_word(atom + ATOM_NAME), length = (__u16)memory_word(atom + ATOM_LENGTH);
 
 	return code_append(name + (layout->has_atoms_as_binaries ? BINARY_BYTES : 0),
@@ -182,7 +184,8 @@ shared_function int append_file_character(void)
 
 	__u32 character = cell[0] >> SMALL_SHIFT;
 
-	__builtin_memcpy(&record->bytes[code_record_bytes(record) % (2ULL * MAX_CODE_NAME)], &character, 4);
+	__builtin_memcpy(&record->bytes[code_record_bytes(record) % (2ULL * MAX_CODE_NAME)],
+			 &character, 4);
 	record->source_size += 4;
 	beam->file = cell[1];
 	return true;

@@ -44,7 +44,8 @@ shared_function int pass_instruction(void)
 
 DEFINE_LOOP(pass_instruction)
 
-/* For an inlined frame, whose function may be in a register. Its bytecode leads back to a header. */
+/* For an inlined frame, whose function may be in a register. Its bytecode leads back to a header.
+ */
 shared_function int find_prototype(__u64 code)
 {
 	ENTER_LUAJIT;
@@ -61,7 +62,8 @@ shared_function int find_prototype(__u64 code)
 	return read_prototype(lj->low, code);
 }
 
-/* Of the prototype in hand. Each instruction after the header has its distance from the first line. */
+/* Of the prototype in hand. Each instruction after the header has its distance from the first line.
+ */
 shared_inline __u32 line_of(const struct luajit_state *lj)
 {
 	__u64 index = (lj->code - lj->found) / 4, lines = prototype_field(lj, PROTOTYPE_LINES);
@@ -91,9 +93,11 @@ shared_function int send_function(__u64 id)
 	if (prototype_field(lj, PROTOTYPE_LINES))
 		code_add_number(record->first_line);
 	/* A chunk that was loaded from a string may be named by all of its text. */
-	if ((__u8)memory_word(chunk + STRING_BYTES) == '@' || (__u8)memory_word(chunk + STRING_BYTES) == '=')
-		record->source_size = code_append(chunk + STRING_BYTES + 1,
-						  length - 1 < MAX_CODE_NAME ? length - 1 : MAX_CODE_NAME);
+	if ((__u8)memory_word(chunk + STRING_BYTES) == '@' ||
+	    (__u8)memory_word(chunk + STRING_BYTES) == '=')
+		record->source_size =
+			code_append(chunk + STRING_BYTES + 1,
+				    length - 1 < MAX_CODE_NAME ? length - 1 : MAX_CODE_NAME);
 	return code_end(w);
 }
 

@@ -41,6 +41,7 @@ enum {
 	/* The interpreter's frame on the native stack: */
 	C_FRAME_RESULTS = 8,
 	C_FRAME_THREAD = 16,
+	C_FRAME_CODE = 24,
 	C_FRAME_PREVIOUS = 32,
 	C_FRAME_SIZE = 80,
 };
@@ -55,7 +56,8 @@ enum {
 
 #define REFERENCE_MASK ((1ULL << 47) - 1)
 
-/* Below a frame's base lie its function, and a link: a caller's bytecode, or a distance and these. */
+/* Below a frame's base lie its function, and a link: a caller's bytecode, or a distance and these.
+ */
 enum link {
 	LINK_MASK = 7,
 	LINK_KIND_MASK = 3,

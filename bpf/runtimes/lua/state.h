@@ -7,8 +7,8 @@
 struct luajit_state {
 	__u64 thread, c_frame, has_left;
 	__u64 stack, stack_end;
-	__u64 base; /* of the next frame */
-	__u64 code; /* just past its current instruction; or 0 */
+	__u64 base;	  /* of the next frame */
+	__u64 code;	  /* just past its current instruction; or 0 */
 	__u64 is_passing; /* that frame is being entered or left, and is not shown */
 	/* In a trace, frames from this base on are as its snapshot says, and not in memory. */
 	__u64 trace_base, instructions, entries, entry_count;
@@ -20,7 +20,8 @@ struct luajit_state {
 	struct stack_walk *w = current_stack_walk();                                               \
 	if (!w)                                                                                    \
 		return 0;                                                                          \
-	__attribute__((unused)) const struct luajit_layout *layout = luajit_layout_of(&w->runtime); \
+	__attribute__((unused)) const struct luajit_layout *layout =                               \
+		luajit_layout_of(&w->runtime);                                                     \
 	__attribute__((unused)) struct luajit_state *lj = (struct luajit_state *)w->state
 
 /* Most of what is read is only a guess at an address, and a read that faults is slow. */

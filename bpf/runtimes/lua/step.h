@@ -1,9 +1,9 @@
 /*
  * Steps through LuaJIT's frames on x86-64. See unwind/on_stack.h for what a runtime's file defines.
  *
- * Each call from C makes one frame on the native stack, in which the interpreter and all traces run.
- * A turn adds the frames that it has on Lua's stack, and then leaves it. The innermost of those is
- * known only from registers, so a sample that is deferred has none.
+ * Each call from C makes one frame on the native stack, in which the interpreter and all traces
+ * run. A turn adds the frames that it has on Lua's stack, and then leaves it. The innermost of
+ * those is known only from registers, so a sample that is deferred has none.
  */
 #pragma once
 
@@ -38,9 +38,10 @@ shared_function int try_base(__u64 base, __u64 code)
 	lj->base = base;
 	lj->code = code;
 
-	__u64 function = function_at(base), start = function ? memory_word(function + FUNCTION_CODE) : 0;
+	__u64 function = function_at(base),
+	      start = function ? memory_word(function + FUNCTION_CODE) : 0;
 
-	if (function && (is_in_lua(function) ? read_prototype(start, code) : code == start + 4))
+	if (function && (is_in_lua(function) ? read_prototype(start, code) : code - start <= 4))
 		return true;
 	/* It is being entered or left, and a result may have taken its function's place. */
 	lj->code = 0;
@@ -55,14 +56,24 @@ shared_function int find_base(void)
 
 	__u64 code = register_value(REG_CODE), saved = memory_word(lj->thread + THREAD_BASE);
 
-	if ((w->is_interrupted && try_base(register_value(REG_BASE), code)) || try_base(w->at.fp, code) ||
-	    try_base(saved, code))
+	if ((w->is_interrupted && try_base(register_value(REG_BASE), code)) ||
+	    try_base(w->at.fp, code) || try_base(saved, code))
 		return true;
 
-	__u64 function = is_in_stack(lj, saved) ? function_at(saved) : 0;
+	/* In C, or in a helper that C has called, the registers may be put to other uses. */
+	lj->base = 0;
+	if ((w->is_interrupted && lj->c_frame == w->at.sp) || !is_in_stack(lj, saved))
+		return false;
 
-	lj->base = function && !w->is_interrupted && !is_in_lua(function) ? saved : 0;
-	lj->code = 0;
+	__u64 function = function_at(saved);
+
+	if (function && !is_in_lua(function)) {
+		lj->base = saved;
+		lj->code = 0;
+		return true;
+	}
+	if (!try_base(saved, stack_word(lj->c_frame + C_FRAME_CODE)))
+		lj->base = 0;
 	return lj->base != 0;
 }
 
@@ -78,7 +89,7 @@ shared_function int find_c_frame(__u64 dispatch)
 #pragma GCC unroll 1
 	for (int i = 0; i < MAX_PROTECTED_CALLS; i++)
 		if (lj->c_frame && lj->c_frame < w->at.sp)
-		lj->c_frame = stack_word(lj->c_frame + C_FRAME_PREVIOUS) & ~3ULL;
+			lj->c_frame = stack_word(lj->c_frame + C_FRAME_PREVIOUS) & ~3ULL;
 	return lj->c_frame - w->at.sp < MAX_BELOW_C_FRAME &&
 	       stack_word(lj->c_frame + C_FRAME_THREAD) == lj->thread;
 }
@@ -93,7 +104,8 @@ shared_inline void enter_trace(struct stack_walk *w, const struct luajit_layout 
 	lj->code = 0;
 	if (number > 0)
 		enter_snapshot(memory_word(memory_word(dispatch + layout->traces) + 8ULL * number),
-			       is_generated ? w->at.pc - !w->is_interrupted : stack_word(w->at.sp) - 1);
+			       is_generated ? w->at.pc - !w->is_interrupted
+					    : stack_word(w->at.sp) - 1);
 }
 
 shared_function int runtime_begin(void)
@@ -105,7 +117,8 @@ shared_function int runtime_begin(void)
 	if (!walk || w->is_late)
 		return false;
 
-	__u64 dispatch = register_value(REG_DISPATCH), inner = walk->turns > 1 && lj->has_left ? lj->thread : 0;
+	__u64 dispatch = register_value(REG_DISPATCH),
+	      inner = walk->turns > 1 && lj->has_left ? lj->thread : 0;
 	__u64 thread = walk->vma.file ? stack_word(w->at.sp + C_FRAME_THREAD) : 0;
 
 	if (!w->is_interrupted && is_of_type(thread, TYPE_THREAD)) {
@@ -128,8 +141,10 @@ shared_function int runtime_begin(void)
 	if (!inner && guessed_word(dispatch + layout->trace_base) &&
 	    (!walk->vma.file || lj->c_frame != w->at.sp))
 		enter_trace(w, layout, lj, dispatch, !walk->vma.file);
-	else
-		find_base();
+	else if (!find_base() &&
+		 walk->vma.file) /* the stack ends with the interpreter's own frame */
+		add_raw_frame(walk->vma.file,
+			      w->at.pc - !w->is_interrupted - walk->vma.start + walk->vma.offset);
 	return true;
 }
 
@@ -169,7 +184,8 @@ shared_inline int runtime_step(void)
 	if (!link)
 		return STEP_BROKEN;
 
-	int step = lj->is_passing || (link & LINK_MASK) == LINK_VARARGS ? STEP_SKIP : add_lua_function();
+	int step = lj->is_passing || (link & LINK_MASK) == LINK_VARARGS ? STEP_SKIP
+									: add_lua_function();
 
 	lj->is_passing = false;
 	if (step == STEP_BROKEN || !move_to_caller(link))

@@ -20,7 +20,8 @@ shared_function int halve_snapshots(void)
 
 	if (lj->low >= lj->high)
 		return false;
-	if ((__u16)memory_word(lj->array + middle * SNAPSHOT_SIZE + SNAPSHOT_CODE_OFFSET) <= lj->key)
+	if ((__u16)memory_word(lj->array + middle * SNAPSHOT_SIZE + SNAPSHOT_CODE_OFFSET) <=
+	    lj->key)
 		lj->low = middle + 1;
 	else
 		lj->high = middle;

@@ -48,14 +48,16 @@ static uint32_t read_u32(const struct image *image, uint64_t address)
 /* 0 if it lies in no section. */
 static uint64_t address_of(const struct image *image, uint32_t relative)
 {
-	uint64_t section = image->headers + OPTIONAL + (uint16_t)read_u32(image, image->headers + OPTIONAL_SIZE);
+	uint64_t section = image->headers + OPTIONAL +
+			   (uint16_t)read_u32(image, image->headers + OPTIONAL_SIZE);
 	size_t count = MIN((uint16_t)read_u32(image, image->headers + SECTION_COUNT), MAX_SECTIONS);
 
 	for (; relative && count--; section += SECTION_SIZE) {
 		uint32_t into = relative - read_u32(image, section + 12);
 
 		if (into < read_u32(image, section + 8))
-			return image->base + (image->is_flat ? read_u32(image, section + 20) + into : relative);
+			return image->base +
+			       (image->is_flat ? read_u32(image, section + 20) + into : relative);
 	}
 	return 0;
 }
@@ -77,7 +79,8 @@ static bool find_metadata(struct image *image, bool is_flat)
 	if (read_u32(image, cli) != CLI_HEADER_SIZE)
 		return false;
 	image->metadata = address_of(image, read_u32(image, cli + CLI_METADATA));
-	image->ready_to_run = is_flat ? 0 : address_of(image, read_u32(image, cli + CLI_NATIVE_HEADER));
+	image->ready_to_run =
+		is_flat ? 0 : address_of(image, read_u32(image, cli + CLI_NATIVE_HEADER));
 	return read_u32(image, image->metadata) == METADATA_SIGNATURE;
 }
 
@@ -100,8 +103,9 @@ bool image_pdb_guid(const struct image *image, uint8_t guid[PDB_GUID_SIZE])
 
 	for (; count--; entry += DEBUG_ENTRY_SIZE)
 		if (read_u32(image, entry + DEBUG_TYPE) == DEBUG_CODEVIEW)
-			return process_memory_read(image->memory,
-						   address_of(image, read_u32(image, entry + DEBUG_DATA)) + 4,
-						   guid, PDB_GUID_SIZE);
+			return process_memory_read(
+				image->memory,
+				address_of(image, read_u32(image, entry + DEBUG_DATA)) + 4, guid,
+				PDB_GUID_SIZE);
 	return false;
 }

@@ -54,7 +54,8 @@ static bool read_header(struct process_memory *memory, uint64_t start, struct ji
 	if (count - 1 >= MAX_HANDLERS || heap % PAGE > HEAP_HEADER || heap == start)
 		return false;
 	method->start = start;
-	method->end = heap + memory_number(memory, *header + HEADER_PARTS + (count - 1) * PART_SIZE + 4, 4);
+	method->end = heap + memory_number(memory,
+					   *header + HEADER_PARTS + (count - 1) * PART_SIZE + 4, 4);
 	return method->end > start;
 }
 
@@ -97,7 +98,8 @@ static uint64_t find_image(struct process_memory *memory, unsigned int version, 
 	if (version == 8) {
 		uint64_t assembly = word_at(memory, module_in_8(memory, type) + MODULE_ASSEMBLY);
 		uint64_t file = word_at(memory, assembly + ASSEMBLY_FILE);
-		uint64_t layout = word_at(memory, file + FILE_LOADED_LAYOUT) ?: word_at(memory, file + FILE_FLAT_LAYOUT);
+		uint64_t layout = word_at(memory, file + FILE_LOADED_LAYOUT)
+					  ?: word_at(memory, file + FILE_FLAT_LAYOUT);
 
 		return word_at(memory, layout + LAYOUT_BASE);
 	}
@@ -121,13 +123,15 @@ bool jitted_find(struct process_memory *memory, unsigned int version, uint64_t a
 
 	*method = (struct jitted_method){};
 	for (; !read_header(memory, start, method, &header); start -= 4)
-		if (address - start > MAX_METHOD_SIZE || !process_memory_read(memory, start - 8, &word, 8))
+		if (address - start > MAX_METHOD_SIZE ||
+		    !process_memory_read(memory, start - 8, &word, 8))
 			return false;
 	if (address >= method->end)
 		return false;
 
 	uint64_t described = word_at(memory, header + HEADER_METHOD);
-	uint64_t chunk = described - 8 * memory_number(memory, described + METHOD_CHUNK_INDEX, 1) - CHUNK_SIZE;
+	uint64_t chunk = described - 8 * memory_number(memory, described + METHOD_CHUNK_INDEX, 1) -
+			 CHUNK_SIZE;
 	uint32_t low_mask = (1 << ROW_BITS) - 1;
 
 	method->is_replacement = memory_number(memory, start, 5) == CODE_REPLACEMENT;
@@ -186,7 +190,9 @@ static bool find_bounds(struct bits *bits)
 	uint8_t flags = memory_number(bits->memory, bits->address++, 1);
 
 	if (flags & HAS_PATCHPOINTS)
-		bits->address += PATCHPOINTS_SIZE + 4 * memory_number(bits->memory, bits->address + PATCHPOINTS_LOCAL_COUNT, 4);
+		bits->address +=
+			PATCHPOINTS_SIZE +
+			4 * memory_number(bits->memory, bits->address + PATCHPOINTS_LOCAL_COUNT, 4);
 	if (flags & HAS_RICH_INFO)
 		bits->address += 4 + memory_number(bits->memory, bits->address, 4);
 

@@ -16,6 +16,7 @@ struct jitted_method {
 bool jitted_find(struct process_memory *memory, unsigned int version, uint64_t address,
 		 struct jitted_method *method);
 
-/* The offset of the IL that an address was compiled from. The method's range shrinks to that part. */
+/* The offset of the IL that an address was compiled from. The method's range shrinks to that part.
+ */
 bool jitted_find_il(struct process_memory *memory, unsigned int version, uint64_t address,
 		    struct jitted_method *method, uint32_t *il_offset);

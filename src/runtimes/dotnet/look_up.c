@@ -55,7 +55,10 @@ static bool look_up_compiled(struct code_query *query, struct code_answer *answe
 	struct image image;
 
 	/* A section's first page may repeat the headers. */
-	for (size_t i = 0; !image_open(&image, query->memory, query->file_start - i * SECTION_STEP) || image.is_flat; i++)
+	for (size_t i = 0;
+	     !image_open(&image, query->memory, query->file_start - i * SECTION_STEP) ||
+	     image.is_flat;
+	     i++)
 		if (i == MAX_SECTIONS)
 			return false;
 
@@ -64,12 +67,14 @@ static bool look_up_compiled(struct code_query *query, struct code_answer *answe
 	if (!assembly->has_read_code)
 		ready_to_run_read(&assembly->code, &image);
 	assembly->has_read_code = true;
-	return add_name(&image, ready_to_run_find(&assembly->code, &image, query->address, &answer->start, &answer->end),
+	return add_name(&image,
+			ready_to_run_find(&assembly->code, &image, query->address, &answer->start,
+					  &answer->end),
 			answer);
 }
 
-static void add_line(struct code_query *query, const struct image *image, struct jitted_method *method,
-		     struct code_answer *answer)
+static void add_line(struct code_query *query, const struct image *image,
+		     struct jitted_method *method, struct code_answer *answer)
 {
 	struct assembly *assembly = assembly_of(query, image);
 	uint32_t il_offset;
@@ -82,7 +87,8 @@ static void add_line(struct code_query *query, const struct image *image, struct
 		answer->wants_companion_of = image->base;
 	else if (assembly->pdb.metadata.pdb &&
 		 jitted_find_il(query->memory, query->version, query->address, method, &il_offset))
-		answer->parts.line = pdb_find_line(&assembly->pdb, method->row, il_offset, &answer->file);
+		answer->parts.line =
+			pdb_find_line(&assembly->pdb, method->row, il_offset, &answer->file);
 }
 
 bool dotnet_look_up(struct code_query *query, struct code_answer *answer)
@@ -96,7 +102,8 @@ bool dotnet_look_up(struct code_query *query, struct code_answer *answer)
 		return false;
 	if (method.name)
 		memory_add_string(query->memory, method.name, MAX_EMITTED_NAME, &answer->name);
-	else if (!image_open(&image, query->memory, method.image) || !add_name(&image, method.row, answer))
+	else if (!image_open(&image, query->memory, method.image) ||
+		 !add_name(&image, method.row, answer))
 		return false;
 	else if (query->with_lines)
 		add_line(query, &image, &method, answer);

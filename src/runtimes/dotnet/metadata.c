@@ -41,9 +41,10 @@ static const struct {
 	[ANY_METHOD] = { T(0x06) | T(0x0a), 1 },
 	[MEMBER_PARENT] = { T(0x01) | T(0x02) | T(0x06) | T(0x1a) | T(0x1b), 3 },
 	[HAS_CONSTANT] = { T(0x04) | T(0x08) | T(0x17), 2 },
-	[HAS_ATTRIBUTE] = { T(0x00) | T(0x01) | T(0x02) | T(0x04) | T(0x06) | T(0x08) | T(0x09) | T(0x0a) |
-				    T(0x0e) | T(0x11) | T(0x14) | T(0x17) | T(0x1a) | T(0x1b) | T(0x20) |
-				    T(0x23) | T(0x26) | T(0x27) | T(0x28) | T(0x2a) | T(0x2b) | T(0x2c),
+	[HAS_ATTRIBUTE] = { T(0x00) | T(0x01) | T(0x02) | T(0x04) | T(0x06) | T(0x08) | T(0x09) |
+				    T(0x0a) | T(0x0e) | T(0x11) | T(0x14) | T(0x17) | T(0x1a) |
+				    T(0x1b) | T(0x20) | T(0x23) | T(0x26) | T(0x27) | T(0x28) |
+				    T(0x2a) | T(0x2b) | T(0x2c),
 			    5 },
 	[ATTRIBUTE_TYPE] = { T(0x06) | T(0x0a), 3 },
 	[HAS_MARSHAL] = { T(0x04) | T(0x08), 1 },
@@ -127,7 +128,8 @@ uint32_t metadata_cell(const struct metadata *metadata, enum table table, uint32
 	if (row - 1 >= metadata->rows[table])
 		return 0;
 	return memory_number(metadata->memory,
-			     metadata->tables[table] + (row - 1) * column_offset(metadata, table, MAX_COLUMNS) +
+			     metadata->tables[table] +
+				     (row - 1) * column_offset(metadata, table, MAX_COLUMNS) +
 				     column_offset(metadata, table, column),
 			     column_size(metadata, columns[table][column]));
 }
@@ -190,7 +192,8 @@ uint32_t metadata_number(struct process_memory *memory, uint64_t *address)
 /* ---- Names ---- */
 
 /* In a table that is sorted by the column: the last row whose cell is not above `value`, or 0. */
-static uint32_t find_row(const struct metadata *metadata, enum table table, size_t column, uint32_t value)
+static uint32_t find_row(const struct metadata *metadata, enum table table, size_t column,
+			 uint32_t value)
 {
 	uint32_t low = 0, high = metadata->rows[table];
 
@@ -205,11 +208,12 @@ static uint32_t find_row(const struct metadata *metadata, enum table table, size
 	return low;
 }
 
-static void add_string(const struct metadata *metadata, enum table table, uint32_t row, size_t column,
-		       struct buffer *name)
+static void add_string(const struct metadata *metadata, enum table table, uint32_t row,
+		       size_t column, struct buffer *name)
 {
-	memory_add_string(metadata->memory, metadata->strings + metadata_cell(metadata, table, row, column),
-			  MAX_NAME, name);
+	memory_add_string(metadata->memory,
+			  metadata->strings + metadata_cell(metadata, table, row, column), MAX_NAME,
+			  name);
 }
 
 /* With the types that it is nested in. */
@@ -219,9 +223,11 @@ static void add_type_name(const struct metadata *metadata, uint32_t type, struct
 	size_t depth = 1;
 
 	for (; depth < MAX_NESTING; depth++) {
-		uint32_t nesting = find_row(metadata, TABLE_NESTED_TYPE, NESTED_INNER, types[depth - 1]);
+		uint32_t nesting =
+			find_row(metadata, TABLE_NESTED_TYPE, NESTED_INNER, types[depth - 1]);
 
-		if (metadata_cell(metadata, TABLE_NESTED_TYPE, nesting, NESTED_INNER) != types[depth - 1])
+		if (metadata_cell(metadata, TABLE_NESTED_TYPE, nesting, NESTED_INNER) !=
+		    types[depth - 1])
 			break;
 		types[depth] = metadata_cell(metadata, TABLE_NESTED_TYPE, nesting, NESTED_OUTER);
 	}
@@ -237,7 +243,8 @@ static void undo_state_machine(struct buffer *name, size_t type_size)
 {
 	char *type = strstr(name->items, ".<"), *end = memrchr(name->items, '>', type_size);
 
-	if (!type || !end || !text_after(end, ">d") || strcmp(name->items + type_size, ".MoveNext") != 0)
+	if (!type || !end || !text_after(end, ">d") ||
+	    strcmp(name->items + type_size, ".MoveNext") != 0)
 		return;
 	/* A lambda's is nested in the class of its closure. */
 	for (char *next; (next = strstr(type + 1, ".<")) && next < end && next[-1] != '>';)

@@ -20,7 +20,8 @@ void pdb_read(struct pdb *pdb, int fd, const struct image *image)
 	*pdb = (struct pdb){ .bytes.fd = -1 };
 	if (fd < 0 || fstat(fd, &st) || (uint64_t)st.st_size > MAX_PDB_SIZE)
 		return;
-	for (off_t at = 0; at < st.st_size && pread(fd, page, sizeof(page), at) > 0; at += sizeof(page))
+	for (off_t at = 0; at < st.st_size && pread(fd, page, sizeof(page), at) > 0;
+	     at += sizeof(page))
 		process_memory_add_page(&pdb->bytes, at, page);
 	if (!metadata_open(&pdb->metadata, &pdb->bytes, 0) || !image_pdb_guid(image, ours) ||
 	    !process_memory_read(&pdb->bytes, pdb->metadata.pdb, theirs, sizeof(theirs)) ||
@@ -55,21 +56,27 @@ static int32_t read_signed(struct process_memory *memory, uint64_t *at)
 }
 
 /* A separator, and the blob of each part. A path of Windows gets slashes too. */
-static void add_document_name(const struct metadata *metadata, uint32_t document, struct buffer *file)
+static void add_document_name(const struct metadata *metadata, uint32_t document,
+			      struct buffer *file)
 {
-	uint64_t at, end = open_blob(metadata, metadata_cell(metadata, TABLE_DOCUMENT, document, DOCUMENT_NAME), &at);
+	uint64_t at, end = open_blob(
+			     metadata,
+			     metadata_cell(metadata, TABLE_DOCUMENT, document, DOCUMENT_NAME), &at);
 	bool has_separator = memory_number(metadata->memory, at++, 1);
 	size_t most = file->count + MAX_PATH_SIZE;
 
 	for (size_t i = 0; at < end && i < MAX_PATH_SIZE && file->count < most; i++) {
-		uint64_t part, part_end = open_blob(metadata, metadata_number(metadata->memory, &at), &part);
+		uint64_t part, part_end = open_blob(metadata,
+						    metadata_number(metadata->memory, &at), &part);
 
 		buffer_add_string(file, i && has_separator ? "/" : "");
-		memory_add_string(metadata->memory, part, MIN(part_end - part, MAX_PATH_SIZE), file);
+		memory_add_string(metadata->memory, part, MIN(part_end - part, MAX_PATH_SIZE),
+				  file);
 	}
 }
 
-uint32_t pdb_find_line(const struct pdb *pdb, uint32_t method, uint32_t il_offset, struct buffer *file)
+uint32_t pdb_find_line(const struct pdb *pdb, uint32_t method, uint32_t il_offset,
+		       struct buffer *file)
 {
 	const struct metadata *metadata = &pdb->metadata;
 	struct process_memory *memory = metadata->memory;
@@ -95,9 +102,11 @@ uint32_t pdb_find_line(const struct pdb *pdb, uint32_t method, uint32_t il_offse
 		if (offset > il_offset && line)
 			break;
 
-		uint32_t lines = metadata_number(memory, &at), columns = metadata_number(memory, &at);
+		uint32_t lines = metadata_number(memory, &at),
+			 columns = metadata_number(memory, &at);
 
-		/* With neither, it is code that the compiler has added, and counts for the line before. */
+		/* With neither, it is code that the compiler has added, and counts for the line
+		 * before. */
 		if (!lines && !columns)
 			continue;
 		line += line ? (uint32_t)read_signed(memory, &at) : metadata_number(memory, &at);

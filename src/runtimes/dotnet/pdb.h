@@ -16,4 +16,5 @@ void pdb_read(struct pdb *pdb, int fd, const struct image *image);
 void pdb_deinit(struct pdb *pdb);
 
 /* Returns the line and appends the file's path, or returns 0. */
-uint32_t pdb_find_line(const struct pdb *pdb, uint32_t method, uint32_t il_offset, struct buffer *file);
+uint32_t pdb_find_line(const struct pdb *pdb, uint32_t method, uint32_t il_offset,
+		       struct buffer *file);

@@ -50,7 +50,8 @@ static uint32_t read_native(struct cursor *c, bool is_signed)
 	if (more >= 4)
 		return cursor_u32(c);
 
-	uint32_t bits = 7 * (more + 1), value = (first | (uint32_t)cursor_uint(c, more) << 8) >> (more + 1);
+	uint32_t bits = 7 * (more + 1),
+		 value = (first | (uint32_t)cursor_uint(c, more) << 8) >> (more + 1);
 
 	return is_signed && value >> (bits - 1) ? value - (1U << bits) : value;
 }
@@ -175,12 +176,14 @@ static void read_methods(struct ready_to_run *code, struct cursor array)
 	uint32_t head = read_native(&array, false), size = 1 << MIN(head & 3, 2);
 
 	for (uint32_t index = 0; index < head >> 2; index++) {
-		struct cursor block = cursor_at(&array, array.at + index / ARRAY_BLOCK * (uint64_t)size);
+		struct cursor block =
+			cursor_at(&array, array.at + index / ARRAY_BLOCK * (uint64_t)size);
 		uint64_t offset = cursor_uint(&block, size);
 
 		if (block.failed)
 			return;
-		add_method(code, find_element(cursor_at(&array, array.at + offset), index), index + 1);
+		add_method(code, find_element(cursor_at(&array, array.at + offset), index),
+			   index + 1);
 	}
 }
 
@@ -198,7 +201,8 @@ static void read_generic_methods(struct ready_to_run *code, struct cursor table)
 		cursor_u8(&entries);
 
 		uint64_t from = entries.at;
-		struct cursor method = cursor_at(&table, from + (int32_t)read_native(&entries, true));
+		struct cursor method =
+			cursor_at(&table, from + (int32_t)read_native(&entries, true));
 		uint64_t start = method.at;
 		uint32_t row = read_signature(&method);
 
@@ -219,7 +223,8 @@ void ready_to_run_read(struct ready_to_run *code, const struct image *image)
 	if (memory_number(memory, image->ready_to_run, 4) != SIGNATURE)
 		return;
 	for (; count--; entry += 12) {
-		uint64_t type = memory_number(memory, entry, 4), size = memory_number(memory, entry + 8, 4);
+		uint64_t type = memory_number(memory, entry, 4),
+			 size = memory_number(memory, entry + 8, 4);
 		uint64_t address = image->base + memory_number(memory, entry + 4, 4);
 
 		if (type == SECTION_FUNCTIONS) {
@@ -228,12 +233,15 @@ void ready_to_run_read(struct ready_to_run *code, const struct image *image)
 		} else if (type == SECTION_METHODS || type == SECTION_GENERIC_METHODS) {
 			scoped_free void *bytes = mem_zalloc(MIN(size, MAX_SECTION_SIZE) + 1);
 
-			/* With some entry points missing, their code would count for the method before. */
-			if (size > MAX_SECTION_SIZE || !process_memory_read(memory, address, bytes, size)) {
+			/* With some entry points missing, their code would count for the method
+			 * before. */
+			if (size > MAX_SECTION_SIZE ||
+			    !process_memory_read(memory, address, bytes, size)) {
 				vec_free(&code->methods);
 				return;
 			}
-			(type == SECTION_METHODS ? read_methods : read_generic_methods)(code, cursor_over(bytes, size));
+			(type == SECTION_METHODS ? read_methods : read_generic_methods)(
+				code, cursor_over(bytes, size));
 		}
 	}
 	vec_sort(&code->methods, vec_compare_first_u64);
@@ -247,7 +255,9 @@ uint32_t ready_to_run_find(const struct ready_to_run *code, const struct image *
 	while (low < high) {
 		uint64_t middle = (low + high) / 2;
 
-		if (image->base + memory_number(image->memory, code->functions + middle * FUNCTION_SIZE, 4) <= address)
+		if (image->base + memory_number(image->memory,
+						code->functions + middle * FUNCTION_SIZE, 4) <=
+		    address)
 			low = middle + 1;
 		else
 			high = middle;

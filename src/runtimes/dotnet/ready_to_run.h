@@ -4,7 +4,8 @@
 #include "runtimes/dotnet/image.h"
 
 struct compiled_method {
-	uint64_t function; /* its index among the image's; those up to the next method's are its handlers */
+	uint64_t function; /* its index among the image's; those up to the next method's are its
+			      handlers */
 	uint32_t row;	   /* 0 if it is another assembly's */
 };
 

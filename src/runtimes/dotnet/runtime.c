@@ -17,8 +17,11 @@ static bool detect(const struct elf_file *file, struct runtime_file *found, uint
 
 	exports_find(file, &symbol, 1);
 
-	const uint8_t *text = symbol.address ? memmem(file->bytes.base, file->bytes.size, mark, strlen(mark)) : NULL;
-	struct cursor rest = cursor_at(&file->bytes, text ? text - file->bytes.base + strlen(mark) : UINT64_MAX);
+	const uint8_t *text =
+		symbol.address ? memmem(file->bytes.base, file->bytes.size, mark, strlen(mark))
+			       : NULL;
+	struct cursor rest =
+		cursor_at(&file->bytes, text ? text - file->bytes.base + strlen(mark) : UINT64_MAX);
 
 	found->version = strtoul(cursor_string(&rest), NULL, 10);
 	if (found->version >= FIRST_VERSION && found->version <= LAST_VERSION && !TARGET_IS_ARM64)
@@ -48,7 +51,8 @@ static const struct advice_ops advice = {
 	.native_part = native_part,
 	.generated_part = generated_part,
 	.problems[PROBLEM_NO_MAP] =
-		"the methods of " VERSIONS " are named with CAP_SYS_PTRACE, unless the program is a single file; "
+		"the methods of " VERSIONS
+		" are named with CAP_SYS_PTRACE, unless the program is a single file; "
 		"otherwise start .NET with DOTNET_PerfMapEnabled=1",
 	.problems[PROBLEM_NOT_IN_MAP] =
 		".NET's stubs have no names, and neither has code that first ran as its process ended",

@@ -44,6 +44,8 @@ static bool detect(const struct elf_file *file, struct runtime_file *found, uint
 	};
 
 	exports_find(file, symbols, SYMBOLS);
+	if (!symbols[RELEASE].address) /* OTP 29 exports only what NIFs use */
+		exports_find_hidden(file, symbols, SYMBOLS);
 	if (!symbols[RELEASE].address)
 		return false;
 
@@ -57,7 +59,8 @@ static bool detect(const struct elf_file *file, struct runtime_file *found, uint
 	if (TARGET_IS_ARM64 || found->version - FIRST_RELEASE >= ARRAY_SIZE(layouts))
 		return true;
 
-	/* Stripping removes the name of the table of modules. This uses it and the code index first. */
+	/* Stripping removes the name of the table of modules. This uses it and the code index
+	 * first. */
 	uint64_t ranges = exports_first_variable(file, symbols[LOOKUP].address, base);
 
 	*layout = layouts[found->version - FIRST_RELEASE];

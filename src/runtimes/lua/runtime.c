@@ -18,12 +18,14 @@ EMBED(lua_object, BUILD_DIRECTORY "/bpf/runtimes/lua.o");
 /* ---- Its layout ---- */
 
 /* The offset of those bytes, of which ANY matches all; or 0. */
-static uint64_t find_code(struct cursor bytes, struct file_range within, const uint16_t *pattern, size_t size)
+static uint64_t find_code(struct cursor bytes, struct file_range within, const uint16_t *pattern,
+			  size_t size)
 {
 	for (uint64_t at = within.start; at + size <= MIN(within.end, bytes.size); at++) {
 		size_t same = 0;
 
-		while (same < size && (pattern[same] == ANY || pattern[same] == bytes.base[at + same]))
+		while (same < size &&
+		       (pattern[same] == ANY || pattern[same] == bytes.base[at + same]))
 			same++;
 		if (same == size)
 			return at;
@@ -39,7 +41,8 @@ static int32_t operand_at(const struct elf_file *file, uint64_t offset)
 }
 
 /* Forks add fields to its global state, so the offsets are read from the interpreter's assembly. */
-static bool read_layout(const struct elf_file *file, const GElf_Phdr *code, struct runtime_file *found)
+static bool read_layout(const struct elf_file *file, const GElf_Phdr *code,
+			struct runtime_file *found)
 {
 	/* clang-format off */
 	static const uint16_t entering_trace[] = {
@@ -124,14 +127,16 @@ static bool qualify(const char *source, const char *name, uint64_t line, struct 
 	if (!word)
 		return false;
 
-	const char *start = word + strlen("function") + strspn(word + strlen("function"), " \t"), *end = start;
+	const char *start = word + strlen("function") + strspn(word + strlen("function"), " \t"),
+		   *end = start;
 
 	while (is_in_name(*end))
 		end++;
 	if (end == start) {
 		for (end = word; end > text && strchr(" \t=", end[-1]);)
 			end--;
-		for (start = end; start > text && is_in_name(start[-1]) && memchr(end, '=', word - end);)
+		for (start = end;
+		     start > text && is_in_name(start[-1]) && memchr(end, '=', word - end);)
 			start--;
 	}
 	buffer_add(qualified, start, end - start);
@@ -155,8 +160,9 @@ static enum part native_part(const char *file, const char *function)
 	return owns_file(file) ? PART_SUPPORT : PART_NONE;
 }
 
-static const char not_named[] = "Lua's functions are named only for " VERSIONS
-				", from a moment after ctrprof first meets it, and not with --tune native-only=1";
+static const char not_named[] =
+	"Lua's functions are named only for " VERSIONS
+	", from a moment after ctrprof first meets it, and not with --tune native-only=1";
 
 static const struct advice_ops advice = {
 	.native_part = native_part,

@@ -84,12 +84,14 @@ static bool owns_file(const char *name)
 /* Matching and compiling are worth seeing; so is a program that embeds it. */
 static bool is_plumbing(const char *file, const char *function)
 {
-	static const char *const telling[] = { "Perl_regexec_flags", "Perl_re_op_compile", "Perl_yyparse", NULL };
+	static const char *const telling[] = { "Perl_regexec_flags", "Perl_re_op_compile",
+					       "Perl_yyparse", NULL };
 	static const char *const own[] = { "Perl", "perl_", "S_", NULL };
 
 	if (advice_function_is_one_of(function, telling))
 		return false;
-	return strstr(text_basename(file), "perl") || !function || advice_function_is(function, own);
+	return strstr(text_basename(file), "perl") || !function ||
+	       advice_function_is(function, own);
 }
 
 static enum part native_part(const char *file, const char *function)
@@ -103,8 +105,9 @@ static enum part native_part(const char *file, const char *function)
 
 static const struct advice_ops advice = {
 	.native_part = native_part,
-	.interpreted = "Perl's subroutines are named for " VERSIONS
-		       ", from a moment after ctrprof first meets it, and not with --tune native-only=1",
+	.interpreted =
+		"Perl's subroutines are named for " VERSIONS
+		", from a moment after ctrprof first meets it, and not with --tune native-only=1",
 	.problems[PROBLEM_UNKNOWN_VERSION] =
 		"ctrprof cannot name the subroutines of this version of Perl: use " VERSIONS,
 };

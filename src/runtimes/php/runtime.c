@@ -29,7 +29,8 @@ static uint32_t read_version(const struct elf_file *file)
 {
 	static const char header[] = "X-Powered-By: PHP/";
 	const uint8_t *found = memmem(file->bytes.base, file->bytes.size, header, strlen(header));
-	struct cursor rest = cursor_at(&file->bytes, found ? found - file->bytes.base + strlen(header) : UINT64_MAX);
+	struct cursor rest = cursor_at(
+		&file->bytes, found ? found - file->bytes.base + strlen(header) : UINT64_MAX);
 	const char *text = cursor_bytes(&rest, 4);
 
 	return text && text[1] == '.' && text[3] == '.' ? 10 * (text[0] - '0') + text[2] - '0' : 0;
@@ -39,12 +40,15 @@ static uint32_t read_version(const struct elf_file *file)
  * An evaluator that has all the handlers within it jumps to compiled code, which on x86-64 makes no
  * frame of its own. A small one calls that code instead.
  */
-static struct rule generated_rule(const struct elf_file *file, const struct wanted_symbol *evaluator)
+static struct rule generated_rule(const struct elf_file *file,
+				  const struct wanted_symbol *evaluator)
 {
 	struct rule rule = exports_usual_rule(file, evaluator->address);
 
 	rule.flags |= RULE_INFERRED | RULE_OF_INTERPRETER;
-	return !TARGET_IS_ARM64 && evaluator->size > LARGEST_LOOP && rule.kind == RULE_CFA ? rule : (struct rule){};
+	return !TARGET_IS_ARM64 && evaluator->size > LARGEST_LOOP && rule.kind == RULE_CFA
+		       ? rule
+		       : (struct rule){};
 }
 
 enum {
@@ -96,8 +100,9 @@ static enum part native_part(const char *file, const char *function)
 
 static const struct advice_ops advice = {
 	.native_part = native_part,
-	.interpreted = "PHP's functions are named for " VERSIONS
-		       ", from a moment after ctrprof first meets it, and not with --tune native-only=1",
+	.interpreted =
+		"PHP's functions are named for " VERSIONS
+		", from a moment after ctrprof first meets it, and not with --tune native-only=1",
 	.truncated = "set opcache.jit=off and pcre.jit=0 for complete stacks through PHP",
 	.problems[PROBLEM_NO_MAP] =
 		"set opcache.jit_debug=0x10 to name what PHP compiles, other than regular expressions",

@@ -7,20 +7,43 @@
 
 #define USER_FLAG(n) (1 << (12 + (n)))
 
-#define FROM_3_3 .frame_size = 56, .body_instructions = 112, .classes = CLASSES_WITH_FIELDS, .class_path = 0x98
+#define FROM_3_3                                                                                   \
+	.frame_size = 56, .body_instructions = 112, .classes = CLASSES_WITH_FIELDS,                \
+	.class_path = 0x98
 
 static const struct release {
 	uint32_t version;
 	uint32_t first_id; /* the serial number that its table of symbols starts with */
 	struct ruby_layout layout;
 } releases[] = {
-	{ 31, 238, { .frame_size = 64, .body_instructions = 120, .has_small_strings = true, .publishes_early = true,
-		     .classes = CLASSES_WITH_TABLE, .singleton_flag = USER_FLAG(0), .last_operator = 0xa9 } },
-	{ 32, 241, { .frame_size = 64, .body_instructions = 112, .classes = CLASSES_WITH_ARRAY,
-		     .singleton_flag = USER_FLAG(0), .last_operator = 0xa9 } },
-	{ 33, 241, { FROM_3_3, .class_attached = 0x80, .singleton_flag = USER_FLAG(0), .last_operator = 0xa9 } },
-	{ 34, 246, { FROM_3_3, .class_attached = 0x80, .singleton_flag = USER_FLAG(1), .last_operator = 0xaa } },
-	{ 40, 251, { FROM_3_3, .class_attached = 0x88, .singleton_flag = USER_FLAG(1), .last_operator = 0xab } },
+	{ 31,
+	  238,
+	  { .frame_size = 64,
+	    .body_instructions = 120,
+	    .has_small_strings = true,
+	    .publishes_early = true,
+	    .classes = CLASSES_WITH_TABLE,
+	    .singleton_flag = USER_FLAG(0),
+	    .last_operator = 0xa9 } },
+	{ 32,
+	  241,
+	  { .frame_size = 64,
+	    .body_instructions = 112,
+	    .classes = CLASSES_WITH_ARRAY,
+	    .singleton_flag = USER_FLAG(0),
+	    .last_operator = 0xa9 } },
+	{ 33,
+	  241,
+	  { FROM_3_3, .class_attached = 0x80, .singleton_flag = USER_FLAG(0),
+	    .last_operator = 0xa9 } },
+	{ 34,
+	  246,
+	  { FROM_3_3, .class_attached = 0x80, .singleton_flag = USER_FLAG(1),
+	    .last_operator = 0xaa } },
+	{ 40,
+	  251,
+	  { FROM_3_3, .class_attached = 0x88, .singleton_flag = USER_FLAG(1),
+	    .last_operator = 0xab } },
 };
 
 /* Stripping removes its name. It is the only variable that starts as that number and two nulls. */
@@ -71,7 +94,8 @@ bool ruby_detect(const struct elf_file *file, struct runtime_file *found, uint64
 		return true;
 
 	struct file_range evaluator = exports_function_at(
-		file, symbols[EVALUATOR].address ?: exports_tail_call(file, &symbols[EVALUATOR_CALLER]));
+		file,
+		symbols[EVALUATOR].address ?: exports_tail_call(file, &symbols[EVALUATOR_CALLER]));
 	uint64_t table = find_symbol_table(file, release->first_id);
 	struct ruby_layout *layout = ruby_layout_of(found);
 

@@ -33,7 +33,8 @@ static void tidy_name(struct buffer *name)
 		      *scope == '#' ? 0 : (int)scope_size, scope, method);
 }
 
-/* A path in brackets, as in "<internal:PATH>" and "(eval at PATH:LINE)", would be cut at a slash. */
+/* A path in brackets, as in "<internal:PATH>" and "(eval at PATH:LINE)", would be cut at a slash.
+ */
 static void tidy_source(struct buffer *source)
 {
 	scoped_free char *text = mem_strdup(source->items);
@@ -55,8 +56,13 @@ static bool owns_file(const char *name)
 /* Collecting garbage and waiting for the lock are worth seeing; so is a program that embeds it. */
 static bool is_plumbing(const char *file, const char *function)
 {
-	static const char *const telling[] = { "gc_start", "gc_continue", "gc_marks_continue", "gc_sweep_continue",
-					       "gvl_acquire_common", "thread_sched_wait_running_turn", NULL };
+	static const char *const telling[] = { "gc_start",
+					       "gc_continue",
+					       "gc_marks_continue",
+					       "gc_sweep_continue",
+					       "gvl_acquire_common",
+					       "thread_sched_wait_running_turn",
+					       NULL };
 	static const char *const own[] = { "rb_", "ruby_", "vm_", NULL };
 
 	if (advice_function_is_one_of(function, telling))

@@ -71,6 +71,18 @@ def compare(_a, _b):
     return 0
 
 
+def host_tenant():
+    from concurrent import interpreters
+
+    interpreters.create().exec(
+        "import time\n"
+        "def tenant_loop():\n"
+        f"    while time.process_time() < {SECONDS}:\n"
+        "        for _ in range(100000): pass\n"
+        "tenant_loop()"
+    )
+
+
 def through_c():
     callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)(compare)
     ctypes.CDLL(None).qsort((ctypes.c_int * 50)(), 50, 4, callback)

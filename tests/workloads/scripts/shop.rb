@@ -2,7 +2,8 @@
 require "stringio"
 require "zlib"
 
-LONG = 150_000
+# So many rounds that the callers' own time is next to nothing, but few until a JIT has compiled them.
+$long = 150_000
 
 def running
   $stdout.syswrite("running\n")
@@ -43,7 +44,7 @@ end
 module Shop
   module Priced
     def größe_計算
-      spin(LONG)
+      spin($long)
     end
   end
 
@@ -61,33 +62,36 @@ module Shop
 end
 
 def recurse(depth)
-  depth > 0 ? recurse(depth - 1) : spin(LONG)
+  depth > 0 ? recurse(depth - 1) : spin($long)
 end
 
 def through_extension
-  StringIO.new("a").each_line { spin(LONG) }
+  StringIO.new("a").each_line { spin($long) }
 end
 
 def nameless
-  @nameless ||= Class.new { def run = spin(LONG) }.new
+  @nameless ||= Class.new { def run = spin($long) }.new
   @nameless.run
 end
 
 def in_fiber
   while true
-    spin(LONG)
+    spin($long)
     Fiber.yield
   end
 end
 
 # Its last call lies beyond the first block of the index of lines.
-eval "def long_method\n#{"@x = [@y, 1, 2].size\n" * 200}spin(LONG)\nend", binding, "long.rb"
+eval "def long_method\n#{"@x = [@y, 1, 2].size\n" * 200}spin($long)\nend", binding, "long.rb"
 
 def chains
   fiber = Fiber.new { in_fiber }
-  round = 0
+  round, $long = 0, 100
   while true
-    running if (round += 1) == 50
+    if (round += 1) == 100
+      $long = 1_000_000
+      running
+    end
     Shop::Cart.build
     recurse(149)
     through_extension
@@ -123,7 +127,7 @@ end
 def threads
   Thread.new { squeeze(Random.bytes(1 << 20)) }
   running
-  spin(LONG) while true
+  Thread.pass until spin($long)
 end
 
 def nap
@@ -147,7 +151,7 @@ def churn
   running
   0.step do |round|
     digit = round % 8
-    tenant = Class.new { class_eval("def run#{digit} = spin(LONG)", "tenant#{digit}.rb") }.new
+    tenant = Class.new { class_eval("def run#{digit} = spin($long)", "tenant#{digit}.rb") }.new
     digit.even? ? even(tenant, "run#{digit}") : odd(tenant, "run#{digit}")
     GC.compact if round % 200 == 0
   end
