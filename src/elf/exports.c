@@ -47,6 +47,15 @@ void exports_find_hidden(const struct elf_file *file, struct wanted_symbol *want
 	search_table(file, SHT_SYMTAB, wanted, count);
 }
 
+const char *exports_text_after(const struct elf_file *file, const char *text)
+{
+	const uint8_t *found = memmem(file->bytes.base, file->bytes.size, text, strlen(text));
+	struct cursor rest = cursor_at(&file->bytes, found ? found - file->bytes.base + strlen(text)
+							   : UINT64_MAX);
+
+	return cursor_string(&rest);
+}
+
 static struct file_range to_offsets(const GElf_Phdr *code, uint64_t start, uint64_t end)
 {
 	return (struct file_range){ start - code->p_vaddr + code->p_offset,

@@ -16,6 +16,9 @@ void exports_find(const struct elf_file *file, struct wanted_symbol *wanted, siz
 /* The same, among the symbols that stripping removes. */
 void exports_find_hidden(const struct elf_file *file, struct wanted_symbol *wanted, size_t count);
 
+/* The rest of the first string in the file that has this text; or "". */
+const char *exports_text_after(const struct elf_file *file, const char *text);
+
 struct file_range {
 	uint64_t start, end;
 };

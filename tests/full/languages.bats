@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2030,SC2031 # a test changes FILES for itself alone
 # Each version of Ruby, PHP, Perl, Erlang, LuaJIT and .NET, with and without its JIT.
 
 load ../lib/helpers.sh
@@ -90,7 +91,7 @@ check_perl_with_threads() {
 	check_all
 	start_mode threads
 	sample_app_warm 1000
-	assert_share 99 "$LINE_START[^;[]*$NATIVE$(calling main::digest)(;[^;]*[^]])+$LEAF" 'MD5' 300
+	assert_share 99 "${LINE_START}[^;[]*$NATIVE$(calling main::digest)(;[^;]*[^]])+$LEAF" 'MD5' 300
 }
 
 @test "Perl 5.32" { check_perl_with_threads "$FETCHED/perl5.32/bin/perl"; }
@@ -226,7 +227,7 @@ check_unknown() {
 
 @test "a version that is not known gets native frames, and a note that names its runtime" {
 	check_unknown perl Perl set_byte /usr/bin/perl PL_version '\x60'
-	check_unknown erlang Erlang set_byte /usr/lib/erlang/erts-*/bin/beam.smp etp_otp_release 9
+	check_unknown erlang Erlang replace_text /usr/lib/erlang/erts-*/bin/beam.smp 'current (Erlang/OTP 25' 'current (Erlang/OTP 95'
 	check_unknown php PHP replace_text /usr/bin/php 'Powered-By: PHP/8' 'Powered-By: PHP/9'
 	check_unknown dotnet '\.NET' replace_text "$FETCHED"/dotnet/lib/dotnet/shared/*/*/libcoreclr.so '(#)Version 8' '(#)Version 7'
 	# Two instructions that enter a trace change places.

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# shellcheck disable=SC2059 # FRAME is a format
+# shellcheck disable=SC2034,SC2059 # FRAME is a format
 # The checks of Ruby, PHP, Perl, Erlang, LuaJIT and .NET, which all run the same shop. A use_ function
 # chooses one: APP is its command, FRAME the format of a function's pattern, and the rest are patterns.
 

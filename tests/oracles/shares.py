@@ -112,7 +112,7 @@ def any_sample(stack):
     return True
 
 
-# For each suffix: how it is read, which of our samples it could have taken, and our names as its own.
+# For each suffix: how it is read, which of our samples it could take, and our names as its own.
 ORACLES = {
     ".cpuprofile": (
         lambda path: shares(read_cpuprofile(path)),

@@ -5,7 +5,7 @@
 #include "bpf/unwind/on_stack.h"
 
 struct luajit_state {
-	__u64 thread, c_frame, has_left;
+	__u64 thread, c_frame, has_left, is_in_helper;
 	__u64 stack, stack_end;
 	__u64 base;	  /* of the next frame */
 	__u64 code;	  /* just past its current instruction; or 0 */

@@ -130,10 +130,14 @@ shared_function int runtime_begin(void)
 		lj->thread = thread;
 		lj->c_frame = w->at.sp;
 	} else if (!find_c_frame(dispatch)) {
+		/* C calls some of the interpreter's helpers, whose unwind data is wrong. They keep
+		 * no frame. */
 		lj->has_left = false;
-		return false;
+		lj->is_in_helper = walk->vma.file && w->is_interrupted && (w->at.sp & 8) &&
+				   follows_call(stack_word(w->at.sp));
+		return (int)lj->is_in_helper;
 	}
-	lj->has_left = lj->trace_base = lj->is_passing = false;
+	lj->has_left = lj->trace_base = lj->is_passing = lj->is_in_helper = false;
 	lj->stack = memory_word(lj->thread + THREAD_STACK);
 	lj->stack_end = memory_word(lj->thread + THREAD_STACK_END);
 	if (lj->thread == inner)
@@ -176,8 +180,13 @@ shared_inline int runtime_step(void)
 {
 	ENTER_LUAJIT;
 
-	if (lj->has_left)
+	if (lj->has_left || (lj->is_in_helper && w->steps))
 		return STEP_END;
+	if (lj->is_in_helper) {
+		w->at.pc = stack_word(w->at.sp);
+		w->at.sp += 8;
+		return STEP_FRAME;
+	}
 
 	__u64 link = is_in_stack(lj, lj->base) || lj->trace_base ? frame_constant(lj->base - 8) : 0;
 

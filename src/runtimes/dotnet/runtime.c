@@ -12,18 +12,11 @@
 
 static bool detect(const struct elf_file *file, struct runtime_file *found, uint64_t *globals)
 {
-	static const char mark[] = "@(#)Version ";
 	struct wanted_symbol symbol = { .name = "g_dacTable" };
 
 	exports_find(file, &symbol, 1);
-
-	const uint8_t *text =
-		symbol.address ? memmem(file->bytes.base, file->bytes.size, mark, strlen(mark))
-			       : NULL;
-	struct cursor rest =
-		cursor_at(&file->bytes, text ? text - file->bytes.base + strlen(mark) : UINT64_MAX);
-
-	found->version = strtoul(cursor_string(&rest), NULL, 10);
+	if (symbol.address)
+		found->version = strtoul(exports_text_after(file, "@(#)Version "), NULL, 10);
 	if (found->version >= FIRST_VERSION && found->version <= LAST_VERSION && !TARGET_IS_ARM64)
 		*globals = symbol.address;
 	return symbol.address;

@@ -22,7 +22,7 @@ static const struct beam_layout layouts[] = {
 };
 
 enum {
-	RELEASE,
+	INTERFACE,
 	CODE_INDEX,
 	ATOM_TABLE,
 	NORMAL_EXIT,
@@ -35,7 +35,7 @@ static bool detect(const struct elf_file *file, struct runtime_file *found, uint
 {
 	struct beam_layout *layout = beam_layout_of(found);
 	struct wanted_symbol symbols[SYMBOLS] = {
-		[RELEASE] = { .name = "etp_otp_release" },
+		[INTERFACE] = { .name = "enif_is_process_alive" },
 		[CODE_INDEX] = { .name = "the_active_code_index" },
 		[ATOM_TABLE] = { .name = "erts_atom_table" },
 		[NORMAL_EXIT] = { .name = "beam_normal_exit" },
@@ -44,15 +44,15 @@ static bool detect(const struct elf_file *file, struct runtime_file *found, uint
 	};
 
 	exports_find(file, symbols, SYMBOLS);
-	if (!symbols[RELEASE].address) /* OTP 29 exports only what NIFs use */
-		exports_find_hidden(file, symbols, SYMBOLS);
-	if (!symbols[RELEASE].address)
+	if (!symbols[INTERFACE].address)
 		return false;
+	if (!symbols[CODE_INDEX].address) /* OTP 29 exports only what NIFs use */
+		exports_find_hidden(file, symbols, SYMBOLS);
 
-	struct cursor release = elf_file_at(file, symbols[RELEASE].address);
 	uint64_t base = symbols[CODE_INDEX].address;
 
-	found->version = strtoul(cursor_string(&release), NULL, 10);
+	found->version =
+		strtoul(exports_text_after(file, "than the current (Erlang/OTP "), NULL, 10);
 	for (size_t i = 0; i < SYMBOLS; i++)
 		if (!symbols[i].address)
 			return true;

@@ -27,13 +27,10 @@ static const struct php_layout layouts[] = {
 /* No variable has it, but the header that it sends does. */
 static uint32_t read_version(const struct elf_file *file)
 {
-	static const char header[] = "X-Powered-By: PHP/";
-	const uint8_t *found = memmem(file->bytes.base, file->bytes.size, header, strlen(header));
-	struct cursor rest = cursor_at(
-		&file->bytes, found ? found - file->bytes.base + strlen(header) : UINT64_MAX);
-	const char *text = cursor_bytes(&rest, 4);
+	char *rest;
+	uint32_t major = strtoul(exports_text_after(file, "X-Powered-By: PHP/"), &rest, 10);
 
-	return text && text[1] == '.' && text[3] == '.' ? 10 * (text[0] - '0') + text[2] - '0' : 0;
+	return *rest == '.' ? 10 * major + strtoul(rest + 1, NULL, 10) : 0;
 }
 
 /*
