@@ -60,8 +60,7 @@ static struct traits find_traits(enum profile_code code, const char *file, const
 		/* A stub's name is too plain to tell whose it is. */
 		if (traits.part && traits.part != PART_GLUE)
 			traits.runtime = advice;
-		if (traits.part && runtime->interpreter &&
-		    runtime->interpreter->style == RUNTIME_HAS_LIST)
+		if (traits.part && runtime->interpreter && !runtime->jit)
 			traits.own_frames = runtime->interpreter->path;
 	}
 	return traits;
@@ -107,7 +106,7 @@ static bool is_generated(const struct user_frame *frame)
 	return frame->location->code == CODE_JIT;
 }
 
-/* Once an interpreter's list is merged in, what is left of its files stands for no function. */
+/* Once an interpreter's frames are read, what is left of its files stands for no function. */
 static enum part part_in_stack(const struct traits *traits, const struct profile_stack *stack)
 {
 	for (size_t i = 0;

@@ -224,7 +224,8 @@ void codes_add(struct codes *codes, const struct code_record *record,
 				       .file = record->file,
 				       .first_line = record->first_line,
 				       .process = *process,
-				       .script = record->script.key };
+				       .script = record->script.key,
+				       .has_plain_lines = !runtime->interpreter->read_lines };
 		map_set(&codes->by_id, record->id, code);
 		add_to_batch(codes, record, process->owner);
 	}
@@ -255,7 +256,7 @@ uint64_t codes_line_at(const struct codes *codes, const struct code *code, uint6
 
 	if (code->script)
 		return position ? scripts_line_at(&codes->scripts, code->script, position - 1) : 0;
-	if (!runtime_by_id(code->runtime)->interpreter->read_lines)
+	if (code->has_plain_lines)
 		return position;
 	return index < code->lines.count ? code->lines.items[index].line : 0;
 }

@@ -19,7 +19,8 @@ struct code {
 	} state;
 	char *name, *source; /* NULL unless it was decoded */
 	line_range_vec lines;
-	uint64_t script; /* the key of the one that its positions are in; or 0 */
+	uint64_t script;      /* the key of the one that its positions are in; or 0 */
+	bool has_plain_lines; /* with no script, its positions are lines */
 };
 
 struct codes;

@@ -340,7 +340,8 @@ static enum flaw add_native_frames(struct symbolizer *symbolizer, const struct r
 			runtime_interpreter(file ? file->runtime : NULL), false
 		};
 
-		added.is_call = added.interpreter && is_in_evaluator(file->runtime, frame, &added);
+		added.is_call =
+			file && added.interpreter && is_in_evaluator(file->runtime, frame, &added);
 		if (!is_plumbing_on_stack(&added) && !is_replaced(jit, stack, frame))
 			vec_push(frames, added);
 		if (jit && jit_truncation(jit))

@@ -41,7 +41,8 @@ static struct vma mapping_of(char letter)
 		0,
 		strchr("jg", letter) ? 0 : letter,
 		runtime,
-		!runtime ? 0 : runtime == STACK_RUNTIME ? RUNTIME_ON_STACK : RUNTIME_HAS_LIST
+		!runtime ? 0 : runtime == STACK_RUNTIME ? RUNTIME_ON_STACK : RUNTIME_HAS_LIST,
+		false,
 	};
 }
 

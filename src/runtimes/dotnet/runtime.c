@@ -40,13 +40,15 @@ static enum part generated_part(const char *function)
 	return text_after(function, "stub<") ? PART_GLUE : PART_NONE;
 }
 
+static const char not_named[] =
+	"the methods of " VERSIONS
+	" are named with CAP_SYS_PTRACE, unless the program is a single file; "
+	"otherwise start .NET with DOTNET_PerfMapEnabled=1";
+
 static const struct advice_ops advice = {
 	.native_part = native_part,
 	.generated_part = generated_part,
-	.problems[PROBLEM_NO_MAP] =
-		"the methods of " VERSIONS
-		" are named with CAP_SYS_PTRACE, unless the program is a single file; "
-		"otherwise start .NET with DOTNET_PerfMapEnabled=1",
+	.problems[PROBLEM_NO_MAP] = not_named,
 	.problems[PROBLEM_NOT_IN_MAP] =
 		".NET's stubs have no names, and neither has code that first ran as its process ended",
 };

@@ -101,14 +101,16 @@ static enum part generated_part(const char *function)
 	return text_after(function + (*function == '$'), "global::") ? PART_GLUE : PART_NONE;
 }
 
+static const char not_named[] = "Erlang's functions are named for " VERSIONS
+				"; elsewhere, start Erlang with +JPperf true, as in ERL_FLAGS";
+
 static const struct advice_ops advice = {
 	.native_part = native_part,
 	.generated_part = generated_part,
 	.interpreted = "ctrprof cannot name what Erlang interprets: use " VERSIONS,
 	.truncated = "Erlang's stacks are followed for " VERSIONS
 		     "; elsewhere, +JPperf true gives the callers within Erlang",
-	.problems[PROBLEM_NO_MAP] = "Erlang's functions are named for " VERSIONS
-				    "; elsewhere, start Erlang with +JPperf true, as in ERL_FLAGS",
+	.problems[PROBLEM_NO_MAP] = not_named,
 };
 
 static const struct interpreter_ops interpreter = {

@@ -155,9 +155,10 @@ static enum part native_part(const char *file, const char *function)
 	static const char *const files[] = { "lua", "liblua", NULL };
 	static const char *const evaluators[] = { "luaV_execute", "lj_BC_", NULL };
 
-	if (advice_file_is(file, files) || advice_function_is(function, evaluators))
+	if (advice_file_is(file, files) || owns_file(file) ||
+	    advice_function_is(function, evaluators))
 		return PART_INTERPRETER;
-	return owns_file(file) ? PART_SUPPORT : PART_NONE;
+	return PART_NONE;
 }
 
 static const char not_named[] =

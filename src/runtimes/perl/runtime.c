@@ -103,13 +103,15 @@ static enum part native_part(const char *file, const char *function)
 	return PART_NONE;
 }
 
+static const char unknown_version[] =
+	"ctrprof cannot name the subroutines of this version of Perl: use " VERSIONS;
+
 static const struct advice_ops advice = {
 	.native_part = native_part,
 	.interpreted =
 		"Perl's subroutines are named for " VERSIONS
 		", from a moment after ctrprof first meets it, and not with --tune native-only=1",
-	.problems[PROBLEM_UNKNOWN_VERSION] =
-		"ctrprof cannot name the subroutines of this version of Perl: use " VERSIONS,
+	.problems[PROBLEM_UNKNOWN_VERSION] = unknown_version,
 };
 
 static const struct interpreter_ops interpreter = {

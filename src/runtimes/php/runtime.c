@@ -95,6 +95,9 @@ static enum part native_part(const char *file, const char *function)
 	return PART_NONE;
 }
 
+static const char unknown_version[] =
+	"ctrprof cannot name the functions of this version or build of PHP: use " VERSIONS;
+
 static const struct advice_ops advice = {
 	.native_part = native_part,
 	.interpreted =
@@ -103,8 +106,7 @@ static const struct advice_ops advice = {
 	.truncated = "set opcache.jit=off and pcre.jit=0 for complete stacks through PHP",
 	.problems[PROBLEM_NO_MAP] =
 		"set opcache.jit_debug=0x10 to name what PHP compiles, other than regular expressions",
-	.problems[PROBLEM_UNKNOWN_VERSION] =
-		"ctrprof cannot name the functions of this version or build of PHP: use " VERSIONS,
+	.problems[PROBLEM_UNKNOWN_VERSION] = unknown_version,
 };
 
 static const struct interpreter_ops interpreter = {

@@ -84,12 +84,14 @@ static const char not_named[] =
 	"Ruby's methods are named for " VERSIONS
 	", from a moment after ctrprof first meets it, and not with --tune native-only=1";
 
+static const char unknown_version[] =
+	"ctrprof cannot name the methods of this version or build of Ruby: use " VERSIONS;
+
 static const struct advice_ops advice = {
 	.native_part = native_part,
 	.interpreted = not_named,
 	.problems[PROBLEM_NO_MAP] = not_named,
-	.problems[PROBLEM_UNKNOWN_VERSION] =
-		"ctrprof cannot name the methods of this version or build of Ruby: use " VERSIONS,
+	.problems[PROBLEM_UNKNOWN_VERSION] = unknown_version,
 };
 
 static const struct interpreter_ops interpreter = {
