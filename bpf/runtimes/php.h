@@ -85,8 +85,7 @@ shared_inline bool php_is_opcode(const struct list_walk *w, __u64 opcode)
 	       offset / OPCODE_SIZE < (__u32)list_field(w, layout->opcode_count);
 }
 
-/* The evaluator keeps the innermost opcode in a register, and stores it only before it calls out.
- */
+/* The evaluator keeps the innermost opcode in a register, and stores it only to call out. */
 shared_inline __u32 php_line(const struct list_walk *w, const void *source, __u64 opcode)
 {
 	if (!php_state_of(w)->depth && php_is_opcode(w, w->bytecode_hint))

@@ -64,8 +64,7 @@ shared_inline void thread_locals_begin(struct list_walk *w, const void *source, 
 	if (TARGET_IS_ARM64 && !table) /* musl */
 		table = list_word(source, w->thread_pointer - 8);
 
-	/* musl's entries are one word and begin with their number. glibc's are two, and follow it.
-	 */
+	/* Their number is musl's first entry, and lies before glibc's, which are two words. */
 	bool is_musl = list_word(source, table + 8);
 	__u64 modules = list_word(source, table - (is_musl ? 0 : 16));
 

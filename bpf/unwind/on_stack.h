@@ -225,9 +225,12 @@ shared_inline void code_add_to_name(struct code_record *record, char character)
 __attribute__((unused)) shared_function int code_add_number(__u32 number)
 {
 	struct code_record *record = current_code();
+	__u32 unit = 1000000000;
 
-#pragma GCC unroll 1
-	for (__u32 unit = 1000000000; record && unit; unit /= 10)
+	if (!record)
+		return 0;
+#pragma GCC unroll 10
+	for (int digit = 0; digit < 10; digit++, unit /= 10)
 		if (number >= unit || unit == 1)
 			code_add_to_name(record, (char)('0' + number / unit % 10));
 	return 0;

@@ -26,8 +26,7 @@ struct file_range {
 /* The offsets of the function with unwind data that holds an address. Empty if there is none. */
 struct file_range exports_function_at(const struct elf_file *file, uint64_t address);
 
-/* The rule that covers most of the function that starts there, which is that of its finished frame.
- */
+/* The rule that covers most of the function that starts there: that of its finished frame. */
 struct rule exports_usual_rule(const struct elf_file *file, uint64_t address);
 
 /* The address that a function jumps to as its last act, or 0. */

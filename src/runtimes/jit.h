@@ -78,8 +78,7 @@ struct jit_ops {
 	/* For all of its generated code. With RULE_FRAME_POINTER, that is not analysed. */
 	enum rule_kind rule;
 
-	/* In a parser; false if the address has no name. It may be NULL, and then so are the rest.
-	 */
+	/* In a parser. False if the address has no name. These four may be NULL. */
 	bool (*look_up)(struct code_query *query, struct code_answer *answer);
 	void (*forget)(void *kept);
 	const char *code_suffix,

@@ -75,7 +75,9 @@ check_slowly() {
 }
 
 @test "PHP: chains and lines" {
-	use_php /usr/bin/php
+	local php=("${APP_ROOT:-}"/usr/bin/php[0-9]*) # a root that was only unpacked has no link to it
+
+	use_php "/usr/bin/${php[0]##*/}"
 	check_slowly
 }
 

@@ -53,7 +53,7 @@ assert_java_calls() {
 	local price=';Shop\$(Book|Pen|Ink)\.price_\[j\]' other='(;java\.lang\.System\.[a-zA-Z]+_\[j\])?(;[^;.]*|;[^;]*[^]])*'
 
 	assert_share "$1" "$FROM_MAIN$(methods calls)" 'Shop[.$]|\[truncated\]' "$2"
-	assert_share 100 "$FROM_MAIN$(methods calls total)$price($(methods tax))?$other$END" "^[^[]*JavaMain.*($price|$(methods tax))" "$3"
+	assert_share 100 "$FROM_MAIN$(methods calls total)$price($(methods tax))?$other$LEAF" "^[^[]*JavaMain.*($price|$(methods tax))" "$3"
 }
 
 # check_java_calls [FLAG...]

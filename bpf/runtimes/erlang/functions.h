@@ -71,7 +71,7 @@ shared_inline __u32 location_at(__u64 lines, __u64 index)
 }
 
 /* A function's file is that of its first line. A line of any other file is left out. */
-shared_function int find_line(__u64 lines, __u64 index, __u64 address)
+shared_inline int find_line(__u64 lines, __u64 index, __u64 address)
 {
 	ENTER_BEAM;
 
@@ -94,7 +94,7 @@ shared_function int find_line(__u64 lines, __u64 index, __u64 address)
 }
 
 /* False for an address in no function, such as one in the code that all modules share. */
-shared_function int find_function(__u64 address)
+shared_inline int find_function(__u64 address)
 {
 	ENTER_BEAM;
 

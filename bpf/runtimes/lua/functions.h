@@ -44,8 +44,7 @@ shared_function int pass_instruction(void)
 
 DEFINE_LOOP(pass_instruction)
 
-/* For an inlined frame, whose function may be in a register. Its bytecode leads back to a header.
- */
+/* An inlined frame's function may be in a register, but its bytecode leads back to a header. */
 shared_function int find_prototype(__u64 code)
 {
 	ENTER_LUAJIT;
@@ -62,8 +61,7 @@ shared_function int find_prototype(__u64 code)
 	return read_prototype(lj->low, code);
 }
 
-/* Of the prototype in hand. Each instruction after the header has its distance from the first line.
- */
+/* Of the prototype in hand. Each instruction but the header has its distance from the first. */
 shared_inline __u32 line_of(const struct luajit_state *lj)
 {
 	__u64 index = (lj->code - lj->found) / 4, lines = prototype_field(lj, PROTOTYPE_LINES);

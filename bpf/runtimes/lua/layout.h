@@ -50,14 +50,15 @@ enum {
 	TYPE_THREAD = 6,
 	TYPE_PROTOTYPE = 7,
 	TYPE_FUNCTION = 8,
+	OPCODE_FIRST_LOOP_END = 79, /* of both kinds of `for` */
+	LOOP_ENDS = 6,
 	OPCODE_FIRST_HEADER = 89, /* every function starts with one of these or a later one */
 	FIRST_VARIABLE = 0x8000,  /* a trace's constants have lower numbers */
 };
 
 #define REFERENCE_MASK ((1ULL << 47) - 1)
 
-/* Below a frame's base lie its function, and a link: a caller's bytecode, or a distance and these.
- */
+/* Below a frame lie its function and a link: a caller's bytecode, or a distance and these. */
 enum link {
 	LINK_MASK = 7,
 	LINK_KIND_MASK = 3,

@@ -55,7 +55,10 @@ shared_function int enter_snapshot(__u64 trace, __u64 pc)
 
 	lj->trace_base = lj->base;
 	lj->base += 8ULL * (__u8)position;
-	lj->code = (position >> 8) + 4;
+	lj->code = position >> 8;
+	/* One that is taken for a loop's test says where the loop would be left. */
+	if (lj->low == 1 || (__u8)(guessed_word(lj->code - 4) - OPCODE_FIRST_LOOP_END) >= LOOP_ENDS)
+		lj->code += 4;
 	return true;
 }
 

@@ -16,7 +16,6 @@ struct jitted_method {
 bool jitted_find(struct process_memory *memory, unsigned int version, uint64_t address,
 		 struct jitted_method *method);
 
-/* The offset of the IL that an address was compiled from. The method's range shrinks to that part.
- */
+/* Finds the IL that an address was compiled from, and shrinks the method's range to that. */
 bool jitted_find_il(struct process_memory *memory, unsigned int version, uint64_t address,
 		    struct jitted_method *method, uint32_t *il_offset);

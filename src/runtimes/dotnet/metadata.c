@@ -243,11 +243,11 @@ static void undo_state_machine(struct buffer *name, size_t type_size)
 {
 	char *type = strstr(name->items, ".<"), *end = memrchr(name->items, '>', type_size);
 
-	if (!type || !end || !text_after(end, ">d") ||
+	if (!type || !end || end < type || !text_after(end, ">d") ||
 	    strcmp(name->items + type_size, ".MoveNext") != 0)
 		return;
 	/* A lambda's is nested in the class of its closure. */
-	for (char *next; (next = strstr(type + 1, ".<")) && next < end && next[-1] != '>';)
+	for (char *next; (next = strstr(type + 1, ".<")) && next + 1 < end && next[-1] != '>';)
 		type = next;
 	memmove(type + 1, type + 2, end - type - 2);
 	name->count = end - 1 - name->items;

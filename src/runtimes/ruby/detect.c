@@ -1,7 +1,7 @@
 /* CRuby's layouts. The headers that it installs have none of them. */
 #include "runtimes/memory_source.h"
 
-#include "bpf/runtimes/ruby.h"
+#include "bpf/runtimes/ruby/layout.h"
 #include "elf/exports.h"
 #include "runtimes/ruby/ruby.h"
 

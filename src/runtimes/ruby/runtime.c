@@ -33,8 +33,7 @@ static void tidy_name(struct buffer *name)
 		      *scope == '#' ? 0 : (int)scope_size, scope, method);
 }
 
-/* A path in brackets, as in "<internal:PATH>" and "(eval at PATH:LINE)", would be cut at a slash.
- */
+/* A path in brackets, as in "<internal:PATH>" or "(eval at PATH)", would be cut at a slash. */
 static void tidy_source(struct buffer *source)
 {
 	scoped_free char *text = mem_strdup(source->items);
