@@ -113,6 +113,28 @@ bench_node() {
 	deep_in_runtime node /usr/bin/node "$ROOT/tests/workloads/scripts/shop.js" deep 86400
 }
 
+# These have 28 or so.
+bench_ruby() {
+	deep_in_runtime ruby /usr/bin/ruby "$ROOT/tests/workloads/scripts/shop.rb" deep
+}
+
+bench_php() {
+	deep_in_runtime php /usr/bin/php "$ROOT/tests/workloads/scripts/shop.php" deep
+}
+
+bench_perl() {
+	deep_in_runtime perl /usr/bin/perl "$ROOT/tests/workloads/scripts/shop.pl" deep
+}
+
+bench_luajit() {
+	deep_in_runtime luajit /usr/bin/luajit "$ROOT/tests/workloads/scripts/shop.lua" deep
+}
+
+bench_erlang() {
+	erlc -o "$W" "$ROOT/tests/workloads/scripts/shop.erl"
+	deep_in_runtime erlang /usr/bin/erl -noshell -pa "$W" -s shop deep
+}
+
 deep_in_runtime() {
 	TARGET=$PARENT
 	on_hosts_files container_start "$@"

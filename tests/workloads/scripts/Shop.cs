@@ -123,8 +123,6 @@ public static class Program
         return 1;
     }
 
-    [MethodImpl(NoInlining)] static long Deep() => 1 + Recurse(25);
-
     static void Main(string[] args) =>
-        Forever(args[0] switch { "split" => Order, "chains" => Chains, "calls" => Calls, "wait" => Nap, _ => Deep });
+        Forever(args[0] switch { "split" => Order, "chains" => Chains, "calls" => Calls, _ => Nap });
 }

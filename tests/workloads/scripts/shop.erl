@@ -44,7 +44,7 @@ all_in_turn() -> 'größe_計算'() + recurse(149) + caught() + folded().
 
 chains() -> forever(fun all_in_turn/0).
 
-deep() -> forever(fun() -> recurse(30) end).
+deep() -> forever(fun() -> recurse(23) end).
 
 %% ---- Calls that take longer than their functions ----
 
