@@ -58,7 +58,7 @@ struct walk {
 	struct rule rule; /* of the last frame */
 	__u64 process;	  /* one incarnation of the process: the object of its JIT frames */
 	__u64 thread_pointer;
-	__u64 bytecode_hint; /* REG_BYTECODE, as it was sampled */
+	__u64 bytecode_hint; /* REG_POSITION, as it was sampled */
 	__u32 status;	     /* an enum walk_status */
 	__u32 stop_with; /* unless 0, one more frame is taken and the walk ends with this status */
 	__u32 next;	 /* an enum unwinder */

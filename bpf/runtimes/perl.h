@@ -21,6 +21,7 @@ struct perl_state {
 	__u64 stack_info, contexts, count;
 	__u64 statement;
 	__u64 depth, ends_call, has_frames, is_over;
+	__u64 flags, name, stash, file; /* of the last frame's subroutine */
 } __attribute__((may_alias));
 
 #define perl_layout_of(runtime_file) ((struct perl_layout *)(runtime_file)->layout)
@@ -42,8 +43,10 @@ enum {
 	VALUE_FLAGS = 12,
 	VALUE_CONTENT = 16,
 	CODE_STASH = 32,
+	CODE_OPS = 48,
 	CODE_GLOB = 56,
 	CODE_FILE = 64,
+	CODE_SEQUENCE = 88,
 	CODE_FLAGS = 92,
 	CODE_DEPTH = 96,
 	GLOB_NAME = 32,
@@ -215,23 +218,36 @@ shared_inline enum step_result perl_sub_frame(struct list_walk *w, const void *s
 	    (__s32)list_field(w, CODE_DEPTH) <= old_depth)
 		return pl->depth ? STEP_BROKEN : STEP_SKIP;
 
-	__u64 flags = list_field(w, CODE_FLAGS), file = list_field(w, CODE_FILE);
-	__u64 name = list_field(w, CODE_GLOB), stash = list_field(w, CODE_STASH);
-
 	/* Before its first statement and after its last, the current one is its caller's. */
 	list_begin_frame(w, pl->statement == caller && !old_depth ? 0 : perl_line(w, source));
-	if (!(flags & CODE_HAS_NAME)) {
+	w->joint = IN_PACKAGE;
+	pl->flags = list_field(w, CODE_FLAGS);
+	pl->name = list_field(w, CODE_GLOB);
+	pl->stash = list_field(w, CODE_STASH);
+	pl->file = list_field(w, CODE_FILE);
+	/* Each subroutine that is compiled has a higher number, which its closures share. */
+	list_mix(w, id_mix(list_field(w, CODE_OPS), (__u32)list_field(w, CODE_SEQUENCE)));
+	list_mix(w, pl->name);
+	return STEP_FRAME;
+}
+
+shared_inline void runtime_describe(struct list_walk *w, const void *source)
+{
+	const struct perl_state *pl = perl_state_of(w);
+	__u64 name = pl->name, stash = pl->stash;
+
+	if (w->joint != IN_PACKAGE)
+		return;
+	if (!(pl->flags & CODE_HAS_NAME)) {
 		if (!list_read(w, source, list_word(source, name), GLOB_STASH + 8))
-			return STEP_BROKEN;
+			return;
 		name = list_field(w, GLOB_NAME);
 		stash = list_field(w, GLOB_STASH);
 	}
-	w->joint = IN_PACKAGE;
 	w->texts[TEXT_NAME] = perl_key(source, name);
-	if (!(flags & CODE_IS_LEXICAL))
+	if (!(pl->flags & CODE_IS_LEXICAL))
 		perl_name_package(w, source, stash);
-	w->texts[TEXT_SOURCE] = perl_c_string(w, source, file);
-	return STEP_FRAME;
+	w->texts[TEXT_SOURCE] = perl_c_string(w, source, pl->file);
 }
 
 /* ---- Frames ---- */

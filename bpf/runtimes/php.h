@@ -143,3 +143,8 @@ shared_inline enum step_result runtime_step(struct list_walk *w, const void *sou
 	php->depth++;
 	return STEP_FRAME;
 }
+
+/* Its id has all its names already. */
+shared_inline void runtime_describe(struct list_walk *w, const void *source)
+{
+}

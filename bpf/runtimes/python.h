@@ -8,8 +8,6 @@
 
 #include "bpf/unwind/list_read.h"
 
-#define RUNTIME_SENDS_LINES
-
 /* How to tell the frames that one call of the evaluator runs. */
 enum python_entries {
 	ENTRIES_EACH,	    /* each call runs one */
@@ -220,8 +218,10 @@ shared_inline enum step_result runtime_step(struct list_walk *w, const void *sou
 	return w->first_line ? STEP_FRAME : STEP_SKIP; /* with no line, it is a trampoline */
 }
 
-shared_inline void runtime_find_lines(struct list_walk *w, const void *source)
+shared_inline void runtime_describe(struct list_walk *w, const void *source)
 {
+	if (!w->with_lines)
+		return;
 	w->lines.size =
 		list_word(source, w->lines.address + python_layout_of(&w->runtime)->bytes_length);
 	w->lines.address += python_layout_of(&w->runtime)->bytes_data;

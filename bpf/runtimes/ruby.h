@@ -48,19 +48,57 @@ shared_inline enum step_result runtime_search(struct list_walk *w, const void *s
 
 /* ---- Frames ---- */
 
-shared_inline bool ruby_name_code(struct list_walk *w, const void *source, __u64 iseq, __u64 pc)
+/*
+ * Reading all of a frame's names takes some fifteen reads, so its id has only the start of its
+ * label. Code that is freed would have to leave all these addresses to code of the same label.
+ */
+shared_inline bool ruby_identify_code(struct list_walk *w, const void *source, __u64 iseq, __u64 pc)
 {
-	if (!list_read(w, source, list_word(source, iseq + ISEQ_BODY),
+	struct ruby_state *rb = ruby_state_of(w);
+	__u64 body = list_word(source, iseq + ISEQ_BODY);
+
+	if (!list_read(w, source, body,
 		       ruby_layout_of(&w->runtime)->body_instructions + INSTRUCTIONS_INDEX + 8))
 		return false;
 	list_begin_frame(w, ruby_line(w, source, pc));
+	rb->label = list_field(w, BODY_LABEL);
+	rb->path = list_field(w, BODY_PATH);
+	list_mix(w, id_mix(id_mix(iseq, body), list_field(w, BODY_CODE)));
+	list_mix(w, id_mix(rb->label, rb->path));
+	if (!is_pointer(rb->label) || !list_read(w, source, rb->label, SMALLEST_OBJECT))
+		return false;
+	list_mix(w, id_mix(id_mix(list_field(w, 16), list_field(w, 24)), list_field(w, 32)));
+	return (list_field(w, 0) & TYPE_MASK) == TYPE_STRING;
+}
 
-	/* It may be an array, of the path as it was given and the real one. */
-	__u64 path = list_field(w, BODY_PATH);
+shared_inline bool ruby_identify_c_function(struct list_walk *w, const void *source)
+{
+	struct ruby_state *rb = ruby_state_of(w);
 
-	return ruby_string(w, source, list_field(w, BODY_LABEL), &w->texts[TEXT_NAME]) &&
-	       ruby_string(w, source, ruby_element(source, path, 0) ?: path,
-			   &w->texts[TEXT_SOURCE]);
+	if (!rb->method || !ruby_layout_of(&w->runtime)->symbols ||
+	    !list_read(w, source, rb->method, SMALLEST_OBJECT))
+		return false;
+	list_begin_frame(w, 0);
+	rb->label = 0;
+	list_mix(w, id_mix(list_field(w, METHOD_DEFINITION), list_field(w, METHOD_OWNER)));
+	list_mix(w, list_field(w, METHOD_CALLED_ID));
+	return true;
+}
+
+shared_inline void runtime_describe(struct list_walk *w, const void *source)
+{
+	const struct ruby_state *rb = ruby_state_of(w);
+
+	if (rb->label) {
+		ruby_string(w, source, rb->label, &w->texts[TEXT_NAME]);
+		/* It may be an array, of the path as it was given and the real one. */
+		ruby_string(w, source, ruby_element(source, rb->path, 0) ?: rb->path,
+			    &w->texts[TEXT_SOURCE]);
+	} else if (!ruby_name_c_function(w, source, rb->method)) {
+		return;
+	}
+	if (rb->method)
+		ruby_name_owner(w, source, rb->method);
 }
 
 /* Whether the innermost frame still has the code of the last one in its place. */
@@ -95,21 +133,18 @@ shared_inline enum step_result ruby_frame(struct list_walk *w, const void *sourc
 	if (!(magic & 1) || !(magic >> 28))
 		return STEP_BROKEN;
 
-	__u64 method = ruby_find_method(w, source);
-
-	if (magic == MAGIC_METHOD && ruby_is_half_made(w, source, method, iseq))
+	rb->method = ruby_find_method(w, source);
+	if (magic == MAGIC_METHOD && ruby_is_half_made(w, source, rb->method, iseq))
 		return STEP_SKIP;
 	if (magic == MAGIC_C_FUNCTION) {
-		list_begin_frame(w, 0);
-		if (!ruby_name_c_function(w, source, method))
+		if (!ruby_identify_c_function(w, source))
 			return STEP_SKIP;
-	} else if (ruby_name_code(w, source, iseq, pc)) {
+	} else if (ruby_identify_code(w, source, iseq, pc)) {
 		rb->ends_call = flags & FRAME_FINISHES;
 	} else {
 		return STEP_BROKEN;
 	}
-	if (method)
-		ruby_name_owner(w, source, method);
+	list_mix(w, rb->method);
 	return STEP_FRAME;
 }
 

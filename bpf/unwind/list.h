@@ -7,10 +7,10 @@
  *   runtime_search(w, source)            tries one more; STEP_FRAME once w->thread_state is it
  *   runtime_enter(w, source, state)      starts at that state's innermost frame, if the state
  *                                        is this thread's
- *   runtime_step(w, source)              moves outwards, and leaves a mark in w->next; or a
- *                                        frame, and where its names are in w->texts
- *   runtime_find_lines(w, source)        with RUNTIME_SENDS_LINES: sets w->lines to the table of
- *                                        the frame's function
+ *   runtime_step(w, source)              moves outwards, and leaves a mark or a frame in w->next.
+ *                                        The ends of any names in w->texts become part of its id
+ *   runtime_describe(w, source)          for a function that is to be sent: sets the rest of
+ *                                        w->texts, and w->lines if it has a table of them
  *
  * A function's names are sent when it is first met, so they outlive its process.
  */
@@ -44,10 +44,10 @@ shared_inline bool list_mix_text(struct list_walk *w, const void *source,
 	__builtin_memset(w->tail, 0, sizeof(w->tail));
 	if (!unwind_read_bytes(source, text->address + text->size - size, w->tail, size))
 		return false;
-	w->next.object = id_mix(w->next.object, text->size);
+	list_mix(w, text->size);
 #pragma GCC unroll 8
 	for (unsigned int i = 0; i < LIST_TAIL_WORDS; i++)
-		w->next.object = id_mix(w->next.object, w->tail[i]);
+		list_mix(w, w->tail[i]);
 	return true;
 }
 
@@ -59,7 +59,7 @@ shared_inline enum step_result list_name_frame(struct list_walk *w, const void *
 		return step;
 	if (!w->with_lines)
 		w->next.position = FRAME_INTERPRETED_BIT;
-	w->next.object = id_mix(w->next.object, w->joint);
+	list_mix(w, w->joint);
 #pragma GCC unroll 3
 	for (unsigned int i = 0; i < TEXTS; i++)
 		if (w->texts[i].size && !list_mix_text(w, source, &w->texts[i]))
@@ -85,6 +85,8 @@ shared_inline void list_describe(struct list_walk *w, const void *source,
 {
 	const struct remote_text *texts = w->texts;
 
+	w->lines.size = 0;
+	runtime_describe(w, source);
 	record->type = RECORD_CODE;
 	record->id = w->next.object;
 	record->file = w->file;
@@ -105,10 +107,5 @@ shared_inline void list_describe(struct list_walk *w, const void *source,
 
 	__u64 size = (__u64)record->name_size + record->source_size;
 
-	w->lines.size = 0;
-#ifdef RUNTIME_SENDS_LINES
-	if (w->with_lines)
-		runtime_find_lines(w, source);
-#endif
 	record->lines_size = list_copy(record, source, size, &w->lines, MAX_CODE_LINES);
 }

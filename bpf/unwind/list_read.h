@@ -46,6 +46,12 @@ shared_inline void list_begin_frame(struct list_walk *w, __u64 position)
 		w->texts[i] = (struct remote_text){};
 }
 
+/* Adds to the id of the frame's function. */
+shared_inline void list_mix(struct list_walk *w, __u64 word)
+{
+	w->next.object = id_mix(w->next.object, word);
+}
+
 shared_inline struct frame list_mark(__u64 object, __u64 position)
 {
 	return (struct frame){ object, FRAME_INTERPRETED_BIT | position };

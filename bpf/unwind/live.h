@@ -181,7 +181,7 @@ static __always_inline void begin_user_walk(struct sample *s, __u32 scratch,
 
 	w->state.first_sp = follow(mm, start_stack);
 	w->thread_pointer = thread_pointer_of(task);
-	w->bytecode_hint = w->state.regs[REG_BYTECODE];
+	w->bytecode_hint = w->state.regs[REG_POSITION];
 	w->process = id_mix(id_mix(id_mix(0, s->head.key.pid), follow(leader, start_time)),
 			    follow(task, self_exec_id));
 	w->status = WALK_MORE;

@@ -145,7 +145,8 @@ check_luajit() {
 	check_all
 	start_mode library
 	sample_app_warm 500
-	assert_share 99 "$FROM_LIBC$(calling 'main chunk' 'modes\.library' scan)($(calling search))?;[_a-z]*memchr" 'memchr' 500
+	# Which of the inlined functions have a snapshot depends on the version.
+	assert_share 99 "$FROM_LIBC$(calling 'main chunk' 'modes\.library')($(calling scan)($(calling search))?)?;[_a-z]*memchr" 'memchr' 500
 	use_luajit "$1" -joff
 	check_split
 	check_chains

@@ -118,11 +118,13 @@ beside_perf() {
 	image app "$SCRIPTS/store.lua:/store.lua"
 	start_server nginx -c /nginx.conf
 	rm -r "$SCRATCH"/app/rootfs/{store.lua,usr/share/lua}
-	in_app curl --silent http://127.0.0.1:8080/start
 	load_server 3
 	profile_start app folded
-	load_server 20
+	load_server 15
 	profile_stop
+	# Only afterwards, since it makes traces take more snapshots than they do without it.
+	in_app curl --silent http://127.0.0.1:8080/start
+	load_server 20
 	in_app curl --silent http://127.0.0.1:8080/stop >"$SCRATCH/oracle.luajit"
 	assert_some ';ngx_http_lua_run_thread;.*;function <[0-9]+> \(store\.lua\)_\[j\];function <[0-9]+> \(dkjson\.lua\)' 5000
 	assert_agrees "$SCRATCH/oracle.luajit"

@@ -65,6 +65,7 @@ teardown_file() {
 	assert_no_oom_kill
 }
 
+# bats test_tags=full
 @test "a program on a FUSE mount that stalls goes unnamed alone, and SIGTERM ends the run and its BPF" {
 	local requests object objects
 

@@ -31,6 +31,7 @@ v8_file() {
 	check_node_chains
 }
 
+# bats test_tags=full
 @test "a worker's async function, an add-on, and a wait that began before ctrprof did" {
 	check_node_threads_and_addons
 	check_node_waits

@@ -104,6 +104,7 @@ status_of() {
 	jq -e 'length == 1 and .[0].functions[0].name == "leaf_102"' "$SCRATCH/top.json"
 }
 
+# bats test_tags=full
 @test "--since and --until select by time, also for a container that is gone" {
 	local between
 

@@ -125,6 +125,7 @@ view() {
 	done
 }
 
+# bats test_tags=full
 @test "diff finds what grew across two builds, rates and durations, and marks the rest as noise" {
 	sed 's/fifth(2L/fifth(12L/; s/half(5L/half(10L/; s/three_tenths(3L \* ROUND);/three_tenths(6L * ROUND); half(2L * ROUND);/' "$ROOT/tests/workloads/work.c" |
 		gcc -O1 -D_GNU_SOURCE -I "$ROOT/tests/workloads" -x c -o "$SCRATCH/work2" -

@@ -9,6 +9,7 @@ setup_file() {
 	cp "$W/work" "$SCRATCH/base/bin/"
 }
 
+# bats test_tags=full
 @test "25,000 distinct stacks in 5 s lose under 0.1%" {
 	profile_start many folded -F 5999
 	container_run many work distinct 5000

@@ -23,7 +23,7 @@ use_ruby() {
 	CHAINS+="$(calling 'Shop::Cart\.build' Shop::Cart#total);Integer#upto_\\[j\\]$(calling 'block in Shop::Cart#total')"
 	CHAINS+=";Enumerable#each_entry_\\[j\\];Array#each[^;]*$(calling "$block Shop::Cart#total" Shop::Priced#größe_計算)"
 	CHAINS+="|($(calling Object#recurse)){150}|$(calling Object#nameless run)|;Object#long_method \\(long\\.rb\\)_\\[j\\]"
-	CHAINS+="|$(calling Object#through_extension);StringIO#each_line_\\[j\\](;[^;]*[^]])+$(calling 'block in Object#through_extension')"
+	CHAINS+="|$(calling Object#through_extension);StringIO#each_line_\\[j\\];[^;]*[^]]$NATIVE$(calling 'block in Object#through_extension')"
 	CHAINS+=")$spin$LEAF|^[^;]*;[^;]*;[^;[]*$(calling 'block in Object#chains' Object#in_fiber)$spin$LEAF"
 	CALLS="$main$(calling Object#calls)($(calling Object#price)($(calling Object#tax))?|$(calling Object#discount)($(calling Object#rebate))?)?(;[^;(]*)*$LEAF"
 	WAIT="$main$(calling Object#wait Object#nap);Kernel#sleep_"
@@ -53,7 +53,7 @@ use_perl() {
 	SPLIT=("$main$(calling main::split_up)" main::{order,half,third,fifth,spin})
 	CHAINS="$main$(calling main::chains)($(calling Shop::Cart::größe Shop::Cart::計算)|($(calling main::recurse)){150}"
 	CHAINS+="|$(calling main::evaluated '\(eval\)');\\(eval\\) \\(eval\\)_\\[j\\]|$(calling main::sorted main::compare)"
-	CHAINS+="|$(calling main::through_xs)(;[^;]*[^]])+$(calling main::__ANON__))$(calling main::spin)$NATIVE$LEAF"
+	CHAINS+="|$(calling main::through_xs);[^;]*[^]]$NATIVE$(calling main::__ANON__))$(calling main::spin)$NATIVE$LEAF"
 	CALLS="$main$(calling main::calls)($(calling main::price)($(calling main::tax))?|$(calling main::discount)($(calling main::rebate))?)?$NATIVE$LEAF"
 	WAIT="$main$(calling main::waiting main::nap)"
 	TENANT='%s;main::%s [^;]*;run%d \\(tenant%d\\.pl\\)'
@@ -72,6 +72,7 @@ use_erlang() {
 	CHAINS="$main$(calling all_in_turn/0)($(calling größe_計算/0)|($(calling recurse/1)){150}|$(calling caught/0)"
 	CHAINS+="|$(calling folded/0);lists:foldl/3 \\(lists\\.erl\\)_\\[j\\]$(calling '-folded/0-fun-0-/2'))$(calling spin/1)$NATIVE$LEAF"
 	CALLS="$main($(calling total/0)($(calling price/1)($(calling tax/1))?|$(calling discount/2)($(calling rebate/1))?)?)?$NATIVE$LEAF"
+	WAIT="$main$(calling nap/0);"
 	TENANT='%s;shop:%s/1 [^;]*;tenant%d:run/0 \\(tenant%d\\.erl\\)'
 }
 
@@ -83,7 +84,7 @@ use_luajit() {
 	SPLIT=("$main$(calling 'modes\.split')" order half third fifth spin)
 	CHAINS="$main$(calling 'modes\.chains')($(calling Cart:total)|($(calling recurse)){150}|$(calling protected with_arguments)"
 	CHAINS+="|$(calling look_up missing)|$(calling in_coroutine)"
-	CHAINS+="|$(calling through_c)(;[^;]*[^]])+$(calling "function <$(line_of scripts/shop.lua 'the comparison')>"))$(calling spin)$NATIVE$LEAF"
+	CHAINS+="|$(calling through_c);[^;]*[^]]$NATIVE$(calling "function <$(line_of scripts/shop.lua 'the comparison')>"))$(calling spin)$NATIVE$LEAF"
 	CALLS="$main$(calling 'modes\.calls')($(calling price)($(calling tax))?|$(calling discount)($(calling rebate))?)?$NATIVE$LEAF"
 	WAIT="$main$(calling 'modes\.wait')($(calling nap))?;usleep;"
 }

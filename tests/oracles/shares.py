@@ -121,11 +121,11 @@ ORACLES = {
     ),
     # JFR takes these samples only while a thread runs Java.
     ".jfr": (lambda path: shares(read_jfr(path)), in_language, str),
-    # rbspy gives a method's class only in later versions of Ruby.
+    # rbspy gives no class in 3.1, and sees only who holds the lock, which system calls release.
     ".rbspy": (
         in_collapsed(part(r"([^ #.]+) - .*?([^/]+\.r[bu])", r"\1 (\2)")),
-        any_sample,
-        part(r"[^ #.]+ \(.*\.r[bu]\)$", r"\g<0>"),
+        lambda stack: not stack[-1].endswith("_[k]"),
+        part(r"[^ #.]+ \(\S*\.r[bu]\)$", r"\g<0>"),
     ),
     ".excimer": (
         in_collapsed(part(r"^([\w\\]+(::\w+)?)$")),

@@ -10,7 +10,7 @@ enum reg {
 	REG_RETURN,
 	REG_SP,
 	REGS,
-	REG_BYTECODE = 28, /* where an interpreter may keep its position, and not in memory */
+	REG_POSITION = 28, /* where an interpreter may keep its position, and not in memory */
 };
 
 /* Of the callee-saved registers, rules restore only fp. */

@@ -24,7 +24,7 @@ enum reg {
 	REGS,
 	REG_RETURN = REGS,
 	REG_FP = REG_BP,
-	REG_BYTECODE = REG_15, /* where an interpreter may keep its position, and not in memory */
+	REG_POSITION = REG_15, /* where an interpreter may keep its position, and not in memory */
 	/* A 32-bit callee preserves these two, so they stand where preserved ones do. */
 	REG_SI_32 = REG_12,
 	REG_DI_32 = REG_13,

@@ -45,7 +45,11 @@ shared_function int read_frame(void)
 
 	__u64 script = inline_field(v8->shared, layout->shared_script);
 
-	v8->frame_key = id_mix(id_mix(w->salt, v8->shared), inline_field(script, SCRIPT_ID));
+	if (script != v8->script) {
+		v8->script = script;
+		v8->script_number = inline_field(script, SCRIPT_ID);
+	}
+	v8->frame_key = id_mix(id_mix(w->salt, v8->shared), v8->script_number);
 	w->missed_memory = false; /* a regular expression's frame has neither */
 	return true;
 }

@@ -39,6 +39,7 @@ struct unsent {
 struct v8_state {
 	__u64 shared; /* the SharedFunctionInfo of the frame at w->at.fp; 0 if it has none */
 	__u64 frame_key;
+	__u64 script, script_number; /* of the last frame, since the next often has the same */
 	__u64 marker, caller_fp,
 		return_address; /* from its slots; the first is 0 if it is half made */
 	__u64 scan_at, scan_end, instructions_map;

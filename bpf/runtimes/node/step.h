@@ -40,7 +40,7 @@ shared_function int runtime_begin(void)
 		w->runtime.own_start > vma->offset ? w->runtime.own_start - shift : vma->start;
 	__u64 end = w->runtime.own_end - shift < vma->end ? w->runtime.own_end - shift : vma->end;
 
-	v8->has_left = v8->last_sent = 0;
+	v8->has_left = v8->last_sent = v8->script = v8->script_number = 0;
 	if (vma->file == w->file)
 		v8->builtins = (struct memo){ start, end, shift };
 	else if (!vma->file && vma->end - vma->start - size + BUILTINS_SLACK < 2 * BUILTINS_SLACK)

@@ -29,6 +29,7 @@ struct ruby_layout {
 struct ruby_state {
 	__u64 frame, first, end;
 	__u64 ends_call;
+	__u64 method, label, path; /* of the last frame. One in C has no label */
 } __attribute__((may_alias));
 
 #define ruby_layout_of(runtime_file) ((struct ruby_layout *)(runtime_file)->layout)
@@ -48,6 +49,7 @@ enum {
 	ENVIRONMENT_FLAGS = 16,
 	SVAR_METHOD = 8,
 	METHOD_DEFINITION = 16,
+	METHOD_CALLED_ID = 24,
 	METHOD_OWNER = 32,
 	DEFINITION_ISEQ = 8,
 	DEFINITION_ID = 32,
@@ -94,6 +96,7 @@ enum {
 	FRAME_IS_OF_C = 0x80,
 };
 
+#define SMALLEST_OBJECT 40
 #define MAX_STACK_WORDS (1 << 28)
 #define MAX_NESTED_BLOCKS 12
 #define MAX_CLASS_VARIABLES 4

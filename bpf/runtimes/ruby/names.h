@@ -127,10 +127,6 @@ shared_inline __u64 ruby_find_method(struct list_walk *w, const void *source)
 shared_inline bool ruby_name_c_function(struct list_walk *w, const void *source, __u64 method)
 {
 	const struct ruby_layout *layout = ruby_layout_of(&w->runtime);
-
-	if (!method || !layout->symbols)
-		return false;
-
 	__u64 id = list_word(source, list_word(source, method + METHOD_DEFINITION) + DEFINITION_ID);
 	__u64 serial = id > layout->last_operator ? id >> ID_SCOPE_BITS : id;
 	__u64 rows = list_word(source, w->globals + layout->symbols + SYMBOLS_BY_SERIAL);

@@ -1,7 +1,7 @@
 %% erl -noshell -s shop MODE: known call chains, until it is killed. Each mode is a function below.
 %% A call that ends a function leaves no frame, so each of these adds to its result.
 -module(shop).
--export([split/0, chains/0, deep/0, calls/0, library/0, churn/0, spin/1]).
+-export([split/0, chains/0, deep/0, calls/0, library/0, wait/0, churn/0, spin/1]).
 
 -define(LONG, 200000).
 
@@ -59,7 +59,7 @@ calls() ->
     put(base, 1000),
     forever(fun total/0).
 
-%% ---- Functions in C, and modules that come and go ----
+%% ---- Functions in C, one that blocks, and modules that come and go ----
 
 digest(Text) -> byte_size(erlang:md5(Text)).
 multiply(Number) -> Number * Number rem 7.
@@ -69,6 +69,12 @@ in_c(Text, Number) -> digest(Text) + multiply(Number).
 library() ->
     {Text, Number} = {binary:copy(<<"x">>, 10000), 1 bsl 20000 - erlang:system_time()},
     forever(fun() -> 1 + in_c(Text, Number) end).
+
+nap() -> erts_debug:set_internal_state(sleep, 10) =:= true.
+
+wait() ->
+    erts_debug:set_internal_state(available_internal_state, true),
+    forever(fun nap/0).
 
 tenant(Digit) ->
     Name = list_to_atom("tenant" ++ integer_to_list(Digit)),

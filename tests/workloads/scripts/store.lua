@@ -5,10 +5,11 @@ local profile = require("jit.profile")
 local store = {}
 local stacks = {}
 
+-- No text needs escaping: that profiler would count gsub's own time for the function that gsub calls.
 function store.items()
 	local items = {}
 	for n = 1, 50 do
-		items[n] = { id = n, name = ngx.var.arg_q .. " " .. n, price = n * 1.5, tags = { "new", "ink\n" } }
+		items[n] = { id = n, name = ngx.var.arg_q .. " " .. n, price = n * 1.5, tags = { "new", "ink" } }
 	end
 	ngx.say(json.encode((json.decode(json.encode(items)))))
 end
