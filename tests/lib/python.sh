@@ -92,7 +92,7 @@ check_waits() {
 # check_layout FILE HEADERS
 check_layout() {
 	clang -std=gnu11 -D_GNU_SOURCE -w -fsanitize=address,undefined -I"$2"{,/internal,/internal/mimalloc} -iquote "$ROOT/src" -iquote "$ROOT" \
-		-o "$SCRATCH/layout" "$ROOT/tests/oracles/python/layout.c" "$ROOT/build/asan/libctrprof.a" -lelf -ldw -llzma -lzstd -lz -lseccomp
+		-o "$SCRATCH/layout" "$ROOT/tests/oracles/python/layout.c" "$ROOT/build/asan/libctrprof.a" -lelf -ldw -llzma -lzstd -lz -lseccomp -lcapstone
 	run -0 "$SCRATCH/layout" "$1"
 	# shellcheck disable=SC2154 # `run` sets it
 	report "$output"
