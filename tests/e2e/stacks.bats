@@ -101,6 +101,7 @@ assert_shape() {
 
 @test "recursion 300 and 800 deep is complete" {
 	assert_shape depth_300 '(recurse;){300}'
+	sample_until 100 '^[^;]*;depth_800;.*;leaf[; ]' again shapes 'stacks-plain 250 depth_800'
 	assert_shape depth_800 '(recurse;){800}'
 }
 

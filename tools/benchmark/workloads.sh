@@ -113,7 +113,7 @@ bench_node() {
 	deep_in_runtime node /usr/bin/node "$ROOT/tests/workloads/scripts/shop.js" deep 86400
 }
 
-# These have 28 or so.
+# These have 29.
 bench_ruby() {
 	deep_in_runtime ruby /usr/bin/ruby "$ROOT/tests/workloads/scripts/shop.rb" deep
 }
