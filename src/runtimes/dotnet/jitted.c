@@ -17,6 +17,8 @@ enum {
 	HEADER_METHOD = 24,
 	HEADER_PART_COUNT = 32, /* the method's body and its handlers */
 	HEADER_PARTS = 36,
+	PART_END = 4,
+	PART_UNWIND_DATA = 8, /* it follows the code */
 	PART_SIZE = 12,
 	METHOD_ROW = 0, /* the low bits. The others are in its chunk */
 	METHOD_CHUNK_INDEX = 2,
@@ -49,13 +51,20 @@ static bool read_header(struct process_memory *memory, uint64_t start, struct ji
 		return false;
 
 	uint64_t count = memory_number(memory, *header + HEADER_PART_COUNT, 4);
-	uint64_t heap = start - memory_number(memory, *header + HEADER_PARTS, 4);
+	uint64_t begin = memory_number(memory, *header + HEADER_PARTS, 4), heap = start - begin;
+	uint64_t end = memory_number(memory, *header + HEADER_PARTS + PART_END, 4);
+	uint64_t unwind_data = memory_number(memory, *header + HEADER_PARTS + PART_UNWIND_DATA, 4);
+	uint64_t described = word_at(memory, *header + HEADER_METHOD);
 
-	if (count - 1 >= MAX_HANDLERS || heap % PAGE > HEAP_HEADER || heap == start)
+	/* Code is full of pointers to other structures, and one must not pass for a header. */
+	if (count - 1 >= MAX_HANDLERS || !begin || (heap % PAGE && heap % PAGE != HEAP_HEADER) ||
+	    end - begin - 1 >= MAX_METHOD_SIZE || unwind_data - end >= MAX_METHOD_SIZE ||
+	    unwind_data % 4 || described % 8 || !(described >> 16))
 		return false;
 	method->start = start;
-	method->end = heap + memory_number(memory,
-					   *header + HEADER_PARTS + (count - 1) * PART_SIZE + 4, 4);
+	method->end = heap +
+		      memory_number(memory,
+				    *header + HEADER_PARTS + (count - 1) * PART_SIZE + PART_END, 4);
 	return method->end > start;
 }
 
