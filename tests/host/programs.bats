@@ -14,7 +14,7 @@ setup_file() {
 	measure perl perl -e 'while ((times)[0] < 2) { my %h = map { $_ => sprintf "%f", sin } 1 .. 1000;
 		my @s = sort { $h{$a} cmp $h{$b} } keys %h; "@s" =~ s/(\d)\1/$1/gr }'
 	check_complete 99.5 ';perl;'
-	need 100 ';main;perl_run;Perl_runops_standard;Perl_pp_sort;'
+	need 100 ';_start;.*;\(main\) \(-e\)_\[j\];Perl_regexec_flags'
 }
 
 @test "python3.11 is 99.5% complete" {
