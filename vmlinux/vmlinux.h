@@ -292,6 +292,7 @@ struct task_struct___5_10 {
 struct task_struct {
 	unsigned int __state; /* from 5.14 */
 	int on_cpu;
+	int wake_cpu;
 	int prio;
 	struct sched_entity se;
 	struct sched_rt_entity rt;

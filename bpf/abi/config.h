@@ -10,6 +10,10 @@ struct config {
 	__u32 max_waits;
 	__u32 page_shift;
 	__u32 measure;
+	__u32 period;	  /* of the timer, in microseconds */
+	__u64 min_wait;	  /* in microseconds */
 	__u32 rate_limit; /* how many of a thread's waits or a CPU's events are unwound a second */
 	bool has_v2, by_cgroup, by_pid, by_ns, threads, idle, queues, lines;
+	bool waits, wakers;
+	bool times; /* counts are kept apart by their time */
 };

@@ -5,12 +5,19 @@
 
 #define COMM_SIZE 16
 
-/* What a count is of. */
+/* What the program on perf events counts. */
 enum measure {
 	MEASURE_TIMER,	 /* ticks */
 	MEASURE_EVENTS,	 /* software events, each of which runs the sampler */
 	MEASURE_COUNTER, /* hardware events, a period of which runs it */
-	MEASURE_WAITS,	 /* microseconds off the CPU */
+	MEASURE_NONE,	 /* there are no perf events */
+};
+
+/* What is accounted for apart. */
+enum count_kind {
+	COUNT_EVENTS,
+	COUNT_WAITS, /* in microseconds */
+	COUNT_KINDS,
 };
 
 enum wait_reason {
@@ -22,11 +29,37 @@ enum wait_reason {
 	WAIT_REASONS,
 };
 
+/* In microseconds. */
+#define EVENT_BUCKET 10000
+#define WAIT_BUCKET 20000
+/* If counts are not drained for this long, the rest share one time, or they would fill the map. */
+#define TIMED_WITHOUT_DRAIN 5000000
+
+/* What the time in a key is. */
+enum timing {
+	TIMING_NONE,
+	TIMING_BUCKET, /* the start of one */
+	TIMING_SINGLE, /* the start of one wait, or of its next piece */
+	TIMING_LATE,   /* the earliest that it can be */
+};
+
 struct count_key {
 	__u64 context, stack;
+	__u64 other; /* for a wait, the id of an other_record; or 0 */
 	char process[COMM_SIZE], thread[COMM_SIZE];
-	__u32 pid;  /* in ctrprof's PID namespace; 0 outside it */
-	__u32 wait; /* an enum wait_reason */
+	__u32 pid, tid; /* in ctrprof's PID namespace; 0 outside it */
+	__u16 wait;	/* an enum wait_reason */
+	__u16 at_least; /* microseconds that each of these waits lasted, in a few steps */
+	__u32 timing;
+	__u64 time; /* the kernel's, in microseconds */
+};
+
+struct count_value {
+	__u64 count;
+	/* In microseconds: the CPU time that these ticks stand for, or a single wait's piece. */
+	__u64 time;
+	__u64 waits;   /* how many began, weighted as `count` is */
+	__u64 longest; /* with its earlier pieces */
 };
 
 enum loss {
@@ -36,10 +69,15 @@ enum loss {
 	LOSSES,
 };
 
-/* For each task context, taken = counted + deferred + lost. */
-struct sample_counters {
+/* taken = counted + deferred + lost. */
+struct account {
 	__u64 taken;
 	__u64 lost[LOSSES];
+};
+
+/* One task context's. */
+struct sample_counters {
+	struct account accounts[COUNT_KINDS];
 	__u64 queued;	/* the ticks that found a task waiting for the CPU */
 	__u64 unlisted; /* the samples of tasks that `queued` cannot find */
 	struct task_context context;
@@ -57,11 +95,11 @@ union phase {
 };
 
 struct cpu_state {
-	__u64 sequence;	    /* odd while the sampler runs on this CPU */
-	__u64 overflow;	    /* samples lost because their context found no room for counters */
+	__u64 sequence;		     /* odd while the sampler runs on this CPU */
+	__u64 overflow[COUNT_KINDS]; /* lost because their context found no room for counters */
 	__u64 hotplug_time; /* when it first went offline or came online since userspace cleared
 			       this */
-	__u64 unused[5];    /* a cache line each */
+	__u64 unused[4];    /* a cache line each */
 };
 
 /* How much of the shared resources one set of cgroups is using. */

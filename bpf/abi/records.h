@@ -15,6 +15,7 @@ enum record_type {
 	RECORD_RMDIR,
 	RECORD_CODE,
 	RECORD_JIT,
+	RECORD_OTHER,
 	RECORD_HOTPLUG, /* only its type */
 };
 
@@ -62,7 +63,8 @@ struct deferred_record {
 	struct code_words code; /* around walk.state.pc */
 	struct birth birth;
 	__u64 weight;
-	struct waiter_id waiter; /* zero unless it is a wait */
+	__u64 cpu_time;		 /* that a tick stands for */
+	struct waiter_id waiter; /* zero unless it is a wait's, or its waker's */
 	__u32 generation;
 	__u32 tid;
 	struct file_header headers[2]; /* of the file in walk.vma, and of the program */
@@ -127,10 +129,21 @@ struct jit_record {
 	struct birth birth;
 };
 
+/* The other side of a wait: the task that woke it. With no stack, the one that had the CPU. */
+struct other_record {
+	__u32 type;
+	__u32 epoch;
+	__u64 id, stack;
+	__u32 pid, tid;
+	char process[COMM_SIZE], thread[COMM_SIZE];
+	struct task_context context;
+};
+
 /* It ends after the path's NUL. */
 struct cgroup_record {
 	__u32 type;
 	__u32 slot;
 	__u64 id;
+	__u64 time;
 	char path[MAX_CGROUP_PATH];
 };

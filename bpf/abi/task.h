@@ -26,6 +26,7 @@ struct task_context {
 	__u64 cgroups[HIERARCHY_SLOTS];
 	__u64 ns_birth[NS_SLOTS]; /* differs between namespaces that had one inode number */
 	__u32 ns_inode[NS_SLOTS]; /* 0 once an exiting task has let go of it */
+	__u64 is_outside;	  /* it is not selected, but woke or held up a task that is */
 };
 
 /* Interrupt work on an idle CPU has no task, and so no cgroup. */

@@ -10,11 +10,17 @@ static __always_inline bool has_run_queues(void)
 }
 
 /* The queue that a CPU limit would throttle it on. NULL for a real-time or deadline task. */
-static __always_inline struct cfs_rq *fair_queue_of(struct task_struct *task)
+static __always_inline struct cfs_rq *fair_queue_of(bool typed, struct task_struct *task)
 {
-	if (!has_run_queues() || BPF_CORE_READ(task, prio) < MAX_RT_PRIO)
+	if (!has_run_queues() || field_of(typed, task, prio) < MAX_RT_PRIO)
 		return NULL;
-	return BPF_CORE_READ(task, se.cfs_rq);
+	return field_of(typed, task, se.cfs_rq);
+}
+
+/* The CPU whose queue it is on. A kernel for one CPU does not keep that. */
+static __always_inline __u32 queued_on_cpu(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->wake_cpu) ? follow(task, wake_cpu) : 0;
 }
 
 /* A CPU keeps its runnable tasks in lists: one for each class, or for each real-time priority. */
@@ -62,9 +68,10 @@ static __always_inline bool waits_in_run_list(struct task_struct *task)
 	return follow(task, prio) >= (has_real_time_lists() ? 0 : MAX_RT_PRIO);
 }
 
-static __always_inline bool is_throttled(struct cfs_rq *queue)
+static __always_inline bool is_throttled(bool typed, struct cfs_rq *queue)
 {
-	return bpf_core_field_exists(queue->throttle_count) && BPF_CORE_READ(queue, throttle_count);
+	return bpf_core_field_exists(queue->throttle_count) &&
+	       field_of(typed, queue, throttle_count);
 }
 
 /* For a task on a run queue. From 6.12, one that sleeps may stay there for a while. */
@@ -72,42 +79,44 @@ static __always_inline bool waits_for_cpu(struct task_struct *task)
 {
 	if (bpf_core_field_exists(task->se.sched_delayed) && BPF_CORE_READ(task, se.sched_delayed))
 		return false;
-	return !is_throttled(fair_queue_of(task));
+	return !is_throttled(false, fair_queue_of(false, task));
 }
 
 /* The clock of time_throttled(), as of the queue's last update. */
-static __always_inline __u64 throttle_clock(struct cfs_rq *queue)
+static __always_inline __u64 throttle_clock(bool typed, struct cfs_rq *queue)
 {
 	if (!bpf_core_field_exists(queue->throttle_count))
 		return 0;
 
-	struct rq *rq = BPF_CORE_READ(queue, rq);
+	struct rq *rq = field_of(typed, queue, rq);
 
 	if (bpf_core_field_exists(queue->throttled_clock_self))
-		return BPF_CORE_READ(rq, clock);
+		return field_of(typed, rq, clock);
 	if (!bpf_core_field_exists(queue->throttled_clock_pelt))
-		return BPF_CORE_READ(rq, clock_task);
-	return BPF_CORE_READ(rq, clock_pelt) - BPF_CORE_READ(rq, lost_idle_time);
+		return field_of(typed, rq, clock_task);
+	return field_of(typed, rq, clock_pelt) - field_of(typed, rq, lost_idle_time);
 }
 
 /*
  * How long one cgroup's queue on one CPU has been throttled in all, by its own limit or one above.
  * Before 6.6 only the load tracker keeps that, whose clock runs slow on a busy, slowed-down CPU.
  */
-static __always_inline __u64 time_throttled(struct cfs_rq *queue, __u64 clock)
+static __always_inline __u64 time_throttled(bool typed, struct cfs_rq *queue, __u64 clock)
 {
 	struct cfs_rq___5_10 *oldest = (void *)queue;
 	__u64 total = 0, since = 0;
 
 	if (bpf_core_field_exists(queue->throttled_clock_self)) {
-		total = BPF_CORE_READ(queue, throttled_clock_self_time);
-		since = BPF_CORE_READ(queue, throttled_clock_self);
+		total = field_of(typed, queue, throttled_clock_self_time);
+		since = field_of(typed, queue, throttled_clock_self);
 	} else if (bpf_core_field_exists(queue->throttled_clock_pelt_time)) {
-		total = BPF_CORE_READ(queue, throttled_clock_pelt_time);
-		since = is_throttled(queue) ? BPF_CORE_READ(queue, throttled_clock_pelt) : 0;
+		total = field_of(typed, queue, throttled_clock_pelt_time);
+		since = is_throttled(typed, queue) ? field_of(typed, queue, throttled_clock_pelt)
+						   : 0;
 	} else if (bpf_core_field_exists(oldest->throttled_clock_task_time)) {
-		total = BPF_CORE_READ(oldest, throttled_clock_task_time);
-		since = is_throttled(queue) ? BPF_CORE_READ(oldest, throttled_clock_task) : 0;
+		total = field_of(typed, oldest, throttled_clock_task_time);
+		since = is_throttled(typed, queue) ? field_of(typed, oldest, throttled_clock_task)
+						   : 0;
 	}
 	return total + (since && (__s64)(clock - since) > 0 ? clock - since : 0);
 }

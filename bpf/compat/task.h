@@ -47,6 +47,14 @@ static __always_inline bool has_user_stack(struct task_struct *task)
 	return !BPF_CORE_READ_BITFIELD(task, in_execve);
 }
 
+static __always_inline bool is_in_io_wait(struct task_struct *task)
+{
+	if (!kernel_has(FEATURE_TYPED_TASK))
+		return BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
+	/* NOLINTNEXTLINE(*uninitialized*): as above */
+	return BPF_CORE_READ_BITFIELD(task, in_iowait);
+}
+
 /* Interrupt handlers and the softirqs after them run on a stack of their own. */
 static __always_inline bool on_interrupt_stack(struct task_struct *task, __u64 sp)
 {

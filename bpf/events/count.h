@@ -45,26 +45,42 @@ static __always_inline struct sample_counters *counters_for(struct sample *s)
 }
 
 /* Counts the sample's weight as taken. NULL if there is no room for that, and it is lost. */
-static __always_inline struct sample_counters *take(struct sample *s)
+static __always_inline struct sample_counters *take(struct sample *s, enum count_kind kind)
 {
 	struct sample_counters *counters = counters_for(s);
 	struct cpu_state *cpu = counters ? NULL : this_cpu();
 
 	if (counters)
-		atomic_add(&counters->taken, s->head.weight);
+		atomic_add(&counters->accounts[kind].taken, s->head.weight);
 	else if (cpu)
-		atomic_add(&cpu->overflow, s->head.weight);
+		atomic_add(&cpu->overflow[kind], s->head.weight);
 	return counters;
 }
 
 /* `outcome` is REPORTED or an enum loss. */
-static __always_inline void settle(const struct sample *s, struct sample_counters *counters,
-				   __u32 outcome)
+static __always_inline void settle(const struct sample *s, struct account *account, __u32 outcome)
 {
 	if (outcome == LOSS_COUNTS_FULL)
-		atomic_add(&counters->lost[LOSS_COUNTS_FULL], s->head.weight);
+		atomic_add(&account->lost[LOSS_COUNTS_FULL], s->head.weight);
 	else if (outcome == LOSS_RING_FULL)
-		atomic_add(&counters->lost[LOSS_RING_FULL], s->head.weight);
+		atomic_add(&account->lost[LOSS_RING_FULL], s->head.weight);
+}
+
+/* Puts a time into the key: as it is, or with a `bucket`, rounded down to that. */
+static __always_inline void set_time(struct count_key *key, __u64 time, __u32 bucket)
+{
+	__u64 origin = bucket_origin, late = origin + TIMED_WITHOUT_DRAIN;
+
+	if (time >= late) {
+		key->timing = TIMING_LATE;
+		key->time = late;
+	} else if (bucket) {
+		key->timing = TIMING_BUCKET;
+		key->time = time > origin ? time - (time - origin) % bucket : origin;
+	} else {
+		key->timing = TIMING_SINGLE;
+		key->time = time;
+	}
 }
 
 static __always_inline void begin_stack(struct sample *s)
@@ -98,20 +114,26 @@ __noinline int send_stack(void)
 	return true;
 }
 
-/* Returns REPORTED or an enum loss. */
+/* Adds the sample's value under its key. Returns REPORTED or an enum loss. */
 __noinline int add_count(__u32 scratch)
 {
 	struct sample *s = sample_at(scratch);
-	__u64 zero = 0, *count;
+	struct count_value zero = {}, *sum;
 
 	if (!s)
 		return LOSS_COUNTS_FULL;
 	if (s->phase.generation & 1)
-		count = lookup_or_add(&counts_odd, &s->head.key, &zero);
+		sum = lookup_or_add(&counts_odd, &s->head.key, &zero);
 	else
-		count = lookup_or_add(&counts_even, &s->head.key, &zero);
-	if (!count)
+		sum = lookup_or_add(&counts_even, &s->head.key, &zero);
+	if (!sum)
 		return LOSS_COUNTS_FULL;
-	atomic_add(count, s->head.weight);
+	atomic_add(&sum->count, s->value.count);
+	if (!config.waits)
+		return REPORTED;
+	atomic_add(&sum->time, s->value.time);
+	atomic_add(&sum->waits, s->value.waits);
+	if (s->value.longest > sum->longest)
+		sum->longest = s->value.longest;
 	return REPORTED;
 }

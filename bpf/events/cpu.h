@@ -4,6 +4,7 @@
 #include "bpf/events/rate_limit.h"
 #include "bpf/events/run_queue.h"
 #include "bpf/events/stack.h"
+#include "bpf/events/wait_map.h"
 
 /* How a perf_event program's context begins. */
 struct sample_context {
@@ -21,7 +22,7 @@ static __always_inline bool select_sample(struct sample *s, struct sample_contex
 		return false;
 	s->head.context = (struct task_context){ .id = CONTEXT_IDLE };
 	s->head.key.pid = 0;
-	name_task(s, task);
+	name_task(s, task, bpf_get_current_task());
 	return true;
 }
 
@@ -38,6 +39,38 @@ static __always_inline __u64 weigh_sample(struct sample *s, struct sample_contex
 	return rate_limit_pick(&s->rate_limit, one_in) ? one_in : 0;
 }
 
+/*
+ * Where waits are timed, the time that a thread ran between two ticks is known. A tick stands for
+ * that, so that a thread's CPU time and waits add up to its life however few its ticks are.
+ */
+static __always_inline __u64 time_since_last_tick(void)
+{
+	__u64 task = bpf_get_current_task(), now = now_us();
+	struct wait *wait = bpf_map_lookup_elem(&waits, &task);
+
+	if (!wait)
+		return config.period;
+
+	__u64 last = wait->cpu_mark;
+
+	wait->cpu_mark = now;
+	return last && last < now ? now - last : config.period;
+}
+
+/* The programs on the scheduler's tracepoints use the same scratch space, with interrupts off. */
+static __always_inline void complete_key(struct sample *s)
+{
+	if (config.waits) {
+		s->head.key.other = s->head.key.wait = s->head.key.at_least = 0;
+		s->head.key.timing = s->head.key.time = 0;
+		s->head.waiter.task = 0;
+		s->head.cpu_time = time_since_last_tick();
+	}
+	if (config.times)
+		set_time(&s->head.key, now_us(), EVENT_BUCKET);
+	s->value = (struct count_value){ .count = s->head.weight, .time = s->head.cpu_time };
+}
+
 SEC("perf_event")
 int on_sample(struct sample_context *context)
 {
@@ -51,19 +84,21 @@ int on_sample(struct sample_context *context)
 		return 0;
 	advance_sequence(s);
 
-	struct sample_counters *counters = take(s);
+	struct sample_counters *counters = take(s, COUNT_EVENTS);
 
 	if (counters) {
 		if (config.queues && !waits_in_run_list(current_task()))
 			atomic_add(&counters->unlisted, 1);
+		complete_key(s);
 		begin_stack(s);
 		if (!regs_are_of_user(&context->regs))
 			walk_kernel(s, context);
 
-		enum sent outcome = walk_and_send(context);
+		enum sent outcome = walk_and_send(context, &unwinders);
 
 		if (outcome != SENT_DEFERRED)
-			settle(s, counters, outcome ? add_count(SCRATCH_CURRENT) : LOSS_RING_FULL);
+			settle(s, &counters->accounts[COUNT_EVENTS],
+			       outcome ? add_count(SCRATCH_CURRENT) : LOSS_RING_FULL);
 	}
 	advance_sequence(s);
 	return 0;

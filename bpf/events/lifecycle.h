@@ -16,7 +16,8 @@ int on_exec(void *context)
 	struct exec_record record = { .type = RECORD_EXEC };
 
 	/* A sample may interrupt this program, so it must leave the scratch space alone. */
-	if (!identify_task(false, task, bpf_get_current_task(), &record.context, &record.pid))
+	if (!identify_task(false, task, bpf_get_current_task(), &record.context, &record.pid,
+			   false))
 		return 0;
 
 	__u64 program = file_id(BPF_CORE_READ(task, mm, exe_file));
@@ -66,6 +67,7 @@ static __always_inline int report_cgroup(struct bpf_raw_tracepoint_args *context
 		return 0;
 	record->type = type;
 	record->id = BPF_CORE_READ(cgroup, kn, id);
+	record->time = bpf_ktime_get_ns();
 	record->slot = HIERARCHY_SLOTS;
 #pragma unroll
 	for (int slot = 0; slot < HIERARCHY_SLOTS; slot++)

@@ -4,8 +4,9 @@
 #include "bpf/unwind/tables.h"
 
 volatile union phase phase;
+volatile __u64 bucket_origin; /* where one begins, shortly before the last drain */
 /* Only userspace uses these two. They are here to outlive a recorder's daemon. */
-__u64 interval, overflow_stored;
+__u64 interval, overflow_stored[COUNT_KINDS];
 __u32 knows_run_queues;
 
 DEFINE_MAP(cpus, BPF_MAP_TYPE_ARRAY, __u32, struct cpu_state, 1, BPF_F_MMAPABLE);
@@ -14,8 +15,8 @@ DEFINE_MAP(held_events, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 1, BPF_F_PR
 DEFINE_MAP(wanted, BPF_MAP_TYPE_HASH, struct wanted, __u32, 4096, 0);
 DEFINE_MAP(verdicts, BPF_MAP_TYPE_HASH, __u64, __u32, 1, 0);	      /* by cgroup key */
 DEFINE_MAP(shares, BPF_MAP_TYPE_HASH, __u64, struct share_use, 1, 0); /* by cgroup key */
-DEFINE_MAP(counts_even, BPF_MAP_TYPE_HASH, struct count_key, __u64, 1, 0);
-DEFINE_MAP(counts_odd, BPF_MAP_TYPE_HASH, struct count_key, __u64, 1, 0);
+DEFINE_MAP(counts_even, BPF_MAP_TYPE_HASH, struct count_key, struct count_value, 1, 0);
+DEFINE_MAP(counts_odd, BPF_MAP_TYPE_HASH, struct count_key, struct count_value, 1, 0);
 DEFINE_MAP(counters_even, BPF_MAP_TYPE_HASH, __u64, struct sample_counters, 1, 0);
 DEFINE_MAP(counters_odd, BPF_MAP_TYPE_HASH, __u64, struct sample_counters, 1, 0);
 

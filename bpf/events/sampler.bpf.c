@@ -3,3 +3,4 @@
 #include "bpf/events/lifecycle.h"
 #include "bpf/events/off_cpu.h"
 #include "bpf/events/probes.h"
+#include "bpf/events/sweep.h"

@@ -102,18 +102,23 @@ static __always_inline bool cgroups_are_selected(__u64 task, __u64 cgroup_key)
 	return !config.by_cgroup || judge_cgroups(task, cgroup_key) == VERDICT_SAMPLE;
 }
 
+/* Returns whether the task is selected. If not, it stops early, unless it is asked about `anyone`.
+ */
 static __always_inline bool identify_task(bool typed, struct task_struct *task, __u64 address,
-					  struct task_context *context, __u32 *pid)
+					  struct task_context *context, __u32 *pid, bool anyone)
 {
 	bool in_wanted_ns = !config.by_ns;
 	__u64 id = context->cgroup_key = cgroup_key_of(typed, task, context->cgroups);
+	bool is_selected = cgroups_are_selected(address, id);
 
-	if (!cgroups_are_selected(address, id))
+	if (!is_selected && !anyone)
 		return false;
 
 	*pid = config.pid_ns ? visible_pid((__u64)BPF_CORE_READ(task, group_leader))
 			     : field_of(typed, task, tgid);
 	if (config.by_pid && !is_wanted(WANTED_PID, 0, *pid))
+		is_selected = false;
+	if (!is_selected && !anyone)
 		return false;
 
 	read_namespaces(typed, task, context);
@@ -125,8 +130,9 @@ static __always_inline bool identify_task(bool typed, struct task_struct *task, 
 		if (config.by_ns && is_wanted(WANTED_NS, slot, context->ns_inode[slot]))
 			in_wanted_ns = true;
 	}
-	context->id = id;
-	return in_wanted_ns;
+	context->is_outside = !is_selected || !in_wanted_ns;
+	context->id = id + context->is_outside;
+	return !context->is_outside;
 }
 
 /* These two fill in the sample's context and pid if the task is selected. */
@@ -134,7 +140,8 @@ __noinline int identify(__u32 scratch, __u64 task)
 {
 	struct sample *s = sample_at(scratch);
 
-	return s && identify_task(false, (void *)task, task, &s->head.context, &s->head.key.pid);
+	return s &&
+	       identify_task(false, (void *)task, task, &s->head.context, &s->head.key.pid, false);
 }
 
 __noinline int identify_current(void)
@@ -144,7 +151,16 @@ __noinline int identify_current(void)
 	if (!kernel_has(FEATURE_TYPED_TASK))
 		return identify(SCRATCH_CURRENT, bpf_get_current_task());
 	return s && identify_task(true, bpf_get_current_task_btf(), bpf_get_current_task(),
-				  &s->head.context, &s->head.key.pid);
+				  &s->head.context, &s->head.key.pid, false);
+}
+
+/* This one does so for any task. */
+__noinline int identify_anyone(__u32 scratch, __u64 task)
+{
+	struct sample *s = sample_at(scratch);
+
+	return s &&
+	       identify_task(false, (void *)task, task, &s->head.context, &s->head.key.pid, true);
 }
 
 /* All that an unselected task costs, if this CPU has just turned its cgroups down. */
@@ -169,20 +185,24 @@ static __always_inline void read_comm(char *comm, struct task_struct *task)
 	bpf_core_read_str(comm, COMM_SIZE, &task->comm);
 }
 
-static __always_inline void name_task(struct sample *s, struct task_struct *task)
+static __always_inline void name_task(struct sample *s, struct task_struct *task, __u64 address)
 {
 	s->head.key.context = s->head.context.id;
 	read_comm(s->head.key.process, follow(task, group_leader));
-	if (config.threads)
-		read_comm(s->head.key.thread, task);
+	if (!config.threads)
+		return;
+	read_comm(s->head.key.thread, task);
+	s->head.key.tid = config.pid_ns ? visible_pid(address) : follow(task, pid);
 }
 
 /* If the task is selected, these fill in all of the sample's key but its stack. */
 static __always_inline bool describe(struct sample *s, __u32 scratch, struct task_struct *task)
 {
-	if (!identify(scratch, address_of(task)))
+	__u64 address = address_of(task);
+
+	if (!identify(scratch, address))
 		return false;
-	name_task(s, task);
+	name_task(s, task, address);
 	return true;
 }
 
@@ -190,6 +210,6 @@ static __always_inline bool describe_current(struct sample *s)
 {
 	if (!identify_current())
 		return false;
-	name_task(s, current_task());
+	name_task(s, current_task(), bpf_get_current_task());
 	return true;
 }

@@ -73,10 +73,10 @@ __noinline int send_walked(void)
 	return send_stack() ? SENT_STACK : SENT_NOTHING;
 }
 
-/* Goes on from the kernel's frames. */
-static __always_inline enum sent walk_and_send(void *context)
+/* Goes on from the kernel's frames. `programs` is the caller's map of unwinders. */
+static __always_inline enum sent walk_and_send(void *context, void *programs)
 {
 	if (begin_current_walk())
-		walk_user(context);
+		walk_user(context, programs);
 	return send_walked();
 }

@@ -9,8 +9,13 @@
 /* The libraries that a program is linked with are mapped first, and so highest. */
 #define MAX_SEARCHED_MAPPINGS 256
 
-/* By a runtime's id. Userspace loads a runtime's program when it first sees the runtime. */
+/*
+ * By a runtime's id. Userspace loads a runtime's programs when it first sees the runtime. A tail
+ * call reaches only a program for its caller's own hook, so there is a map for each.
+ */
 DEFINE_MAP(unwinders, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, MAX_RUNTIMES + 1, 0);
+DEFINE_MAP(wait_unwinders, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, MAX_RUNTIMES + 1, 0);
+DEFINE_MAP(waker_unwinders, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, MAX_RUNTIMES + 1, 0);
 
 #define walk_locate(w, address) (locate_cached(address) ? WALK_MORE : TRUNCATED_ADDRESS)
 #define walk_runtime_file(w) bpf_map_lookup_elem(&runtime_files, &(w)->vma.file)
@@ -115,17 +120,17 @@ __noinline int next_runtime(void)
 }
 
 /* A tail call replaces only the function that makes it, so the runtime returns to our caller. */
-static __noinline int call_runtime(void *context, __u32 runtime)
+static __noinline int call_runtime(void *context, void *programs, __u32 runtime)
 {
 	int nothing = 0;
 
-	bpf_tail_call(context, &unwinders, runtime);
+	bpf_tail_call(context, programs, runtime);
 	asm volatile("" : "+r"(nothing));
 	return nothing;
 }
 
 /* Goes on from begin_user_walk() until the walk has ended or must be deferred. */
-static __always_inline void walk_user(void *context)
+static __always_inline void walk_user(void *context, void *programs)
 {
 #pragma nounroll
 	for (int turn = 0; turn <= MAX_TURNS; turn++) {
@@ -134,7 +139,7 @@ static __always_inline void walk_user(void *context)
 		if (!runtime)
 			break;
 		/* The verifier wants an int back, so the compiler must think that it is used. */
-		asm volatile("" : : "r"(call_runtime(context, runtime)));
+		asm volatile("" : : "r"(call_runtime(context, programs, runtime)));
 	}
 }
 

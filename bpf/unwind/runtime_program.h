@@ -27,13 +27,17 @@ static __always_inline bool send_code_record(const struct sample *s, struct code
 	return true;
 }
 
-/* A tail call reaches only a program of its caller's type. */
+/* One for each map of unwinders. */
 #define DEFINE_RUNTIME_PROGRAMS(body)                                                              \
 	SEC("perf_event") int for_samples(void *context)                                           \
 	{                                                                                          \
 		return body();                                                                     \
 	}                                                                                          \
 	SEC("tp_btf/sched_switch") int for_waits(void *context)                                    \
+	{                                                                                          \
+		return body();                                                                     \
+	}                                                                                          \
+	SEC("tp_btf/sched_waking") int for_wakers(void *context)                                   \
 	{                                                                                          \
 		return body();                                                                     \
 	}

@@ -43,6 +43,10 @@ struct sample {
 	struct vma found_vma;
 	struct vma runtime_vma; /* of the runtime whose program is being called */
 	struct wait wait;
+	__u64 wait_weight; /* of that copy, in units of WEIGHT_OF_ONE */
+	__u64 wait_ahead;  /* the other_record of who had its CPU */
+	__u64 wait_goes_on;
+	struct count_value value;
 	struct list_walk list;
 	struct runtime_search search;
 	struct queue_walk queue;

@@ -44,7 +44,7 @@ static struct quality_group *group_get_or_create(struct quality *quality,
 
 static uint64_t grain_of(const struct profile *profile)
 {
-	if (profile_is_off_cpu(profile))
+	if (event_is_time(profile->event))
 		return WAIT_GRAIN;
 	if (!profile->period && !profile->event)
 		return 1;

@@ -1,7 +1,9 @@
 /* Times and durations are nanoseconds in a uint64_t. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <time.h>
 
 #define MICROSECOND 1000UL
@@ -44,6 +46,20 @@ static inline double clock_seconds(uint64_t duration)
 }
 
 #define CLOCK_TEXT_SIZE 64
+
+/* To about three digits, such as "0.25 ms", "48 ms" or "1.5 s". Returns `text`. */
+static inline const char *clock_format_duration(uint64_t duration, char text[CLOCK_TEXT_SIZE])
+{
+	bool is_short = duration < SECOND - MILLISECOND / 2;
+	double value = clock_seconds(duration) * (is_short ? 1000 : 1);
+
+	snprintf(text, CLOCK_TEXT_SIZE, "%.*f %s",
+		 value < 1    ? 2
+		 : value < 10 ? 1
+			      : 0,
+		 value, is_short ? "ms" : "s");
+	return text;
+}
 
 /* A time since the epoch, in the local zone. Returns `text`. */
 static inline const char *clock_format(uint64_t time, char text[CLOCK_TEXT_SIZE])

@@ -61,6 +61,18 @@ void text_add_name(struct buffer *out, const char *text)
 		*at = ':';
 }
 
+void text_add_quoted(struct buffer *out, const char *text)
+{
+	const char *safe =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
+	bool is_plain = *text && !text[strspn(text, safe)];
+
+	buffer_add(out, "'", !is_plain);
+	for (; *text; text++)
+		buffer_printf(out, *text == '\'' ? "'\\%c'" : "%c", *text);
+	buffer_add(out, "'", !is_plain);
+}
+
 void text_add_character(struct buffer *out, uint32_t character)
 {
 	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };

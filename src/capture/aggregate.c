@@ -1,6 +1,7 @@
 #include "capture/aggregate.h"
 
 #include "profile/filter.h"
+#include "profile/timeline.h"
 
 /* How long samples wait for a file that is gone to turn up elsewhere. */
 #define FILE_PATIENCE (10 * SECOND)
@@ -10,6 +11,8 @@ _Static_assert((int)WAIT_THROTTLED == REASON_THROTTLED && (int)WAIT_REASONS == R
 
 void aggregate_deinit(struct aggregate *aggregate)
 {
+	vec_for_each(entry, &aggregate->entries)
+		vec_free(&entry->spans);
 	vec_free(&aggregate->entries);
 	limits_deinit(&aggregate->limits);
 	profile_destroy(aggregate->profile);
@@ -17,9 +20,15 @@ void aggregate_deinit(struct aggregate *aggregate)
 
 void aggregate_add(struct aggregate *aggregate, struct entry entry)
 {
+	if (!entry.context || !entry.value.count || entry.context->is_rejected) {
+		vec_free(&entry.spans);
+		return;
+	}
 	entry.time = clock_now();
-	if (entry.count && !entry.context->is_rejected)
-		vec_push(&aggregate->entries, entry);
+	vec_push(&aggregate->entries, entry);
+	if (aggregate->options->pids)
+		commands_request(&aggregate->parts->commands, (pid_t)entry.key.pid,
+				 entry.key.process, entry.context->owner);
 }
 
 /* Each step gets the time that the jobs it waits for are allowed. */
@@ -35,51 +44,133 @@ static enum patience patience_at(const struct aggregate *aggregate, uint64_t age
 	return patience;
 }
 
-/* Returns false if the entry is to wait. It then keeps all that it refers to. */
-static bool find_stack(struct aggregate *aggregate, const struct entry *entry,
-		       enum patience patience, struct profile_sample *sample)
+static bool is_worth_waiting_for(const struct aggregate *aggregate, const struct stack_use *use)
+{
+	return use->patience == WAIT_FOR_FILES ||
+	       deferred_oldest(aggregate->parts->deferred) <= use->time;
+}
+
+/*
+ * Returns false if the stack is to be waited for; all that it refers to is then kept. It may be
+ * missing: a wait's may still be deferred, and one that went to a dead daemon comes again if it
+ * recurs.
+ */
+static bool find_stack(struct aggregate *aggregate, uint64_t id, const struct stack_use *use,
+		       const struct profile_stack **found)
+{
+	struct raw_stack *stack = map_get(&aggregate->parts->stacks, id);
+
+	if (!stack)
+		return !is_worth_waiting_for(aggregate, use);
+	*found = symbolizer_stack(aggregate->parts->symbolizer, stack, use);
+	if (!*found || use->kind != STACK_OF_EVENT) /* a wait may go on, and be counted again */
+		stack->epoch = use->epoch;
+	return *found;
+}
+
+/* The same for the other side of a wait. Where that is missing, the wait goes without. */
+static bool find_other(struct aggregate *aggregate, uint64_t id, struct stack_use use,
+		       const struct profile_other **found)
 {
 	struct parts *parts = aggregate->parts;
-	struct raw_stack *stack = map_get(&parts->stacks, entry->key.stack);
-	struct stack_use use = { process_ref_of(entry->context, entry->key.pid, entry->key.pid),
-				 entry->time, sampler_phase(parts->sampler).epoch, patience };
+	struct other_record *record = map_get(&parts->others, id);
 
-	/* A wait's may still be deferred. One that went to a dead daemon comes again if it recurs.
-	 */
-	if (!stack) {
-		sample->loss = flaw_label(FLAW_STACK_DIED_WITH_DAEMON);
-		return patience < WAIT_FOR_FILES && deferred_oldest(parts->deferred) > entry->time;
+	if (!record)
+		return true;
+
+	struct context *context =
+		task_contexts_find(parts->contexts, record->context.id)
+			?: task_contexts_get_or_create(parts->contexts, &record->context, 0);
+	char process[COMM_SIZE + 1] = "", thread[COMM_SIZE + 1] = "";
+	struct profile_other other = { .kind = OTHER_AHEAD };
+
+	record->epoch = use.epoch;
+	context->last_seen = clock_now();
+	if (record->stack) {
+		use.process = process_ref_of(context, record->pid, record->pid);
+		use.kind = STACK_OF_WAKER;
+		if (!find_stack(aggregate, record->stack, &use, &other.stack))
+			return false;
+		if (!other.stack)
+			return true;
+		other.kind = scheduler_kind_of_waker(other.stack);
 	}
-	sample->stack = symbolizer_stack(parts->symbolizer, stack, &use);
-	if (!sample->stack || entry->key.wait) /* a wait may go on, and be counted again */
-		stack->epoch = use.epoch;
-	return sample->stack;
+	if (other.kind == OTHER_WAKER) {
+		other.process = memcpy(process, record->process, COMM_SIZE);
+		other.thread = memcpy(thread, record->thread, COMM_SIZE);
+		other.pid = record->pid;
+		other.tid = record->tid;
+	}
+	if (other.kind == OTHER_WAKER || other.kind == OTHER_AHEAD)
+		other.context = context_as_other(context, aggregate->profile);
+	else
+		other.stack = NULL;
+	*found = profile_other(aggregate->profile, other);
+	return true;
+}
+
+static bool find_stacks(struct aggregate *aggregate, const struct entry *entry,
+			enum patience patience, struct profile_sample *sample)
+{
+	struct stack_use use = { process_ref_of(entry->context, entry->key.pid, entry->key.pid),
+				 entry->time, sampler_phase(aggregate->parts->sampler).epoch,
+				 patience, entry->is_wait ? STACK_OF_WAIT : STACK_OF_EVENT };
+	bool is_ready = find_stack(aggregate, entry->key.stack, &use, &sample->stack);
+
+	if (!sample->stack)
+		sample->loss = flaw_label(FLAW_STACK_DIED_WITH_DAEMON);
+	return find_other(aggregate, entry->key.other, use, &sample->other) && is_ready;
+}
+
+static bool publish_sample(struct aggregate *aggregate, const struct entry *entry,
+			   enum patience patience)
+{
+	const struct count_key *key = &entry->key;
+	char process[COMM_SIZE + 1] = "", thread[COMM_SIZE + 1] = "";
+	struct profile_sample sample = { .count = entry->value.count,
+					 .spans = entry->spans,
+					 .loss = flaw_label(entry->loss),
+					 .wait = entry->is_wait ? REASON_UNKNOWN : REASON_NONE,
+					 .cpu_time = entry->is_wait ? 0 : entry->value.time };
+
+	if (entry->kind == ENTRY_STACK && !find_stacks(aggregate, entry, patience, &sample))
+		return false;
+	sample.context = context_in_profile(entry->context, aggregate->profile);
+	if (sample.stack) {
+		sample.wait = key->wait % WAIT_REASONS;
+		sample.at_least = key->at_least;
+		sample.waits = entry->value.waits;
+		sample.longest = entry->value.longest;
+		sample.process = memcpy(process, key->process, COMM_SIZE);
+		sample.thread = memcpy(thread, key->thread, COMM_SIZE);
+		sample.pid = aggregate->options->pids ? key->pid : 0;
+		sample.tid = aggregate->options->pids ? key->tid : 0;
+		sample.command =
+			commands_find(&aggregate->parts->commands, (pid_t)sample.pid, process);
+	} else {
+		sample.other = NULL;
+	}
+	profile_add_sample(aggregate->profile, sample);
+	return true;
 }
 
 static bool publish_entry(struct aggregate *aggregate, const struct entry *entry,
 			  enum patience patience)
 {
-	struct profile *profile = aggregate->profile;
-	char process[COMM_SIZE + 1] = "", thread[COMM_SIZE + 1] = "";
-	struct profile_sample sample = { .count = entry->count, .loss = flaw_label(entry->loss) };
+	if (entry->kind == ENTRY_STACK || entry->kind == ENTRY_LOST)
+		return publish_sample(aggregate, entry, patience);
 
-	if (entry->kind == ENTRY_STACK && !find_stack(aggregate, entry, patience, &sample))
-		return false;
-	sample.context = context_in_profile(entry->context, profile);
-	if (sample.stack) {
-		sample.wait = entry->key.wait % WAIT_REASONS;
-		sample.process = memcpy(process, entry->key.process, COMM_SIZE);
-		sample.thread = memcpy(thread, entry->key.thread, COMM_SIZE);
-		sample.pid = aggregate->options->pids ? entry->key.pid : 0;
-	}
-	if (entry->kind == ENTRY_TAKEN)
-		sample.context->taken += entry->count;
-	else if (entry->kind == ENTRY_QUEUED)
-		sample.context->queued_time += entry->count * profile->period;
+	struct profile *profile = aggregate->profile;
+	struct profile_context *context = context_in_profile(entry->context, profile);
+
+	if (entry->kind == ENTRY_QUEUED)
+		context->queued_time += entry->value.count * profile->period;
 	else if (entry->kind == ENTRY_UNLISTED)
-		sample.context->queue_incomplete = true;
+		context->queue_incomplete = true;
+	else if (entry->is_wait && profile->has_waits)
+		context->waits_taken += entry->value.count;
 	else
-		profile_add_sample(profile, sample);
+		context->taken += entry->value.count;
 	return true;
 }
 
@@ -97,8 +188,10 @@ bool aggregate_publish(struct aggregate *aggregate, uint32_t generation, enum pa
 		if (entry->context->is_rejected ||
 		    (is_due &&
 		     publish_entry(aggregate, entry,
-				   MIN(patience, patience_at(aggregate, now - entry->time)))))
+				   MIN(patience, patience_at(aggregate, now - entry->time))))) {
+			vec_free(&entry->spans);
 			continue;
+		}
 		some_wait |= is_due;
 		aggregate->entries.items[kept++] = *entry;
 	}
@@ -124,9 +217,14 @@ void aggregate_begin_profile(struct aggregate *aggregate, uint64_t start)
 		profile->period = SECOND / aggregate->options->frequency;
 	else
 		profile->event = event->name;
-	if (event->measure == MEASURE_WAITS)
+	if (event->measure == MEASURE_NONE)
 		profile->period = MICROSECOND;
-	profile->start_time = clock_read(CLOCK_REALTIME) - (clock_now() - start);
+	profile->has_waits = event->with_waits && !profile->event;
+	profile->has_times = aggregate->options->times;
+	profile->has_wakers = aggregate->options->wakers;
+	profile->min_wait = aggregate->options->min_wait;
+	timing_read_clocks(&aggregate->clocks, aggregate->parts->sampler);
+	profile->start_time = start + aggregate->clocks.own_to_epoch;
 	aggregate->profile_start = start;
 	symbolizer_begin_profile(aggregate->parts->symbolizer, profile);
 }
@@ -145,6 +243,19 @@ static void note_sampling(struct aggregate *aggregate, struct profile *profile)
 		profile->coarsest_period = taken / runs;
 }
 
+/* For the samples that were published before their process's was read. */
+static void add_commands(const struct aggregate *aggregate, struct profile *profile)
+{
+	vec_for_each(entry, &profile->samples) {
+		struct profile_sample *sample = *entry;
+
+		if (!sample->command && sample->process)
+			sample->command = profile_string(
+				profile, commands_find(&aggregate->parts->commands,
+						       (pid_t)sample->pid, sample->process));
+	}
+}
+
 struct profile *aggregate_end_profile(struct aggregate *aggregate, uint64_t end)
 {
 	struct profile *profile = aggregate->profile;
@@ -153,6 +264,8 @@ struct profile *aggregate_end_profile(struct aggregate *aggregate, uint64_t end)
 	task_contexts_end_profile(aggregate->parts->contexts, profile,
 				  aggregate->options->for_table);
 	note_sampling(aggregate, profile);
+	add_commands(aggregate, profile);
+	profile_join_waits(profile);
 	filter_by_names(profile, aggregate->options->selector);
 	aggregate_begin_profile(aggregate, end);
 	return profile;

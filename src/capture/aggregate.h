@@ -2,10 +2,11 @@
 #pragma once
 
 #include "capture/parts.h"
+#include "capture/timing.h"
 
 /* Samples that are counted but not yet in a profile. */
 struct entry {
-	enum {
+	enum entry_kind {
 		ENTRY_STACK,
 		ENTRY_TAKEN,
 		ENTRY_QUEUED,
@@ -14,7 +15,9 @@ struct entry {
 	} kind;
 	struct context *context;
 	struct count_key key;
-	uint64_t count;
+	struct count_value value;
+	span_vec spans; /* owned */
+	bool is_wait;
 	uint64_t time;
 	uint32_t generation;
 	enum flaw loss;
@@ -28,11 +31,12 @@ struct aggregate {
 	uint64_t profile_start;
 	uint64_t runs; /* of the sampler, when that began */
 	struct limits limits;
+	struct timing_clocks clocks;
 };
 
 void aggregate_deinit(struct aggregate *aggregate);
 
-/* Sets the entry's time. */
+/* Takes the entry, and sets its time. One with no context or no count is dropped. */
 void aggregate_add(struct aggregate *aggregate, struct entry entry);
 
 /*

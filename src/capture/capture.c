@@ -41,7 +41,7 @@ static struct profile *source_take(void *capture)
 
 struct profile_source capture_source(struct capture *capture)
 {
-	return (struct profile_source){ source_wait, source_take, capture };
+	return (struct profile_source){ source_wait, source_take, capture, NULL };
 }
 
 static void log_statistics(const struct loop *loop)
@@ -68,7 +68,7 @@ struct profile *capture_finish(struct capture *capture)
 	struct parts *parts = &loop->parts;
 	uint64_t end = clock_now();
 
-	sampler_sweep_waits(parts->sampler);
+	sampler_sweep_waits(parts->sampler, SWEEP_LAST);
 	sampler_stop(parts->sampler);
 	sandbox_hurry(parts->sandbox);
 	debug_files_end_retries(parts->native.debug);
@@ -114,6 +114,11 @@ static struct config config_for(const struct capture_options *options)
 		.by_pid = selector->pids.count,
 		.by_ns = selector->namespaces.count,
 		.threads = options->threads,
+		.times = options->times,
+		.waits = options->event->with_waits,
+		.wakers = options->wakers,
+		.min_wait = options->min_wait,
+		.period = SECOND / MICROSECOND / options->frequency,
 		.idle = selector_is_empty(selector),
 		.lines = options->lines,
 		.measure = options->event->measure,
@@ -188,11 +193,15 @@ static int start(struct capture *capture, struct error *err)
 	if (parts_init(&loop->parts, options, &sampling, reader_observer(reader), err))
 		return -1;
 	reader->first_generation = sampler_phase(loop->parts.sampler).generation;
+	timing_read_clocks(&loop->aggregate.clocks, loop->parts.sampler);
+	timing_align_buckets(&loop->aggregate.clocks, loop->parts.sampler);
 	if (attach(&loop->parts, options, err))
 		return -1;
 	reader->last_drain = reader->epoch_start = clock_now();
 	reader->next_drain = reader->last_drain + FIRST_DRAIN;
-	sampler_sweep_waits(loop->parts.sampler);
+	reader->previous_drain = reader->last_drain;
+	reader_begin_watch(reader);
+	sampler_sweep_waits(loop->parts.sampler, SWEEP_COUNT);
 	loop->has_ready_samples = true;
 	aggregate_measure_limits(&loop->aggregate);
 	aggregate_begin_profile(&loop->aggregate, reader->last_drain);
@@ -203,8 +212,8 @@ static int start(struct capture *capture, struct error *err)
 struct capture *capture_start(const struct capture_options *options, struct error *err)
 {
 	scoped_capture capture = mem_new(struct capture);
-	bool is_rate_limited = options->event->measure == MEASURE_EVENTS ||
-			       options->event->measure == MEASURE_WAITS;
+	bool is_rate_limited =
+		options->event->measure == MEASURE_EVENTS || options->event->with_waits;
 
 	capture->options = *options;
 	tuning_complete(&capture->options.tuning, MAX(sysconf(_SC_NPROCESSORS_ONLN), 1),

@@ -16,7 +16,8 @@ struct capture_options {
 	const struct event *event;
 	unsigned int frequency;
 	struct pinning pinning;
-	bool threads, pids, lines;
+	uint64_t min_wait; /* in microseconds */
+	bool threads, pids, lines, times, wakers;
 	enum attaching attaching;
 	bool for_table; /* profiles list idle containers too, and have CPU limits and run queues */
 	bool list_all;

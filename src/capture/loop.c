@@ -35,11 +35,11 @@ static void sweep(struct loop *loop)
 {
 	struct parts *parts = &loop->parts;
 	uint32_t epoch = sampler_phase(parts->sampler).epoch;
-	bool is_off_cpu = loop->aggregate.options->event->measure == MEASURE_WAITS;
+	bool has_waits = loop->aggregate.options->event->with_waits;
 
 	if (epoch != loop->swept_epoch) {
 		/* A wait's stack is sent as it begins, and may be first counted an epoch later. */
-		stacks_sweep(&parts->stacks, epoch - is_off_cpu);
+		parts_sweep_epoch(parts, epoch - has_waits);
 		codes_sweep(parts->codes, epoch - 1);
 		loop->swept_epoch = epoch;
 	}
@@ -59,10 +59,8 @@ static bool turn(struct loop *loop, struct pollfd *fds, size_t count, uint64_t d
 
 	for (size_t i = 0; i < count; i++)
 		all[3 + i] = (struct pollfd){ fds[i].fd, fds[i].events, 0 };
-	poll(all, 3 + count,
-	     loop->has_ready_samples
-		     ? 0
-		     : clock_ms_until(MIN(deadline, sandbox_deadline(parts->sandbox))));
+	deadline = MIN(MIN(deadline, sandbox_deadline(parts->sandbox)), loop->reader.next_watch);
+	poll(all, 3 + count, loop->has_ready_samples ? 0 : clock_ms_until(deadline));
 	for (size_t i = 0; i < count; i++)
 		is_ready |= (fds[i].revents = all[3 + i].revents) != 0;
 
@@ -132,8 +130,9 @@ static void settle_with(struct loop *loop, const struct settling *settling, enum
 	uint64_t start = clock_now();
 
 	for (publish(loop, settling->generation, patience);;) {
-		bool others_wait =
-			has_deferred(loop, settling) || task_contexts_await_names(parts->contexts);
+		bool others_wait = has_deferred(loop, settling) ||
+				   task_contexts_await_names(parts->contexts) ||
+				   parts->commands.pending;
 		uint64_t now = clock_now(), deadline = now + SETTLE_POLL;
 		bool is_slow = !has_jobs_younger_than(loop, SLOW_JOB) && !loop->has_ready_samples;
 

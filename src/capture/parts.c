@@ -86,7 +86,6 @@ static void create_symbolizing(struct parts *parts, const struct capture_options
 		.codes = parts->codes,
 		.jits = parts->jits,
 		.kernel = &parts->kernel_symbols,
-		.is_off_cpu = options->event->measure == MEASURE_WAITS,
 	});
 }
 
@@ -103,6 +102,7 @@ int parts_init(struct parts *parts, const struct capture_options *options,
 	    !(parts->sampler = sampler_create(sampling, err)))
 		return -1;
 	parts->kernel_symbols.sampler = parts->sampler;
+	parts->commands.sandbox = parts->sandbox;
 	parts->spaces = address_spaces_create(parts->sandbox);
 	parts->contexts = task_contexts_create(options->hierarchies, options->selector,
 					       options->list_all, parts->sandbox);
@@ -120,6 +120,7 @@ void parts_deinit(struct parts *parts)
 	symbolizer_destroy(parts->symbolizer);
 	jits_destroy(parts->jits);
 	codes_destroy(parts->codes);
+	map_deinit_with(&parts->others, free);
 	map_deinit_with(&parts->stacks, free);
 	deferred_destroy(parts->deferred);
 	code_sites_destroy(parts->sites);
@@ -129,11 +130,26 @@ void parts_deinit(struct parts *parts)
 	binary_cache_destroy(parts->native.cache);
 	roots_destroy(parts->roots);
 	task_contexts_destroy(parts->contexts);
+	commands_deinit(&parts->commands);
 	address_spaces_destroy(parts->spaces);
 	kernel_symbols_deinit(&parts->kernel_symbols);
 	sideband_destroy(parts->sideband);
 	sampler_destroy(parts->sampler);
 	sandbox_destroy(parts->sandbox);
+}
+
+static bool drop_other_if_older(void *other, void *epoch)
+{
+	if (((struct other_record *)other)->epoch >= *(uint32_t *)epoch)
+		return false;
+	free(other);
+	return true;
+}
+
+void parts_sweep_epoch(struct parts *parts, uint32_t epoch)
+{
+	stacks_sweep(&parts->stacks, epoch);
+	map_remove_if(&parts->others, drop_other_if_older, &epoch);
 }
 
 void parts_sweep(struct parts *parts, struct profile *profile, uint64_t time)
@@ -142,8 +158,10 @@ void parts_sweep(struct parts *parts, struct profile *profile, uint64_t time)
 
 	address_spaces_sweep(parts->spaces,
 			     sampler_kernel_time(parts->sampler) - backlog - KEEP_SPACES);
-	if (time > KEEP_CONTEXTS)
+	if (time > KEEP_CONTEXTS) {
 		task_contexts_sweep(parts->contexts, profile, time - KEEP_CONTEXTS);
+		commands_sweep(&parts->commands, time - KEEP_CONTEXTS);
+	}
 	binary_cache_sweep(parts->native.cache, MIN(time, deferred_oldest(parts->deferred)));
 	debug_files_sweep(parts->native.debug);
 	unwind_tables_sweep(parts->tables);

@@ -1,11 +1,18 @@
 #include "capture/reader.h"
 
+#include "base/hash.h"
 #include "base/log.h"
 #include "container/selection.h"
 #include "kernel/perf.h"
 
 #define DRAIN_INTERVAL (500 * MILLISECOND)
 #define EPOCH_LENGTH (30 * SECOND)
+
+/* Waits with no stack are looked for this often, until this long after the last one. */
+#define WATCH_INTERVAL (20 * MILLISECOND)
+#define WATCH_TIME (10 * SECOND)
+/* The sweeps that find them take at most one part in this of a CPU. */
+#define WATCH_SHARE 100
 
 /* For samples whose context was lost with them. */
 #define CONTEXT_UNKNOWN 2
@@ -42,7 +49,7 @@ static void take_deferred(struct reader *reader, const struct deferred_record *r
 	struct context *context = get_or_create_context(reader, &record->context, record->key.pid);
 	struct process_ref process = process_ref_of(context, record->key.pid, record->tid);
 
-	reader->saw_foreign_pid |= !record->key.pid;
+	reader->saw_foreign_pid |= !record->key.pid && !context->is_outside;
 	if (!context->is_rejected && (int32_t)(record->generation - reader->first_generation) >= 0)
 		deferred_add(reader->parts->deferred, record, &process);
 }
@@ -76,12 +83,21 @@ static void take_jit(void *data, const struct jit_record *record)
 		jits_announce(reader->parts->jits, record, &process);
 }
 
+static void take_other(struct reader *reader, const struct other_record *record)
+{
+	get_or_create_context(reader, &record->context, record->pid);
+	free(map_set(&reader->parts->others, record->id, mem_dup(record, sizeof(*record))));
+}
+
 static void take_cgroup(struct reader *reader, const struct cgroup_record *record)
 {
 	bool is_too_long = strlen(record->path) >= MAX_CGROUP_PATH - 1;
+	struct cgroup_life news = {};
 
+	*(record->type == RECORD_RMDIR ? &news.removed : &news.created) =
+		record->time + reader->aggregate->clocks.kernel_to_epoch;
 	task_contexts_note_cgroup(reader->parts->contexts, (int)record->slot, record->id,
-				  is_too_long ? NULL : record->path, record->type == RECORD_RMDIR);
+				  is_too_long ? NULL : record->path, news);
 	if (selection_follow(reader->parts->sampler, reader->options->hierarchies,
 			     reader->options->selector, record))
 		reader->epoch_start = 0;
@@ -95,7 +111,7 @@ void reader_take_record(void *data, const void *record, size_t size)
 
 	/* Each of these has left a mark in the kernel, so that it is sent once in an epoch. */
 	reader->epoch_marks += type == RECORD_STACK || type == RECORD_EXEC || type == RECORD_CODE ||
-			       type == RECORD_JIT;
+			       type == RECORD_JIT || type == RECORD_OTHER;
 	switch (type) {
 	case RECORD_STACK:
 		stacks_add(&reader->parts->stacks, stack, (const struct frame *)(stack + 1));
@@ -117,6 +133,9 @@ void reader_take_record(void *data, const void *record, size_t size)
 	case RECORD_JIT:
 		take_jit(reader, record);
 		break;
+	case RECORD_OTHER:
+		take_other(reader, record);
+		break;
 	case RECORD_HOTPLUG:
 		reader->saw_hotplug = true;
 		break;
@@ -126,6 +145,16 @@ void reader_take_record(void *data, const void *record, size_t size)
 	}
 }
 
+static void add_count(const struct reader *reader, struct entry *entry, const struct count *count)
+{
+	entry->value.count += count->value.count;
+	entry->value.time += count->value.time;
+	entry->value.waits += count->value.waits;
+	entry->value.longest = MAX(entry->value.longest, count->value.longest);
+	if (count->key.timing && count->value.count)
+		vec_push(&entry->spans, timing_span_of(&reader->aggregate->clocks, count));
+}
+
 static void take_unwound(void *data, const struct deferred_record *record,
 			 const struct stack_record *stack, const struct frame *frames)
 {
@@ -133,7 +162,6 @@ static void take_unwound(void *data, const struct deferred_record *record,
 	struct entry entry = { .kind = stack ? ENTRY_STACK : ENTRY_LOST,
 			       .context = get_or_create_context(reader, &record->context, 0),
 			       .key = record->key,
-			       .count = record->weight,
 			       .generation = record->generation,
 			       .loss = stack ? FLAW_NONE : FLAW_BACKLOG_FULL };
 
@@ -141,6 +169,9 @@ static void take_unwound(void *data, const struct deferred_record *record,
 		entry.key.stack = stacks_add(&reader->parts->stacks, stack, frames);
 		jits_prefetch(reader->parts->jits, frames, stack->frame_count);
 	}
+	add_count(reader, &entry,
+		  &(struct count){ record->key,
+				   { .count = record->weight, .time = record->cpu_time } });
 	aggregate_add(reader->aggregate, entry);
 }
 
@@ -194,9 +225,36 @@ static void follow_hotplugs(struct reader *reader)
 	}
 }
 
+void reader_begin_watch(struct reader *reader)
+{
+	reader->watch_until = reader->options->event->with_waits ? clock_now() + WATCH_TIME : 0;
+	reader->next_watch = reader->watch_until ? 0 : UINT64_MAX;
+}
+
+/* A wait that was not picked can be unwound only from outside, and only while it lasts. */
+static void watch_waits(struct reader *reader)
+{
+	struct sampler *sampler = reader->parts->sampler;
+	uint64_t now = clock_now(), pause = WATCH_INTERVAL;
+
+	if (now < reader->next_watch && reader->next_watch != UINT64_MAX)
+		return;
+	if (sampler_thins_waits(sampler))
+		reader->watch_until = now + WATCH_TIME;
+	if (now < reader->watch_until && sampler_has_old_unsampled_wait(sampler)) {
+		uint64_t used = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
+		sampler_sweep_waits(sampler, SWEEP_UNWIND);
+		pause = MAX(pause, WATCH_SHARE * (clock_read(CLOCK_THREAD_CPUTIME_ID) - used));
+	}
+	reader->next_watch = now < reader->watch_until ? now + pause : UINT64_MAX;
+}
+
 void reader_poll(struct reader *reader)
 {
 	sampler_consume(reader->parts->sampler);
+	if (reader->options->event->with_waits)
+		watch_waits(reader);
 	read_sideband(reader->parts);
 	if (reader->saw_hotplug)
 		follow_hotplugs(reader);
@@ -204,37 +262,64 @@ void reader_poll(struct reader *reader)
 
 /* ---- Counts ---- */
 
-static void add_taken(struct reader *reader, struct entry entry, uint64_t count)
-{
-	entry.kind = ENTRY_TAKEN;
-	entry.count = count;
-	aggregate_add(reader->aggregate, entry);
-	*(entry.context->is_rejected ? &reader->taken_in_vain : &reader->taken) += count;
-}
-
+/* All that is known of its time is that it was counted since the drain before. */
 static void add_lost(struct reader *reader, struct entry entry, enum flaw loss, uint64_t count)
 {
+	struct span span = timing_span_between(&reader->aggregate->clocks, reader->previous_drain,
+					       reader->last_drain, count);
+
 	entry.kind = ENTRY_LOST;
 	entry.loss = loss;
-	entry.count = count;
+	entry.value.count = count;
+	if (count && reader->options->times)
+		vec_push(&entry.spans, span);
 	aggregate_add(reader->aggregate, entry);
+}
+
+static void add_total(struct reader *reader, struct entry entry, enum entry_kind kind,
+		      uint64_t count)
+{
+	entry.kind = kind;
+	entry.value.count = count;
+	aggregate_add(reader->aggregate, entry);
+}
+
+static void add_taken(struct reader *reader, struct entry entry, uint64_t count)
+{
+	add_total(reader, entry, ENTRY_TAKEN, count);
+	if (!entry.is_wait || reader->options->event->measure == MEASURE_NONE)
+		*(entry.context->is_rejected ? &reader->taken_in_vain : &reader->taken) += count;
 }
 
 static void add_counters(struct reader *reader, const struct sample_counters *counters,
 			 uint32_t generation)
 {
-	struct entry entry = { .kind = ENTRY_QUEUED,
-			       .context = get_or_create_context(reader, &counters->context, 0),
-			       .count = counters->queued,
+	struct entry entry = { .context = get_or_create_context(reader, &counters->context, 0),
 			       .generation = generation };
 
-	aggregate_add(reader->aggregate, entry);
-	entry.kind = ENTRY_UNLISTED;
-	entry.count = counters->unlisted;
-	aggregate_add(reader->aggregate, entry);
-	add_taken(reader, entry, counters->taken);
-	for (int loss = 0; loss < LOSSES; loss++)
-		add_lost(reader, entry, losses[loss], counters->lost[loss]);
+	add_total(reader, entry, ENTRY_QUEUED, counters->queued);
+	add_total(reader, entry, ENTRY_UNLISTED, counters->unlisted);
+	for (int kind = 0; kind < COUNT_KINDS; kind++) {
+		entry.is_wait = kind == COUNT_WAITS;
+		add_taken(reader, entry, counters->accounts[kind].taken);
+		for (int loss = 0; loss < LOSSES; loss++)
+			add_lost(reader, entry, losses[loss], counters->accounts[kind].lost[loss]);
+	}
+}
+
+/* Returns whether anything is left. */
+static bool subtract_counters(struct sample_counters *counters, const struct sample_counters *seen)
+{
+	uint64_t news = counters->unlisted -= seen->unlisted;
+
+	news |= counters->queued -= seen->queued;
+	for (int kind = 0; kind < COUNT_KINDS; kind++) {
+		news |= counters->accounts[kind].taken -= seen->accounts[kind].taken;
+		for (int loss = 0; loss < LOSSES; loss++)
+			news |= counters->accounts[kind].lost[loss] -=
+				seen->accounts[kind].lost[loss];
+	}
+	return news;
 }
 
 void reader_read_counters(struct reader *reader, bool ended, uint32_t generation)
@@ -244,22 +329,17 @@ void reader_read_counters(struct reader *reader, bool ended, uint32_t generation
 		scoped_free struct sample_counters *seen =
 			map_set(&reader->counters_seen, counters->context.id,
 				mem_dup(counters, sizeof(*counters)));
-		uint64_t news = counters->taken -= seen ? seen->taken : 0;
 
-		news |= counters->unlisted -= seen ? seen->unlisted : 0;
-		news |= counters->queued -= seen ? seen->queued : 0;
-		for (int loss = 0; loss < LOSSES; loss++)
-			news |= counters->lost[loss] -= seen ? seen->lost[loss] : 0;
-		if (news)
+		if (subtract_counters(counters, seen ?: &(struct sample_counters){}))
 			add_counters(reader, counters, generation);
 	}
 	if (ended)
 		map_deinit_with(&reader->counters_seen, free);
 }
 
-static void add_overflow(struct reader *reader, uint32_t generation)
+static void add_overflow(struct reader *reader, enum count_kind kind, uint32_t generation)
 {
-	uint64_t count = sampler_take_overflow(reader->parts->sampler);
+	uint64_t count = sampler_take_overflow(reader->parts->sampler, kind);
 
 	if (!count)
 		return;
@@ -268,10 +348,39 @@ static void add_overflow(struct reader *reader, uint32_t generation)
 		.context = get_or_create_context(
 			reader, &(struct task_context){ .id = CONTEXT_UNKNOWN }, 0),
 		.generation = generation,
+		.is_wait = kind == COUNT_WAITS,
 	};
 
 	add_taken(reader, entry, count);
 	add_lost(reader, entry, FLAW_CONTEXTS_FULL, count);
+}
+
+/* Counts that differ only in their time become one entry, so that their stack is looked up once. */
+static void add_counts(struct reader *reader, uint32_t generation)
+{
+	scoped_vec VEC(struct entry) entries = {};
+	scoped_map by_key = {};
+
+	vec_reserve(&entries, reader->counts.count);
+	vec_for_each(count, &reader->counts) {
+		uint64_t key = hash_bytes(0, &count->key, offsetof(struct count_key, timing));
+		struct entry *entry = map_get(&by_key, key);
+
+		if (!entry) {
+			entry = &entries.items[entries.count++];
+			*entry = (struct entry){
+				.context = task_contexts_find(reader->parts->contexts,
+							      count->key.context),
+				.key = count->key,
+				.generation = generation,
+				.is_wait = count->key.wait,
+			};
+			map_set(&by_key, key, entry);
+		}
+		add_count(reader, entry, count);
+	}
+	vec_for_each(entry, &entries)
+		aggregate_add(reader->aggregate, *entry);
 }
 
 void reader_drain(struct reader *reader, bool end_interval)
@@ -287,7 +396,9 @@ void reader_drain(struct reader *reader, bool end_interval)
 		reader->epoch_start = now;
 		reader->epoch_marks = 0;
 	}
-	sampler_sweep_waits(sampler);
+	sampler_sweep_waits(sampler, SWEEP_COUNT);
+	timing_align_buckets(&reader->aggregate->clocks, sampler);
+	reader->previous_drain = reader->last_drain;
 	reader->last_drain = now;
 	reader->next_drain = now + DRAIN_INTERVAL;
 	sampler_flip(sampler, new_epoch, ends, &reader->counts);
@@ -297,16 +408,7 @@ void reader_drain(struct reader *reader, bool end_interval)
 	reader_read_counters(reader, ends, generation);
 	if (!is_recorder)
 		sampler_commit(sampler);
-	add_overflow(reader, generation);
-	vec_for_each(count, &reader->counts) {
-		struct context *context =
-			task_contexts_find(reader->parts->contexts, count->key.context);
-
-		if (context)
-			aggregate_add(reader->aggregate,
-				      (struct entry){ .context = context,
-						      .key = count->key,
-						      .count = count->count,
-						      .generation = generation });
-	}
+	for (int kind = 0; kind < COUNT_KINDS; kind++)
+		add_overflow(reader, kind, generation);
+	add_counts(reader, generation);
 }

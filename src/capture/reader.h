@@ -15,10 +15,11 @@ struct reader {
 	counters_vec counters;
 	struct map counters_seen;  /* of the current interval, by context */
 	uint32_t first_generation; /* deferred samples from before were a dead daemon's */
-	uint64_t last_drain, next_drain;
+	uint64_t previous_drain, last_drain, next_drain;
+	uint64_t next_watch, watch_until; /* for waits that grow old with no stack */
 	uint64_t epoch_start;
 	size_t epoch_marks;
-	uint64_t taken;
+	uint64_t taken;		/* of the event, if there are waits beside it */
 	uint64_t taken_in_vain; /* before the kernel learnt that their container is rejected */
 	bool saw_foreign_pid, saw_hotplug;
 };
@@ -30,7 +31,10 @@ void reader_take_record(void *reader, const void *record, size_t size);
 
 struct deferred_observer reader_observer(struct reader *reader);
 
-/* Reads the rings. */
+/* Call it once, as sampling starts. */
+void reader_begin_watch(struct reader *reader);
+
+/* Reads the rings, and looks for waits that need a stack. */
 void reader_poll(struct reader *reader);
 
 /* Ends the generation now and takes its counts. A recorder's interval ends only if asked. */

@@ -19,21 +19,65 @@ static int check_selection(const struct options *options, struct profile *profil
 	return stored_check_selection(both, options, err);
 }
 
+/* With one source, both sides are ranges of it. */
+static const char *source_of(const struct options *options, int side)
+{
+	return options->attach
+		       ?: options->arguments.items[MIN((size_t)side, options->arguments.count - 1)];
+}
+
+static int check_usage(const struct options *options, struct error *err)
+{
+	bool has_ranges = time_range_is_set(&options->sides[BEFORE]) &&
+			  time_range_is_set(&options->sides[AFTER]);
+
+	if (options->attach && options->arguments.count)
+		return error_set(err, "give files or --attach, not both");
+	if (options->arguments.count == SIDES ||
+	    (has_ranges && (options->attach || options->arguments.count)))
+		return 0;
+	return error_set(
+		err, "diff needs BEFORE AFTER; or one file or --attach, with --before and --after");
+}
+
+static struct profile *read_side(const struct options *options, int side, struct error *err)
+{
+	const char *path = source_of(options, side);
+
+	if (options->attach)
+		return stored_read_range(options, &options->sides[side], err);
+	return stored_read_files(&(string_vec){ &path, 1, 1 }, &options->sides[side],
+				 &options->choice, err);
+}
+
+static char *describe_side(const struct options *options, const struct profile *profile, int side)
+{
+	char when[CLOCK_TEXT_SIZE];
+
+	if (!time_range_is_set(&options->sides[side]))
+		return mem_strdup(source_of(options, side));
+	return mem_printf("%s at %s", source_of(options, side),
+			  clock_format(profile->start_time, when));
+}
+
 static int read_sides(const struct options *options, struct profile *profiles[SIDES],
 		      struct error *err)
 {
 	bool selects = !selector_is_empty(&options->selector) || options->cgroup_arguments.count;
 
 	for (int side = 0; side < SIDES; side++)
-		if (!(profiles[side] = stored_read_file(options->arguments.items[side], err)))
+		if (!(profiles[side] = read_side(options, side, err)))
 			return -1;
 	if (selects && check_selection(options, profiles, err))
 		return -1;
 	for (int side = 0; side < SIDES; side++) {
 		stored_select(&profiles[side], options);
+		session_shape(profiles[side], options);
+
+		scoped_free char *name = describe_side(options, profiles[side], side);
+
 		if (!profiles[side]->samples.count)
-			return error_set(err, "%s has no samples to compare%s",
-					 options->arguments.items[side],
+			return error_set(err, "%s has no samples to compare%s", name,
 					 selects ? " in what is selected" : "");
 	}
 	return profiles_check_alike(profiles[BEFORE], profiles[AFTER], err);
@@ -51,12 +95,15 @@ static int run(struct options *options, struct error *err)
 	scoped_output output = {};
 	scoped_diff diff = {};
 
+	if (check_usage(options, err))
+		return -EXIT_USAGE;
 	if (output_open(&output, options->output, err) || read_sides(options, profiles, err))
 		return -1;
 	diff_init(&diff, (const struct profile *const *)profiles, options->style.full_names);
 
-	scoped_free char *subject = mem_printf("From %s to %s", options->arguments.items[BEFORE],
-					       options->arguments.items[AFTER]);
+	scoped_free char *before = describe_side(options, profiles[BEFORE], BEFORE);
+	scoped_free char *after = describe_side(options, profiles[AFTER], AFTER);
+	scoped_free char *subject = mem_printf("From %s to %s", before, after);
 
 	if (options->json)
 		diff_print_json(&diff, options->max_rows ?: SIZE_MAX, output.stream);
@@ -70,12 +117,14 @@ static int run(struct options *options, struct error *err)
 const struct command diff_command = {
 	.name = "diff",
 	.arguments = "BEFORE AFTER",
-	.least_arguments = 2,
 	.most_arguments = 2,
-	.summary = "which functions grew and shrank between two files; with -o, as a flame graph",
+	.summary =
+		"which functions grew and shrank between two files or times; with -o, as a flame graph",
 	.examples = "  ctrprof diff monday.pb.gz friday.pb.gz --container app\n"
-		    "  ctrprof diff old.pb.gz new.pb.gz -o change.svg\n",
+		    "  ctrprof diff old.pb.gz new.pb.gz -o change.svg\n"
+		    "  sudo ctrprof diff --attach node --before 20m..10m --after 5m..\n",
 	.option_sets = OPTIONS_GENERAL | OPTIONS_SELECTION | OPTIONS_NAMES | OPTIONS_FULL_NAMES |
-		       OPTIONS_JSON | OPTIONS_ROWS | OPTIONS_OUTPUT,
+		       OPTIONS_JSON | OPTIONS_ROWS | OPTIONS_OUTPUT | OPTIONS_KIND | OPTIONS_SIDES |
+		       OPTIONS_ATTACH | OPTIONS_DIRECTORY,
 	.run = run,
 };

@@ -3,11 +3,13 @@
 #include "cli/saving.h"
 #include "cli/session.h"
 
-static void write_flame(const struct profile *profile, const struct options *options, FILE *out)
+static int write_flame(const struct profile *profile, const struct options *options, FILE *out,
+		       struct error *err)
 {
 	scoped_free char *subject = selection_describe(options);
 
 	flame_write(profile, &options->style, subject, out);
+	return 0;
 }
 
 static int run(struct options *options, struct error *err)

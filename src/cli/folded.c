@@ -1,11 +1,13 @@
 #include "cli/session.h"
 
-static void write_folded(const struct profile *profile, const struct options *options, FILE *out)
+static int write_folded(const struct profile *profile, const struct options *options, FILE *out,
+			struct error *err)
 {
 	scoped_folded folded = {};
 
 	folded_init(&folded, profile, &options->style);
 	folded_write(&folded, out);
+	return 0;
 }
 
 static int run(struct options *options, struct error *err)

@@ -8,10 +8,10 @@
 #include "sandbox/helper.h"
 
 const struct command *const commands[] = {
-	&top_command,	     &flame_command, &folded_command, &record_command,
-	&diff_command,	     &ps_command,    &start_command,  &status_command,
-	&stop_command,	     &serve_command, &doctor_command, &manual_command,
-	&completion_command, NULL,
+	&top_command,	 &why_command,	  &flame_command,      &folded_command,
+	&script_command, &record_command, &diff_command,       &ps_command,
+	&start_command,	 &status_command, &stop_command,       &serve_command,
+	&doctor_command, &manual_command, &completion_command, NULL,
 };
 
 static void print_overview(FILE *out)
@@ -23,6 +23,7 @@ static void print_overview(FILE *out)
 		fprintf(out, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
 	fputs("\nExamples:\n"
 	      "  sudo ctrprof top\n"
+	      "  sudo ctrprof why --pod shop/web-7d9f\n"
 	      "  sudo ctrprof flame --pod shop/web-7d9f -o web.svg\n\n"
 	      "`ctrprof COMMAND --help` lists a command's options; `ctrprof --version` prints the version.\n",
 	      out);

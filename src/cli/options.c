@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/near.h"
 #include "base/text.h"
-#include "cli/values.h"
+#include "base/values.h"
 #include "recorder/archive.h"
 #include "server/listener.h"
 
@@ -60,11 +60,26 @@ static int parse_size(void *field, const char *text, struct error *err)
 
 static int parse_time(void *field, const char *text, struct error *err)
 {
-	return value_parse_time(text, clock_read(CLOCK_REALTIME), field)
-		       ? 0
-		       : error_set(
-				 err,
-				 "expected a time such as 10m (ago), 14:05 or 2026-01-31T14:05:00Z");
+	return time_bound_parse(field, text) ? 0 : error_set(err, "expected " TIME_BOUND_CHOICES);
+}
+
+static int parse_range(void *field, const char *text, struct error *err)
+{
+	if (!time_range_parse(field, text))
+		return error_set(err, "expected FROM..TO, each " TIME_BOUND_CHOICES);
+	return time_range_check_order(field, err)
+		       ? error_set(err, "it must start before it ends: 10m is earlier than 5m")
+		       : 0;
+}
+
+static int parse_min_wait(void *field, const char *text, struct error *err)
+{
+	uint64_t time;
+
+	if (!value_parse_duration(text, &time))
+		return error_set(err, "expected a time such as 500us, 20ms or 1s");
+	*(uint64_t *)field = time / MICROSECOND;
+	return 0;
 }
 
 static int parse_count(uint64_t *value, const char *text, uint64_t most, struct error *err)
@@ -151,8 +166,9 @@ static int parse_tune(void *field, const char *text, struct error *err)
 static int choose_event(const struct event **field, const struct event *event, struct error *err)
 {
 	if (event && *field && *field != event)
-		return error_set(err,
-				 "only one of --off-cpu and the events can be sampled at a time");
+		return error_set(
+			err,
+			"only one of --wall, --off-cpu and the events can be sampled at a time");
 	*field = event;
 	return event ? 0 : -1;
 }
@@ -165,6 +181,11 @@ static int parse_event(void *field, const char *text, struct error *err)
 static int parse_off_cpu(void *field, const char *text, struct error *err)
 {
 	return choose_event(field, &event_off_cpu, err);
+}
+
+static int parse_wall(void *field, const char *text, struct error *err)
+{
+	return choose_event(field, &event_wall, err);
 }
 
 #define FIELD(member) offsetof(struct options, member)
@@ -185,16 +206,22 @@ const struct option_spec option_specs[] = {
 	{ "exclude", 0, "GROUP", OPTIONS_SELECTION, parse_strings, FIELD(selector.excludes),
 	  "leave this group out" },
 	{ "by", 0, "KIND", OPTIONS_SELECTION, parse_by, FIELD(style.grouping),
-	  "container, pod, namespace, service, image, cgroup, host, ns:TYPE" },
+	  "container, pod, namespace, service, image, cgroup, host, process, thread, ns:TYPE" },
 	{ "wait", 0, NULL, OPTIONS_SELECTION, parse_flag, FIELD(wait),
 	  "what is selected may be yet to start" },
 	{ "duration", 'd', "TIME", OPTIONS_SOURCE, parse_duration, ALL_OPTIONS,
 	  "2, 1.5s, 500ms, 5m; 0 is until a signal" },
 	{ "frequency", 'F', "HZ", OPTIONS_SAMPLING, parse_frequency, FIELD(frequency),
 	  "samples a second on each CPU (99; for a recorder, 19)" },
-	{ "off-cpu", 0, NULL, OPTIONS_SAMPLING, parse_off_cpu, FIELD(event),
+	{ "wall", 0, NULL, OPTIONS_SAMPLING | OPTIONS_KIND, parse_wall, FIELD(event),
+	  "CPU time and waits together" },
+	{ "off-cpu", 0, NULL, OPTIONS_SAMPLING | OPTIONS_KIND, parse_off_cpu, FIELD(event),
 	  "time off the CPU, with the reason for it" },
-	{ "event", 'e', "NAME", OPTIONS_SAMPLING, parse_event, FIELD(event),
+	{ "wakers", 0, NULL, OPTIONS_SAMPLING, parse_flag, FIELD(choice.wakers),
+	  "who ended each wait, and who had the CPU" },
+	{ "min-wait", 0, "TIME", OPTIONS_SAMPLING | OPTIONS_KIND, parse_min_wait,
+	  FIELD(choice.min_wait), "only waits at least this long" },
+	{ "event", 'e', "NAME", OPTIONS_SAMPLING | OPTIONS_KIND, parse_event, FIELD(event),
 	  "cpu-clock (default), page-faults, cycles, ..." },
 	{ "jvm-attach", 0, NULL, OPTIONS_SAMPLING, parse_flag, FIELD(jvm_attach),
 	  "ask JVMs whose frames are not walked for their methods' names" },
@@ -204,10 +231,14 @@ const struct option_spec option_specs[] = {
 	  "read pprof or folded text; repeat to merge" },
 	{ "attach", 0, "NAME", OPTIONS_ATTACH, parse_string, FIELD(attach),
 	  "read what a recorder holds" },
-	{ "since", 0, "TIME", OPTIONS_SOURCE, parse_time, FIELD(since),
-	  "with --attach: from 10m ago, 14:05, or RFC 3339" },
-	{ "until", 0, "TIME", OPTIONS_SOURCE, parse_time, FIELD(until),
-	  "with --attach: up to this time" },
+	{ "since", 0, "TIME", OPTIONS_SOURCE, parse_time, FIELD(range.since),
+	  "with -i or --attach: from 10m ago, 14:05, RFC 3339, or +2.5s" },
+	{ "until", 0, "TIME", OPTIONS_SOURCE, parse_time, FIELD(range.until),
+	  "with -i or --attach: up to this time" },
+	{ "before", 0, "FROM..TO", OPTIONS_SIDES, parse_range, FIELD(sides[BEFORE]),
+	  "the time range of the first side" },
+	{ "after", 0, "FROM..TO", OPTIONS_SIDES, parse_range, FIELD(sides[AFTER]),
+	  "the time range of the second" },
 	{ "drain", 0, NULL, OPTIONS_SOURCE, parse_flag, FIELD(drain),
 	  "with --attach: consume what is returned" },
 	{ "keep", 0, "TIME", OPTIONS_RECORDER, parse_span, FIELD(keep),
@@ -299,6 +330,10 @@ static int apply(struct options *options, const struct option_spec *spec, const 
 		return error_set(err, "--%s%s%s: %s", spec->name, text ? " " : "", text ?: "",
 				 cause.text);
 
+	if (spec->parse == parse_time) {
+		buffer_printf(&options->range_options, " --%s ", spec->name);
+		text_add_quoted(&options->range_options, text);
+	}
 	/* A daemon that takes over may start in another directory. */
 	if (spec->parse == parse_directory)
 		text = vec_last(&options->debug_directories);
@@ -362,12 +397,17 @@ static int check_source(const struct options *options, struct error *err)
 
 	if (!!options->command + !!options->inputs.count + !!options->attach > 1)
 		return error_set(err, "give only one source: -i, --attach or a command");
-	if (!options->attach && (options->since || options->until || options->drain))
-		return error_set(err, "--since, --until and --drain go with --attach");
-	if (options->until && options->since >= options->until)
+	if (!options->attach && options->drain)
+		return error_set(err, "--drain goes with --attach");
+	if (!options_are_for_stored(options) && time_range_is_set(&options->range))
+		return error_set(err, "--since and --until go with --attach or -i");
+	if (time_range_check_order(&options->range, err))
+		return -1;
+	if (options->event && !options->event->with_waits &&
+	    (options->choice.wakers || options->choice.min_wait))
 		return error_set(
 			err,
-			"--since must be earlier than --until: 10m is earlier than 5m, and a time of day that is still to come is yesterday's");
+			"--wakers and --min-wait go with --wall or --off-cpu, and not with -e");
 	if (options->drain && (options->cgroup_arguments.count || !selector_is_empty(selector) ||
 			       selector->excludes.count))
 		return error_set(
@@ -414,6 +454,8 @@ int options_parse(struct options *options, const struct command *command, int ar
 			return -1;
 	}
 	options->selector.grouping = options->style.grouping;
+	options->style.wakers = options->choice.wakers;
+	options->choice.event = options->event ? options->event->name : NULL;
 	if (options->help)
 		return 0;
 	return take_rest(options, command, argv + optind, optind > word, err) ?: check_arguments(options, command, err) ?: check_source(options, err);
@@ -429,6 +471,7 @@ void options_deinit(struct options *options)
 	vec_free(&options->arguments);
 	vec_free(&options->inputs);
 	vec_free(&options->settings);
+	vec_free(&options->range_options);
 	selector_deinit(&options->selector);
 }
 

@@ -3,8 +3,11 @@
 
 #include "kernel/event.h"
 #include "kernel/tuning.h"
+#include "profile/choose.h"
+#include "profile/diff.h"
 #include "profile/selector.h"
 #include "profile/table.h"
+#include "profile/time_options.h"
 
 #define EXIT_USAGE 2
 
@@ -27,6 +30,8 @@ enum option_set {
 	OPTIONS_ATTACH = 1 << 14,
 	OPTIONS_SERVER = 1 << 15,
 	OPTIONS_HOST = 1 << 16,
+	OPTIONS_KIND = 1 << 17,
+	OPTIONS_SIDES = 1 << 18,
 };
 
 #define OPTIONS_OF_A_VIEW                                                                          \
@@ -38,14 +43,17 @@ struct options {
 	string_vec cgroup_arguments;
 	string_vec debug_directories; /* absolute, and owned */
 	const struct event *event;    /* NULL if not given */
+	struct choice choice;
+	struct time_range range, sides[SIDES];
+	struct buffer range_options; /* as they were typed, each after a space */
 	struct tuning tuning;
 	struct fold_style style;
 	string_vec arguments, inputs;
 	const char *output, *attach, *directory, *group, *listen, *token_file;
-	char *host_root;	/* absolute */
-	struct buffer settings; /* the options that define a recorder, each ending in a NUL */
-	uint64_t since, until, keep, max_size; /* 0 if not given, as `frequency` is */
-	char **command;			       /* after --; NULL for none */
+	char *host_root;	 /* absolute */
+	struct buffer settings;	 /* the options that define a recorder, each ending in a NUL */
+	uint64_t keep, max_size; /* 0 if not given, as `frequency` is */
+	char **command;		 /* after --; NULL for none */
 	uint64_t duration;
 	uint64_t frequency, max_rows;
 	enum table_order order;
@@ -65,7 +73,7 @@ struct command {
 
 extern const struct command top_command, flame_command, folded_command, ps_command, doctor_command,
 	record_command, diff_command, start_command, status_command, stop_command, serve_command,
-	manual_command, completion_command;
+	manual_command, completion_command, why_command, script_command;
 
 /* Both tables end with a NULL. */
 extern const struct command *const commands[];

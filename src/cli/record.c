@@ -1,12 +1,14 @@
 #include "cli/session.h"
 #include "profile/pprof.h"
 
-static void write_recording(const struct profile *profile, const struct options *options, FILE *out)
+static int write_recording(const struct profile *profile, const struct options *options, FILE *out,
+			   struct error *err)
 {
 	scoped_buffer bytes = {};
 
 	pprof_write(profile, &bytes);
 	fwrite(bytes.items, 1, bytes.count, out);
+	return 0;
 }
 
 static int run(struct options *options, struct error *err)
@@ -16,6 +18,7 @@ static int run(struct options *options, struct error *err)
 			     "a recording is not text: give a file with -o, such as -o node.pb.gz");
 		return -EXIT_USAGE;
 	}
+	options->choice.keeps_all = true;
 	return session_run_once(options, DEFAULT_DURATION, FOR_RECORDING, write_recording, err);
 }
 

@@ -1,6 +1,7 @@
 #include "cli/selection.h"
 
 #include "base/host.h"
+#include "base/text.h"
 #include "container/cgroup_option.h"
 #include "container/process.h"
 #include "container/scan.h"
@@ -66,5 +67,22 @@ char *selection_describe(const struct options *options)
 		buffer_printf(&text, "%son %s", is_all ? "everything " : "", host);
 	if (options->attach)
 		buffer_printf(&text, ", from recorder %s", options->attach);
+	return text.items;
+}
+
+char *selection_source_options(const struct options *options)
+{
+	struct buffer text = {};
+
+	vec_for_each(path, &options->inputs) {
+		buffer_add_string(&text, " -i ");
+		text_add_quoted(&text, *path);
+	}
+	if (options->attach)
+		buffer_printf(&text, " --attach %s", options->attach);
+	if (options->attach && options->directory) {
+		buffer_add_string(&text, " --dir ");
+		text_add_quoted(&text, options->directory);
+	}
 	return text.items;
 }

@@ -18,3 +18,6 @@ void selection_deinit(struct selection *selection);
 
 /* What is selected, in words for a heading; to be freed. */
 char *selection_describe(const struct options *options);
+
+/* The options that name a stored source, each after a space, to be freed. NULL for a live one. */
+char *selection_source_options(const struct options *options);

@@ -59,6 +59,7 @@ static int run(struct options *options, struct error *err)
 	scoped_listener listener;
 	scoped_buffer token = {};
 	scoped_free char *subject = selection_describe(options);
+	scoped_free char *source = selection_source_options(options);
 	scoped_server_link link = {};
 
 	if (listener_parse(&listener, options->listen ?: DEFAULT_LISTEN, err) ||
@@ -66,10 +67,10 @@ static int run(struct options *options, struct error *err)
 		return -EXIT_USAGE;
 	if ((options->token_file && read_token(options->token_file, &token, err)) ||
 	    listener_open(&listener, err) ||
-	    server_start(
-		    &link,
-		    &(struct server_options){ &listener, token.items, subject, options->style },
-		    err))
+	    server_start(&link,
+			 &(struct server_options){ &listener, token.items, subject, options->style,
+						   options->choice, source },
+			 err))
 		return -1;
 	return feed(options, &link, listener.name, err);
 }

@@ -8,6 +8,7 @@
 #include "cli/stored.h"
 #include "cli/summary.h"
 #include "kernel/privilege.h"
+#include "profile/filter.h"
 
 #define DEFAULT_FREQUENCY 99
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
@@ -70,22 +71,35 @@ int session_start(struct session *session, struct options *options, enum purpose
 		vec_push(&options->selector.cgroups, session->launch.cgroup);
 	}
 
+	const struct choice *choice = &options->choice;
+	const struct event *event = options->event
+					    ?: choice_event(choice) ? &event_off_cpu
+								    : &event_cpu_clock;
+	bool wants_tasks = purpose != FOR_STACKS || grouping_is_by_task(&options->style.grouping);
+	/* A wait's pieces are joined by their thread and time, and idle threads are told by those
+	 * too. */
+	bool wants_times = purpose >= FOR_TIMELINE || choice->wakers || choice->min_wait ||
+			   (purpose == FOR_TABLE && event->with_waits);
 	struct capture_options sampling = {
 		.hierarchies = &session->selection.hierarchies,
 		.selector = &options->selector,
 		.debug_directories = &options->debug_directories,
 		.tuning = options->tuning,
 		.frequency = options->frequency ?: DEFAULT_FREQUENCY,
-		.event = options->event ?: &event_cpu_clock,
+		.event = event,
 		.pinning = pinning ? *pinning : (struct pinning){},
-		.pids = purpose != FOR_STACKS,
-		.threads = options->style.threads || purpose >= FOR_RECORDING,
+		.pids = wants_tasks || wants_times,
+		.threads = options->style.threads || wants_tasks || wants_times,
+		.times = wants_times,
+		.wakers = choice->wakers,
+		.min_wait = choice->min_wait,
 		.lines = options->style.lines || purpose >= FOR_RECORDING,
 		.attaching = attaching_for(options, purpose),
 		.for_table = purpose != FOR_STACKS,
 		.list_all = options->all,
 	};
 
+	session->event = event;
 	if ((session->signals = session_catch_signals(err)) < 0 ||
 	    !(session->capture = capture_start(&sampling, err)))
 		return -1;
@@ -114,10 +128,10 @@ static bool pass_signals_on(struct session *session)
 
 static void show_progress(const struct session *session, uint64_t elapsed, uint64_t duration)
 {
-	const struct event *event = session->options->event;
+	const struct event *event = session->event;
 	char samples[AMOUNT_TEXT_SIZE];
 
-	profile_format_amount(event && event->measure != MEASURE_TIMER ? event->name : NULL,
+	profile_format_amount(event->measure != MEASURE_TIMER ? event->name : NULL,
 			      capture_samples_taken(session->capture), samples);
 	if (session->options->command)
 		return; /* the terminal is the command's */
@@ -161,6 +175,33 @@ static int await_command(struct session *session)
 	return launch_reap(&session->launch);
 }
 
+void session_shape(struct profile *profile, const struct options *options)
+{
+	const struct choice *choice = &options->choice;
+	uint64_t least = profile_min_wait_for(profile, choice->min_wait);
+	char text[CLOCK_TEXT_SIZE];
+
+	if (choice->min_wait && least > choice->min_wait)
+		log_note(
+			"these are the waits of at least %s, the nearest length that the source tells apart",
+			clock_format_duration(least * MICROSECOND, text));
+	profile_choose(profile, choice);
+	if (choice->keeps_all || !grouping_is_by_task(&options->style.grouping))
+		return;
+	profile_split_tasks(profile, &options->style.grouping);
+	filter_by_names(profile, &options->selector);
+}
+
+void session_summarize(struct profile *profile, const struct options *options)
+{
+	scoped_quality quality = { .grouping = options->style.grouping };
+
+	if (profile->has_waits)
+		profile_choose(profile, &(struct choice){ .event = EVENT_WALL });
+	quality_add(&quality, profile);
+	summary_print(&quality, profile->duration);
+}
+
 int session_run_once(struct options *options, uint64_t default_duration, enum purpose purpose,
 		     profile_writer *write, struct error *err)
 {
@@ -180,12 +221,10 @@ int session_run_once(struct options *options, uint64_t default_duration, enum pu
 					       : default_duration);
 
 	scoped_profile profile = capture_finish(session.capture);
-	scoped_quality quality = { .grouping = options->style.grouping };
 
-	write(profile, options, output.stream);
-	if (output_commit(&output, err))
+	session_shape(profile, options);
+	if (write(profile, options, output.stream, err) || output_commit(&output, err))
 		return -1;
-	quality_add(&quality, profile);
-	summary_print(&quality, profile->duration);
+	session_summarize(profile, options);
 	return await_command(&session);
 }

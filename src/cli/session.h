@@ -14,6 +14,7 @@ struct session {
 	struct selection selection;
 	struct launch launch;
 	struct capture *capture;
+	const struct event *event;
 	int signals; /* readable after SIGINT, SIGTERM or SIGHUP */
 };
 
@@ -22,8 +23,9 @@ struct session {
 /* What a profile must hold besides stacks. */
 enum purpose {
 	FOR_STACKS,
-	FOR_TABLE,     /* pids, idle containers, CPU limits and run queues */
-	FOR_RECORDING, /* those, threads and lines */
+	FOR_TABLE,     /* processes and threads, idle containers, CPU limits and run queues */
+	FOR_TIMELINE,  /* those, and times */
+	FOR_RECORDING, /* those, and lines */
 	FOR_SERVICE,   /* the same, for a long time */
 };
 
@@ -35,8 +37,14 @@ int session_start(struct session *session, struct options *options, enum purpose
 		  const struct pinning *pinning, struct error *err);
 void session_deinit(struct session *session);
 
-typedef void profile_writer(const struct profile *profile, const struct options *options,
-			    FILE *out);
+typedef int profile_writer(const struct profile *profile, const struct options *options, FILE *out,
+			   struct error *err);
+
+/* Applies the choice of samples, and --by process or thread, as a writer expects. */
+void session_shape(struct profile *profile, const struct options *options);
+
+/* Prints the summary of a profile that has been written, and which it may change. */
+void session_summarize(struct profile *profile, const struct options *options);
 
 /* A whole run of a command that prints one profile, from any source. Returns as a command's `run`
  * does. */

@@ -5,7 +5,6 @@
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/summary.h"
 #include "container/cgroup_option.h"
 #include "profile/filter.h"
 #include "profile/input.h"
@@ -15,8 +14,10 @@
 #include "symbolize/stored.h"
 
 #define FIRST_LIVE_SPAN (5 * SECOND)
+/* A short wait is counted when it ends, so it may have begun in the interval before. */
+#define INTERVAL_SPILL (100 * MILLISECOND)
 
-struct profile *stored_read_file(const char *path, struct error *err)
+static struct profile *read_file(const char *path, struct error *err)
 {
 	bool is_stdin = !strcmp(path, "-");
 	scoped_fd fd =
@@ -82,32 +83,74 @@ void stored_select(struct profile **profile, const struct options *options)
 	}
 }
 
-static struct profile *read_files(const string_vec *paths, struct error *err)
+/* Cuts a file to the range, and appends what it covered. */
+static int cut_file(struct profile *profile, const char *path, const struct time_range *range,
+		    range_vec *covered, struct error *err)
 {
+	if (!time_range_is_set(range))
+		return 0;
+	if (!profile->start_time)
+		return error_set(err, "%s does not say when it was taken, so it has no time ranges",
+				 path);
+	profile_list_ranges(profile, covered);
+	profile_cut(profile, time_range_resolve(range, profile_extent(profile)));
+	if (profile->duration && profile->samples.count && !profile->has_times)
+		log_note("%s does not say when each sample was taken, so all of it is included",
+			 path);
+	return 0;
+}
+
+static int add_file(struct merger *merger, struct profile *profile, const struct choice *choice,
+		    struct error *err)
+{
+	struct profile *sum = merger->sum;
+
+	if (sum && sum->has_waits != profile->has_waits) {
+		profile_choose(sum, choice);
+		profile_choose(profile, choice);
+	}
+	if (sum &&
+	    (profiles_check_alike(sum, profile, err) || profiles_match_decimals(sum, profile, err)))
+		return -1;
+	merger_add(merger, profile);
+	return 0;
+}
+
+struct profile *stored_read_files(const string_vec *paths, const struct time_range *range,
+				  const struct choice *choice, struct error *err)
+{
+	const char *source = paths->count == 1 ? paths->items[0] : "the input";
+	scoped_vec range_vec covered = {};
+	scoped_profile sum = NULL;
 	scoped_merger merger = {};
 	uint64_t period = 0;
 
 	vec_for_each(path, paths) {
-		scoped_profile profile = stored_read_file(*path, err);
+		scoped_profile profile = read_file(*path, err);
 
-		if (!profile || paths->count == 1)
-			return take_ptr(profile);
-		if (merger.sum && (profiles_check_alike(merger.sum, profile, err) ||
-				   profiles_match_decimals(merger.sum, profile, err)))
+		if (!profile || profile_check_choice(profile, choice, *path, err) ||
+		    cut_file(profile, *path, range, &covered, err))
 			return NULL;
 		if (path != paths->items && profile->period && period && profile->period != period)
 			log_note("%s has another sampling rate: counts are scaled to the highest",
 				 *path);
 		period = profile->period;
-		merger_add(&merger, profile);
+		if (paths->count == 1)
+			sum = take_ptr(profile);
+		else if (add_file(&merger, profile, choice, err))
+			return NULL;
 	}
-	return merger_finish(&merger);
+	sum = sum ?: merger_finish(&merger);
+	if (time_range_is_set(range) && !sum->duration) {
+		time_range_refuse(source, &covered, err);
+		return NULL;
+	}
+	return take_ptr(sum);
 }
 
-/* Intervals are never split: any that overlaps the time range is included. */
-static struct profile *read_recorder(struct stored *stored, uint64_t since, uint64_t until)
+/* Has the daemon end its interval first. */
+static void list_intervals(const struct stored *stored, interval_vec *all)
 {
-	scoped_vec interval_vec all = {};
 	struct daemon_report report;
 	struct error err;
 
@@ -116,38 +159,68 @@ static struct profile *read_recorder(struct stored *stored, uint64_t since, uint
 	else if (report.dropped && !stored->newest)
 		log_warning("a full disk has cost recorder %s %lu intervals", stored->archive.name,
 			    report.dropped);
-	intervals_list(&stored->archive, &all);
+	intervals_list(&stored->archive, all);
+}
+
+static struct range resolve(const struct time_range *range, const interval_vec *all)
+{
+	return time_range_resolve(
+		range,
+		all->count ? (struct range){ all->items[0].start, vec_last(all).end } : ALL_TIME);
+}
+
+/* Reads whole intervals: those that overlap the range, and have not been read before. */
+static struct profile *read_new(struct stored *stored, const struct time_range *wanted)
+{
+	scoped_vec interval_vec all = {};
+
+	list_intervals(stored, &all);
+
+	struct range range = resolve(wanted, &all);
+
 	stored->read.count = 0;
 	vec_for_each(interval, &all) {
-		if (until && interval->start >= until)
+		if (interval->start >= range.end)
 			break;
 		if (interval->number > stored->newest &&
-		    (stored->read.count || interval->end > since))
+		    (stored->read.count || interval->end > range.start))
 			vec_push(&stored->read, *interval);
 	}
 	if (all.count)
 		stored->newest = MAX(stored->newest, vec_last(&all).number);
-	return intervals_load(&stored->archive, &stored->read, &stored->complete);
+	return intervals_load(&stored->archive, &stored->read, ALL_TIME, &stored->complete);
+}
+
+static struct profile *read_range(struct stored *stored, const struct time_range *wanted,
+				  struct error *err)
+{
+	scoped_free char *source = mem_printf("recorder %s", stored->archive.name);
+	scoped_vec interval_vec all = {};
+	scoped_vec interval_vec near = {};
+	scoped_vec range_vec covered = {};
+	bool overlaps = false;
+
+	list_intervals(stored, &all);
+
+	struct range range = resolve(wanted, &all);
+
+	vec_for_each(interval, &all) {
+		vec_push(&covered, (struct range){ interval->start, interval->end });
+		overlaps |= range_overlap(vec_last(&covered), range) > 0;
+		if (interval->end + INTERVAL_SPILL > range.start &&
+		    interval->start - INTERVAL_SPILL < range.end)
+			vec_push(&near, *interval);
+	}
+	if (!overlaps) {
+		time_range_refuse(source, &covered, err);
+		return NULL;
+	}
+	return intervals_load(&stored->archive, &near, range, &stored->complete);
 }
 
 static bool follows_recorder(const struct options *options)
 {
-	return options->attach && !options->since && !options->until;
-}
-
-/* A stored profile has one event. Asking for another is an error, and is not ignored. */
-static int check_event(const struct profile *profile, const struct options *options,
-		       struct error *err)
-{
-	const char *stored = profile->event ?: event_cpu_clock.name;
-
-	if (!options->event || !profile->samples.count || !strcmp(options->event->name, stored))
-		return 0;
-	error_format(err, 0, "%s counts %s, not %s", options->attach ? "the recorder" : "the input",
-		     stored, options->event->name);
-	error_hint(err,
-		   "--off-cpu and -e choose what is sampled: give them to `record` or `start`");
-	return -1;
+	return options->attach && !time_range_is_set(&options->range);
 }
 
 /* Checks only names: a recent profile lists idle containers, but not idle cgroups or pids. */
@@ -177,23 +250,49 @@ static int open_store(struct archive *archive, const struct options *options, st
 	return -1;
 }
 
+/* A drain consumes whole intervals, so it must return them whole. */
+static struct profile *read_recorder(struct stored *stored, bool live, struct error *err)
+{
+	const struct options *options = stored->options;
+	struct time_range recent = { .since.time = clock_read(CLOCK_REALTIME) - FIRST_LIVE_SPAN };
+
+	if (open_store(&stored->archive, options, err) ||
+	    (options->drain &&
+	     (stored->drain_turn = intervals_begin_drain(&stored->archive, err)) < 0))
+		return NULL;
+
+	scoped_profile profile = options->drain || follows_recorder(options)
+					 ? read_new(stored, live ? &recent : &options->range)
+					 : read_range(stored, &options->range, err);
+
+	if (profile && profile_check_choice(profile, &options->choice, "the recorder", err))
+		return NULL;
+	return take_ptr(profile);
+}
+
+struct profile *stored_read_range(const struct options *options, const struct time_range *range,
+				  struct error *err)
+{
+	scoped_stored stored = { .options = options, .drain_turn = -1 };
+
+	if (open_store(&stored.archive, options, err))
+		return NULL;
+
+	scoped_profile profile = read_range(&stored, range, err);
+
+	if (profile && profile_check_choice(profile, &options->choice, "the recorder", err))
+		return NULL;
+	return take_ptr(profile);
+}
+
 int stored_open(struct stored *stored, const struct options *options, bool live, struct error *err)
 {
 	*stored = (struct stored){ .options = options, .drain_turn = -1, .complete = true };
 	live &= follows_recorder(options);
-	if (options->attach) {
-		if (open_store(&stored->archive, options, err) ||
-		    (options->drain &&
-		     (stored->drain_turn = intervals_begin_drain(&stored->archive, err)) < 0))
-			return -1;
-		stored->first = read_recorder(stored,
-					      live ? clock_read(CLOCK_REALTIME) - FIRST_LIVE_SPAN
-						   : options->since,
-					      options->until);
-	} else if (!(stored->first = read_files(&options->inputs, err))) {
-		return -1;
-	}
-	if (check_event(stored->first, options, err) ||
+	stored->first = options->attach ? read_recorder(stored, live, err)
+					: stored_read_files(&options->inputs, &options->range,
+							    &options->choice, err);
+	if (!stored->first ||
 	    (live ? check_live_selection : stored_check_selection)(stored->first, options, err))
 		return -1;
 	stored_select(&stored->first, options);
@@ -234,15 +333,26 @@ static struct profile *source_take(void *context)
 
 	if (!stored->first && follows_recorder(stored->options)) {
 		reopen_if_replaced(stored);
-		stored->first = read_recorder(stored, 0, 0);
+		stored->first = read_new(stored, &(struct time_range){});
 		stored_select(&stored->first, stored->options);
 	}
 	return take_ptr(stored->first);
 }
 
+static struct profile *source_look_back(void *context, const struct time_range *range,
+					struct error *err)
+{
+	const struct options *options = ((struct stored *)context)->options;
+	struct profile *profile = stored_read_range(options, range, err);
+
+	if (profile)
+		stored_select(&profile, options);
+	return profile;
+}
+
 struct profile_source stored_source(struct stored *stored)
 {
-	return (struct profile_source){ source_wait, source_take, stored };
+	return (struct profile_source){ source_wait, source_take, stored, source_look_back };
 }
 
 int stored_run_once(const struct options *options, profile_writer *write, struct error *err)
@@ -256,7 +366,6 @@ int stored_run_once(const struct options *options, profile_writer *write, struct
 		return -1;
 
 	scoped_stored stored;
-	scoped_quality quality = { .grouping = options->style.grouping };
 
 	if (stored_open(&stored, options, false, err))
 		return -1;
@@ -267,13 +376,12 @@ int stored_run_once(const struct options *options, profile_writer *write, struct
 		return -1;
 	}
 	signal(SIGPIPE, SIG_IGN);
-	write(stored.first, options, output.stream);
-	if (output_commit(&output, err))
+	session_shape(stored.first, options);
+	if (write(stored.first, options, output.stream, err) || output_commit(&output, err))
 		return -1;
 	if (options->drain && (output_make_safe(&output, err) ||
 			       intervals_consume(&stored.archive, &stored.read, err)))
 		return -1;
-	quality_add(&quality, stored.first);
-	summary_print(&quality, stored.first->duration);
+	session_summarize(stored.first, options);
 	return 0;
 }

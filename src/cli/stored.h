@@ -4,8 +4,11 @@
 #include "cli/session.h"
 #include "recorder/intervals.h"
 
-/* Reads one file, or stdin for "-". */
-struct profile *stored_read_file(const char *path, struct error *err);
+/* Each of these fails if it has nothing in the range, or lacks what is chosen. "-" is stdin. */
+struct profile *stored_read_files(const string_vec *paths, const struct time_range *range,
+				  const struct choice *choice, struct error *err);
+struct profile *stored_read_range(const struct options *options, const struct time_range *range,
+				  struct error *err);
 
 /* Applies the selectors, and symbolizes frames for which there are now debug files. */
 void stored_select(struct profile **profile, const struct options *options);

@@ -114,24 +114,27 @@ void summary_print(const struct quality *quality, uint64_t duration)
 	list_causes("truncated", tally_shortfall(&quality->all, SHORTFALL_TRUNCATED));
 	list_causes("unnamed", tally_shortfall(&quality->all, SHORTFALL_UNNAMED));
 
-	bool is_off_cpu = quality->event && !strcmp(quality->event, EVENT_OFF_CPU);
+	bool is_time = event_is_time(quality->event);
 	char amount[AMOUNT_TEXT_SIZE], lost[AMOUNT_TEXT_SIZE];
 
 	if (duration)
 		buffer_printf(&span, " in %.1f s", clock_seconds(duration));
 	if (!totals->samples && !totals->lost) {
 		log_note("no samples%s: nothing that is selected %s%s", span.items ?: "",
-			 is_off_cpu ? "left the CPU" : quality->event ? "had " : "used the CPU",
-			 is_off_cpu ? "" : quality->event ?: "");
+			 is_time ? "ran or waited" : quality->event ? "had " : "used the CPU",
+			 is_time ? "" : quality->event ?: "");
 		return;
 	}
-	if (is_off_cpu && totals->lost)
+	if (is_time && totals->lost)
 		profile_format_amount(quality->event, totals->lost, lost);
 	else
 		snprintf(lost, sizeof(lost), "%lu", totals->lost);
 	log_note("%s%s%s, %s lost; %.1f%% of stacks complete, %.1f%% of frames named",
 		 profile_format_amount(quality->event, totals->samples, amount),
-		 is_off_cpu ? " off the CPU" : "", span.items ?: "", lost,
-		 tally_complete_percent(&quality->all), tally_named_percent(&quality->all));
+		 !is_time			 ? ""
+		 : event_is_wall(quality->event) ? " of threads' time"
+						 : " off the CPU",
+		 span.items ?: "", lost, tally_complete_percent(&quality->all),
+		 tally_named_percent(&quality->all));
 	advise(quality);
 }

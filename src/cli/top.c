@@ -1,5 +1,7 @@
 #include <sys/ioctl.h>
 
+#include "analysis/places.h"
+#include "cli/explain.h"
 #include "cli/saving.h"
 #include "cli/stored.h"
 #include "cli/summary.h"
@@ -11,30 +13,35 @@
 #define DEFAULT_INTERVAL (2 * SECOND)
 #define FIRST_INTERVAL (500 * MILLISECOND)
 
-static void write_table(const struct profile *profile, const struct options *options, FILE *out)
+static int write_table(const struct profile *profile, const struct options *options, FILE *out,
+		       struct error *err)
 {
 	struct winsize window = {};
 	scoped_table table = {};
 
 	table_init(&table, profile, &options->style, options->all);
 	table_sort(&table, options->order, options->max_rows);
+	places_add_to_table(&table, profile, &options->style);
 	ioctl(fileno(out), TIOCGWINSZ, &window);
 	if (!options->json) {
 		top_print(&table, window.ws_col, out);
-		return;
+		return 0;
 	}
 
 	scoped_quality quality = { .grouping = options->style.grouping };
 
 	quality_add(&quality, profile);
 	listing_print_json(&table, &quality, out);
+	return 0;
 }
 
 static int show(const struct profile_source *source, const struct options *options, int quit_fd,
 		struct quality *quality, struct error *err)
 {
 	scoped_free char *subject = selection_describe(options);
+	scoped_free char *stored = selection_source_options(options);
 	struct top_options view = {
+		.choice = options->choice,
 		.style = options->style,
 		.order = options->order,
 		.interval = options->duration ?: DEFAULT_INTERVAL,
@@ -44,6 +51,9 @@ static int show(const struct profile_source *source, const struct options *optio
 		.quit_fd = quit_fd,
 		.subject = subject,
 		.save = saving_write_flame,
+		.source = stored,
+		.explain = stored ? NULL : explain_start,
+		.explain_data = options,
 	};
 
 	return top_screen_run(source, &view, quality, err);
@@ -82,6 +92,7 @@ static int run_live(struct options *options, struct error *err)
 
 	scoped_profile rest = capture_finish(session.capture);
 
+	session_shape(rest, options);
 	quality_add(&quality, rest);
 	summary_print(&quality, clock_now() - start);
 	return 0;

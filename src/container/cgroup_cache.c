@@ -6,7 +6,7 @@
 struct entry {
 	char *path;
 	uint64_t last_used;
-	bool removed;
+	struct cgroup_life life;
 };
 
 static void destroy_entry(void *entry)
@@ -43,21 +43,20 @@ const char *cgroup_cache_path(struct cgroup_cache *cache, int slot, uint64_t id)
 }
 
 void cgroup_cache_note(struct cgroup_cache *cache, int slot, uint64_t id, const char *path,
-		       bool removed)
+		       struct cgroup_life news)
 {
 	struct entry *entry = entry_for(cache, slot, id);
 
 	/* The kernel's paths are the host's, which a partial mount would not agree with. */
 	if (!entry->path && !cache->hierarchies->slots[slot].is_partial)
 		entry->path = mem_strdup(path);
-	entry->removed |= removed;
+	entry->life.created = entry->life.created ?: news.created;
+	entry->life.removed = entry->life.removed ?: news.removed;
 }
 
-bool cgroup_cache_is_removed(const struct cgroup_cache *cache, int slot, uint64_t id)
+struct cgroup_life cgroup_cache_life(struct cgroup_cache *cache, int slot, uint64_t id)
 {
-	const struct entry *entry = map_get(&cache->entries[slot], id);
-
-	return entry && entry->removed;
+	return entry_for(cache, slot, id)->life;
 }
 
 static bool drop_if_older(void *entry, void *time)

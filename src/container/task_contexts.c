@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/hash.h"
-#include "container/cgroup_cache.h"
 #include "container/container.h"
 #include "container/cpu_limit.h"
 #include "container/layout.h"
@@ -239,8 +238,9 @@ static void judge(struct task_contexts *contexts, struct context *context)
 	bool accepts = selector_accepts_names(contexts->selector, &labels);
 	const struct namespace_id *own = contexts->own, *its = context->namespaces;
 
-	context->is_rejected = settled && !accepts;
-	context->is_accepted = accepts && (settled || !contexts->selector->excludes.count);
+	context->is_rejected = settled && !accepts && !context->is_outside;
+	context->is_accepted =
+		accepts && (settled || !contexts->selector->excludes.count) && !context->is_outside;
 	context->is_on_host =
 		its[NAMESPACE_MNT].ino == own[NAMESPACE_MNT].ino ||
 		(!labels.id && !labels.name && its[NAMESPACE_PID].ino == own[NAMESPACE_PID].ino);
@@ -250,7 +250,8 @@ static void judge(struct task_contexts *contexts, struct context *context)
 
 	uint64_t key = hash_string(labels.container_cgroup);
 
-	if (!map_get(&contexts->listed, key) && deserves_listing(contexts, &labels)) {
+	if (!context->is_outside && !map_get(&contexts->listed, key) &&
+	    deserves_listing(contexts, &labels)) {
 		context->is_listed = true;
 		map_set(&contexts->listed, key, context);
 	}
@@ -267,9 +268,9 @@ const struct map *task_contexts_all(const struct task_contexts *contexts)
 }
 
 void task_contexts_note_cgroup(struct task_contexts *contexts, int slot, uint64_t id,
-			       const char *path, bool removed)
+			       const char *path, struct cgroup_life news)
 {
-	cgroup_cache_note(&contexts->cgroups, slot, id, path, removed);
+	cgroup_cache_note(&contexts->cgroups, slot, id, path, news);
 }
 
 bool task_contexts_await_names(const struct task_contexts *contexts)
@@ -297,6 +298,7 @@ struct context *task_contexts_get_or_create(struct task_contexts *contexts,
 	if (!context) {
 		context = add(contexts, ids->id);
 		context->cgroup_key = ids->cgroup_key;
+		context->is_outside = ids->is_outside;
 		memcpy(context->cgroups, ids->cgroups, sizeof(context->cgroups));
 		set_namespaces(contexts, context, ids);
 		if (ids->id == CONTEXT_IDLE)
@@ -359,6 +361,13 @@ struct profile_context *context_in_profile(struct context *context, struct profi
 	return context->entry;
 }
 
+const struct profile_context *context_as_other(struct context *context, struct profile *profile)
+{
+	if (!context->labels)
+		context->labels = interner_alloc(&profile->pool, sizeof(*context->labels));
+	return context->labels;
+}
+
 void task_contexts_name(struct task_contexts *contexts, const struct context *context,
 			struct buffer *name)
 {
@@ -368,25 +377,57 @@ void task_contexts_name(struct task_contexts *contexts, const struct context *co
 	group_name(&(struct grouping){}, &labels, name);
 }
 
+static struct cgroup_life container_life(struct task_contexts *contexts,
+					 const struct context *context)
+{
+	if (context->slot < 0)
+		return (struct cgroup_life){};
+	return cgroup_cache_life(&contexts->cgroups, context->slot,
+				 context->container_cgroup_id ?: context->cgroups[context->slot]);
+}
+
 static void label_entry(struct task_contexts *contexts, struct context *context,
 			struct profile *profile)
 {
 	struct profile_context labels;
 
-	if (!context->entry)
+	if (!context->entry && !context->labels)
 		return;
+
+	struct cgroup_life life = container_life(contexts, context);
+
 	read_labels(contexts, context, &labels);
+	if (context->labels)
+		profile_set_context(profile, context->labels, &labels);
 	labels.limit = context->limit;
-	profile_set_context(profile, context->entry, &labels);
+	labels.created = life.created;
+	labels.removed = life.removed;
+	if (context->entry)
+		profile_set_context(profile, context->entry, &labels);
 }
 
-/* The cache forgets a removal in time, so the context remembers it. */
-static bool is_removed(const struct task_contexts *contexts, struct context *context)
+static bool is_removed(struct task_contexts *contexts, struct context *context)
 {
 	context->is_removed |=
-		context->slot < 0 || cgroup_cache_is_removed(&contexts->cgroups, context->slot,
-							     context->cgroups[context->slot]);
+		context->slot < 0 || cgroup_cache_life(&contexts->cgroups, context->slot,
+						       context->cgroups[context->slot])
+					     .removed;
 	return context->is_removed;
+}
+
+/* A container that ends while idle is in one more profile, unlisted, to say when its life ended. */
+static void end_entry(struct task_contexts *contexts, struct context *context,
+		      struct profile *profile, bool with_listed)
+{
+	bool has_samples = context->entry;
+
+	if (with_listed && context->is_listed && !context->removal_is_told)
+		context_in_profile(context, profile);
+	context->removal_is_told = is_removed(contexts, context);
+	label_entry(contexts, context, profile);
+	if (context->entry && context->removal_is_told && !has_samples)
+		context->entry->is_listed = false;
+	context->entry = context->labels = NULL;
 }
 
 void task_contexts_end_profile(struct task_contexts *contexts, struct profile *profile,
@@ -396,14 +437,11 @@ void task_contexts_end_profile(struct task_contexts *contexts, struct profile *p
 
 	map_for_each(context, &contexts->by_id) {
 		/* An idle container is never sampled, so this is its only chance. */
-		if (context->entry || context->is_listed)
+		if (context->entry || context->labels || context->is_listed)
 			start_naming(contexts, context);
 		if (contexts->containers.have_changed)
 			judge(contexts, context);
-		if (with_listed && context->is_listed && !is_removed(contexts, context))
-			context_in_profile(context, profile);
-		label_entry(contexts, context, profile);
-		context->entry = NULL;
+		end_entry(contexts, context, profile, with_listed);
 	}
 	contexts->containers.have_changed = false;
 }
@@ -429,9 +467,10 @@ static bool sweep_context(void *value, void *data)
 	struct sweep *sweep = data;
 
 	if (!is_stale(context, sweep)) {
+		/* Asking for these two keeps them. */
+		container_life(sweep->contexts, context);
 		if (context->slot >= 0)
-			containers_get(&sweep->contexts->containers,
-				       context->cgroup); /* keeps it */
+			containers_get(&sweep->contexts->containers, context->cgroup);
 		return false;
 	}
 	label_entry(sweep->contexts, context, sweep->profile);

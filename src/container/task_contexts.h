@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/abi/task.h"
-#include "container/hierarchy.h"
+#include "container/cgroup_cache.h"
 #include "profile/selector.h"
 #include "sandbox/sandbox.h"
 
@@ -23,9 +23,10 @@ struct context {
 	bool is_on_host; /* it is no container, so the host's root may be its own */
 	bool is_listed;	 /* it stands for its container in tables, and is kept while that lives */
 	bool is_rejected, is_accepted; /* neither, while its names are not known */
-	bool is_removed;
-	struct profile_limit limit;    /* as last measured */
-	struct profile_context *entry; /* in the profile being built */
+	bool is_outside; /* of the selection: it is known only as the other side of waits */
+	bool is_removed, removal_is_told;
+	struct profile_limit limit;		/* as last measured */
+	struct profile_context *entry, *labels; /* in the profile being built */
 };
 
 struct task_contexts;
@@ -52,7 +53,7 @@ void task_contexts_scan(struct task_contexts *contexts);
 
 /* The kernel's report that a cgroup was made or removed. `path` may be NULL. */
 void task_contexts_note_cgroup(struct task_contexts *contexts, int slot, uint64_t id,
-			       const char *path, bool removed);
+			       const char *path, struct cgroup_life news);
 
 /* Whether the first try at some container's names is still under way. */
 bool task_contexts_await_names(const struct task_contexts *contexts);
@@ -66,6 +67,9 @@ void task_contexts_name(struct task_contexts *contexts, const struct context *co
 
 /* The context's entry in `profile`, added if need be. It is labelled when the profile ends. */
 struct profile_context *context_in_profile(struct context *context, struct profile *profile);
+
+/* The same for the other side of a wait, which is not among the profile's contexts. */
+const struct profile_context *context_as_other(struct context *context, struct profile *profile);
 
 /* Labels every entry, adds the listed contexts if asked, and lets go of the profile. */
 void task_contexts_end_profile(struct task_contexts *contexts, struct profile *profile,

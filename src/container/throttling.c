@@ -57,8 +57,9 @@ void limits_measure(struct limits *limits, const struct hierarchies *hierarchies
 	struct context *context;
 
 	map_for_each(context, contexts)
-		context->limit = measure(limits, &after, hierarchies,
-					 context->is_rejected ? NULL : context->cpu_cgroup);
+		context->limit = measure(
+			limits, &after, hierarchies,
+			context->is_rejected || context->is_outside ? NULL : context->cpu_cgroup);
 	/* An idle cgroup's context is forgotten. With no reading, its past would count anew. */
 	map_for_each(reading, &limits->readings)
 		if (!map_get(&after.readings, reading->cgroup_id))

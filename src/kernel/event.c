@@ -6,22 +6,25 @@
 
 #define SOFTWARE(name, id)                                                                         \
 	{                                                                                          \
-		name, MEASURE_EVENTS, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##id                       \
+		name, MEASURE_EVENTS, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##id, false                \
 	}
 #define HARDWARE(name, id)                                                                         \
 	{                                                                                          \
-		name, MEASURE_COUNTER, PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id                      \
+		name, MEASURE_COUNTER, PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id, false               \
 	}
 #define CACHE_MISSES(name, cache, op)                                                              \
 	{                                                                                          \
 		name, MEASURE_COUNTER, PERF_TYPE_HW_CACHE,                                         \
 			PERF_COUNT_HW_CACHE_##cache | PERF_COUNT_HW_CACHE_OP_##op << 8 |           \
-				PERF_COUNT_HW_CACHE_RESULT_MISS << 16                              \
+				PERF_COUNT_HW_CACHE_RESULT_MISS << 16,                             \
+			false                                                                      \
 	}
 
-const struct event event_cpu_clock = { "cpu-clock", MEASURE_TIMER, PERF_TYPE_SOFTWARE,
-				       PERF_COUNT_SW_CPU_CLOCK };
-const struct event event_off_cpu = { EVENT_OFF_CPU, MEASURE_WAITS, 0, 0 };
+const struct event event_cpu_clock = { EVENT_CPU, MEASURE_TIMER, PERF_TYPE_SOFTWARE,
+				       PERF_COUNT_SW_CPU_CLOCK, false };
+const struct event event_wall = { EVENT_WALL, MEASURE_TIMER, PERF_TYPE_SOFTWARE,
+				  PERF_COUNT_SW_CPU_CLOCK, true };
+const struct event event_off_cpu = { EVENT_OFF_CPU, MEASURE_NONE, 0, 0, true };
 
 static const struct event others[] = {
 	SOFTWARE("page-faults", PAGE_FAULTS),

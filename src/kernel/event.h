@@ -12,9 +12,10 @@ struct event {
 	enum measure measure;
 	uint32_t type; /* these two as in a perf_event_attr */
 	uint64_t config;
+	bool with_waits;
 };
 
-extern const struct event event_cpu_clock, event_off_cpu;
+extern const struct event event_cpu_clock, event_off_cpu, event_wall;
 
 /* The events that -e takes, by index; NULL past the last. */
 const struct event *event_at(size_t index);

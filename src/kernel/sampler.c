@@ -46,9 +46,10 @@ static void size_maps(struct sampler *sampler, const struct tuning *tuning)
 		uint32_t waits = tuning->threads + tuning->threads / WAITS_FOR_EACH_FREE + 1;
 
 		sampler->bpf->rodata->config.max_waits = waits;
-		/* A sweep counts every blocked thread under a key of its own. */
-		bpf_map__set_max_entries(maps->counts_even, tuning->counts + waits);
-		bpf_map__set_max_entries(maps->counts_odd, tuning->counts + waits);
+		/* A wait has up to three parts, and a sweep counts every blocked thread. */
+		bpf_map__set_max_entries(maps->counts_even, 3 * tuning->counts + waits);
+		bpf_map__set_max_entries(maps->counts_odd, 3 * tuning->counts + waits);
+		bpf_map__set_max_entries(maps->turns, sampler->cpu_count);
 		bpf_map__set_max_entries(maps->waits, waits);
 		bpf_map__set_max_entries(maps->samples, 2);
 	}
@@ -60,7 +61,8 @@ static void choose_programs(struct sampler *sampler)
 	bool waits = measures_waits(sampler);
 	bool has_snprintf = sampler_features(sampler) & FEATURE_SNPRINTF;
 
-	bpf_program__set_autoload(programs->on_sample, !waits);
+	bpf_program__set_autoload(programs->on_sample, has_perf_events(sampler));
+	bpf_program__set_autoload(programs->on_waking, sampler->bpf->rodata->config.wakers);
 	bpf_program__set_autoload(programs->on_switch, waits);
 	bpf_program__set_autoload(programs->on_wakeup, waits);
 	bpf_program__set_autoload(programs->on_new_task, waits);
@@ -253,6 +255,11 @@ void sampler_name_kernel_address(struct sampler *sampler, uint64_t address,
 	}
 	/* It may go on with an offset and a module. */
 	name[strcspn(name, "+ ")] = '\0';
+}
+
+uint64_t sampler_clock_offset(const struct sampler *sampler)
+{
+	return sampler->time_offset;
 }
 
 uint64_t sampler_kernel_time(const struct sampler *sampler)

@@ -56,7 +56,11 @@ uint64_t sampler_take_hotplug(struct sampler *sampler, int cpu);
 int sampler_restart_cpu(struct sampler *sampler, int cpu, struct error *err);
 
 /* Counts the waits in progress, and hands those that have no stack yet to on_record. */
-void sampler_sweep_waits(struct sampler *sampler);
+void sampler_sweep_waits(struct sampler *sampler, enum sweep_kind kind);
+/* Whether any wait has gone without a stack since the last call. */
+bool sampler_thins_waits(struct sampler *sampler);
+/* Whether such a wait has grown old since the last call. It is cheap, unlike a sweep. */
+bool sampler_has_old_unsampled_wait(struct sampler *sampler);
 bool sampler_still_waits(const struct sampler *sampler, struct waiter_id waiter);
 
 /* Whether counters can count the tasks that wait for a CPU, and whether they do. */
@@ -76,7 +80,7 @@ void sampler_consume(struct sampler *sampler);
 
 struct count {
 	struct count_key key;
-	uint64_t count;
+	struct count_value value;
 };
 
 typedef VEC(struct count) count_vec;
@@ -90,6 +94,8 @@ union phase sampler_phase(const struct sampler *sampler);
  * stored.
  */
 void sampler_flip(struct sampler *sampler, bool new_epoch, bool new_interval, count_vec *counts);
+/* A time of the kernel's, in microseconds, at which buckets begin. Each drain must renew it. */
+void sampler_set_bucket_origin(struct sampler *sampler, uint64_t origin);
 uint64_t sampler_interval(const struct sampler *sampler);
 
 /* Replaces `counters` with those of the current or the ended interval so far. */
@@ -100,7 +106,7 @@ void sampler_commit(struct sampler *sampler);
 uint64_t sampler_runs(const struct sampler *sampler);
 
 /* The samples that found the counters full since the last call. */
-uint64_t sampler_take_overflow(struct sampler *sampler);
+uint64_t sampler_take_overflow(struct sampler *sampler, enum count_kind kind);
 
 /* How many stacks can be marked as sent in one epoch. */
 size_t sampler_epoch_capacity(const struct sampler *sampler);
@@ -115,6 +121,7 @@ void sampler_name_kernel_address(struct sampler *sampler, uint64_t address,
 
 /* The kernel's monotonic clock, which a time namespace may set apart from ours. */
 uint64_t sampler_kernel_time(const struct sampler *sampler);
+uint64_t sampler_clock_offset(const struct sampler *sampler);
 
 /*
  * Unwind tables. Linking fails if the map of chunks is full. Before reusing an unlinked chunk's

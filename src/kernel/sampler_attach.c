@@ -53,6 +53,8 @@ static int start_waits(struct sampler *sampler, struct error *err)
 
 	if (attach(sampler, programs->on_wakeup, err) || attach(sampler, programs->on_switch, err))
 		return -1;
+	if (sampler->bpf->rodata->config.wakers && attach(sampler, programs->on_waking, err))
+		return -1;
 	return attach(sampler, programs->on_new_task, err);
 }
 
@@ -74,15 +76,13 @@ int sampler_start(struct sampler *sampler, const struct event *event, unsigned i
 		.holder = pinning->directory ? bpf_map__fd(sampler->bpf->maps.held_events) : -1,
 	};
 	if (pinning->adopt)
-		return measures_waits(sampler) ? 0
-					       : adopt_program(sampler, pinning->directory, err);
+		return has_perf_events(sampler) ? adopt_program(sampler, pinning->directory, err)
+						: 0;
 	batch_empty(sampler->bpf->maps.verdicts); /* of execs before the selection was complete */
-	if (measures_waits(sampler))
-		return start_waits(sampler, err);
 	for (size_t cpu = 0; cpu < sampler->cpu_count; cpu++)
-		if (cpu_events_open(&sampler->events, (int)cpu, err))
+		if (sampler_restart_cpu(sampler, (int)cpu, err))
 			return -1;
-	return 0;
+	return measures_waits(sampler) ? start_waits(sampler, err) : 0;
 }
 
 uint64_t sampler_take_hotplug(struct sampler *sampler, int cpu)
@@ -96,16 +96,16 @@ uint64_t sampler_take_hotplug(struct sampler *sampler, int cpu)
 
 int sampler_restart_cpu(struct sampler *sampler, int cpu, struct error *err)
 {
-	return measures_waits(sampler) ? 0 : cpu_events_open(&sampler->events, cpu, err);
+	return has_perf_events(sampler) ? cpu_events_open(&sampler->events, cpu, err) : 0;
 }
 
 /* For waits the programs stay, since userspace must still learn when one ends. */
 void sampler_stop(struct sampler *sampler)
 {
 	sampler->is_started = false;
-	if (measures_waits(sampler))
-		sampler->bpf->bss->stopped = true;
-	else
+	sampler->bpf->bss->stopped = true;
+	cpu_events_close(&sampler->events);
+	if (!measures_waits(sampler))
 		sampler_detach(sampler);
 }
 
@@ -120,7 +120,7 @@ int sampler_pin(struct sampler *sampler, const char *directory, struct error *er
 	scoped_free char *mark = mem_printf("%s/%s", directory, name);
 
 	if (pins_save_maps(sampler->bpf->obj, directory, err) ||
-	    (!measures_waits(sampler) &&
+	    (has_perf_events(sampler) &&
 	     pins_save_program(sampler->events.program, directory, err)))
 		return -1;
 	for (size_t i = 0; i < sampler->links.count; i++)

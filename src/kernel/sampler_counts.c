@@ -29,15 +29,39 @@ static void read_sweep(struct sampler *sampler, record_handler *on_record)
 	}
 }
 
-void sampler_sweep_waits(struct sampler *sampler)
+void sampler_sweep_waits(struct sampler *sampler, enum sweep_kind kind)
 {
 	uint64_t now = clock_now() / MICROSECOND;
 
 	if (!sampler->sweep || sampler->bpf->bss->stopped)
 		return;
-	sampler->bpf->bss->since_last_sweep = now - (sampler->last_sweep ?: now);
-	sampler->last_sweep = now;
+	sampler->bpf->bss->sweep_kind = kind;
+	if (kind != SWEEP_UNWIND) {
+		sampler->bpf->bss->since_last_sweep = now - (sampler->last_sweep ?: now);
+		sampler->last_sweep = now;
+	}
 	read_sweep(sampler, sampler->on_record);
+}
+
+bool sampler_thins_waits(struct sampler *sampler)
+{
+	return __atomic_exchange_n(&sampler->bpf->bss->has_unsampled_waits, 0, __ATOMIC_RELAXED);
+}
+
+bool sampler_has_old_unsampled_wait(struct sampler *sampler)
+{
+	uint32_t now = sampler_kernel_time(sampler) / MICROSECOND;
+	bool has_one = false;
+
+	for (size_t i = 0; i < WATCH_SLOTS; i++) {
+		__u32 *slot = &sampler->bpf->bss->unsampled_waits[i];
+		__u32 began = __atomic_load_n(slot, __ATOMIC_RELAXED);
+
+		if (began && (int32_t)(now - began) >= SINGLE_WAIT)
+			has_one |= __atomic_compare_exchange_n(slot, &began, 0, false,
+							       __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+	}
+	return has_one;
 }
 
 bool sampler_still_waits(const struct sampler *sampler, struct waiter_id waiter)
@@ -65,13 +89,14 @@ void sampler_take_over(struct sampler *sampler)
 
 	bss->interval -=
 		(bss->interval & 1) != bss->phase.page; /* it died in the middle of a flip */
-	sampler->overflow = bss->overflow_stored;
+	memcpy(sampler->overflow, bss->overflow_stored, sizeof(sampler->overflow));
 	batch_empty(counts_map(sampler, bss->phase.generation + 1));
 	batch_empty(sampler->bpf->maps.chunks);
 	batch_empty(sampler->bpf->maps.runtime_files);
 	batch_empty(sampler->bpf->maps.sent);
 	if (sampler->sweep) {
 		/* The waits in progress have stacks that died with it. They begin afresh. */
+		bss->sweep_kind = SWEEP_COUNT;
 		read_sweep(sampler, NULL);
 		bss->stopped = true;
 		sampler_wait_for_samples(sampler);
@@ -115,8 +140,8 @@ union phase sampler_phase(const struct sampler *sampler)
 
 static void add_count(void *counts, const void *key, const void *value)
 {
-	vec_push((count_vec *)counts,
-		 (struct count){ *(const struct count_key *)key, *(const uint64_t *)value });
+	vec_push((count_vec *)counts, (struct count){ *(const struct count_key *)key,
+						      *(const struct count_value *)value });
 }
 
 static void add_counters(void *counters, const void *key, const void *value)
@@ -158,6 +183,11 @@ void sampler_flip(struct sampler *sampler, bool new_epoch, bool new_interval, co
 	sampler_consume(sampler);
 }
 
+void sampler_set_bucket_origin(struct sampler *sampler, uint64_t origin)
+{
+	sampler->bpf->bss->bucket_origin = origin;
+}
+
 uint64_t sampler_interval(const struct sampler *sampler)
 {
 	return sampler->bpf->bss->interval;
@@ -180,7 +210,7 @@ void sampler_read_counters(struct sampler *sampler, bool ended, counters_vec *co
 void sampler_commit(struct sampler *sampler)
 {
 	batch_empty(counters_map(sampler, true));
-	sampler->bpf->bss->overflow_stored = sampler->overflow;
+	memcpy(sampler->bpf->bss->overflow_stored, sampler->overflow, sizeof(sampler->overflow));
 }
 
 uint64_t sampler_runs(const struct sampler *sampler)
@@ -192,15 +222,14 @@ uint64_t sampler_runs(const struct sampler *sampler)
 	return steps / 2;
 }
 
-uint64_t sampler_take_overflow(struct sampler *sampler)
+uint64_t sampler_take_overflow(struct sampler *sampler, enum count_kind kind)
 {
-	uint64_t before = sampler->overflow;
+	uint64_t before = sampler->overflow[kind], all = 0;
 
-	sampler->overflow = 0;
 	for (size_t cpu = 0; cpu < sampler->cpu_count; cpu++)
-		sampler->overflow +=
-			__atomic_load_n(&sampler->cpus[cpu].overflow, __ATOMIC_RELAXED);
-	return sampler->overflow - before;
+		all += __atomic_load_n(&sampler->cpus[cpu].overflow[kind], __ATOMIC_RELAXED);
+	sampler->overflow[kind] = all;
+	return all - before;
 }
 
 size_t sampler_epoch_capacity(const struct sampler *sampler)

@@ -20,7 +20,7 @@ struct sampler {
 	struct cpu_state *cpus;
 	size_t cpu_count;
 	struct generated_set *generated_rules; /* mapped when first needed */
-	uint64_t overflow;
+	uint64_t overflow[COUNT_KINDS];
 	uint64_t time_offset;
 	size_t allowance; /* the bytes that this round of consuming may still take */
 	uint64_t last_sweep;
@@ -30,7 +30,12 @@ struct sampler {
 
 static inline bool measures_waits(const struct sampler *sampler)
 {
-	return sampler->bpf->rodata->config.measure == MEASURE_WAITS;
+	return sampler->bpf->rodata->config.waits;
+}
+
+static inline bool has_perf_events(const struct sampler *sampler)
+{
+	return sampler->bpf->rodata->config.measure != MEASURE_NONE;
 }
 
 void sampler_detach(struct sampler *sampler);

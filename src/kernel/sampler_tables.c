@@ -25,7 +25,8 @@ void sampler_forget_rules(struct sampler *sampler)
 int sampler_load_unwinder(struct sampler *sampler, uint32_t runtime, struct cursor object,
 			  struct error *err)
 {
-	return unwinder_load(sampler->bpf->obj, runtime, object, measures_waits(sampler), err);
+	return unwinder_load(sampler->bpf->obj, runtime, object, &sampler->bpf->rodata->config,
+			     err);
 }
 
 bool sampler_set_runtime(struct sampler *sampler, uint64_t file, const struct runtime_file *runtime)

@@ -1,6 +1,7 @@
 #include "kernel/unwinders.h"
 
 #include "base/cleanup.h"
+#include "bpf/abi/counts.h"
 #include "kernel/skeleton.h"
 
 static void cleanup_object(struct bpf_object **object)
@@ -24,24 +25,34 @@ static int share_maps(struct bpf_object *object, const struct bpf_object *sample
 }
 
 int unwinder_load(const struct bpf_object *sampler, uint32_t runtime, struct cursor bytes,
-		  bool for_waits, struct error *err)
+		  const struct config *config, struct error *err)
 {
 	scoped(cleanup_object) struct bpf_object *object =
 		bpf_object__open_mem(bytes.base, bytes.size, NULL);
-	struct bpf_program *program, *wanted;
+	const struct {
+		const char *program, *map;
+		bool is_wanted;
+	} hooks[] = {
+		{ "for_samples", "unwinders", config->measure != MEASURE_NONE },
+		{ "for_waits", "wait_unwinders", config->waits },
+		{ "for_wakers", "waker_unwinders", config->wakers },
+	};
 
 	if (!object)
 		return error_errno(err, "open its BPF unwinder");
-	wanted = bpf_object__find_program_by_name(object, for_waits ? "for_waits" : "for_samples");
-	bpf_object__for_each_program(program, object)
-		bpf_program__set_autoload(program, program == wanted);
+	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)
+		bpf_program__set_autoload(
+			bpf_object__find_program_by_name(object, hooks[i].program),
+			hooks[i].is_wanted);
 	if (share_maps(object, sampler) || bpf_object__load(object))
 		return error_errno(err, "load its BPF unwinder");
+	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++) {
+		int fd =
+			bpf_program__fd(bpf_object__find_program_by_name(object, hooks[i].program));
+		int map = bpf_object__find_map_fd_by_name(sampler, hooks[i].map);
 
-	int fd = bpf_program__fd(wanted);
-
-	if (bpf_map_update_elem(bpf_object__find_map_fd_by_name(sampler, "unwinders"), &runtime,
-				&fd, BPF_ANY))
-		return error_errno(err, "hand its BPF unwinder to the sampler");
+		if (hooks[i].is_wanted && bpf_map_update_elem(map, &runtime, &fd, BPF_ANY))
+			return error_errno(err, "hand its BPF unwinder to the sampler");
+	}
 	return (int)verified_instructions(object);
 }

@@ -3,6 +3,7 @@
 
 #include "base/cursor.h"
 #include "base/error.h"
+#include "bpf/abi/config.h"
 
 struct bpf_object;
 
@@ -11,4 +12,4 @@ struct bpf_object;
  * instructions the verifier went through, or -1.
  */
 int unwinder_load(const struct bpf_object *sampler, uint32_t runtime, struct cursor object,
-		  bool for_waits, struct error *err);
+		  const struct config *config, struct error *err);

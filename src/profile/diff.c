@@ -138,7 +138,7 @@ void diff_init(struct diff *diff, const struct profile *const profiles[SIDES], b
 							 (double)MAX(profiles[side]->period, 1UL));
 	}
 	diff->event = profiles[BEFORE]->event;
-	if (profile_is_off_cpu(profiles[BEFORE]))
+	if (event_is_time(profiles[BEFORE]->event))
 		diff->grain = WAIT_GRAIN;
 	for (int side = 0; side < SIDES; side++)
 		diff->weights[side] = diff->is_cpu ? 100.0 * (double)profiles[side]->period /

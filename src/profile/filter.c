@@ -25,6 +25,7 @@ static void keep_contexts(struct profile *profile, const struct selector *select
 	profile->contexts.count = contexts;
 	profile->samples.count = samples;
 	map_deinit(&profile->sample_index);
+	map_deinit(&profile->context_index);
 }
 
 void filter_by_names(struct profile *profile, const struct selector *selector)
@@ -39,7 +40,7 @@ static void keep_pids(struct profile *profile, const struct selector *selector)
 	size_t kept = 0;
 
 	vec_for_each(context, &profile->contexts) {
-		(*context)->taken = (*context)->queued_time = 0;
+		(*context)->taken = (*context)->waits_taken = (*context)->queued_time = 0;
 		(*context)->is_listed = (*context)->queue_measured = false;
 	}
 	vec_for_each(sample, &profile->samples)
@@ -48,7 +49,7 @@ static void keep_pids(struct profile *profile, const struct selector *selector)
 	vec_for_each(sample, &profile->samples) {
 		if ((*sample)->loss ? map_get(&homes, map_key((*sample)->context)) != NULL
 				    : selector_has_pid(selector, (*sample)->pid)) {
-			(*sample)->context->taken += (*sample)->count;
+			profile_count_as_taken(profile, *sample);
 			profile->samples.items[kept++] = *sample;
 		}
 	}

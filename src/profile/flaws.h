@@ -43,3 +43,6 @@ enum flaw flaw_parse(const char *label);
 
 /* For people: what a label means, and what helps. One that is not ours explains itself. */
 const char *flaw_explain(const char *label);
+
+/* For programs: a label's short name. NULL for one that is not ours. */
+const char *flaw_code(const char *label);

@@ -6,12 +6,6 @@
 
 typedef VEC(const struct folded_frame *) frame_vec;
 
-/* The frames of one location, outermost first. */
-struct expansion {
-	size_t count;
-	const struct folded_frame *frames[];
-};
-
 struct folder {
 	struct folded *folded;
 	const struct fold_style *style;
@@ -74,7 +68,7 @@ static void describe(struct folder *folder, const struct profile_location *locat
 		buffer_printf(&folder->raw, " (%s)", short_path(line->file));
 }
 
-static const struct expansion *expand(struct folder *folder,
+const struct expansion *folder_expand(struct folder *folder,
 				      const struct profile_location *location)
 {
 	static const enum frame_role roles[] = {
@@ -114,35 +108,89 @@ static const struct folded_frame *group_frame(struct folder *folder,
 	return frame;
 }
 
-static void fold_sample(struct folder *folder, const struct profile_sample *sample)
+static void add_task(struct folder *folder, const char *process, const char *thread,
+		     const struct profile_stack *stack)
+{
+	frame_vec *frames = &folder->frames;
+
+	if (process || stack->depth || stack->truncation)
+		vec_push(frames, make_frame(folder, process, ROLE_TASK));
+	if (folder->style->threads)
+		vec_push(frames, make_frame(folder, thread, ROLE_TASK));
+	if (stack->truncation)
+		vec_push(frames, make_frame(folder, MARK_TRUNCATED, ROLE_MARK));
+	for (size_t i = stack->depth; i--;) {
+		const struct expansion *expansion = folder_expand(folder, stack->locations[i]);
+
+		vec_append(frames, expansion->frames, expansion->count);
+	}
+}
+
+static void add_other(struct folder *folder, const struct profile_other *other)
+{
+	const char *mark = other->kind == OTHER_AHEAD ? MARK_BEHIND : MARK_WOKEN_BY;
+
+	vec_push(&folder->frames, make_frame(folder, mark, ROLE_WAIT));
+	if (other->context) {
+		vec_push(&folder->frames, group_frame(folder, other->context));
+	} else {
+		other_name(&folder->style->grouping, other, &folder->raw);
+		vec_push(&folder->frames, make_frame(folder, folder->raw.items, ROLE_WAIT));
+	}
+	if (other->stack)
+		add_task(folder, other->process, other->thread, other->stack);
+}
+
+struct folded_stack folder_fold(struct folder *folder, const struct profile_sample *sample)
 {
 	frame_vec *frames = &folder->frames;
 
 	frames->count = 0;
 	vec_push(frames, group_frame(folder, sample->context));
-	if (!sample->stack) {
+	if (sample->stack)
+		add_task(folder, sample->process, sample->thread, sample->stack);
+	else
 		vec_push(frames, make_frame(folder, MARK_LOST, ROLE_MARK));
-		return;
-	}
-	if (sample->process || sample->stack->depth || sample->stack->truncation)
-		vec_push(frames, make_frame(folder, sample->process, ROLE_TASK));
-	if (folder->style->threads)
-		vec_push(frames, make_frame(folder, sample->thread, ROLE_TASK));
-	if (sample->stack->truncation)
-		vec_push(frames, make_frame(folder, MARK_TRUNCATED, ROLE_MARK));
-	for (size_t i = sample->stack->depth; i--;) {
-		const struct expansion *expansion = expand(folder, sample->stack->locations[i]);
-
-		vec_append(frames, expansion->frames, expansion->count);
-	}
-	if (sample->wait)
+	if (sample->stack && sample->wait)
 		vec_push(frames, make_frame(folder, profile_wait_mark(sample->wait), ROLE_WAIT));
+	if (sample->stack && sample->wait && sample->other && folder->style->wakers)
+		add_other(folder, sample->other);
+	return (struct folded_stack){
+		intern_bytes(&folder->folded->pool, frames->items, frames->count * sizeof(void *)),
+		frames->count, sample->count, sample->waits, sample->longest
+	};
+}
+
+struct folder *folder_create(struct folded *folded, const struct fold_style *style)
+{
+	return mem_dup(&(struct folder){ .folded = folded, .style = style }, sizeof(struct folder));
+}
+
+void folder_destroy(struct folder *folder)
+{
+	map_deinit(&folder->expansions);
+	map_deinit(&folder->groups);
+	free(folder->raw.items);
+	free(folder->clean.items);
+	free(folder->frames.items);
+	free(folder);
+}
+
+size_t folded_own_depth(const struct folded_frame *const *frames, size_t depth)
+{
+	for (size_t i = 0; i < depth; i++)
+		if (frames[i]->role == ROLE_WAIT)
+			return i + 1;
+	return depth;
 }
 
 const struct folded_frame *folded_leaf(const struct folded_frame *const *frames, size_t depth)
 {
+	depth = folded_own_depth(frames, depth);
 	if (depth < 2 || frames[depth - 1]->role != ROLE_WAIT)
 		return frames[depth - 1];
+	if (profile_wait_parse(frames[depth - 1]->name) == REASON_CPU)
+		return frames[depth - 2];
 	for (size_t i = depth - 1; i--;)
 		if (frames[i]->role >= ROLE_NATIVE && frames[i]->role != ROLE_KERNEL)
 			return frames[i];
@@ -170,10 +218,15 @@ static void merge_equal_stacks(struct folded *folded)
 	size_t kept = 0;
 
 	vec_for_each(stack, &folded->stacks) {
-		if (kept && folded->stacks.items[kept - 1].frames == stack->frames)
-			folded->stacks.items[kept - 1].count += stack->count;
-		else
+		struct folded_stack *last = kept ? &folded->stacks.items[kept - 1] : NULL;
+
+		if (!last || last->frames != stack->frames) {
 			folded->stacks.items[kept++] = *stack;
+			continue;
+		}
+		last->count += stack->count;
+		last->waits += stack->waits;
+		last->longest = MAX(last->longest, stack->longest);
 	}
 	folded->stacks.count = kept;
 }
@@ -181,26 +234,14 @@ static void merge_equal_stacks(struct folded *folded)
 void folded_init(struct folded *folded, const struct profile *profile,
 		 const struct fold_style *style)
 {
-	struct folder folder = { .folded = folded, .style = style };
+	struct folder *folder = folder_create(folded, style);
 
 	*folded = (struct folded){};
-	vec_for_each(sample, &profile->samples) {
-		fold_sample(&folder, *sample);
-
-		size_t depth = folder.frames.count;
-		const void *frames =
-			intern_bytes(&folded->pool, folder.frames.items, depth * sizeof(void *));
-
-		vec_push(&folded->stacks, (struct folded_stack){ frames, depth, (*sample)->count });
-	}
+	vec_for_each(sample, &profile->samples)
+		vec_push(&folded->stacks, folder_fold(folder, *sample));
 	vec_sort(&folded->stacks, compare_stacks);
 	merge_equal_stacks(folded);
-
-	map_deinit(&folder.expansions);
-	map_deinit(&folder.groups);
-	free(folder.raw.items);
-	free(folder.clean.items);
-	free(folder.frames.items);
+	folder_destroy(folder);
 }
 
 void folded_deinit(struct folded *folded)

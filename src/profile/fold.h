@@ -9,7 +9,7 @@ enum frame_role {
 	ROLE_GROUP,
 	ROLE_TASK, /* a process or thread name */
 	ROLE_MARK, /* [truncated] or [lost] */
-	ROLE_WAIT, /* why it was off the CPU */
+	ROLE_WAIT, /* why it was off the CPU, and the marks that lead on to the other side */
 	ROLE_NATIVE,
 	ROLE_INLINED,
 	ROLE_KERNEL,
@@ -26,11 +26,12 @@ struct folded_stack {
 	const struct folded_frame *const *frames; /* the group first */
 	size_t depth;
 	uint64_t count;
+	uint64_t waits, longest; /* as in a sample */
 };
 
 struct fold_style {
 	struct grouping grouping;
-	bool lines, threads, full_names;
+	bool lines, threads, full_names, wakers;
 };
 
 struct folded {
@@ -44,6 +45,26 @@ struct folded {
 void folded_init(struct folded *folded, const struct profile *profile,
 		 const struct fold_style *style);
 void folded_deinit(struct folded *folded);
+
+/* Folds one sample after another, for those who need more of each than its count. */
+struct folder;
+
+/* The frames belong to `folded`, which starts zeroed and gets no stacks. */
+struct folder *folder_create(struct folded *folded, const struct fold_style *style);
+void folder_destroy(struct folder *folder);
+struct folded_stack folder_fold(struct folder *folder, const struct profile_sample *sample);
+
+/* The frames of one location, outermost first. */
+struct expansion {
+	size_t count;
+	const struct folded_frame *frames[];
+};
+
+const struct expansion *folder_expand(struct folder *folder,
+				      const struct profile_location *location);
+
+/* How many frames are the thread's own, its reason included. A waker's follow. */
+size_t folded_own_depth(const struct folded_frame *const *frames, size_t depth);
 
 /*
  * The frame whose own time a stack is. Every wait ends in the scheduler, so for one that is its

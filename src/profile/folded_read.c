@@ -70,18 +70,9 @@ static void add_location(struct parser *parser, char *name)
 	parser->lines.count = 0;
 }
 
-static void add_sample(struct parser *parser, uint64_t count)
+/* `frames` begin with a group and a process. */
+static const struct profile_stack *make_stack(struct parser *parser, char **frames, size_t depth)
 {
-	char **frames = parser->frames.items;
-	size_t depth = parser->frames.count;
-	struct profile_context context = context_for(frames[0]);
-	struct profile_sample sample = { .process = depth > 1 ? frames[1] : NULL, .count = count };
-
-	if (depth > 2 && (sample.wait = profile_wait_parse(frames[depth - 1]))) {
-		parser->profile->event = EVENT_OFF_CPU;
-		depth--;
-	}
-
 	/* With --threads the mark follows the thread's name, which always passes for a frame. */
 	if (depth > 3 && !strcmp(frames[3], MARK_TRUNCATED)) {
 		char *thread = frames[2];
@@ -93,8 +84,6 @@ static void add_sample(struct parser *parser, uint64_t count)
 	bool is_cut = depth > 2 && !strcmp(frames[2], MARK_TRUNCATED);
 	size_t outermost = is_cut ? 3 : 2;
 
-	context.taken = count;
-	sample.context = profile_join_context(parser->profile, &context);
 	parser->stack.count = 0;
 	for (size_t i = depth; i-- > outermost;) {
 		const char *caller = frames[i - 1];
@@ -106,16 +95,73 @@ static void add_sample(struct parser *parser, uint64_t count)
 		else
 			add_location(parser, frames[i]);
 	}
-	if (depth == 2 && !strcmp(frames[1], MARK_LOST))
+	return profile_stack(parser->profile, flaw_label(is_cut ? FLAW_UNRECORDED : FLAW_NONE),
+			     parser->stack.items, parser->stack.count);
+}
+
+/* `frames` begin after "[woken by]" or "[behind]". */
+static const struct profile_other *make_other(struct parser *parser, char **frames, size_t depth,
+					      bool is_ahead)
+{
+	struct profile_other other = { .kind = is_ahead ? OTHER_AHEAD : OTHER_WAKER };
+
+	parser->profile->has_wakers = true;
+	if (!strcmp(frames[0], MARK_TIMER) || !strcmp(frames[0], MARK_INTERRUPT)) {
+		other.kind = strcmp(frames[0], MARK_TIMER) ? OTHER_INTERRUPT : OTHER_TIMER;
+		return profile_other(parser->profile, other);
+	}
+
+	struct profile_context labels = context_for(frames[0]);
+
+	other.context = profile_labels(parser->profile, &labels);
+	if (!is_ahead) {
+		other.process = depth > 1 ? frames[1] : NULL;
+		other.stack = make_stack(parser, frames, depth);
+	}
+	return profile_other(parser->profile, other);
+}
+
+/* Takes the reason and the other side off the end of a line. Returns how many frames are left. */
+static size_t take_wait(struct parser *parser, struct profile_sample *sample)
+{
+	char **frames = parser->frames.items;
+	size_t depth = parser->frames.count;
+
+	for (size_t i = 3; i + 1 < depth; i++) {
+		bool is_ahead = !strcmp(frames[i], MARK_BEHIND);
+
+		if ((is_ahead || !strcmp(frames[i], MARK_WOKEN_BY)) &&
+		    profile_wait_parse(frames[i - 1])) {
+			sample->other = make_other(parser, frames + i + 1, depth - i - 1, is_ahead);
+			depth = i;
+		}
+	}
+	if (depth <= 2 || !(sample->wait = profile_wait_parse(frames[depth - 1])))
+		return depth;
+	if (!event_is_wall(parser->profile->event))
+		parser->profile->event = sample->wait == REASON_CPU ? EVENT_WALL : EVENT_OFF_CPU;
+	return depth - 1;
+}
+
+static void add_sample(struct parser *parser, uint64_t count)
+{
+	char **frames = parser->frames.items;
+	struct profile_context context = context_for(frames[0]);
+	struct profile_sample sample = { .count = count };
+	size_t depth = take_wait(parser, &sample);
+
+	context.taken = count;
+	sample.context = profile_join_context(parser->profile, &context);
+	if (depth == 2 && !strcmp(frames[1], MARK_LOST)) {
 		sample = (struct profile_sample){
 			.context = sample.context,
 			.loss = "of something that folded text does not record",
 			.count = count
 		};
-	else
-		sample.stack = profile_stack(parser->profile,
-					     flaw_label(is_cut ? FLAW_UNRECORDED : FLAW_NONE),
-					     parser->stack.items, parser->stack.count);
+	} else {
+		sample.process = depth > 1 ? frames[1] : NULL;
+		sample.stack = make_stack(parser, frames, depth);
+	}
 	profile_add_sample(parser->profile, sample);
 }
 

@@ -19,6 +19,8 @@ static void count_once(struct map *entries, const struct folded_stack *stack,
 		return;
 	entry->last_in = stack;
 	entry->time.total += stack->count;
+	entry->time.waits += stack->waits;
+	entry->time.longest = MAX(entry->time.longest, stack->longest);
 	entry->time.self += is_leaf ? stack->count : 0;
 }
 
@@ -51,8 +53,9 @@ void functions_rank(const struct folded_stack *stacks, size_t count, function_ve
 
 	for (const struct folded_stack *stack = stacks; count--; stack++) {
 		const struct folded_frame *leaf = folded_leaf(stack->frames, stack->depth);
+		size_t depth = folded_own_depth(stack->frames, stack->depth);
 
-		for (size_t i = 0; i < stack->depth; i++)
+		for (size_t i = 0; i < depth; i++)
 			if (stack->frames[i]->role >= ROLE_NATIVE)
 				count_once(&entries, stack, stack->frames[i],
 					   stack->frames[i] == leaf);
@@ -73,12 +76,13 @@ void functions_around(const struct folded *folded, const struct folded_frame *fr
 
 	vec_for_each(stack, &folded->stacks) {
 		const struct folded_frame *leaf = folded_leaf(stack->frames, stack->depth);
+		size_t depth = folded_own_depth(stack->frames, stack->depth);
 
-		for (size_t i = 1; i < stack->depth; i++) {
+		for (size_t i = 1; i < depth; i++) {
 			if (stack->frames[i] != frame)
 				continue;
 			count_once(&above, stack, stack->frames[i - 1], false);
-			if (i + 1 < stack->depth)
+			if (i + 1 < depth)
 				count_once(&below, stack, stack->frames[i + 1],
 					   stack->frames[i + 1] == leaf);
 		}

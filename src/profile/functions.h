@@ -7,6 +7,7 @@
 struct function_time {
 	const struct folded_frame *frame;
 	uint64_t self, total;
+	uint64_t waits, longest; /* in it and in what it calls */
 };
 
 typedef VEC(struct function_time) function_vec;

@@ -3,9 +3,9 @@
 #include "base/text.h"
 
 static const char *const names[] = {
-	[BY_CONTAINER] = "container", [BY_POD] = "pod",	      [BY_KUBE_NAMESPACE] = "namespace",
-	[BY_IMAGE] = "image",	      [BY_CGROUP] = "cgroup", [BY_HOST] = "host",
-	[BY_SERVICE] = "service",
+	[BY_CONTAINER] = "container", [BY_POD] = "pod",		[BY_KUBE_NAMESPACE] = "namespace",
+	[BY_IMAGE] = "image",	      [BY_CGROUP] = "cgroup",	[BY_HOST] = "host",
+	[BY_SERVICE] = "service",     [BY_PROCESS] = "process", [BY_THREAD] = "thread",
 };
 
 const char *grouping_name(const struct grouping *grouping)
@@ -51,6 +51,18 @@ static void add_namespace(struct buffer *name, enum namespace_type type,
 		buffer_printf(name, "#%u", ns->lifetime + 1);
 }
 
+/* "web 4711: gunicorn app", or "web 4711/4713 pool-1: gunicorn app". */
+static void add_task(struct buffer *name, const struct profile_context *context)
+{
+	add_container(name, context);
+	buffer_printf(name, " %lu", context->pid);
+	if (context->tid)
+		buffer_printf(name, "/%lu", context->tid);
+	if (context->thread)
+		buffer_printf(name, " %s", context->thread);
+	buffer_printf(name, ": %s", context->command ?: "?");
+}
+
 void group_name(const struct grouping *grouping, const struct profile_context *context,
 		struct buffer *name)
 {
@@ -69,6 +81,8 @@ void group_name(const struct grouping *grouping, const struct profile_context *c
 		buffer_add_string(name, context->cgroup);
 	else if (grouping->by == BY_HOST && context->host)
 		buffer_add_string(name, context->host);
+	else if (grouping_is_by_task(grouping) && context->pid)
+		add_task(name, context);
 	else if (grouping->by == BY_NS && ns->ino)
 		add_namespace(name, grouping->ns_type, ns);
 	else
@@ -84,4 +98,14 @@ const char *group_printable_name(const struct grouping *grouping,
 	buffer_clear(name);
 	text_add_name(name, raw.items);
 	return name->items;
+}
+
+void other_name(const struct grouping *grouping, const struct profile_other *other,
+		struct buffer *name)
+{
+	buffer_clear(name);
+	if (other->context)
+		group_name(grouping, other->context, name);
+	else
+		buffer_add_string(name, other->kind == OTHER_TIMER ? MARK_TIMER : MARK_INTERRUPT);
 }

@@ -7,7 +7,8 @@
 
 #define MAX_INPUT_SIZE (512 * MIB) /* before and after it is unpacked */
 #define MAX_INPUT_DEPTH 16384
-#define MAX_INPUT_NAME 65536	    /* a longer one is cut */
+#define MAX_INPUT_NAME 65536 /* a longer one is cut */
+#define MAX_INPUT_SPANS 50000000
 #define MAX_INPUT_TOTAL (1UL << 53) /* the sum of a file's counts */
 
 /* `name` is the container of samples that name none. The error does not repeat it. */

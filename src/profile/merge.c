@@ -2,10 +2,7 @@
 
 #include "base/hash.h"
 #include "profile/input.h"
-
-struct span {
-	uint64_t start, end;
-};
+#include "profile/timeline.h"
 
 /* Carries what each count loses to rounding into the next, so that the total stays right. */
 struct scale {
@@ -27,8 +24,12 @@ static void refine(struct profile *sum, uint64_t period)
 {
 	struct scale counts = { sum->period, period, period / 2 }, taken = counts;
 
-	vec_for_each(sample, &sum->samples)
+	vec_for_each(sample, &sum->samples) {
+		if ((*sample)->wait)
+			continue;
 		(*sample)->count = scaled(&counts, (*sample)->count);
+		spans_scale(&(*sample)->spans, (*sample)->count);
+	}
 	vec_for_each(context, &sum->contexts)
 		(*context)->taken = scaled(&taken, (*context)->taken);
 	sum->period = period;
@@ -63,6 +64,20 @@ static const struct profile_stack *copy_stack(struct merger *merger, struct map 
 	return profile_stack(merger->sum, stack->truncation, locations.items, locations.count);
 }
 
+static const struct profile_other *copy_other(struct merger *merger, struct map *copies,
+					      const struct profile_other *other)
+{
+	if (!other || map_get(copies, map_key(other)))
+		return map_get(copies, map_key(other));
+
+	struct profile_other copy = *other;
+
+	copy.context = other->context ? profile_labels(merger->sum, other->context) : NULL;
+	copy.stack = copy_stack(merger, copies, other->stack);
+	map_set(copies, map_key(other), (void *)profile_other(merger->sum, copy));
+	return map_get(copies, map_key(other));
+}
+
 /* What one limit did, over all the profiles so far. */
 struct limit_total {
 	size_t last_added; /* it stands on every context under it, but counts once in each profile
@@ -84,9 +99,9 @@ static void add_limit(struct merger *merger, const struct profile_context *conte
 {
 	struct limit_total *total = total_for(merger, context);
 
-	if (total->last_added == merger->spans.count)
+	if (total->last_added == merger->added)
 		return;
-	total->last_added = merger->spans.count;
+	total->last_added = merger->added;
 	total->periods += context->limit.periods;
 	total->throttled_periods += context->limit.throttled_periods;
 	total->throttled_time += context->limit.throttled_time;
@@ -94,10 +109,14 @@ static void add_limit(struct merger *merger, const struct profile_context *conte
 
 int profiles_check_alike(const struct profile *a, const struct profile *b, struct error *err)
 {
-	if (!a->samples.count || !b->samples.count || !strcmp(a->event ?: "", b->event ?: ""))
+	if (!a->samples.count || !b->samples.count ||
+	    !strcmp(profile_contents(a), profile_contents(b)))
 		return 0;
-	return error_set(err, "one file counts %s and another %s: they cannot go together",
-			 a->event ?: "cpu-clock", b->event ?: "cpu-clock");
+	error_format(err, 0, "one file counts %s and another %s: they cannot go together",
+		     profile_contents(a), profile_contents(b));
+	if (a->has_waits || b->has_waits)
+		error_hint(err, "choose what they share, with -e " EVENT_CPU " or --off-cpu");
+	return -1;
 }
 
 int profiles_match_decimals(struct profile *a, struct profile *b, struct error *err)
@@ -120,23 +139,30 @@ int profiles_match_decimals(struct profile *a, struct profile *b, struct error *
 	return 0;
 }
 
-void merger_add(struct merger *merger, const struct profile *profile)
+static void add_header(struct merger *merger, const struct profile *profile)
 {
-	struct profile *sum = merger->sum = merger->sum ?: profile_create();
-	scoped_map copies = {};
+	struct profile *sum = merger->sum;
 
-	if (!sum->samples.count)
+	if (!sum->samples.count) {
 		sum->event = profile_string(sum, profile->event);
+		sum->has_waits = profile->has_waits;
+	}
 	if (profile->period && (!sum->period || profile->period < sum->period))
 		refine(sum, profile->period);
+	sum->has_times |= profile->has_times;
+	sum->has_wakers |= profile->has_wakers;
+	sum->min_wait = MAX(sum->min_wait, profile->min_wait);
 	sum->decimals = MAX(sum->decimals, profile->decimals);
 	sum->coarsest_period =
 		MAX(sum->coarsest_period, MAX(profile->period, profile->coarsest_period));
 	merger->is_untimed |= profile->samples.count && !profile->period;
-	vec_push(&merger->spans,
-		 (struct span){ profile->start_time, profile->start_time + profile->duration });
+	merger->added++;
+	profile_list_ranges(profile, &merger->covered);
+}
 
-	struct scale counts = { profile->period, sum->period, sum->period / 2 }, taken = counts;
+static void add_contexts(struct merger *merger, const struct profile *profile, struct map *copies)
+{
+	struct scale taken = { profile->period, merger->sum->period, merger->sum->period / 2 };
 
 	vec_for_each(context, &profile->contexts) {
 		struct profile_context labels = **context;
@@ -145,12 +171,25 @@ void merger_add(struct merger *merger, const struct profile *profile)
 			continue;
 		labels.taken = scaled(&taken, labels.taken);
 
-		struct profile_context *joined = profile_join_context(sum, &labels);
+		struct profile_context *joined = profile_join_context(merger->sum, &labels);
 
-		map_set(&copies, map_key(*context), joined);
+		map_set(copies, map_key(*context), joined);
 		if (labels.limit.cgroup && labels.limit.measured)
 			add_limit(merger, joined);
 	}
+}
+
+void merger_add(struct merger *merger, const struct profile *profile)
+{
+	struct profile *sum = merger->sum = merger->sum ?: profile_create();
+	scoped_vec span_vec spans = {};
+	scoped_map copies = {};
+
+	add_header(merger, profile);
+	add_contexts(merger, profile, &copies);
+
+	struct scale counts = { profile->period, sum->period, sum->period / 2 };
+
 	vec_for_each(entry, &profile->samples) {
 		struct profile_sample sample = **entry;
 
@@ -158,22 +197,46 @@ void merger_add(struct merger *merger, const struct profile *profile)
 		if (!sample.context)
 			continue;
 		sample.stack = copy_stack(merger, &copies, sample.stack);
-		sample.count = scaled(&counts, sample.count);
+		sample.other = copy_other(merger, &copies, sample.other);
+		sample.count = sample.wait ? sample.count : scaled(&counts, sample.count);
+		spans.count = 0;
+		vec_append(&spans, sample.spans.items, sample.spans.count);
+		/* The sum may have times, and then this profile is one bucket in it. */
+		if (!spans.count && profile->start_time)
+			vec_push(&spans, profile_whole_span(profile, sample.count));
+		spans_scale(&spans, sample.count);
+		sample.spans = spans;
 		profile_add_sample(sum, sample);
+	}
+}
+
+/* Only the contexts that were there at the time have seen a container's cgroup come or go. */
+static void share_lives(struct profile *sum)
+{
+	scoped_map witnesses = {};
+
+	for (int round = 0; round < 2; round++) {
+		vec_for_each(entry, &sum->contexts) {
+			struct profile_context *context = *entry;
+			uint64_t key = hash_u64(
+				hash_u64(map_key(context->host), context->container_cgroup_id),
+				map_key(context->container_cgroup));
+			struct profile_context *first = map_get(&witnesses, key) ?: context;
+
+			map_set(&witnesses, key, first);
+			context->created = first->created = first->created ?: context->created;
+			context->removed = first->removed = first->removed ?: context->removed;
+		}
 	}
 }
 
 struct profile *merger_finish(struct merger *merger)
 {
 	struct profile *sum = take_ptr(merger->sum) ?: profile_create();
-	uint64_t covered = 0;
 
-	vec_sort(&merger->spans, vec_compare_first_u64);
-	vec_for_each(span, &merger->spans) {
-		sum->start_time = sum->start_time ?: span->start;
-		sum->duration += MAX(span->end, covered) - MAX(span->start, covered);
-		covered = MAX(span->end, covered);
-	}
+	profile_set_ranges(sum, &merger->covered);
+	profile_join_waits(sum);
+	share_lives(sum);
 	vec_for_each(context, &sum->contexts) {
 		const struct limit_total *total = total_for(merger, *context);
 
@@ -190,25 +253,47 @@ void merger_deinit(struct merger *merger)
 {
 	profile_destroy(take_ptr(merger->sum));
 	map_deinit_with(&merger->limits, free);
-	vec_free(&merger->spans);
+	vec_free(&merger->covered);
+}
+
+struct profile *profile_copy(const struct profile *profile)
+{
+	scoped_merger merger = {};
+
+	merger_add(&merger, profile);
+	return merger_finish(&merger);
+}
+
+static void add_loss(struct profile *profile, struct profile_sample loss, uint64_t taken,
+		     uint64_t accounted)
+{
+	struct span whole = profile_whole_span(profile, taken - accounted);
+
+	loss.count = whole.count;
+	loss.spans = (span_vec){ &whole, profile->has_times, 1 };
+	if (taken > accounted)
+		profile_add_sample(profile, loss);
 }
 
 void profile_settle_accounts(struct profile *profile, const char *reason)
 {
 	scoped_interner memory = {};
-	scoped_map accounted = {};
+	scoped_map accounted = {}; /* of its event, and of its side waits */
 
 	vec_for_each(context, &profile->contexts)
-		map_set(&accounted, map_key(*context), interner_alloc(&memory, sizeof(uint64_t)));
-	vec_for_each(sample, &profile->samples)
-		*(uint64_t *)map_get(&accounted, map_key((*sample)->context)) += (*sample)->count;
-	vec_for_each(context, &profile->contexts) {
-		uint64_t count = *(uint64_t *)map_get(&accounted, map_key(*context));
+		map_set(&accounted, map_key(*context),
+			interner_alloc(&memory, sizeof(uint64_t[2])));
+	vec_for_each(sample, &profile->samples) {
+		uint64_t *counts = map_get(&accounted, map_key((*sample)->context));
 
-		if ((*context)->taken > count)
-			profile_add_sample(profile, (struct profile_sample){
-							    .context = *context,
-							    .loss = reason,
-							    .count = (*context)->taken - count });
+		counts[profile_is_side_wait(profile, *sample)] += (*sample)->count;
+	}
+	vec_for_each(context, &profile->contexts) {
+		const uint64_t *counts = map_get(&accounted, map_key(*context));
+		struct profile_sample loss = { .context = *context, .loss = reason };
+
+		add_loss(profile, loss, (*context)->taken, counts[0]);
+		loss.wait = REASON_UNKNOWN;
+		add_loss(profile, loss, (*context)->waits_taken, counts[1]);
 	}
 }

@@ -7,7 +7,8 @@
 /* Zeroed is empty. */
 struct merger {
 	struct profile *sum;
-	VEC(struct span) spans;
+	range_vec covered;
+	size_t added;
 	struct map limits;
 	bool is_untimed; /* some samples stand for no known time, so the sum has no period */
 	/* Optional: may give a location of `sum` in place of one of the profile being added. */
@@ -29,9 +30,11 @@ int profiles_match_decimals(struct profile *a, struct profile *b, struct error *
 /* If rates differ, all counts are scaled to the higher one, so that each is as much CPU time. */
 void merger_add(struct merger *merger, const struct profile *profile);
 
-/* The sum. Its duration is the time that any of the profiles covers. */
+/* The sum. It covers the time that any of the profiles does, and a wait across two is one. */
 struct profile *merger_finish(struct merger *merger);
 void merger_deinit(struct merger *merger);
+
+struct profile *profile_copy(const struct profile *profile);
 
 /* Counts as lost, for `reason`, the samples that were taken and are not in the profile. */
 void profile_settle_accounts(struct profile *profile, const char *reason);

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
-#define PPROF_FORMAT_VERSION 1
+#define PPROF_FORMAT_VERSION 2
 
 /* These append it, gzipped or not. */
 void pprof_write(const struct profile *profile, struct buffer *out);

@@ -4,6 +4,8 @@
 #include "profile/input.h"
 #include "profile/pprof.h"
 #include "profile/pprof_schema.h"
+#include "profile/pprof_times.h"
+#include "profile/timeline.h"
 #include "profile/wire.h"
 
 #define MAX_EVENT_NAME 64
@@ -25,9 +27,13 @@ struct reader {
 	string_vec types, units;
 	const char *default_type, *period_unit;
 	size_t value_index;
-	uint64_t value_of_one; /* what one count is, in the chosen value */
+	size_t waited_index, wall_index, waits_index; /* 0 for none */
+	uint64_t value_of_one;			      /* what one count is, in the chosen value */
 	uint64_t version, total, carried;
 	u64_vec ids, values;
+	span_vec spans;
+	size_t span_count;
+	range_vec parts;
 	VEC(const struct profile_location *) stack;
 };
 
@@ -132,6 +138,32 @@ static void read_problem(struct reader *reader, const char *text)
 		map_set(&reader->problems, number, rest + 2);
 }
 
+/* START END */
+static void read_part(struct reader *reader, const char *text)
+{
+	char *rest;
+	uint64_t start = strtoull(text, &rest, 10), end = strtoull(rest, NULL, 10);
+
+	if (start && start < end && end <= INT64_MAX)
+		vec_push(&reader->parts, (struct range){ start, end });
+}
+
+static void read_own_comment(struct reader *reader, const char *comment)
+{
+	struct profile *profile = reader->profile;
+	const char *rest;
+
+	if ((rest = text_after(comment, EVENT_COMMENT)))
+		set_event(profile, rest);
+	else if ((rest = text_after(comment, PROBLEM_COMMENT)))
+		read_problem(reader, rest);
+	else if ((rest = text_after(comment, PART_COMMENT)))
+		read_part(reader, rest);
+	else if ((rest = text_after(comment, MIN_WAIT_COMMENT)))
+		text_to_u64(rest, &profile->min_wait);
+	profile->has_wakers |= !strcmp(comment, WAKERS_COMMENT);
+}
+
 static void read_comments(struct reader *reader, struct wire_field *field)
 {
 	scoped_vec u64_vec indexes = {};
@@ -142,10 +174,8 @@ static void read_comments(struct reader *reader, struct wire_field *field)
 		const char *version = text_after(comment, FORMAT_COMMENT);
 		const char *coarsest = text_after(comment, COARSEST_COMMENT);
 
-		if (reader->version && text_after(comment, EVENT_COMMENT))
-			set_event(reader->profile, text_after(comment, EVENT_COMMENT));
-		if (reader->version && text_after(comment, PROBLEM_COMMENT))
-			read_problem(reader, text_after(comment, PROBLEM_COMMENT));
+		if (reader->version)
+			read_own_comment(reader, comment);
 		if (version)
 			text_to_u64(version, &reader->version);
 		if (coarsest)
@@ -205,6 +235,14 @@ static void name_foreign_value(struct reader *reader)
 	reader->profile->period = 0;
 }
 
+static size_t index_of_type(const struct reader *reader, const char *name)
+{
+	for (size_t i = 0; reader->version && i < reader->types.count; i++)
+		if (!strcmp(reader->types.items[i] ?: "", name))
+			return i;
+	return 0;
+}
+
 /* The count of samples if there is one; else what pprof itself would show. */
 static void choose_value(struct reader *reader)
 {
@@ -228,8 +266,12 @@ static void choose_value(struct reader *reader)
 		reader->profile->period = 0;
 	if (!reader->version && !counts_samples)
 		name_foreign_value(reader);
-	if (profile_is_off_cpu(reader->profile) && reader->profile->duration)
+	if (event_is_time(reader->profile->event) && reader->profile->duration)
 		reader->profile->period = MICROSECOND;
+	reader->waited_index = index_of_type(reader, EVENT_OFF_CPU);
+	reader->wall_index = index_of_type(reader, EVENT_WALL);
+	reader->waits_index = index_of_type(reader, TYPE_WAITS);
+	reader->profile->has_waits = reader->waited_index && !reader->profile->event;
 }
 
 static void read_location(struct reader *reader, struct wire_field *message)
@@ -310,52 +352,16 @@ static void read_label(struct reader *reader, struct flat flat, struct labels *l
 	}
 }
 
-static void add_sample(struct reader *reader, struct labels *labels, uint64_t count)
+/* Reads a sample's labels, and its locations and values into the reader. */
+static void read_fields(struct reader *reader, struct cursor bytes, struct labels *labels)
 {
-	struct profile_context *context = &labels->context;
-	size_t depth = reader->stack.count;
-
-	context->is_pause = labels->pause;
-	context->may_be_any = labels->unattributed;
-	context->is_listed = labels->listed;
-	context->queue_measured = labels->queue_measured;
-	context->queue_incomplete = labels->queue_incomplete;
-	context->limit.measured = labels->limit_measured;
-	context->limit.cpus = (double)labels->limit_millicpus / 1000;
-	if (!reader->version) {
-		context->taken = count;
-		context->name = context->name
-					?: context->id || context->cgroup ? NULL
-									  : reader->name;
-		labels->sample.process = labels->sample.process ?: reader->program;
-		labels->sample.loss = labels->truncation = labels->wait = NULL;
-	}
-	labels->sample.context = profile_join_context(reader->profile, context);
-	labels->sample.count = count;
-	labels->sample.wait = profile_wait_parse(labels->wait);
-
-	/* The marks at either end are for other tools. */
-	size_t first = labels->sample.wait && depth;
-
-	depth -= first;
-	if (!labels->sample.loss)
-		labels->sample.stack = profile_stack(reader->profile, labels->truncation,
-						     depth ? reader->stack.items + first : NULL,
-						     depth - (labels->truncation && depth));
-	if (count)
-		profile_add_sample(reader->profile, labels->sample);
-}
-
-static void read_sample(struct reader *reader, struct wire_field *message)
-{
-	struct labels labels = {};
 	struct wire_field field;
 	size_t frames = 0;
 
 	reader->ids.count = reader->values.count = reader->stack.count = 0;
-	while (next_field(reader, &message->bytes, &field)) {
+	while (next_field(reader, &bytes, &field)) {
 		if (field.number == SAMPLE_LABEL)
-			read_label(reader, read_flat(reader, field.bytes), &labels);
+			read_label(reader, read_flat(reader, field.bytes), labels);
 		else if (field.number <= SAMPLE_VALUE &&
 			 cursor_left(&field.bytes) / 10 + reader->ids.count > MAX_INPUT_DEPTH)
 			damaged(reader, "a stack is too deep");
@@ -368,22 +374,153 @@ static void read_sample(struct reader *reader, struct wire_field *message)
 		vec_push(&reader->stack, entry_of(reader, &reader->locations, *id));
 	vec_for_each(location, &reader->stack)
 		frames += *location ? MAX((*location)->line_count, 1U) : 0;
-
 	if (frames > MAX_INPUT_DEPTH)
 		damaged(reader, "a stack is too deep");
-	else if (reader->values.count != reader->types.count)
-		damaged(reader, "a sample has the wrong number of values");
-	else if (reader->values.items[reader->value_index] > MAX_INPUT_TOTAL - reader->total)
+}
+
+/* The marks at either end are for other tools. */
+static const struct profile_stack *make_stack(struct reader *reader, const struct labels *labels)
+{
+	size_t first = labels->sample.wait && reader->stack.count;
+	size_t depth = reader->stack.count - first;
+
+	return profile_stack(reader->profile, labels->truncation,
+			     depth ? reader->stack.items + first : NULL,
+			     depth - (labels->truncation && depth));
+}
+
+static const struct profile_other *read_other(struct reader *reader, struct cursor bytes)
+{
+	struct labels labels = {};
+
+	read_fields(reader, bytes, &labels);
+	if (labels.other_kind > OTHER_AHEAD)
+		damaged(reader, "a wait's other side is of no known kind");
+	if (reader->damage)
+		return NULL;
+
+	struct profile_other other = { .kind = labels.other_kind };
+
+	if (other.kind == OTHER_WAKER)
+		other = (struct profile_other){ .stack = make_stack(reader, &labels),
+						.process = labels.sample.process,
+						.thread = labels.sample.thread,
+						.pid = labels.sample.pid,
+						.tid = labels.sample.tid };
+	if (other.kind == OTHER_WAKER || other.kind == OTHER_AHEAD)
+		other.context = profile_labels(reader->profile, &labels.context);
+	return profile_other(reader->profile, other);
+}
+
+static void read_times(struct reader *reader, struct cursor bytes)
+{
+	if (!pprof_times_read(bytes, reader->profile->start_time / MILLISECOND,
+			      MAX_INPUT_SPANS - reader->span_count, &reader->spans))
+		damaged(reader, "a sample's times are malformed, or there are too many");
+	reader->span_count += reader->spans.count;
+	reader->profile->has_times = true;
+}
+
+static void read_own_fields(struct reader *reader, struct cursor bytes,
+			    struct profile_sample *sample)
+{
+	struct wire_field field;
+
+	reader->spans.count = 0;
+	while (reader->version >= 2 && next_field(reader, &bytes, &field)) {
+		if (field.number == SAMPLE_OTHER)
+			sample->other = read_other(reader, field.bytes);
+		else if (field.number == SAMPLE_TIMES)
+			read_times(reader, field.bytes);
+	}
+	sample->spans = reader->spans;
+}
+
+static struct profile_context *make_context(struct reader *reader, struct labels *labels)
+{
+	struct profile_context *context = &labels->context;
+
+	context->is_pause = labels->pause;
+	context->may_be_any = labels->unattributed;
+	context->is_listed = labels->listed;
+	context->queue_measured = labels->queue_measured;
+	context->queue_incomplete = labels->queue_incomplete;
+	context->limit.measured = labels->limit_measured;
+	context->limit.cpus = (double)labels->limit_millicpus / 1000;
+	return profile_join_context(reader->profile, context);
+}
+
+/* Another tool's labels say where a sample was, and nothing more. */
+static void take_as_foreign(struct reader *reader, struct labels *labels, uint64_t count)
+{
+	struct profile_context *context = &labels->context;
+
+	context->taken = count;
+	if (!context->name && !context->id && !context->cgroup)
+		context->name = reader->name;
+	labels->sample.process = labels->sample.process ?: reader->program;
+	labels->sample.loss = labels->truncation = NULL;
+}
+
+static uint64_t value_at(struct reader *reader, size_t index)
+{
+	if (reader->values.items[index] > MAX_INPUT_TOTAL - reader->total)
 		damaged(reader, "a value is negative or too large");
+	return reader->damage ? 0 : reader->values.items[index];
+}
+
+static void read_values(struct reader *reader, struct profile_sample *sample)
+{
+	bool is_side_wait = profile_is_side_wait(reader->profile, sample);
+	/* What does not make a whole count is carried on to the next sample. */
+	uint64_t value =
+		value_at(reader, is_side_wait ? reader->waited_index : reader->value_index) +
+		reader->carried;
+
+	sample->count = value / reader->value_of_one;
+	if (reader->waits_index)
+		sample->waits = value_at(reader, reader->waits_index);
+	if (reader->wall_index && !is_side_wait)
+		sample->cpu_time = value_at(reader, reader->wall_index);
+	reader->carried = value % reader->value_of_one;
+	reader->total += MAX(sample->count, MAX(sample->waits, sample->cpu_time));
+}
+
+static void read_sample(struct reader *reader, struct wire_field *message)
+{
+	struct labels labels = {};
+	struct profile_sample *sample = &labels.sample;
+
+	read_own_fields(reader, message->bytes, sample);
+	read_fields(reader, message->bytes, &labels);
+	if (reader->values.count != reader->types.count)
+		damaged(reader, "a sample has the wrong number of values");
 	if (reader->damage)
 		return;
+	sample->wait = profile_wait_parse(reader->version ? labels.wait : NULL);
+	read_values(reader, sample);
+	if (!reader->version)
+		take_as_foreign(reader, &labels, sample->count);
+	sample->context = make_context(reader, &labels);
+	if (!sample->loss)
+		sample->stack = make_stack(reader, &labels);
+	spans_scale(&sample->spans, sample->count);
+	if (sample->count)
+		profile_add_sample(reader->profile, *sample);
+}
 
-	/* What does not make a whole count is carried on to the next sample. */
-	uint64_t value = reader->values.items[reader->value_index] + reader->carried;
+/* A tool that rewrites a file drops its times. What has none lies anywhere in it. */
+static void complete_times(struct profile *profile)
+{
+	vec_for_each(entry, &profile->samples) {
+		struct profile_sample *sample = *entry;
+		struct span rest = profile_whole_span(profile, sample->count);
 
-	reader->carried = value % reader->value_of_one;
-	reader->total += value / reader->value_of_one;
-	add_sample(reader, &labels, value / reader->value_of_one);
+		vec_for_each(span, &sample->spans)
+			rest.count -= span->count;
+		if (profile->has_times && rest.count)
+			profile_add_spans(profile, sample, &rest, 1);
+	}
 }
 
 /* Reads the top-level fields of one number, or with 0, all. */
@@ -408,7 +545,10 @@ struct profile *pprof_read(const void *bytes, size_t size, const char *name, str
 	read_pass(&reader, whole, 0, read_header);
 	choose_value(&reader);
 	read_pass(&reader, whole, PROFILE_LOCATION, read_location);
+	if (reader.parts.count)
+		profile_set_ranges(profile, &reader.parts);
 	read_pass(&reader, whole, PROFILE_SAMPLE, read_sample);
+	complete_times(profile);
 
 	interner_deinit(&reader.memory);
 	map_deinit(&reader.problems);
@@ -420,6 +560,8 @@ struct profile *pprof_read(const void *bytes, size_t size, const char *name, str
 	free(reader.units.items);
 	free(reader.ids.items);
 	free(reader.values.items);
+	free(reader.spans.items);
+	free(reader.parts.items);
 	free(reader.stack.items);
 	if (reader.version > PPROF_FORMAT_VERSION)
 		return error_set_null(err, "it is in format %lu, which needs a newer ctrprof",

@@ -26,7 +26,10 @@ enum {
 enum {
 	SAMPLE_LOCATION = 1,
 	SAMPLE_VALUE,
-	SAMPLE_LABEL
+	SAMPLE_LABEL,
+	/* Our own, which other readers skip: */
+	SAMPLE_OTHER = 14, /* a wait's other side, as a sample with no value */
+	SAMPLE_TIMES
 };
 enum {
 	LABEL_KEY = 1,
@@ -65,9 +68,15 @@ enum {
 #define FORMAT_COMMENT "ctrprof format "
 #define COARSEST_COMMENT "coarsest period "
 #define EVENT_COMMENT "event "
+#define WAKERS_COMMENT "with wakers"
+#define MIN_WAIT_COMMENT "shortest wait " /* in microseconds */
+#define PART_COMMENT "# covers "	  /* "START END", once for each if there are gaps */
 /* Followed by "NUMBER: LABEL". pprof shows no comment that starts with "#". */
 #define PROBLEM_COMMENT "# mapping "
 #define NAMESPACE_PREFIX "ns_"
+
+/* The names of values, beside the event's own. */
+#define TYPE_WAITS "waits"
 
 /* Files are not in any one address space, so each gets a made-up range, by its number. */
 #define MAPPING_SPAN_SHIFT 40
@@ -77,6 +86,8 @@ struct labels {
 	struct profile_context context;
 	struct profile_sample sample;
 	const char *truncation, *wait;
+	const char *truncation_code, *loss_code, *woken_by, *behind; /* only for other tools */
+	uint64_t other_kind;
 	uint64_t pause, unattributed, listed, limit_measured, limit_millicpus;
 	uint64_t queue_measured, queue_incomplete;
 };

@@ -1,13 +1,18 @@
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/gzip.h"
 #include "base/text.h"
+#include "profile/flaws.h"
+#include "profile/group.h"
 #include "profile/pprof.h"
 #include "profile/pprof_schema.h"
+#include "profile/pprof_times.h"
 #include "profile/totals.h"
 #include "profile/wire.h"
 
 struct writer {
+	const struct profile *profile;
 	struct buffer out;
 	struct interner memory;
 	struct map strings, mappings, functions, locations;
@@ -155,14 +160,17 @@ static void add_label(struct writer *writer, struct buffer *sample, const char *
 	wire_add_message(sample, SAMPLE_LABEL, &message);
 }
 
-static void add_labels(struct writer *writer, struct buffer *message,
-		       const struct profile_sample *sample)
+static struct labels labels_of(const struct profile_sample *sample)
 {
 	const struct profile_context *context = sample->context;
-	struct labels labels = {
+	const char *truncation = sample->stack ? sample->stack->truncation : NULL;
+
+	return (struct labels){
 		.context = *context,
 		.sample = *sample,
-		.truncation = sample->stack ? sample->stack->truncation : NULL,
+		.truncation = truncation,
+		.truncation_code = flaw_code(truncation),
+		.loss_code = flaw_code(sample->loss),
 		.wait = profile_wait_mark(sample->wait),
 		.queue_measured = context->queue_measured,
 		.queue_incomplete = context->queue_incomplete,
@@ -172,17 +180,21 @@ static void add_labels(struct writer *writer, struct buffer *message,
 		.limit_measured = context->limit.measured,
 		.limit_millicpus = (uint64_t)(context->limit.cpus * 2000 + 1) / 2,
 	};
+}
 
+static void add_labels(struct writer *writer, struct buffer *message, struct labels *labels,
+		       bool with_totals)
+{
 	for (const struct label_spec *spec = label_specs; spec->key; spec++) {
-		void *field = label_field(&labels, spec);
+		void *field = label_field(labels, spec);
 
-		if (!spec->is_total || !sample->count)
+		if (!spec->is_total || with_totals)
 			add_label(writer, message, spec->key,
 				  spec->is_number ? NULL : *(const char **)field,
 				  spec->is_number ? *(uint64_t *)field : 0);
 	}
 	for (int type = 0; type < NAMESPACE_TYPES; type++) {
-		const struct namespace_id *ns = &context->namespaces[type];
+		const struct namespace_id *ns = &labels->context.namespaces[type];
 		char key[16], value[64];
 
 		snprintf(key, sizeof(key), NAMESPACE_PREFIX "%s", namespace_type_name(type));
@@ -192,25 +204,87 @@ static void add_labels(struct writer *writer, struct buffer *message,
 	}
 }
 
-static void write_sample(struct writer *writer, const struct profile_sample *sample,
-			 uint64_t period)
+static void add_stack(struct writer *writer, struct buffer *message,
+		      const struct profile_sample *sample)
 {
-	scoped_buffer message = {};
 	scoped_buffer numbers = {};
 
-	if (sample->wait)
+	if (sample->wait && sample->stack)
 		wire_add_varint(&numbers, mark_id(writer, profile_wait_mark(sample->wait)));
 	for (size_t i = 0; sample->stack && i < sample->stack->depth; i++)
 		wire_add_varint(&numbers, location_id(writer, sample->stack->locations[i]));
 	if (sample->loss || (sample->stack && sample->stack->truncation))
 		wire_add_varint(&numbers,
 				mark_id(writer, sample->loss ? MARK_LOST : MARK_TRUNCATED));
-	wire_add_message(&message, SAMPLE_LOCATION, &numbers);
-	wire_add_varint(&numbers, sample->count);
-	if (period)
-		wire_add_varint(&numbers, sample->count * period);
-	wire_add_message(&message, SAMPLE_VALUE, &numbers);
-	add_labels(writer, &message, sample);
+	wire_add_message(message, SAMPLE_LOCATION, &numbers);
+}
+
+static void add_other(struct writer *writer, struct buffer *message,
+		      const struct profile_other *other)
+{
+	struct profile_context context =
+		other->context ? *other->context : (struct profile_context){};
+	struct profile_sample side = { .context = &context,
+				       .stack = other->stack,
+				       .process = other->process,
+				       .thread = other->thread,
+				       .pid = other->pid,
+				       .tid = other->tid };
+	struct labels labels = labels_of(&side);
+	scoped_buffer nested = {};
+
+	labels.other_kind = other->kind;
+	add_stack(writer, &nested, &side);
+	add_labels(writer, &nested, &labels, false);
+	wire_add_message(message, SAMPLE_OTHER, &nested);
+}
+
+/* 0 for a profile that has no value in nanoseconds of CPU time. */
+static uint64_t cpu_period(const struct profile *profile)
+{
+	return profile->event ? 0 : profile->period;
+}
+
+/* In the order of write_types(). */
+static void add_values(const struct profile *profile, struct buffer *message,
+		       const struct profile_sample *sample)
+{
+	uint64_t waited = profile_is_side_wait(profile, sample) ? sample->count : 0;
+	scoped_buffer numbers = {};
+
+	wire_add_varint(&numbers, sample->count - waited);
+	if (cpu_period(profile))
+		wire_add_varint(&numbers, (sample->count - waited) * cpu_period(profile));
+	if (profile->has_waits) {
+		wire_add_varint(&numbers, waited);
+		wire_add_varint(&numbers, waited ?: sample->cpu_time);
+	}
+	if (profile->has_waits || event_is_time(profile->event))
+		wire_add_varint(&numbers, sample->waits);
+	wire_add_message(message, SAMPLE_VALUE, &numbers);
+}
+
+static void write_sample(struct writer *writer, const struct profile_sample *sample)
+{
+	const struct profile_other *other = sample->other;
+	struct labels labels = labels_of(sample);
+	scoped_buffer message = {};
+	scoped_buffer times = {};
+	scoped_buffer name = {};
+
+	if (other) {
+		other_name(&(struct grouping){}, other, &name);
+		*(other->kind == OTHER_AHEAD ? &labels.behind : &labels.woken_by) = name.items;
+	}
+	add_stack(writer, &message, sample);
+	add_values(writer->profile, &message, sample);
+	add_labels(writer, &message, &labels, !sample->count);
+	if (other)
+		add_other(writer, &message, other);
+	if (writer->profile->has_times && sample->spans.count) {
+		pprof_times_write(sample, writer->profile->start_time / MILLISECOND, &times);
+		wire_add_message(&message, SAMPLE_TIMES, &times);
+	}
 	wire_add_message(&writer->out, PROFILE_SAMPLE, &message);
 }
 
@@ -224,53 +298,70 @@ static void write_type(struct writer *writer, unsigned int field, const char *na
 	wire_add_message(&writer->out, field, &message);
 }
 
-/* 0 for a profile whose samples have only the one value. */
-static uint64_t cpu_period(const struct profile *profile)
+static void write_types(struct writer *writer, const struct profile *profile)
 {
-	return profile->event ? 0 : profile->period;
+	write_type(writer, PROFILE_SAMPLE_TYPE, profile->event ?: "samples",
+		   event_is_time(profile->event) ? "microseconds" : "count");
+	if (cpu_period(profile)) {
+		write_type(writer, PROFILE_SAMPLE_TYPE, "cpu", "nanoseconds");
+		write_type(writer, PROFILE_PERIOD_TYPE, "cpu", "nanoseconds");
+	}
+	if (profile->has_waits) {
+		write_type(writer, PROFILE_SAMPLE_TYPE, EVENT_OFF_CPU, "microseconds");
+		write_type(writer, PROFILE_SAMPLE_TYPE, EVENT_WALL, "microseconds");
+	}
+	if (profile->has_waits || event_is_time(profile->event)) {
+		write_type(writer, PROFILE_SAMPLE_TYPE, TYPE_WAITS, "count");
+		add_string(writer, &writer->out, PROFILE_DEFAULT_TYPE,
+			   profile->event
+				   ?: cpu_period(profile) ? "cpu"
+							  : "samples");
+	}
+}
+
+/* Frees `text`. */
+static void write_comment(struct writer *writer, char *text)
+{
+	add_string(writer, &writer->out, PROFILE_COMMENT, text);
+	free(text);
 }
 
 static void write_header(struct writer *writer, const struct profile *profile)
 {
 	struct totals totals = totals_of(profile);
-	scoped_free char *format = mem_printf(FORMAT_COMMENT "%d", PPROF_FORMAT_VERSION);
-	scoped_free char *accounts =
-		mem_printf("taken %" PRIu64 ", reported %" PRIu64 ", lost %" PRIu64, totals.taken,
-			   totals.samples, totals.lost);
-
-	scoped_free char *event = mem_printf(EVENT_COMMENT "%s", profile->event ?: "");
-	scoped_free char *coarsest =
-		mem_printf(COARSEST_COMMENT "%" PRIu64, profile->coarsest_period);
 
 	wire_add_bytes(&writer->out, PROFILE_STRING, "", 0);
-	write_type(writer, PROFILE_SAMPLE_TYPE, profile->event ?: "samples",
-		   profile_is_off_cpu(profile) ? "microseconds" : "count");
-	if (cpu_period(profile)) {
-		write_type(writer, PROFILE_SAMPLE_TYPE, "cpu", "nanoseconds");
-		write_type(writer, PROFILE_PERIOD_TYPE, "cpu", "nanoseconds");
-	}
+	write_types(writer, profile);
 	wire_add_number(&writer->out, PROFILE_PERIOD, cpu_period(profile));
 	wire_add_number(&writer->out, PROFILE_TIME, profile->start_time);
 	wire_add_number(&writer->out, PROFILE_DURATION, profile->duration);
-	add_string(writer, &writer->out, PROFILE_COMMENT, format);
-	add_string(writer, &writer->out, PROFILE_COMMENT, accounts);
+	write_comment(writer, mem_printf(FORMAT_COMMENT "%d", PPROF_FORMAT_VERSION));
+	write_comment(writer, mem_printf("taken %" PRIu64 ", reported %" PRIu64 ", lost %" PRIu64,
+					 totals.taken, totals.samples, totals.lost));
 	if (profile->event)
-		add_string(writer, &writer->out, PROFILE_COMMENT, event);
+		write_comment(writer, mem_printf(EVENT_COMMENT "%s", profile->event));
 	if (profile->coarsest_period > profile->period)
-		add_string(writer, &writer->out, PROFILE_COMMENT, coarsest);
+		write_comment(writer,
+			      mem_printf(COARSEST_COMMENT "%" PRIu64, profile->coarsest_period));
+	if (profile->has_wakers)
+		write_comment(writer, mem_strdup(WAKERS_COMMENT));
+	if (profile->min_wait)
+		write_comment(writer, mem_printf(MIN_WAIT_COMMENT "%" PRIu64, profile->min_wait));
+	vec_for_each(part, &profile->parts)
+		write_comment(writer, mem_printf(PART_COMMENT "%" PRIu64 " %" PRIu64, part->start,
+						 part->end));
 }
 
 void pprof_write_plain(const struct profile *profile, struct buffer *out)
 {
-	struct writer writer = { .out = *out };
+	struct writer writer = { .profile = profile, .out = *out };
 
 	write_header(&writer, profile);
 	vec_for_each(sample, &profile->samples)
 		if ((*sample)->count)
-			write_sample(&writer, *sample, cpu_period(profile));
+			write_sample(&writer, *sample);
 	vec_for_each(context, &profile->contexts)
-		write_sample(&writer, &(struct profile_sample){ .context = *context },
-			     cpu_period(profile));
+		write_sample(&writer, &(struct profile_sample){ .context = *context });
 	*out = writer.out;
 
 	interner_deinit(&writer.memory);

@@ -20,14 +20,14 @@ void profile_destroy(struct profile *profile)
 	map_deinit(&profile->sample_index);
 	free(profile->contexts.items);
 	free(profile->samples.items);
+	free(profile->parts.items);
 	free(profile);
 }
 
-static const char *const wait_marks[REASONS] = {
-	[REASON_SLEEP] = "[sleep]",
-	[REASON_IO] = "[io]",
-	[REASON_RUNQUEUE] = "[runqueue]",
-	[REASON_THROTTLED] = "[throttled]",
+static const char *const wait_marks[ALL_REASONS] = {
+	[REASON_SLEEP] = "[sleep]",	  [REASON_IO] = "[io]",
+	[REASON_RUNQUEUE] = "[runqueue]", [REASON_THROTTLED] = "[throttled]",
+	[REASON_CPU] = "[cpu]",		  [REASON_UNKNOWN] = "[unknown reason]",
 };
 
 const char *profile_wait_mark(enum profile_wait wait)
@@ -37,7 +37,7 @@ const char *profile_wait_mark(enum profile_wait wait)
 
 enum profile_wait profile_wait_parse(const char *mark)
 {
-	for (int wait = REASON_SLEEP; mark && wait < REASONS; wait++)
+	for (int wait = REASON_SLEEP; mark && wait < ALL_REASONS; wait++)
 		if (!strcmp(mark, wait_marks[wait]))
 			return wait;
 	return REASON_NONE;
@@ -45,12 +45,14 @@ enum profile_wait profile_wait_parse(const char *mark)
 
 const char *profile_event_title(const char *event)
 {
-	return !event ? "CPU time" : !strcmp(event, EVENT_OFF_CPU) ? "Time off the CPU" : event;
+	if (event_is_time(event))
+		return event_is_wall(event) ? "Wall-clock time" : "Time off the CPU";
+	return event ?: "CPU time";
 }
 
 const char *profile_format_amount(const char *event, uint64_t count, char text[AMOUNT_TEXT_SIZE])
 {
-	if (!event || strcmp(event, EVENT_OFF_CPU) != 0)
+	if (!event_is_time(event))
 		snprintf(text, AMOUNT_TEXT_SIZE, "%lu %s", count, event ?: "samples");
 	else if (count < 1000000)
 		snprintf(text, AMOUNT_TEXT_SIZE, "%.3g ms", (double)MIN(count, 999000) / 1e3);
@@ -119,15 +121,36 @@ void profile_set_context(struct profile *profile, struct profile_context *contex
 			 const struct profile_context *labels)
 {
 	uint64_t taken = context->taken, queued_time = context->queued_time;
+	uint64_t waits_taken = context->waits_taken;
 	bool queue_incomplete = context->queue_incomplete;
 
 	*context = *labels;
 	context->taken = taken;
+	context->waits_taken = waits_taken;
 	context->queued_time = queued_time;
 	context->queue_incomplete = queue_incomplete;
 	adopt(profile, &context->host, &context->cgroup, &context->container_cgroup, &context->id,
 	      &context->name, &context->pod, &context->kube_namespace, &context->image,
-	      &context->runtime, &context->service, &context->limit.cgroup);
+	      &context->runtime, &context->service, &context->command, &context->thread,
+	      &context->limit.cgroup);
+}
+
+const struct profile_context *profile_labels(struct profile *profile,
+					     const struct profile_context *labels)
+{
+	struct profile_context own = {}, bare;
+
+	profile_set_context(profile, &own, labels);
+	memset(&bare, 0, sizeof(bare));
+	memcpy(&bare, &own, offsetof(struct profile_context, is_pause));
+	memcpy(bare.namespaces, own.namespaces, sizeof(bare.namespaces));
+	return intern_bytes(&profile->pool, &bare, sizeof(bare));
+}
+
+const struct profile_other *profile_other(struct profile *profile, struct profile_other other)
+{
+	adopt(profile, &other.process, &other.thread);
+	return intern_bytes(&profile->pool, &other, sizeof(other));
 }
 
 struct profile_context *profile_join_context(struct profile *profile,
@@ -148,6 +171,9 @@ struct profile_context *profile_join_context(struct profile *profile,
 		map_set(&profile->context_index, key, context);
 	}
 	context->taken += labels->taken;
+	context->waits_taken += labels->waits_taken;
+	context->created = context->created ?: labels->created;
+	context->removed = context->removed ?: labels->removed;
 	context->queued_time += labels->queued_time;
 	context->queue_measured |= labels->queue_measured;
 	context->queue_incomplete |= labels->queue_incomplete;
@@ -157,25 +183,62 @@ struct profile_context *profile_join_context(struct profile *profile,
 	return context;
 }
 
-void profile_add_sample(struct profile *profile, struct profile_sample sample)
+/* They grow in the pool, so a filter can drop a sample without freeing anything. */
+void profile_add_spans(struct profile *profile, struct profile_sample *sample,
+		       const struct span *spans, size_t count)
+{
+	span_vec *own = &sample->spans;
+
+	if (own->count + count > own->capacity) {
+		span_vec larger = { .capacity = MAX(own->count + count, 2 * own->capacity) };
+
+		larger.items = interner_alloc(&profile->pool, larger.capacity * sizeof(*spans));
+		vec_append(&larger, own->items, own->count);
+		*own = larger;
+	}
+	vec_append(own, spans, count);
+}
+
+static struct profile_sample *get_or_add_sample(struct profile *profile,
+						const struct profile_sample *labels)
 {
 	const size_t key_size = offsetof(struct profile_sample, count);
-	struct profile_sample *same;
+	uint64_t key = hash_bytes(0, labels, key_size);
+	struct profile_sample *sample;
 
+	for (; (sample = map_get(&profile->sample_index, key)); key++)
+		if (!memcmp(sample, labels, key_size))
+			return sample;
+	sample = memcpy(interner_alloc(&profile->pool, sizeof(*sample)), labels, key_size);
+	map_set(&profile->sample_index, key, sample);
+	vec_push(&profile->samples, sample);
+	return sample;
+}
+
+void profile_add_sample(struct profile *profile, struct profile_sample sample)
+{
 	adopt(profile, &sample.loss, &sample.process, &sample.thread);
 
-	uint64_t key = hash_bytes(0, &sample, key_size);
+	struct profile_sample *sum = get_or_add_sample(profile, &sample);
 
-	for (; (same = map_get(&profile->sample_index, key)); key++) {
-		if (!memcmp(same, &sample, key_size)) {
-			same->count += sample.count;
-			return;
-		}
-	}
-	same = interner_alloc(&profile->pool, sizeof(*same));
-	*same = sample;
-	map_set(&profile->sample_index, key, same);
-	vec_push(&profile->samples, same);
+	sum->count += sample.count;
+	sum->waits += sample.waits;
+	sum->cpu_time += sample.cpu_time;
+	sum->longest = MAX(sum->longest, sample.longest);
+	sum->command = sum->command ?: profile_string(profile, sample.command);
+	profile_add_spans(profile, sum, sample.spans.items, sample.spans.count);
+}
+
+void profile_drop_empty_samples(struct profile *profile)
+{
+	size_t kept = 0;
+
+	vec_for_each(sample, &profile->samples)
+		if ((*sample)->count)
+			profile->samples.items[kept++] = *sample;
+	if (kept < profile->samples.count)
+		map_deinit(&profile->sample_index);
+	profile->samples.count = kept;
 }
 
 void profile_add_stand_in(struct buffer *out, const struct profile_location *location)

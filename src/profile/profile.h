@@ -15,7 +15,15 @@
 #define MARK_TRUNCATED "[truncated]"
 #define MARK_LOST "[lost]"
 
+#define MARK_WOKEN_BY "[woken by]"
+#define MARK_BEHIND "[behind]"
+#define MARK_TIMER "[timer]"
+#define MARK_INTERRUPT "[interrupt]"
+
+/* Events. A profile of the first has NULL for its event. The other two count microseconds. */
+#define EVENT_CPU "cpu-clock"
 #define EVENT_OFF_CPU "off-cpu"
+#define EVENT_WALL "wall"
 
 /* Why a thread was off the CPU. */
 enum profile_wait {
@@ -25,7 +33,30 @@ enum profile_wait {
 	REASON_RUNQUEUE,
 	REASON_THROTTLED,
 	REASONS,
+	REASON_CPU = REASONS, /* under EVENT_WALL: it was not */
+	REASON_UNKNOWN,	      /* of a wait that was lost */
+	ALL_REASONS,
 };
+
+/* In microseconds. Each wait of this length has a span of its own. */
+#define SINGLE_WAIT_LENGTH 20000
+
+/* In nanoseconds since the epoch. `end` is not part of it. */
+struct range {
+	uint64_t start, end;
+};
+
+typedef VEC(struct range) range_vec;
+
+/* A part of a sample's count, spread evenly over a time. Times are in milliseconds. */
+struct span {
+	uint64_t start; /* since the epoch */
+	uint64_t count;
+	uint32_t length; /* at least 1 */
+	uint32_t before; /* for a single wait, how long it had lasted by `start` */
+};
+
+typedef VEC(struct span) span_vec;
 
 /* Of the mappings whose functions are named by their classes, and not by their files. */
 #define PATH_OF_METHODS "[java]"
@@ -81,6 +112,9 @@ struct profile_context {
 	uint64_t container_cgroup_id;
 	const char *id, *name, *pod, *kube_namespace, *image, *runtime;
 	const char *service; /* Docker Compose's PROJECT/SERVICE, or ECS's FAMILY/CONTAINER */
+	/* Only once profile_split_tasks() has narrowed it to one process, or thread: */
+	uint64_t pid, tid;
+	const char *command, *thread;
 	bool is_pause;
 	bool may_be_any; /* samples lost before their task was known: no selection rules them out */
 	bool is_listed;	 /* it belongs in a table even with no samples */
@@ -89,7 +123,25 @@ struct profile_context {
 	bool queue_measured;
 	bool queue_incomplete; /* some threads are of a scheduling class that was not measured */
 	uint64_t queued_time;  /* that its threads waited for a CPU, throttling apart */
-	uint64_t taken; /* as the sampler counted it, apart from what became of each sample */
+	uint64_t taken;	      /* as the sampler counted it, apart from what became of each sample */
+	uint64_t waits_taken; /* the same in microseconds, if the profile `has_waits` */
+	uint64_t created, removed; /* its cgroup, since the epoch; 0 if that was not seen */
+};
+
+enum other_kind {
+	OTHER_WAKER,
+	OTHER_TIMER, /* this and the next have nothing more */
+	OTHER_INTERRUPT,
+	OTHER_AHEAD, /* it had the CPU; this has only a context */
+};
+
+/* The other side of a wait. */
+struct profile_other {
+	uint64_t kind;
+	const struct profile_context *context; /* only labels, and not among the profile's */
+	const struct profile_stack *stack;
+	const char *process, *thread;
+	uint64_t pid, tid;
 };
 
 struct profile_sample {
@@ -97,9 +149,16 @@ struct profile_sample {
 	const struct profile_stack *stack; /* NULL if lost */
 	const char *loss;		   /* why */
 	const char *process, *thread;
-	uint64_t pid;
-	uint64_t wait; /* an enum profile_wait */
+	uint64_t pid, tid;
+	uint64_t wait;	   /* an enum profile_wait */
+	uint64_t at_least; /* microseconds that each of its waits lasted, in a few steps */
+	const struct profile_other *other; /* NULL if not known */
+	/* The rest does not tell samples apart. */
 	uint64_t count;
+	uint64_t waits, longest; /* how many there were, and microseconds; 0 if not known */
+	uint64_t cpu_time;	 /* microseconds that CPU samples stand for, if `has_waits` */
+	const char *command;	 /* the process's command line */
+	span_vec spans;		 /* if the profile `has_times`; their counts add up to `count` */
 };
 
 struct profile {
@@ -108,10 +167,17 @@ struct profile {
 	VEC(struct profile_sample *) samples;
 	struct map context_index, sample_index;
 	uint64_t start_time; /* since the epoch */
-	uint64_t duration;
-	/* What is counted: NULL for CPU samples, EVENT_OFF_CPU for microseconds, or events. */
-	const char *event;
-	uint64_t period; /* the time that a count of 1 stands for; 0 if that is not known */
+	uint64_t duration;   /* the time that it covers */
+	range_vec parts;     /* that time, if it has gaps */
+	const char *event;   /* what is counted */
+	/*
+	 * Beside CPU samples it has waits, in microseconds. A view shows one unit, so it needs
+	 * profile_choose() first.
+	 */
+	bool has_waits;
+	bool has_times, has_wakers;
+	uint64_t min_wait; /* in microseconds: shorter ones were left out */
+	uint64_t period;   /* the time that a count of 1 stands for; 0 if that is not known */
 	/* What one real sample stands for, if that is more: after a merge, or in events. */
 	uint64_t coarsest_period;
 	/* Folded text's counts may have fractions. They were multiplied by 10 to this power. */
@@ -128,14 +194,43 @@ static inline void cleanup_profile(struct profile **profile)
 
 #define scoped_profile scoped(cleanup_profile) struct profile *
 
-static inline bool profile_is_off_cpu(const struct profile *profile)
+static inline bool event_is_wall(const char *event)
 {
-	return profile->event && !strcmp(profile->event, EVENT_OFF_CPU);
+	return event && !strcmp(event, EVENT_WALL);
+}
+
+/* Whether it counts microseconds of threads' time, and gives each stack a reason. */
+static inline bool event_is_time(const char *event)
+{
+	return event_is_wall(event) || (event && !strcmp(event, EVENT_OFF_CPU));
+}
+
+/* Whether a sample is one of the waits that the profile has beside its event. */
+static inline bool profile_is_side_wait(const struct profile *profile,
+					const struct profile_sample *sample)
+{
+	return profile->has_waits && sample->wait;
+}
+
+/* For those who work the totals out anew, from the samples that they keep. */
+static inline void profile_count_as_taken(const struct profile *profile,
+					  const struct profile_sample *sample)
+{
+	if (profile_is_side_wait(profile, sample))
+		sample->context->waits_taken += sample->count;
+	else
+		sample->context->taken += sample->count;
 }
 
 /* "[sleep]" and so on; and the reverse, which gives REASON_NONE for any other text. */
 const char *profile_wait_mark(enum profile_wait wait);
 enum profile_wait profile_wait_parse(const char *mark);
+
+/* What it counts, for a message. */
+static inline const char *profile_contents(const struct profile *profile)
+{
+	return profile->has_waits ? EVENT_CPU " and " EVENT_OFF_CPU : profile->event ?: EVENT_CPU;
+}
 
 /* What an event is called in a heading, such as "CPU time". */
 const char *profile_event_title(const char *event);
@@ -170,8 +265,22 @@ void profile_set_context(struct profile *profile, struct profile_context *contex
 struct profile_context *profile_join_context(struct profile *profile,
 					     const struct profile_context *labels);
 
-/* Adds to the sample with the same labels and stack, if there is one. */
+/* The labels alone, interned: the context of a wait's other side. */
+const struct profile_context *profile_labels(struct profile *profile,
+					     const struct profile_context *labels);
+
+/* Its context and stack must be the profile's already. */
+const struct profile_other *profile_other(struct profile *profile, struct profile_other other);
+
+/* Adds to the sample with the same labels and stack, if there is one. Its spans are copied. */
 void profile_add_sample(struct profile *profile, struct profile_sample sample);
+
+/* Appends to a sample's spans, and leaves its count alone. */
+void profile_add_spans(struct profile *profile, struct profile_sample *sample,
+		       const struct span *spans, size_t count);
+
+/* Removes those whose count is 0. From then on, a sample that is added joins none of the rest. */
+void profile_drop_empty_samples(struct profile *profile);
 
 static inline const char *profile_function_at(const struct profile_location *location)
 {

@@ -3,7 +3,7 @@
 
 #include <poll.h>
 
-#include "profile/profile.h"
+#include "profile/timeline.h"
 
 #define MAX_WATCHED_FDS 4
 
@@ -13,4 +13,7 @@ struct profile_source {
 	/* All that happened since the last call. The caller owns it. NULL if no more can come. */
 	struct profile *(*take)(void *context);
 	void *context;
+	/* What it has stored of an earlier time. NULL for a source that stores nothing. */
+	struct profile *(*look_back)(void *context, const struct time_range *range,
+				     struct error *err);
 };

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "profile/timeline.h"
 
 /* A row while it is being built. */
 struct draft {
@@ -9,6 +10,7 @@ struct draft {
 	bool queue_incomplete;
 	uint64_t busiest;
 	bool listed, unlimited;
+	range_vec lives;
 	VEC(const struct profile_context *) limits; /* one under each limit that counts */
 };
 
@@ -27,6 +29,7 @@ static void merge_labels(struct profile_context *kept, const struct profile_cont
 		kept->cgroup_id = same_container ? kept->container_cgroup_id : 0;
 	}
 	keep_if_equal(&kept->container_cgroup, other->container_cgroup);
+	kept->pid = kept->pid == other->pid ? kept->pid : 0;
 	keep_if_equal(&kept->id, other->id);
 	keep_if_equal(&kept->pod, other->pod);
 	keep_if_equal(&kept->kube_namespace, other->kube_namespace);
@@ -89,18 +92,22 @@ static void add_context(struct map *drafts, const char *name, const struct profi
 	draft->row.queue_measured |= context->queue_measured;
 	draft->queue_incomplete |= context->queue_incomplete;
 	draft->listed |= context->is_listed && !context->is_pause;
+	vec_push(&draft->lives, context_life(context));
 	add_limit(draft, context);
 }
 
 static void add_stack(struct table_row *row, const struct folded_stack *stack)
 {
-	const struct folded_frame *last = stack->frames[stack->depth - 1];
+	const struct folded_frame *last =
+		stack->frames[folded_own_depth(stack->frames, stack->depth) - 1];
 
 	if (stack->depth > 1 && stack->frames[1]->role == ROLE_MARK) {
 		row->lost += stack->count;
 		return;
 	}
 	row->samples += stack->count;
+	row->wait_count += stack->waits;
+	row->longest_wait = MAX(row->longest_wait, stack->longest);
 	if (last->role == ROLE_KERNEL)
 		row->kernel_samples += stack->count;
 	if (last->role == ROLE_WAIT)
@@ -122,12 +129,16 @@ static void add_stacks(const struct map *drafts, const struct folded *folded)
 	}
 }
 
-static void finish_row(struct table *table, struct draft *draft)
+static void finish_row(struct table *table, const struct profile *profile, struct draft *draft)
 {
 	struct table_row *row = &draft->row;
 
+	row->life = profile_time_within_any(profile, &draft->lives);
+	/* A sample stands for a whole period, so a shorter life would make too much of it. */
+	row->life = MIN(MAX(row->life, MAX(profile->period, profile->coarsest_period)),
+			table->duration);
 	row->queue_measured &= !draft->queue_incomplete;
-	if (table->is_off_cpu) {
+	if (table->is_of_time) {
 		row->queued_time = row->waits[REASON_RUNQUEUE] * MICROSECOND;
 		row->queue_measured = true;
 	}
@@ -140,6 +151,7 @@ static void destroy_draft(void *value)
 	struct draft *draft = value;
 
 	free(draft->limits.items);
+	free(draft->lives.items);
 	free(draft);
 }
 
@@ -154,7 +166,7 @@ void table_init(struct table *table, const struct profile *profile, const struct
 		.event = profile->event,
 		.duration = profile->duration,
 		.rate_of_one_cpu = profile->period ? 1 / clock_seconds(profile->period) : 0,
-		.is_off_cpu = profile_is_off_cpu(profile),
+		.is_of_time = event_is_time(profile->event),
 		.is_timed = profile->duration && profile->period,
 	};
 	folded_init(&table->folded, profile, style);
@@ -166,7 +178,7 @@ void table_init(struct table *table, const struct profile *profile, const struct
 	map_for_each(draft, &drafts)
 		if (draft->row.samples || draft->row.lost || draft->row.queued_time ||
 		    draft->listed || all)
-			finish_row(table, draft);
+			finish_row(table, profile, draft);
 	map_deinit_with(&drafts, destroy_draft);
 }
 
@@ -183,9 +195,18 @@ double table_percent(const struct table_row *row, uint64_t count)
 	return 100.0 * (double)count / (double)MAX(row->samples, 1);
 }
 
-double table_time_percent(const struct table *table, uint64_t count)
+double table_time_percent(const struct table *table, uint64_t count, uint64_t time)
 {
-	return 100 * (double)count / table->rate_of_one_cpu / clock_seconds(table->duration);
+	return 100 * (double)count / table->rate_of_one_cpu / clock_seconds(MAX(time, 1UL));
+}
+
+bool table_cpu_percent(const struct table *table, const struct table_row *row, double *percent)
+{
+	if (!table->is_timed || (table->event && !event_is_wall(table->event)))
+		return false;
+	*percent = table_time_percent(
+		table, table->event ? row->waits[REASON_CPU] : row->samples + row->lost, row->life);
+	return true;
 }
 
 double table_throttled_percent(const struct table_row *row)
@@ -205,7 +226,7 @@ static int by_cpu(const void *left, const void *right)
 {
 	const struct table_row *a = left, *b = right;
 
-	return COMPARE(b->samples + b->lost, a->samples + a->lost) ?: by_name(a, b);
+	return COMPARE(b->waits[REASON_CPU], a->waits[REASON_CPU]) ?: COMPARE(b->samples + b->lost, a->samples + a->lost) ?: by_name(a, b);
 }
 
 static int by_throttling(const void *a, const void *b)

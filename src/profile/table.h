@@ -8,11 +8,16 @@ struct table_row {
 	/* The labels on which the group's containers agree, and its busiest set of namespaces. */
 	struct profile_context labels;
 	uint64_t taken, samples, lost, kernel_samples;
-	uint64_t waits[REASONS];
+	uint64_t waits[ALL_REASONS];
+	uint64_t wait_count, longest_wait;
+	uint64_t life; /* how much of the table's time the group was there for */
 	uint64_t queued_time;
 	bool queue_measured;
 	struct profile_limit limit; /* summed over the group; `cpus` is 0 unless all have one */
 	function_vec functions;	    /* hottest first */
+	/* Where its threads wait most, unless they are idle. See analysis/places.h. */
+	const char *waits_in;
+	uint64_t waited_in, waited_at_work;
 };
 
 enum table_order {
@@ -29,8 +34,8 @@ struct table {
 	const char *event;
 	uint64_t duration;
 	double rate_of_one_cpu; /* the counts that a second is; 0 if they are no time */
-	bool is_off_cpu;
-	bool is_timed; /* folded text has no times, and events are none */
+	bool is_of_time;	/* of threads, by reason */
+	bool is_timed;		/* folded text has no times, and events are none */
 };
 
 #define scoped_table scoped(table_deinit) struct table
@@ -49,8 +54,11 @@ void table_sort(struct table *table, enum table_order order, size_t max_rows);
 /* A count as a share of the row's samples. */
 double table_percent(const struct table_row *row, uint64_t count);
 
-/* A count as a share of one CPU, or of one thread's time. Only if the table is timed. */
-double table_time_percent(const struct table *table, uint64_t count);
+/* A count as a share of one CPU, or of one thread, during `time`. Only if the table is timed. */
+double table_time_percent(const struct table *table, uint64_t count, uint64_t time);
+
+/* Over the group's own life. False if the table has no CPU time. */
+bool table_cpu_percent(const struct table *table, const struct table_row *row, double *percent);
 
 /* The share of the limit's periods in which the group was throttled. */
 double table_throttled_percent(const struct table_row *row);

@@ -14,7 +14,8 @@ struct totals totals_of(const struct profile *profile)
 	vec_for_each(context, &profile->contexts)
 		totals.taken += (*context)->taken;
 	vec_for_each(sample, &profile->samples)
-		totals_add_sample(&totals, *sample);
+		if (!profile_is_side_wait(profile, *sample))
+			totals_add_sample(&totals, *sample);
 	return totals;
 }
 

@@ -7,6 +7,7 @@ struct totals {
 	uint64_t taken, samples, lost, complete;
 };
 
+/* Of its event, and not of any waits beside that. */
 struct totals totals_of(const struct profile *profile);
 
 /* Adds to all but `taken`, which is counted apart. */

@@ -150,7 +150,7 @@ void intervals_prune(const struct archive *archive, uint64_t keep, uint64_t max_
 }
 
 struct profile *intervals_load(const struct archive *archive, const interval_vec *intervals,
-			       bool *complete)
+			       struct range range, bool *complete)
 {
 	scoped_merger merger = {};
 	struct error err;
@@ -166,10 +166,12 @@ struct profile *intervals_load(const struct archive *archive, const interval_vec
 						: input_read(fd, archive->name, &err);
 
 		*complete &= profile != NULL;
-		if (profile)
-			merger_add(&merger, profile);
-		else
+		if (!profile) {
 			log_warning("%s/%s is left out: %s", archive->path, name, err.text);
+			continue;
+		}
+		profile_cut(profile, range);
+		merger_add(&merger, profile);
 	}
 	return merger_finish(&merger);
 }

@@ -1,7 +1,7 @@
 /* The stored intervals of an archive. Selecting and pruning need only the file names. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/timeline.h"
 #include "recorder/archive.h"
 
 #define INTERVALS_CONSUMED "consumed"
@@ -28,9 +28,10 @@ int intervals_store(const struct archive *archive, uint64_t number, const struct
 /* Drops what is older than `keep`, and the oldest while there is more than `max_size`. */
 void intervals_prune(const struct archive *archive, uint64_t keep, uint64_t max_size);
 
-/* Merges the intervals, skipping pruned and damaged ones. A damaged one clears `complete`. */
+/* Merges what they have in a range. Pruned ones are skipped, and a damaged one clears `complete`.
+ */
 struct profile *intervals_load(const struct archive *archive, const interval_vec *intervals,
-			       bool *complete);
+			       struct range range, bool *complete);
 
 /* Waits for the drain lock. Returns the descriptor that holds it, or -1. */
 int intervals_begin_drain(const struct archive *archive, struct error *err);

@@ -15,12 +15,32 @@ enum part {
 	PART_INTERPRETER, /* it stands where a function of the program should */
 };
 
+/* What a frame says of a wait under it. */
+enum frame_use {
+	USE_OWN,     /* nothing: it is the program's own code */
+	USE_LIBRARY, /* nothing */
+	USE_SEND,    /* nothing, but on the CPU it sends to a socket */
+	USE_SIGNAL,  /* it is not for a lock, though it may be built on one */
+	USE_LOCK,
+	USE_DISK,
+	USE_IDLE, /* it is for work */
+	USE_CALL, /* it is in the middle of work, and this frame is the program's own */
+};
+
+/* Both are globs. `file` is the mapping's path, or a script's. A function with no name is "". */
+struct frame_rule {
+	const char *function, *file;
+	enum frame_use use;
+};
+
 /* Each text is a sentence that gives the fix, or says that there is none. Any member may be NULL.
  */
 struct advice_ops {
 	/* `file` is a base name. `function` is "" for code with no name. */
 	enum part (*native_part)(const char *file, const char *function);
 	enum part (*generated_part)(const char *function);
+	const struct frame_rule
+		*frame_rules; /* the first that matches holds; a zeroed one ends them */
 
 	const char *interpreted; /* for frames of PART_INTERPRETER */
 	const char *truncated;	 /* for stacks that end in its generated code */

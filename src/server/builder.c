@@ -65,24 +65,33 @@ static void read_link(int link, void *bytes, size_t size)
 	}
 }
 
+static struct profile *ask(struct builder *builder, const struct link_request *request,
+			   struct error *err)
+{
+	struct link_answer head;
+
+	if (fs_write_all(builder->link, request, sizeof(*request)))
+		_exit(0);
+	read_link(builder->link, &head, sizeof(head));
+
+	scoped_free char *bytes = mem_resize(NULL, head.size + 1, 1);
+
+	read_link(builder->link, bytes, head.size);
+	if (head.is_error)
+		return error_set_null(err, "%.*s", (int)head.size, bytes);
+	return pprof_read(bytes, head.size, "", err);
+}
+
 /* Asks the sampling process to end the current interval, and waits for its profile. */
 static struct profile *fetch_interval(struct builder *builder)
 {
 	struct error err;
-	uint64_t size;
 
 	builder->asked_at = clock_now();
-	if (fs_write_all(builder->link, "", 1))
-		_exit(0);
-	read_link(builder->link, &size, sizeof(size));
+
+	struct profile *interval = ask(builder, &(struct link_request){}, &err);
+
 	builder->received_at = clock_now();
-
-	scoped_free char *bytes = mem_resize(NULL, size, 1);
-
-	read_link(builder->link, bytes, size);
-
-	struct profile *interval = pprof_read(bytes, size, "", &err);
-
 	if (!interval)
 		log_warning("a profile is lost: %s", err.text);
 	return interval ?: profile_create();
@@ -97,6 +106,7 @@ static void refuse(struct job *job, int status, const char *message)
 static void render(struct builder *builder, struct job *job)
 {
 	scoped_profile profile = merger_finish(&job->merger);
+	struct error err;
 
 	/* A scraper would store an empty profile as an idle machine. */
 	if (job->route->seconds && !profile->duration) {
@@ -104,9 +114,13 @@ static void render(struct builder *builder, struct job *job)
 		return;
 	}
 
+	if (query_apply(&job->query, profile, &err)) {
+		refuse(job, HTTP_BADREQUEST, err.text);
+		return;
+	}
+
 	FILE *out = open_memstream(&job->body, &job->size);
 
-	query_filter(&job->query, profile);
 	if (out)
 		job->route->write(&builder->totals, &job->query, profile, out);
 	job->status = HTTP_OK;
@@ -135,9 +149,31 @@ static void start_profile(struct job *job, const struct profile *interval, uint6
 		refuse(job, HTTP_NOTFOUND, err.text);
 		return;
 	}
+	if (profile_check_choice(interval, &job->query.choice, "this server", &err)) {
+		refuse(job, HTTP_BADREQUEST, err.text);
+		return;
+	}
 	job->has_started = true;
 	job->due = now + job->query.seconds * SECOND;
 	job->merger = (struct merger){ .admits = is_named_by_query, .data = &job->query };
+}
+
+static void look_back(struct builder *builder, struct job *job)
+{
+	const struct time_range *range = &job->query.range;
+	struct link_request request = { range->since.time, range->until.time,
+					range->since.is_offset, range->until.is_offset };
+	struct error err;
+	scoped_profile profile = ask(builder, &request, &err);
+
+	if (!profile ||
+	    (!job->query.wait && filter_check_names(profile, &job->query.selector, &err))) {
+		refuse(job, HTTP_NOTFOUND, err.text);
+		return;
+	}
+	job->merger = (struct merger){ .admits = is_named_by_query, .data = &job->query };
+	merger_add(&job->merger, profile);
+	render(builder, job);
 }
 
 /* Sets the job's status once it is finished. */
@@ -147,6 +183,8 @@ static void advance(struct builder *builder, struct job *job, const struct profi
 		render(builder, job);
 	} else if (connection_is_abandoned(job->connection)) {
 		refuse(job, HTTP_SERVUNAVAIL, "the client has closed its side");
+	} else if (time_range_is_set(&job->query.range)) {
+		look_back(builder, job);
 	} else if (!job->has_started) {
 		start_profile(job, interval, builder->received_at);
 	} else {
@@ -216,6 +254,8 @@ struct builder *builder_start(int link, const struct server_options *options, st
 
 	builder->link = link;
 	builder->totals.subject = options->subject;
+	builder->totals.source = options->source;
+	builder->totals.choice = options->choice;
 	if (fcntl(link, F_SETFL, 0) || pipe2(builder->submitted, O_NONBLOCK | O_CLOEXEC) ||
 	    pipe2(builder->finished, O_NONBLOCK | O_CLOEXEC))
 		return error_errno_null(err, "make the HTTP server's pipes");

@@ -24,22 +24,41 @@ int server_start(struct server_link *link, const struct server_options *options,
 	return link->pid < 0 ? -1 : 0;
 }
 
+static struct profile *read_source(const struct profile_source *source,
+				   const struct link_request *request, struct error *err)
+{
+	struct time_range range = { { request->since, request->since_is_offset },
+				    { request->until, request->until_is_offset } };
+
+	if (!time_range_is_set(&range))
+		return source->take(source->context);
+	if (!source->look_back)
+		return error_set_null(
+			err,
+			"this server keeps no past samples: since and until need `serve --attach`");
+	return source->look_back(source->context, &range, err);
+}
+
 /*
- * Ends the current interval and sends its profile. While the link is full, the capture loop keeps
- * running. Gives up if `quit_fd` is readable or the HTTP process has died.
+ * While the link is full, the capture loop keeps running. Gives up if `quit_fd` is readable or the
+ * HTTP process has died.
  */
-static void send_interval(const struct server_link *link, const struct profile_source *source,
-			  int quit_fd)
+static void answer(const struct server_link *link, const struct profile_source *source,
+		   const struct link_request *request, int quit_fd)
 {
 	struct pollfd fds[] = { { quit_fd, POLLIN, 0 }, { link->fd, POLLOUT, 0 } };
-	scoped_profile profile = source->take(source->context);
+	struct error err = { .text = "no samples are coming" };
+	scoped_profile profile = read_source(source, request, &err);
+	struct link_answer head = { .is_error = !profile };
 	scoped_buffer message = {};
-	uint64_t size = 0;
 
-	buffer_add(&message, &size, sizeof(size));
-	pprof_write_plain(profile, &message);
-	size = message.count - sizeof(size);
-	memcpy(message.items, &size, sizeof(size));
+	buffer_add(&message, &head, sizeof(head));
+	if (profile)
+		pprof_write_plain(profile, &message);
+	else
+		buffer_add_string(&message, err.text);
+	head.size = message.count - sizeof(head);
+	memcpy(message.items, &head, sizeof(head));
 	for (size_t done = 0; done < message.count && !fds[0].revents;) {
 		ssize_t sent =
 			send(link->fd, message.items + done, message.count - done, MSG_NOSIGNAL);
@@ -58,14 +77,14 @@ int server_feed(const struct server_link *link, const struct profile_source *sou
 {
 	struct pollfd fds[] = { { quit_fd, POLLIN, 0 }, { link->fd, POLLIN, 0 } };
 
-	for (char byte;;) {
+	for (struct link_request request;;) {
 		source->wait(source->context, fds, ARRAY_SIZE(fds), clock_now() + 60 * SECOND);
 		if (fds[0].revents)
 			return 0;
-		if (fds[1].revents && read(link->fd, &byte, 1) != 1)
+		if (fds[1].revents && read(link->fd, &request, sizeof(request)) != sizeof(request))
 			return error_set(err, "the HTTP server's process has died");
 		if (fds[1].revents)
-			send_interval(link, source, quit_fd);
+			answer(link, source, &request, quit_fd);
 	}
 }
 

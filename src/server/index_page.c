@@ -52,12 +52,13 @@ static void write_row(const struct table *table, const struct table_row *row, FI
 {
 	scoped_free char *query = query_for(row);
 	char amount[AMOUNT_TEXT_SIZE];
+	double cpu;
 
 	fprintf(out, "<tr><td><a href=\"flame?%s\">", query);
 	write_text(row->name, out);
 	fputs("</a><td class=\"n\">", out);
-	if (table->is_timed && !table->event)
-		fprintf(out, "%.1f%%", table_time_percent(table, row->samples + row->lost));
+	if (!table->event && table_cpu_percent(table, row, &cpu))
+		fprintf(out, "%.1f%%", cpu);
 	else
 		write_text(profile_format_amount(table->event, row->samples + row->lost, amount),
 			   out);
@@ -67,8 +68,8 @@ static void write_row(const struct table *table, const struct table_row *row, FI
 	fputs("<td>", out);
 	write_text(row->functions.count ? row->functions.items[0].frame->name : "", out);
 	fprintf(out,
-		"<td><a href=\"folded?%s\">folded</a> <a href=\"debug/pprof/profile?%s\">pprof</a>\n",
-		query, query);
+		"<td><a href=\"why?%s\">why</a> <a href=\"folded?%s\">folded</a> <a href=\"debug/pprof/profile?%s\">pprof</a>\n",
+		query, query, query);
 }
 
 void index_page_write(const struct table *table, const char *subject, FILE *out)

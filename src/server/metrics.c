@@ -23,7 +23,7 @@ enum figure {
 	FRAMES,
 	UNNAMED,
 	WAITS, /* one for each reason */
-	FIGURES = WAITS + REASONS,
+	FIGURES = WAITS + ALL_REASONS,
 };
 
 static const struct {
@@ -96,13 +96,16 @@ static struct series *series_for(struct metrics *metrics, const struct profile_c
 	return series;
 }
 
-static void add_sample(struct series *series, const struct profile_sample *sample)
+static void add_sample(struct series *series, const struct profile_sample *sample,
+		       bool is_side_wait)
 {
 	const struct profile_stack *stack = sample->stack;
 	double count = (double)sample->count;
 
-	series->figures[stack ? SAMPLES : LOST] += count;
 	series->figures[WAITS + sample->wait] += count * clock_seconds(MICROSECOND);
+	if (is_side_wait)
+		return;
+	series->figures[stack ? SAMPLES : LOST] += count;
 	if (stack && stack->truncation)
 		series->figures[TRUNCATED] += count;
 	for (size_t i = 0; stack && i < stack->depth; i++) {
@@ -139,10 +142,12 @@ void metrics_add(struct metrics *metrics, const struct profile *profile)
 		return; /* the recorder daemon is down, so no container is known to have ended */
 	free(metrics->event);
 	metrics->event = mem_strdup(profile->event);
+	metrics->has_waits = profile->has_waits;
 	vec_for_each(entry, &profile->contexts) {
 		const struct profile_context *context = *entry;
 
-		if (context->is_pause && !context->taken)
+		if ((context->is_pause || context->removed) && !context->taken &&
+		    !context->waits_taken)
 			continue;
 
 		struct series *series = series_for(metrics, context);
@@ -162,10 +167,11 @@ void metrics_add(struct metrics *metrics, const struct profile *profile)
 	}
 	vec_for_each(sample, &profile->samples) {
 		struct series *series = map_get(&by_context, map_key((*sample)->context));
+		bool is_side_wait = profile_is_side_wait(profile, *sample);
 
 		if (series)
-			add_sample(series, *sample);
-		metrics->lost += (*sample)->stack ? 0 : (*sample)->count;
+			add_sample(series, *sample, is_side_wait);
+		metrics->lost += (*sample)->stack || is_side_wait ? 0 : (*sample)->count;
 	}
 	map_remove_if(&metrics->series, settle_series, NULL);
 }
@@ -178,11 +184,11 @@ static void write_family(const char *name, const char *help, FILE *out)
 
 static bool is_measured(const struct metrics *metrics, enum figure figure)
 {
-	bool is_off_cpu = metrics->event && !strcmp(metrics->event, EVENT_OFF_CPU);
+	bool is_off_cpu = event_is_time(metrics->event);
 
 	return figure == CPU || figure == QUEUED ? !metrics->event
 	       : figure == EVENTS		 ? metrics->event && !is_off_cpu
-						 : figure != WAITS || is_off_cpu;
+				  : figure != WAITS || is_off_cpu || metrics->has_waits;
 }
 
 static void write_series(const char *name, const struct series *series, enum figure figure,

@@ -9,6 +9,7 @@
 struct metrics {
 	struct map series; /* by the hash of the container's name */
 	uint64_t taken, lost;
+	bool has_waits;
 	char *event;
 };
 

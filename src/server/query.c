@@ -2,7 +2,9 @@
 
 #include <event2/http.h>
 
+#include "base/clock.h"
 #include "base/text.h"
+#include "base/values.h"
 #include "container/cgroup_option.h"
 #include "profile/filter.h"
 
@@ -22,10 +24,41 @@ static bool *flag_for(struct query *query, const char *key)
 	       : !strcmp(key, "threads")    ? &query->style.threads
 	       : !strcmp(key, "full-names") ? &query->style.full_names
 	       : !strcmp(key, "wait")	    ? &query->wait
+	       : !strcmp(key, "wakers")	    ? &query->choice.wakers
+	       : !strcmp(key, "json")	    ? &query->json
 					    : NULL;
 }
 
-/* Returns what was expected of the value, or NULL if it was taken. */
+static bool is_true(const char *value)
+{
+	return strcmp(value, "0") != 0 && strcmp(value, "false") != 0;
+}
+
+/* These return what was expected of the value, or NULL if it was taken. */
+static const char *apply_to_samples(struct query *query, const char *key, const char *value)
+{
+	struct time_bound *bound = !strcmp(key, "since")   ? &query->range.since
+				   : !strcmp(key, "until") ? &query->range.until
+							   : NULL;
+	uint64_t time;
+
+	if (bound)
+		return time_bound_parse(bound, value) ? NULL : TIME_BOUND_CHOICES;
+	if (!strcmp(key, "event")) {
+		query->choice.event = value;
+	} else if (!strcmp(key, EVENT_WALL) || !strcmp(key, EVENT_OFF_CPU)) {
+		query->choice.event = is_true(value) ? key : NULL;
+	} else if (!strcmp(key, "min-wait")) {
+		if (!value_parse_duration(value, &time))
+			return "a time such as 20ms";
+		query->choice.min_wait = time / MICROSECOND;
+	} else if (strcmp(key, "debug") != 0 &&
+		   strcmp(key, "gc") != 0) { /* Go's, which scrapers may send */
+		return "seconds, since, until, cgroup, container, pod, namespace, ns, pid, exclude, by, lines, threads, full-names, wall, off-cpu, event, wakers, min-wait, json or wait";
+	}
+	return NULL;
+}
+
 __attribute__((nonnull)) static const char *apply(struct query *query, const char *key,
 						  const char *value)
 {
@@ -37,7 +70,7 @@ __attribute__((nonnull)) static const char *apply(struct query *query, const cha
 	if (list && *value)
 		vec_push(list, value);
 	else if (flag)
-		*flag = strcmp(value, "0") != 0 && strcmp(value, "false") != 0;
+		*flag = is_true(value);
 	else if (!strcmp(key, "ns") && ns_selector_parse(&ns, value))
 		vec_push(&query->selector.namespaces, ns);
 	else if (!strcmp(key, "pid") && text_to_u64(value, &pid) && pid)
@@ -51,9 +84,8 @@ __attribute__((nonnull)) static const char *apply(struct query *query, const cha
 			       : "a whole number from 1 to " STRINGIFY(MAX_SECONDS);
 	else if (list || !strcmp(key, "ns") || !strcmp(key, "pid"))
 		return "a value as on the command line";
-	else if (strcmp(key, "debug") != 0 &&
-		 strcmp(key, "gc") != 0) /* Go's, which scrapers may send */
-		return "seconds, cgroup, container, pod, namespace, ns, pid, exclude, by, lines, threads, full-names or wait";
+	else
+		return apply_to_samples(query, key, value);
 	return NULL;
 }
 
@@ -83,7 +115,8 @@ int query_parse(struct query *query, const char *text, struct error *err)
 					 expected);
 	}
 	query->selector.grouping = query->style.grouping;
-	return 0;
+	query->style.wakers = query->choice.wakers;
+	return time_range_check_order(&query->range, err);
 }
 
 void query_deinit(struct query *query)
@@ -92,7 +125,7 @@ void query_deinit(struct query *query)
 	interner_deinit(&query->strings);
 }
 
-void query_filter(const struct query *query, struct profile *profile)
+int query_apply(const struct query *query, struct profile *profile, struct error *err)
 {
 	struct selector selector = query->selector;
 	scoped_vec string_vec cgroups = {};
@@ -101,4 +134,10 @@ void query_filter(const struct query *query, struct profile *profile)
 	cgroup_options_among(profile, &query->selector.cgroups, &paths, &cgroups);
 	selector.cgroups = cgroups;
 	filter_by_all(profile, &selector);
+	if (profile_check_choice(profile, &query->choice, "this server", err))
+		return -1;
+	profile_choose(profile, &query->choice);
+	if (!query->choice.keeps_all)
+		profile_split_tasks(profile, &query->style.grouping);
+	return 0;
 }

@@ -2,16 +2,20 @@
 #pragma once
 
 #include "base/error.h"
+#include "profile/choose.h"
 #include "profile/fold.h"
 #include "profile/selector.h"
+#include "profile/time_options.h"
 
 #define MAX_SECONDS 300
 
 struct query {
 	struct selector selector; /* its cgroups are as they were typed */
 	struct fold_style style;
+	struct choice choice;
+	struct time_range range;
 	uint64_t seconds;
-	bool wait;
+	bool wait, json;
 	struct interner strings;
 };
 
@@ -19,5 +23,5 @@ struct query {
 int query_parse(struct query *query, const char *text, struct error *err);
 void query_deinit(struct query *query);
 
-/* Leaves in `profile` what the query selects. */
-void query_filter(const struct query *query, struct profile *profile);
+/* Leaves in `profile` what the query selects and chooses. Fails if it lacks that kind of sample. */
+int query_apply(const struct query *query, struct profile *profile, struct error *err);

@@ -4,6 +4,7 @@
 #include "server/http.h"
 #include "server/index_page.h"
 #include "view/flame.h"
+#include "view/why_text.h"
 
 static void write_pprof(const struct totals *totals, const struct query *query,
 			const struct profile *profile, FILE *out)
@@ -33,6 +34,16 @@ static void write_folded(const struct totals *totals, const struct query *query,
 	folded_write(&folded, out);
 }
 
+static void write_why(const struct totals *totals, const struct query *query,
+		      const struct profile *profile, FILE *out)
+{
+	scoped_why why = {};
+
+	why_init(&why, profile,
+		 &(struct why_options){ .style = query->style, .source = totals->source });
+	(query->json ? why_print_json : why_print)(&why, out);
+}
+
 static void write_metrics(const struct totals *totals, const struct query *query,
 			  const struct profile *profile, FILE *out)
 {
@@ -46,6 +57,7 @@ static void write_index(const struct totals *totals, const struct query *query,
 		window_select(&totals->recent, &(struct grouping){}, (struct scope){});
 	scoped_table table = {};
 
+	profile_choose(recent, &totals->choice);
 	table_init(&table, recent, &(struct fold_style){}, false);
 	table_sort(&table, ORDER_CPU, 0);
 	index_page_write(&table, totals->subject, out);
@@ -53,11 +65,12 @@ static void write_index(const struct totals *totals, const struct query *query,
 
 static const struct route routes[] = {
 	{ "/debug/pprof/profile", "application/octet-stream", 30, write_pprof,
-	  "attachment; filename=\"profile\"" },
-	{ "/flame", "image/svg+xml", 10, write_flame, NULL },
-	{ "/folded", TEXT_TYPE, 10, write_folded, NULL },
-	{ "/metrics", "text/plain; version=0.0.4; charset=utf-8", 0, write_metrics, NULL },
-	{ "/", "text/html; charset=utf-8", 0, write_index, NULL },
+	  .disposition = "attachment; filename=\"profile\"", .keeps_all = true },
+	{ "/flame", "image/svg+xml", 10, .write = write_flame },
+	{ "/folded", TEXT_TYPE, 10, .write = write_folded },
+	{ "/why", TEXT_TYPE, 10, write_why, .keeps_all = true, .has_json = true },
+	{ "/metrics", "text/plain; version=0.0.4; charset=utf-8", .write = write_metrics },
+	{ "/", "text/html; charset=utf-8", .write = write_index },
 };
 
 const struct route *route_find(const char *path)

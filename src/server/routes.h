@@ -8,6 +8,8 @@
 /* What the server keeps from one interval to the next. */
 struct totals {
 	const char *subject; /* what the server selected, in words */
+	const char *source;  /* as in why_options */
+	struct choice choice;
 	struct metrics metrics;
 	struct window recent;
 };
@@ -18,6 +20,8 @@ struct route {
 	void (*write)(const struct totals *totals, const struct query *query,
 		      const struct profile *profile, FILE *out);
 	const char *disposition; /* the Content-Disposition header, or NULL */
+	bool keeps_all;		 /* as in a choice */
+	bool has_json;		 /* the query may ask for that */
 };
 
 /* NULL if there is none. */

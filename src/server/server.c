@@ -12,6 +12,11 @@ struct server {
 	size_t profiles;
 };
 
+static const char *type_of(const struct job *job)
+{
+	return job->route->has_json && job->query.json ? "application/json" : job->route->type;
+}
+
 static void reply_to_finished(int fd, short what, void *context)
 {
 	struct server *server = context;
@@ -24,8 +29,7 @@ static void reply_to_finished(int fd, short what, void *context)
 		if (job->route->disposition)
 			http_add_header(job->connection, "Content-Disposition",
 					job->route->disposition);
-		http_reply(job->connection, HTTP_OK, job->route->type, take_ptr(job->body),
-			   job->size);
+		http_reply(job->connection, HTTP_OK, type_of(job), take_ptr(job->body), job->size);
 	} else {
 		http_refuse(job->connection, job->status, "%s", job->body);
 	}
@@ -42,15 +46,18 @@ static void add_job(struct server *server, struct connection *connection, const 
 	*job = (struct job){
 		.connection = connection,
 		.route = route,
-		.query = { .style = server->options->style, .seconds = route->seconds },
+		.query = { .style = server->options->style,
+			   .choice = server->options->choice,
+			   .seconds = route->seconds },
 	};
+	job->query.choice.keeps_all = route->keeps_all;
 	if (route->seconds && query_parse(&job->query, query, &err)) {
 		http_refuse(connection, HTTP_BADREQUEST, "%s", err.text);
 	} else if (route->seconds && server->profiles >= MAX_PROFILES) {
 		http_refuse(connection, HTTP_SERVUNAVAIL,
 			    "too many profiles are being taken: the limit is %d", MAX_PROFILES);
 	} else if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD) {
-		http_reply(connection, HTTP_OK, route->type, NULL, 0);
+		http_reply(connection, HTTP_OK, type_of(job), NULL, 0);
 	} else if (!connection_protect(connection)) {
 		http_refuse(connection, HTTP_SERVUNAVAIL,
 			    "too many requests are in progress: the limit is %d", MAX_PROTECTED);
@@ -87,7 +94,7 @@ static void handle(struct connection *connection, void *context)
 	else
 		http_refuse(
 			connection, HTTP_NOTFOUND,
-			"there are /, /debug/pprof/profile, /flame, /folded, /metrics and /healthz");
+			"there are /, /debug/pprof/profile, /flame, /folded, /why, /metrics and /healthz");
 }
 
 /* The process exits when this returns, so nothing is freed. */

@@ -1,11 +1,13 @@
 /*
  * ctrprof over HTTP, in two processes. The sampling process never reads a request. The HTTP process
- * has no privilege, and can ask it for one thing only: to end the current interval and send that
- * interval's profile. Each interval is merged into every request that spans it. So any number of
- * requests share one sampler, and none can see more than the server selected.
+ * has no privilege, and can ask it for two things only: to end the current interval and send that
+ * interval's profile, and to read a time range of the recorder. Each interval is merged into every
+ * request that spans it. So any number of requests share one sampler, and none can see more than
+ * the server selected.
  */
 #pragma once
 
+#include "profile/choose.h"
 #include "profile/fold.h"
 #include "profile/source.h"
 #include "server/listener.h"
@@ -14,7 +16,20 @@ struct server_options {
 	const struct listener *listener;
 	const char *token;	 /* NULL for none */
 	const char *subject;	 /* what is selected, in words */
-	struct fold_style style; /* for requests that do not say */
+	struct fold_style style; /* these two are for requests that do not say */
+	struct choice choice;
+	const char *source; /* as in why_options */
+};
+
+/* With no time in it, it asks for the next interval. */
+struct link_request {
+	uint64_t since, until;
+	uint64_t since_is_offset, until_is_offset;
+};
+
+struct link_answer {
+	uint64_t size;
+	uint64_t is_error; /* the bytes are a message, and not a pprof file */
 };
 
 struct server_link {
@@ -34,7 +49,7 @@ int server_feed(const struct server_link *link, const struct profile_source *sou
 void server_stop(struct server_link *link);
 
 /*
- * The HTTP process. It returns only on failure. It writes a byte to `link` to ask for an interval,
- * and the answer is a 64-bit size followed by a pprof file.
+ * The HTTP process. It returns only on failure. It writes a struct link_request to `link`, and
+ * the answer is a struct link_answer and then its bytes.
  */
 int server_main(int link, const struct server_options *options, struct error *err);

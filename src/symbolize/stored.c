@@ -36,6 +36,12 @@ static void consider(struct stored *stored, const struct profile_location *locat
 	}
 }
 
+static void consider_stack(struct stored *stored, const struct profile_stack *stack)
+{
+	for (size_t i = 0; stack && i < stack->depth; i++)
+		consider(stored, stack->locations[i]);
+}
+
 /* False while its name is on its way. */
 static bool find(struct stored *stored, const struct profile_location *location,
 		 struct native_name *found)
@@ -99,9 +105,10 @@ struct profile *symbolize_stored(const struct profile *profile, const string_vec
 					       .fetch_cache_size = tuning.fetch_cache_mib * MIB });
 	debug_files_end_retries(sources->debug);
 
-	vec_for_each(sample, &profile->samples)
-		for (size_t i = 0; (*sample)->stack && i < (*sample)->stack->depth; i++)
-			consider(&stored, (*sample)->stack->locations[i]);
+	vec_for_each(sample, &profile->samples) {
+		consider_stack(&stored, (*sample)->stack);
+		consider_stack(&stored, (*sample)->other ? (*sample)->other->stack : NULL);
+	}
 	while (!are_all_found(&stored))
 		sandbox_wait(sandbox);
 	merger_add(&merger, profile);

@@ -385,17 +385,8 @@ static bool merge_list(struct symbolizer *symbolizer, const struct raw_stack *st
 	return is_complete;
 }
 
-/* A wait's kernel stack is taken from inside the tracepoint, whose own frames say nothing. */
-static size_t count_tracing_frames(const merge_frame_vec *frames)
-{
-	for (size_t i = 0; i < frames->count && frames->items[i].location->code == CODE_KERNEL; i++)
-		if (!strcmp(profile_function_at(frames->items[i].location) ?: "", "__schedule"))
-			return i;
-	return 0;
-}
-
 static const struct profile_stack *build_stack(struct symbolizer *symbolizer,
-					       const struct raw_stack *stack)
+					       const struct raw_stack *stack, enum stack_kind kind)
 {
 	scoped_vec VEC(const struct profile_location *) locations = {};
 	scoped_vec merge_frame_vec frames = {};
@@ -406,17 +397,16 @@ static const struct profile_stack *build_stack(struct symbolizer *symbolizer,
 		if (frame_kind(frame) == FRAME_INTERPRETED && frame->object == OBJECT_LIST &&
 		    !merge_list(symbolizer, stack, frame, &frames, !native))
 			flaw = flaw ?: FLAW_INTERPRETED_FRAMES;
-	for (size_t i = symbolizer->options.is_off_cpu ? count_tracing_frames(&frames) : 0;
-	     i < frames.count; i++)
-		vec_push(&locations, frames.items[i].location);
+	vec_for_each(frame, &frames)
+		vec_push(&locations, frame->location);
 	return profile_stack(symbolizer->profile, flaw_label(flaw), locations.items,
-			     locations.count);
+			     scheduler_drop_frames(kind, locations.items, locations.count));
 }
 
 const struct profile_stack *symbolizer_stack(struct symbolizer *symbolizer, struct raw_stack *stack,
 					     const struct stack_use *use)
 {
-	uint64_t with = id_mix(0, symbolizer->profile_number);
+	uint64_t with = id_mix(id_mix(0, symbolizer->profile_number), use->kind);
 	bool is_final = true;
 
 	if (!open_sources(symbolizer, stack, use, &is_final))
@@ -428,7 +418,7 @@ const struct profile_stack *symbolizer_stack(struct symbolizer *symbolizer, stru
 	if (!find_native_names(symbolizer, stack, &is_final))
 		return NULL;
 
-	const struct profile_stack *built = build_stack(symbolizer, stack);
+	const struct profile_stack *built = build_stack(symbolizer, stack, use->kind);
 
 	stack->symbolized = is_final ? built : NULL;
 	stack->symbolized_with = with;

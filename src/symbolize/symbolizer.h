@@ -8,6 +8,7 @@
 #include "symbolize/codes.h"
 #include "symbolize/jits.h"
 #include "symbolize/native.h"
+#include "symbolize/scheduler.h"
 #include "unwind/stacks.h"
 
 struct symbolizer_options {
@@ -15,7 +16,6 @@ struct symbolizer_options {
 	struct codes *codes;
 	struct jits *jits;
 	struct kernel_symbols *kernel;
-	bool is_off_cpu;
 };
 
 struct symbolizer;
@@ -32,6 +32,7 @@ struct stack_use {
 	uint64_t time;
 	uint32_t epoch; /* the current one */
 	enum patience patience;
+	enum stack_kind kind;
 };
 
 /* NULL if names are worth waiting for. Either way, what names the stack is kept from eviction. */

@@ -22,7 +22,7 @@
 /* What keeps a browser quick. The narrowest frames are merged into their callers to fit. */
 #define MAX_FRAMES 9000
 #define MAX_FRAME_BYTES (1560 * KIB)
-#define MARKUP_PER_FRAME 240
+#define MARKUP_PER_FRAME 270
 /* The inverted graph is made from all stacks, not from the frames that are drawn. */
 #define MAX_DATA_BYTES (300 * KIB)
 #define DATA_PER_FRAME 36
@@ -191,6 +191,10 @@ static void write_node(const struct graph *graph, const struct node *node, FILE 
 	} else {
 		fputs(" (", out);
 		write_text(profile_format_amount(graph->event, node->total, total), SIZE_MAX, out);
+		if (node->waits)
+			fprintf(out, ", %" PRIu64 " wait%s of up to %s", node->waits,
+				node->waits == 1 ? "" : "s",
+				clock_format_duration(node->longest * MICROSECOND, total));
 		fprintf(out, ", total %.2f%%, self %.2f%%)", (double)node->total * scale,
 			(double)node->self * scale);
 	}
@@ -223,7 +227,7 @@ static void write_legend(const struct graph *graph, FILE *out)
 	size_t x = 10;
 
 	for (const struct key *key = graph->diff ? change_keys : role_keys; key->class; key++) {
-		if (key == &role_keys[ROLE_WAIT] && strcmp(graph->event ?: "", EVENT_OFF_CPU) != 0)
+		if (key == &role_keys[ROLE_WAIT] && !event_is_time(graph->event))
 			continue;
 		fprintf(out,
 			"<circle class=\"%s\" cx=\"%zu\" cy=\"64\" r=\"5\"/><text class=\"note\" x=\"%zu\" y=\"68\">%s</text>\n",
@@ -286,7 +290,7 @@ static void describe_profile(const struct profile *profile, struct buffer *facts
 	buffer_printf(facts, "%s%s%s · %.1f%% lost · %.1f%% truncated",
 		      profile->duration ? "· " : "",
 		      profile_format_amount(profile->event, totals.samples, amount),
-		      profile_is_off_cpu(profile) ? " of threads' time" : "",
+		      event_is_time(profile->event) ? " of threads' time" : "",
 		      100 - totals_percent(totals.samples, totals.samples + totals.lost),
 		      100 - totals_percent(totals.complete, totals.samples));
 }
@@ -319,7 +323,9 @@ void flame_write_diff(const struct diff *diff, const char *subject, FILE *out)
 			      diff_percent(diff, stack->counts, AFTER);
 		uint64_t width = (uint64_t)MIN(2 * both / unit + 1, (double)(1UL << 53)) / 2;
 
-		tree_add(&graph.tree, (struct folded_stack){ stack->frames, stack->depth, width },
+		tree_add(&graph.tree,
+			 (struct folded_stack){
+				 .frames = stack->frames, .depth = stack->depth, .count = width },
 			 stack->counts);
 	}
 	buffer_printf(&graph.facts,

@@ -42,7 +42,7 @@
 
 	const share = (count) => `${((100 * count) / upright.root.total).toFixed(2)}%`;
 	const amount = (count) =>
-		unit !== "off-cpu"
+		!["off-cpu", "wall"].includes(unit)
 			? `${count} ${unit}`
 			: count < 1e6
 				? `${Number((count / 1e3).toPrecision(3))} ms`

@@ -110,7 +110,25 @@ static struct json_object *identity_of(const struct table_row *row)
 			       labels->cgroup_id ? json_object_new_uint64(labels->cgroup_id)
 						 : NULL);
 	json_object_object_add(object, "namespaces", namespaces_of(labels));
+	if (labels->pid) {
+		json_object_object_add(object, "pid", json_object_new_uint64(labels->pid));
+		json_object_object_add(object, "tid",
+				       labels->tid ? json_object_new_uint64(labels->tid) : NULL);
+		json_object_object_add(object, "thread", json_text(labels->thread));
+		json_object_object_add(object, "command", json_text(labels->command));
+	}
 	return object;
+}
+
+static void add_waits(struct json_object *object, uint64_t count, uint64_t longest)
+{
+	scoped_free char *text = mem_printf("%.6f", clock_seconds(longest * MICROSECOND));
+
+	json_object_object_add(object, "waits", longest ? json_object_new_uint64(count) : NULL);
+	json_object_object_add(
+		object, "longest_wait_seconds",
+		longest ? json_object_new_double_s(clock_seconds(longest * MICROSECOND), text)
+			: NULL);
 }
 
 static struct json_object *functions_of(const struct table_row *row)
@@ -126,6 +144,8 @@ static struct json_object *functions_of(const struct table_row *row)
 				       json_number_if(true, table_percent(row, function->self)));
 		json_object_object_add(object, "total_percent",
 				       json_number_if(true, table_percent(row, function->total)));
+		if (function->longest)
+			add_waits(object, function->waits, function->longest);
 		json_object_array_add(list, object);
 	}
 	return list;
@@ -150,13 +170,13 @@ static void add_usage(struct json_object *object, const struct table *table,
 		      const struct table_row *row)
 {
 	const struct profile_limit *limit = &row->limit;
+	double cpu = 0;
+	bool has_cpu = table_cpu_percent(table, row, &cpu);
 
 	json_object_object_add(object, "event", json_text(table->event ?: "cpu-clock"));
-	json_object_object_add(
-		object, "cpu_percent",
-		table->is_timed && !table->event
-			? json_number_if(true, table_time_percent(table, row->samples + row->lost))
-			: NULL);
+	json_object_object_add(object, "cpu_percent", json_number_if(has_cpu, cpu));
+	json_object_object_add(object, "life_seconds",
+			       json_number_if(table->duration, clock_seconds(row->life)));
 	json_object_object_add(object, "cpu_limit", json_number_if(limit->cpus > 0, limit->cpus));
 	json_object_object_add(object, "throttled_percent",
 			       json_number_if(limit->measured, table_throttled_percent(row)));
@@ -166,9 +186,11 @@ static void add_usage(struct json_object *object, const struct table *table,
 	json_object_object_add(
 		object, "runqueue_seconds",
 		json_number_if(row->queue_measured, clock_seconds(row->queued_time)));
-	json_object_object_add(object, "off_cpu_seconds", table->is_off_cpu ? waits_of(row) : NULL);
+	json_object_object_add(object, "off_cpu_seconds", table->is_of_time ? waits_of(row) : NULL);
+	json_object_object_add(object, "waits_in", json_text(row->waits_in));
+	add_waits(object, row->wait_count, row->longest_wait);
 	json_object_object_add(object, "kernel_percent",
-			       json_number_if(row->samples && !table->is_off_cpu,
+			       json_number_if(row->samples && !table->is_of_time,
 					      table_percent(row, row->kernel_samples)));
 	json_object_object_add(object, "samples", json_object_new_uint64(row->samples));
 	json_object_object_add(object, "lost", json_object_new_uint64(row->lost));

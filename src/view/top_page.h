@@ -9,6 +9,7 @@ enum page_kind {
 	PAGE_FUNCTIONS,
 	PAGE_CALLS,
 	PAGE_FLAME,
+	PAGE_WHY,
 	PAGE_HELP,
 };
 
@@ -16,6 +17,7 @@ enum page_kind {
 struct level {
 	enum page_kind kind;
 	char *group, *process, *function;
+	uint64_t pid, tid;
 	char *selected;		   /* a line's key, or a flame graph's path */
 	size_t index, first_shown; /* of lines */
 	struct buffer filter;
@@ -23,14 +25,17 @@ struct level {
 
 struct page_line {
 	char *text;
-	enum {
+	enum line_kind {
 		LINE_TEXT,
 		LINE_HEADING,
-		LINE_GROUP, /* this and the rest can be selected, and have a name and a key */
-		LINE_PROCESS,
+		LINE_GROUP,   /* this and the rest can be selected, and have a name and a key */
+		LINE_PROCESS, /* all of one name */
+		LINE_PID,
+		LINE_THREAD,
 		LINE_FUNCTION,
 	} kind;
 	char *name, *key;
+	uint64_t id;		     /* a pid or tid */
 	const struct table_row *row; /* for a group */
 };
 
@@ -63,9 +68,18 @@ void page_write(struct page *page, const struct level *level, const struct windo
 
 /* The pane under the table of groups. */
 void page_write_hottest(const struct table_row *row, size_t most, line_vec *lines);
+
+/* Replaces a page's lines with a text, wrapped to the width. */
+void page_write_text(struct page *page, const char *text, size_t width);
+
+void lines_add_text(line_vec *lines, enum line_kind kind, const char *text);
+/* Takes `text`. `section` keeps apart the keys of lines that have one name. */
+void lines_add_entry(line_vec *lines, enum line_kind kind, char section, const char *name,
+		     char *text);
+void lines_drop_last(line_vec *lines);
 void lines_free(line_vec *lines);
 
 static inline struct scope level_scope(const struct level *level)
 {
-	return (struct scope){ level->group, level->process, NULL };
+	return (struct scope){ level->group, level->process, NULL, level->pid, level->tid };
 }

@@ -61,7 +61,9 @@ static void put_line(size_t y, const char *text, attr_t attributes)
 static void describe_place(const struct top_state *state, struct buffer *text)
 {
 	const struct level *level = top_state_level(state);
-	const char *const steps[] = { level->group, level->process, level->function };
+	scoped_free char *pid = level->pid ? mem_printf("%lu", level->pid) : NULL;
+	scoped_free char *tid = level->tid ? mem_printf("thread %lu", level->tid) : NULL;
+	const char *const steps[] = { level->group, level->process, pid, tid, level->function };
 	const struct table *table = &state->page.table;
 	uint64_t all = 0;
 
@@ -73,7 +75,8 @@ static void describe_place(const struct top_state *state, struct buffer *text)
 	if (!level->group)
 		buffer_add_string(text, "ctrprof");
 	if (table->is_timed && !table->event)
-		buffer_printf(text, "  %.1f%% CPU", table_time_percent(table, all));
+		buffer_printf(text, "  %.1f%% CPU",
+			      table_time_percent(table, all, table->duration));
 }
 
 static void draw_status(const struct top_state *state)
@@ -91,10 +94,10 @@ static void draw_status(const struct top_state *state)
 	describe_place(state, &text);
 	if (!profile)
 		buffer_add_string(&text, "  sampling...");
-	else if (level->kind != PAGE_HELP)
+	else if (level->kind < PAGE_WHY)
 		buffer_printf(&text, "  %s",
 			      profile_format_amount(profile->event, samples, amount));
-	if (profile && profile->duration && level->kind != PAGE_HELP)
+	if (profile && profile->duration && level->kind < PAGE_WHY)
 		buffer_printf(&text, " in %.1f s", clock_seconds(profile->duration));
 	if (lost)
 		buffer_printf(&text, ", %.1f%% lost",
@@ -195,11 +198,13 @@ static void draw_keys(const struct top_state *state)
 {
 	static const char last[] = "? help  q quit";
 	static const char *const keys[] = {
-		[PAGE_GROUPS] = "Enter open  f flame  w save  / filter  s sort  g group  p pause  ",
+		[PAGE_GROUPS] =
+			"Enter open  y why  f flame  w save  / filter  s sort  g group  p pause  ",
 		[PAGE_FUNCTIONS] =
 			"Enter open  Esc back  f flame  w save  / filter  s sort  p pause  ",
 		[PAGE_CALLS] = "Enter open  Esc back  f flame  w save  / filter  p pause  ",
 		[PAGE_FLAME] = "Arrows zoom  Esc back  w save  / search  p pause  ",
+		[PAGE_WHY] = "Esc back  ",
 		[PAGE_HELP] = "Esc back  ",
 	};
 	const struct level *level = top_state_level(state);
@@ -247,12 +252,15 @@ static void run(struct top_state *state, const struct profile_source *source,
 		struct quality *quality)
 {
 	const struct top_options *options = state->options;
-	struct pollfd fds[] = { { STDIN_FILENO, POLLIN, 0 }, { options->quit_fd, POLLIN, 0 } };
+	struct pollfd fds[] = { { STDIN_FILENO, POLLIN, 0 },
+				{ options->quit_fd, POLLIN, 0 },
+				{ -1, POLLIN, 0 } };
 	uint64_t due = clock_now() + MIN(options->first_interval, options->interval);
 
 	for (bool changed = true;;) {
 		if (changed)
 			draw(state);
+		fds[2].fd = state->why.sampler ? state->why.fd : -1;
 		source->wait(source->context, fds, ARRAY_SIZE(fds),
 			     MIN(due, clock_now() + RESIZE_POLL));
 		if (fds[1].revents || (fds[0].revents & (POLLHUP | POLLERR)))
@@ -262,10 +270,12 @@ static void run(struct top_state *state, const struct profile_source *source,
 			struct profile *profile = source->take(source->context);
 
 			due = clock_now() + options->interval;
-			if (profile) {
-				quality_add(quality, profile);
-				top_state_add(state, profile);
-			}
+			if (profile)
+				top_state_add(state, profile, quality);
+		}
+		if (fds[2].revents) {
+			top_state_read_findings(state);
+			changed = true;
 		}
 		for (int key; (key = getch()) != ERR; changed = true)
 			if (!top_state_press(state, key))

@@ -7,6 +7,7 @@
 
 #define ESCAPE 27
 #define MAX_FILTER 200
+#define SAMPLING_WAITS "Sampling its CPU time and its waits for " STRINGIFY(EXPLAIN_SECONDS) " s..."
 
 static bool can_select(const struct page *page, size_t index)
 {
@@ -50,7 +51,12 @@ static void rewrite(struct top_state *state)
 	struct level *level = top_state_level(state);
 	const line_vec *lines = &state->page.lines;
 
-	page_write(&state->page, level, &state->window, &state->style, state->width);
+	if (level->kind == PAGE_WHY)
+		page_write_text(&state->page,
+				state->why.sampler ? SAMPLING_WAITS : state->why.text.items,
+				state->width);
+	else
+		page_write(&state->page, level, &state->window, &state->style, state->width);
 	if (level->kind == PAGE_FLAME) {
 		level->index = tree_total(&state->page.tree)
 				       ? flame_follow(&state->page.tree, level->selected)
@@ -81,6 +87,8 @@ static void enter(struct top_state *state, enum page_kind kind, struct scope sco
 	vec_push(&state->levels, (struct level){ .kind = kind,
 						 .group = mem_strdup(scope.group),
 						 .process = mem_strdup(scope.process),
+						 .pid = scope.pid,
+						 .tid = scope.tid,
 						 .function = mem_strdup(function) });
 	rebuild(state);
 }
@@ -89,6 +97,8 @@ static void drop_place(struct top_state *state)
 {
 	struct level *level = &state->levels.items[--state->levels.count];
 
+	if (level->kind == PAGE_WHY)
+		top_why_end(&state->why);
 	free(level->group);
 	free(level->process);
 	free(level->function);
@@ -112,17 +122,31 @@ void top_state_deinit(struct top_state *state)
 	vec_free(&state->levels);
 	page_deinit(&state->page);
 	window_deinit(&state->window);
+	top_why_deinit(&state->why);
 	free(state->message);
 }
 
-void top_state_add(struct top_state *state, struct profile *profile)
+void top_state_add(struct top_state *state, struct profile *profile, struct quality *quality)
 {
-	if (state->is_paused && state->window.count) {
+	bool is_ignored = state->is_paused && state->window.count;
+
+	if (!is_ignored)
+		top_why_note(&state->why, profile);
+	profile_choose(profile, &state->options->choice);
+	profile_split_tasks(profile, &state->options->style.grouping);
+	quality_add(quality, profile);
+	if (is_ignored) {
 		profile_destroy(profile);
 		return;
 	}
 	window_add(&state->window, profile);
 	rebuild(state);
+}
+
+void top_state_read_findings(struct top_state *state)
+{
+	top_why_read(&state->why);
+	rewrite(state);
 }
 
 void top_state_resize(struct top_state *state, size_t width, size_t height)
@@ -145,6 +169,10 @@ static struct scope selected_scope(const struct top_state *state)
 		scope.group = line->name;
 	if (line && line->kind == LINE_PROCESS)
 		scope.process = line->name;
+	if (line && line->kind == LINE_PID)
+		scope.pid = line->id;
+	if (line && line->kind == LINE_THREAD)
+		scope.tid = line->id;
 	return scope;
 }
 
@@ -179,6 +207,9 @@ static void toggle_page(struct top_state *state, enum page_kind kind)
 		drop_place(state);
 		rebuild(state);
 	} else if (kind == PAGE_HELP || scope.group) {
+		if (kind == PAGE_WHY)
+			top_why_begin(&state->why, &state->window, state->options,
+				      &state->style.fold, scope.group);
 		enter(state, kind, scope, NULL);
 	}
 }
@@ -299,7 +330,7 @@ bool top_state_press(struct top_state *state, int key)
 	    (kind == PAGE_FLAME ? move_in_flame(state, key) : move_in_list(state, key)))
 		return true;
 	if (key != KEY_RESIZE)
-		state->is_typing = key == '/' && kind != PAGE_HELP;
+		state->is_typing = key == '/' && kind < PAGE_WHY;
 
 	if (key == '\n' || key == KEY_RIGHT)
 		go_down(state);
@@ -307,6 +338,8 @@ bool top_state_press(struct top_state *state, int key)
 		go_back(state);
 	else if (key == 'f' && kind != PAGE_HELP)
 		toggle_page(state, PAGE_FLAME);
+	else if (key == 'y' && kind != PAGE_HELP)
+		toggle_page(state, PAGE_WHY);
 	else if (key == '?' || key == 'h' || key == KEY_F(1))
 		toggle_page(state, PAGE_HELP);
 	else if (key == 'w')

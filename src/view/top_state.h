@@ -2,7 +2,7 @@
 #pragma once
 
 #include "view/top_page.h"
-#include "view/top_screen.h"
+#include "view/top_why.h"
 
 struct top_state {
 	const struct top_options *options;
@@ -10,6 +10,7 @@ struct top_state {
 	struct window window;
 	VEC(struct level) levels; /* the way down; the last is shown */
 	struct page page;
+	struct top_why why;
 	size_t width, height; /* of the room for the page */
 	bool is_paused, is_typing;
 	char *message; /* until the next key */
@@ -18,8 +19,10 @@ struct top_state {
 void top_state_init(struct top_state *state, const struct top_options *options);
 void top_state_deinit(struct top_state *state);
 
-/* Takes the profile. */
-void top_state_add(struct top_state *state, struct profile *profile);
+/* Takes the profile, and adds what is shown of it to `quality`. */
+void top_state_add(struct top_state *state, struct profile *profile, struct quality *quality);
+/* When the descriptor of the findings is readable. */
+void top_state_read_findings(struct top_state *state);
 void top_state_resize(struct top_state *state, size_t width, size_t height);
 
 /* Takes a curses key. False to quit. */

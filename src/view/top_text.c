@@ -55,14 +55,15 @@ struct top_layout top_layout_for(const struct table *table, size_t width, bool w
 	static const enum column expendable[] = { SPLIT, HISTORY, LIMIT };
 	struct top_layout layout = {
 		.table = table,
-		.columns = table->is_off_cpu ? OF_WAITS
-			   : table->event    ? OF_EVENTS
-					     : OF_CPU,
+		.columns = table->is_of_time
+				   ? OF_WAITS | (event_is_wall(table->event) ? BIT(CPU) : 0)
+			   : table->event ? OF_EVENTS
+					  : OF_CPU,
 		.is_tight = width && width < ROOMY_WIDTH,
 		.name_width = strlen(NAME_HEADING),
 	};
 
-	layout.columns |= with_history && !table->is_off_cpu ? BIT(HISTORY) : 0;
+	layout.columns |= with_history && !table->is_of_time ? BIT(HISTORY) : 0;
 	vec_for_each(row, &table->rows)
 		layout.name_width = MAX(layout.name_width, columns_width(row->name));
 	if (!width)
@@ -80,7 +81,7 @@ struct top_layout top_layout_for(const struct table *table, size_t width, bool w
 
 void top_format_heading(const struct top_layout *layout, struct buffer *line)
 {
-	const char *last = layout->table->is_off_cpu ? "WAITS MOST IN" : "HOTTEST FUNCTION";
+	const char *last = layout->table->is_of_time ? "WAITS MOST IN" : "HOTTEST FUNCTION";
 
 	buffer_clear(line);
 	columns_add(line, NAME_HEADING, layout->name_width);
@@ -113,14 +114,16 @@ static void add_figure(const struct table *table, const struct table_row *row, e
 		       struct buffer *cell)
 {
 	uint64_t kernel = (200 * row->kernel_samples / MAX(row->samples, 1) + 1) / 2;
+	double cpu;
 
-	if (column == CPU && table->is_timed)
-		buffer_printf(cell, "%.1f", table_time_percent(table, row->samples + row->lost));
+	if (column == CPU && table_cpu_percent(table, row, &cpu))
+		buffer_printf(cell, "%.1f", cpu);
 	else if (column == EVENTS)
 		buffer_printf(cell, "%lu", row->samples + row->lost);
 	else if (column >= SLEEP && column <= HELD_BACK && table->is_timed)
 		buffer_printf(cell, "%.0f",
-			      table_time_percent(table, row->waits[REASON_SLEEP + column - SLEEP]));
+			      table_time_percent(table, row->waits[REASON_SLEEP + column - SLEEP],
+						 row->life));
 	else if (column >= SLEEP && column <= HELD_BACK)
 		buffer_printf(cell, "%.1fs",
 			      (double)row->waits[REASON_SLEEP + column - SLEEP] / 1e6);
@@ -129,27 +132,40 @@ static void add_figure(const struct table *table, const struct table_row *row, e
 	else if (column == THROTTLED && row->limit.cpus > 0)
 		buffer_printf(cell, "%.0f%%", table_throttled_percent(row));
 	else if (column == WAIT && row->queue_measured && table->is_timed)
-		buffer_printf(cell, "%.0f",
-			      100 * (double)row->queued_time / (double)table->duration);
+		buffer_printf(cell, "%.0f", 100 * (double)row->queued_time / (double)row->life);
 	else if (column == SPLIT && row->samples)
 		buffer_printf(cell, "%lu/%lu", 100 - kernel, kernel);
 	else
 		buffer_add_string(cell, "-");
 }
 
-static void add_hottest(const struct top_layout *layout, const struct table_row *row,
-			struct buffer *line)
+static void add_function(const struct top_layout *layout, const char *name, double percent,
+			 struct buffer *line)
 {
-	const struct function_time *hottest = row->functions.items;
-	scoped_free char *name = folded_label(hottest->frame);
 	size_t room = layout->function_width ?: SIZE_MAX;
 
 	buffer_add_string(line, "  ");
 	if (!layout->is_tight) {
-		buffer_printf(line, "%3.0f%% ", table_percent(row, hottest->self));
+		buffer_printf(line, "%3.0f%% ", percent);
 		room -= MIN(room, SHARE_WIDTH);
 	}
 	columns_add(line, name, MIN(columns_width(name), room));
+}
+
+static void add_last_column(const struct top_layout *layout, const struct table_row *row,
+			    struct buffer *line)
+{
+	if (row->waits_in) {
+		add_function(layout, row->waits_in,
+			     100 * (double)row->waited_in / (double)MAX(row->waited_at_work, 1UL),
+			     line);
+	} else if (layout->table->is_of_time) {
+		buffer_add_string(line, "  -");
+	} else if (row->functions.count) {
+		scoped_free char *name = folded_label(row->functions.items[0].frame);
+
+		add_function(layout, name, table_percent(row, row->functions.items[0].self), line);
+	}
 }
 
 void top_format_row(const struct top_layout *layout, const struct table_row *row,
@@ -171,8 +187,7 @@ void top_format_row(const struct top_layout *layout, const struct table_row *row
 		buffer_printf(line, " %*s%s", (int)(width - MIN(width, columns_width(cell.items))),
 			      "", cell.items);
 	}
-	if (row->functions.count)
-		add_hottest(layout, row, line);
+	add_last_column(layout, row, line);
 }
 
 void top_print(const struct table *table, size_t width, FILE *out)

@@ -59,7 +59,7 @@ static bool is_in_scope(void *data, const struct profile_context *context)
 	       (!selecting->scope.group || !strcmp(selecting->scope.group, name.items));
 }
 
-static void keep_process(struct profile *profile, const char *process)
+static void keep_process(struct profile *profile, struct scope scope)
 {
 	scoped_buffer name = {};
 	size_t kept = 0;
@@ -67,7 +67,9 @@ static void keep_process(struct profile *profile, const char *process)
 	vec_for_each(sample, &profile->samples) {
 		buffer_clear(&name);
 		text_add_name(&name, (*sample)->process ?: "?");
-		if ((*sample)->stack && !strcmp(name.items, process))
+		if ((*sample)->stack && !strcmp(name.items, scope.process) &&
+		    (!scope.pid || scope.pid == (*sample)->pid) &&
+		    (!scope.tid || scope.tid == (*sample)->tid))
 			profile->samples.items[kept++] = *sample;
 	}
 	profile->samples.count = kept;
@@ -85,6 +87,6 @@ struct profile *window_select(const struct window *window, const struct grouping
 	struct profile *profile = merger_finish(&merger);
 
 	if (scope.process)
-		keep_process(profile, scope.process);
+		keep_process(profile, scope);
 	return profile;
 }

@@ -25,10 +25,11 @@ static inline const struct profile *window_newest(const struct window *window)
 void window_histories(const struct window *window, const struct grouping *grouping,
 		      struct map *histories);
 
-/* A part of the window. What is NULL selects all. */
+/* A part of the window. What is NULL or 0 selects all. */
 struct scope {
 	const char *group, *process; /* printable */
 	const char *filter;	     /* on groups */
+	uint64_t pid, tid;
 };
 
 struct profile *window_select(const struct window *window, const struct grouping *grouping,

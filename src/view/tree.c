@@ -38,6 +38,8 @@ void tree_add(struct tree *tree, struct folded_stack stack, const uint64_t *side
 		struct node *node = &tree->nodes.items[*index];
 
 		node->total += stack.count;
+		node->waits += stack.waits;
+		node->longest = MAX(node->longest, stack.longest);
 		for (int side = 0; sides && side < SIDES; side++)
 			node->sides[side] += sides[side];
 	}
@@ -75,7 +77,10 @@ void tree_add_inverted(struct tree *tree, const struct folded *folded)
 		frames.count = 0;
 		for (size_t i = stack->depth; i--;)
 			vec_push(&frames, stack->frames[i]);
-		tree_add(tree, (struct folded_stack){ frames.items, frames.count, stack->count },
+		tree_add(tree,
+			 (struct folded_stack){ .frames = frames.items,
+						.depth = frames.count,
+						.count = stack->count },
 			 NULL);
 	}
 }

@@ -6,6 +6,7 @@
 struct node {
 	const struct folded_frame *frame;
 	uint64_t start, total, self;
+	uint64_t waits, longest;
 	uint64_t sides[SIDES]; /* in a difference */
 	size_t depth;
 };

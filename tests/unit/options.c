@@ -1,7 +1,7 @@
 #include "cli/options.h"
 
 #include "base/clock.h"
-#include "cli/values.h"
+#include "base/values.h"
 #include "unit.h"
 
 TEST(durations)

@@ -35,7 +35,28 @@ static enum part generated_part(const char *function)
 	return is_stub(function) ? PART_GLUE : PART_NONE;
 }
 
+static const struct frame_rule frame_rules[] = {
+	{ "ObjectMonitor::*nter*", "*", USE_LOCK },
+	/* With no symbols: a method that is not native can block in the JVM only on a monitor, or
+	   at a safepoint. */
+	{ "", "*/libjvm.so", USE_LOCK },
+	{ "JVM_*", "*/libjvm.so", USE_SIGNAL },
+	{ "java.lang.Object.wait*", "*", USE_SIGNAL },
+	{ "java.lang.Thread.sleep*", "*", USE_SIGNAL },
+	{ "*.misc.Unsafe.park", "*", USE_SIGNAL },
+	{ "java.util.concurrent.locks.Reentrant*.lock*", "*", USE_LOCK },
+	{ "java.util.concurrent.locks.StampedLock.*Lock", "*", USE_LOCK },
+	{ "java.util.concurrent.ThreadPoolExecutor.getTask", "*", USE_IDLE },
+	{ "java.util.concurrent.ForkJoinPool.awaitWork", "*", USE_IDLE },
+	{ "org.apache.tomcat.*ThreadPoolExecutor.getTask", "*", USE_IDLE },
+	{ "java.*", "*", USE_LIBRARY },
+	{ "jdk.*", "*", USE_LIBRARY },
+	{ "sun.*", "*", USE_LIBRARY },
+	{},
+};
+
 const struct advice_ops hotspot_advice = {
+	.frame_rules = frame_rules,
 	.native_part = native_part,
 	.generated_part = generated_part,
 	.interpreted = "ctrprof names the methods that a JVM interprets only for " HOTSPOT_VERSIONS ", and not with --tune native-only=1",

@@ -33,7 +33,14 @@ static const char no_map[] =
 	"to name Wasm, regular expressions, or the functions of any but " NODE_VERSIONS
 	", " USE_FLAGS;
 
+static const struct frame_rule frame_rules[] = {
+	{ "*", "node:*", USE_LIBRARY },
+	{ "*", "*/node_modules/*", USE_LIBRARY },
+	{},
+};
+
 const struct advice_ops node_advice = {
+	.frame_rules = frame_rules,
 	.native_part = native_part,
 	.generated_part = generated_part,
 	.interpreted =

@@ -98,7 +98,13 @@ static enum part native_part(const char *file, const char *function)
 static const char unknown_version[] =
 	"ctrprof cannot name the functions of this version or build of PHP: use " VERSIONS;
 
+static const struct frame_rule frame_rules[] = {
+	{ "*", "*/vendor/*.php", USE_LIBRARY },
+	{},
+};
+
 static const struct advice_ops advice = {
+	.frame_rules = frame_rules,
 	.native_part = native_part,
 	.interpreted =
 		"PHP's functions are named for " VERSIONS

@@ -94,10 +94,16 @@ static bool needs_source(unsigned int version, const char *source_path)
 /* Collecting garbage and waiting for the GIL are worth seeing; so is a program that embeds it. */
 static bool is_plumbing(const char *file, const char *function)
 {
-	static const char *const telling[] = { "gc_collect_main", "_PyGC_Collect", "collect",
-					       "take_gil", NULL };
+	static const char *const telling[] = { "gc_collect_main",
+					       "_PyGC_Collect",
+					       "collect",
+					       "take_gil",
+					       "PyThread_acquire_lock_timed",
+					       "_PyMutex_LockTimed",
+					       NULL };
 
-	if (advice_function_is_one_of(function, telling))
+	if (advice_function_is_one_of(function, telling) ||
+	    text_after(text_basename(file), "_queue."))
 		return false;
 	return strstr(text_basename(file), "python") || !function || text_after(function, "Py") ||
 	       text_after(function, "_Py");
@@ -122,7 +128,24 @@ static enum part native_part(const char *file, const char *function)
 static const char unknown_version[] =
 	"ctrprof cannot name the functions of this version of Python: use " VERSIONS;
 
+static const struct frame_rule frame_rules[] = {
+	{ "PyThread_acquire_lock*", "*", USE_LOCK },
+	{ "_PyMutex_LockTimed", "*", USE_LOCK },
+	{ "take_gil*", "*", USE_LOCK },
+	/* These are built on locks. */
+	{ "*", "*/_queue.*.so", USE_SIGNAL },
+	{ "*wait*", "*/threading.py", USE_SIGNAL },
+	{ "*join", "*/threading.py", USE_SIGNAL },
+	{ "_shutdown", "*/threading.py", USE_IDLE },
+	{ "_worker", "*/concurrent/futures/thread.py", USE_IDLE },
+	{ "*dequeue", "*/logging/handlers.py", USE_IDLE },
+	{ "*", "*/lib/python3*", USE_LIBRARY },
+	{ "*", "<frozen *", USE_LIBRARY },
+	{},
+};
+
 static const struct advice_ops advice = {
+	.frame_rules = frame_rules,
 	.native_part = native_part,
 	.interpreted =
 		"Python's functions are named for " VERSIONS

@@ -86,7 +86,14 @@ static const char not_named[] =
 static const char unknown_version[] =
 	"ctrprof cannot name the methods of this version or build of Ruby: use " VERSIONS;
 
+static const struct frame_rule frame_rules[] = {
+	{ "*", "*/lib/ruby/*", USE_LIBRARY },
+	{ "*", "*/gems/*", USE_LIBRARY },
+	{},
+};
+
 static const struct advice_ops advice = {
+	.frame_rules = frame_rules,
 	.native_part = native_part,
 	.interpreted = not_named,
 	.problems[PROBLEM_NO_MAP] = not_named,

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* 2, 1.5s, 500ms, 5m, 1h or 7d, up to a year. */
+/* 2, 1.5s, 100us, 500ms, 5m, 1h, 7d or 2m30s, up to a year. */
 bool value_parse_duration(const char *text, uint64_t *duration);
 
 /* 4096, 500K, 64M or 2G, also with "B" or "iB" after the letter. All are powers of 1024. */

@@ -1,13 +1,15 @@
-#include "cli/values.h"
+#include "base/values.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/macros.h"
+#include "base/mem.h"
 
 #define DAY (86400 * SECOND)
+#define DIGITS "0123456789."
 
 struct unit {
 	const char *suffix;
@@ -17,7 +19,7 @@ struct unit {
 static bool parse_scaled(const char *text, const struct unit *units,
 			 int (*compare)(const char *, const char *), uint64_t most, uint64_t *value)
 {
-	size_t digits = strspn(text, "0123456789.");
+	size_t digits = strspn(text, DIGITS);
 	char *end;
 	double number = strtod(text, &end);
 
@@ -36,16 +38,28 @@ static bool parse_scaled(const char *text, const struct unit *units,
 bool value_parse_duration(const char *text, uint64_t *duration)
 {
 	static const struct unit units[] = {
-		{ "", SECOND },
-		{ "s", SECOND },
-		{ "ms", MILLISECOND },
-		{ "m", 60 * SECOND },
-		{ "h", 3600 * SECOND },
-		{ "d", DAY },
-		{},
+		{ "", SECOND },	       { "s", SECOND },
+		{ "ms", MILLISECOND }, { "us", MICROSECOND },
+		{ "m", 60 * SECOND },  { "h", 3600 * SECOND },
+		{ "d", DAY },	       {},
 	};
 
-	return parse_scaled(text, units, strcmp, 366 * DAY, duration);
+	const char *rest = text;
+
+	/* In a compound one, each part has its unit. */
+	for (*duration = 0; *rest;) {
+		size_t digits = strspn(rest, DIGITS),
+		       length = digits + strcspn(rest + digits, DIGITS);
+		scoped_free char *part = mem_strndup(rest, length);
+		uint64_t value;
+
+		if ((length == digits && rest != text) ||
+		    !parse_scaled(part, units, strcmp, 366 * DAY - *duration, &value))
+			return false;
+		*duration += value;
+		rest += length;
+	}
+	return *text;
 }
 
 bool value_parse_size(const char *text, uint64_t *size)
@@ -59,7 +73,17 @@ bool value_parse_size(const char *text, uint64_t *size)
 	return parse_scaled(text, units, strcasecmp, 1UL << 50, size);
 }
 
-static bool parse_time_of_day(const char *text, time_t now, time_t *seconds)
+/* Returns what follows the decimals, if there are any. `text` may be NULL. */
+static char *parse_fraction(char *text, uint64_t *fraction)
+{
+	*fraction = 0;
+	if (text && *text == '.')
+		for (uint64_t place = SECOND / 10; *++text >= '0' && *text <= '9'; place /= 10)
+			*fraction += (*text - '0') * place;
+	return text;
+}
+
+static bool parse_time_of_day(const char *text, time_t now, time_t *seconds, uint64_t *fraction)
 {
 	struct tm day;
 
@@ -69,7 +93,7 @@ static bool parse_time_of_day(const char *text, time_t now, time_t *seconds)
 	const char *rest = strptime(text, "%H:%M", &day);
 
 	if (rest && *rest)
-		rest = strptime(rest, ":%S", &day);
+		rest = parse_fraction(strptime(rest, ":%S", &day), fraction);
 	for (int back = 0; rest && !*rest && back < 2; back++) {
 		struct tm then = day;
 
@@ -92,9 +116,7 @@ static bool parse_date(const char *text, time_t *seconds, uint64_t *fraction)
 		return false;
 	if (*rest == ':' && !(rest = strptime(rest, ":%S", &date)))
 		return false;
-	if (*rest == '.')
-		for (uint64_t place = SECOND / 10; *++rest >= '0' && *rest <= '9'; place /= 10)
-			*fraction += (*rest - '0') * place;
+	rest = parse_fraction(rest, fraction);
 
 	bool has_zone = *rest;
 
@@ -110,12 +132,12 @@ static bool parse_date(const char *text, time_t *seconds, uint64_t *fraction)
 
 bool value_parse_time(const char *text, uint64_t now, uint64_t *time)
 {
-	uint64_t part = 0;
+	uint64_t ago, part = 0;
 	time_t seconds;
 
-	if (value_parse_duration(text, &part))
-		*time = now - part;
-	else if (parse_time_of_day(text, (time_t)(now / SECOND), &seconds) ||
+	if (value_parse_duration(text, &ago))
+		*time = now - ago;
+	else if (parse_time_of_day(text, (time_t)(now / SECOND), &seconds, &part) ||
 		 parse_date(text, &seconds, &part))
 		*time = seconds * SECOND + part;
 	else

@@ -1,0 +1,225 @@
+/* Contended locks, and threads that are stuck on one. */
+#include "analysis/holders.h"
+#include "analysis/rules.h"
+#include "base/clock.h"
+
+static const struct threshold lock_threshold = { .percent_of_work = 20, .percent_of_life = 5 };
+
+/* A thread is stuck if its last wait is for a lock, and this long or most of a short profile. */
+#define STUCK_TIME 2000000
+#define STUCK_PERCENT 80
+#define LEAST_STUCK_TIME 500000
+/* In milliseconds: what a thread may still do once it is killed. */
+#define EXIT_TIME 200
+
+static const char *const holder_states[STATES + 1] = {
+	[STATE_IDLE] = "waiting for input",
+	[STATE_CPU] = "on the CPU",
+	[STATE_CALL] = "in a blocking call",
+	[STATE_LOCK] = "waiting for a lock",
+	[STATE_DISK] = "waiting for a disk",
+	[STATE_QUEUED] = "waiting for a CPU",
+	[STATE_THROTTLED] = "held back by a CPU limit",
+	[STATES] = "as it released the lock",
+};
+
+static void add_holder(struct why *why, struct finding *finding, const char *label, const char *who,
+		       struct trace trace, enum state state)
+{
+	bool is_elsewhere = strcmp(finding->other, finding->group->name) != 0;
+	scoped_buffer where = {};
+
+	finding->other_stack = trace;
+	finding->holder_state = state < STATES ? state : STATE_CPU;
+	trace_describe(trace, &where);
+	finding_add_detail(why, finding, label, "%s (%s%s%s), %s", where.items, who,
+			   is_elsewhere ? " in " : "", is_elsewhere ? finding->other : "",
+			   holder_states[state]);
+}
+
+static void suggest(struct why *why, struct finding *finding, struct range when)
+{
+	finding_suggest(why, finding,
+			why->activity.profile->has_wakers ? "flame --off-cpu --wakers"
+							  : "flame --off-cpu",
+			when);
+}
+
+/* ---- Stuck threads ---- */
+
+/* Its wait for a lock, if nothing came after that; or NULL. */
+static const struct stretch *stuck_wait(struct why *why, struct thread *thread)
+{
+	uint64_t least =
+		MAX(MIN(STUCK_TIME, thread->group->life * STUCK_PERCENT / 100), LEAST_STUCK_TIME);
+	const stretch_vec *timeline = thread->times[STATE_LOCK] >= least
+					      ? thread_timeline(&why->activity, thread)
+					      : &(stretch_vec){};
+
+	for (size_t i = timeline->count; i--;) {
+		const struct stretch *stretch = &timeline->items[i];
+
+		if (stretch->end + EXIT_TIME < vec_last(timeline).start)
+			break;
+		if (stretch->doing->state == STATE_LOCK && doing_is_single(stretch->doing) &&
+		    stretch->time >= least)
+			return stretch;
+	}
+	return NULL;
+}
+
+/* What a thread did, if it worked without a break all through a wait; else nothing. */
+static void list_work_during(struct why *why, struct thread *thread, const struct stretch *wait,
+			     doing_vec *work)
+{
+	uint64_t worked = 0;
+
+	work->count = 0;
+	vec_for_each(stretch, thread_timeline(&why->activity, thread)) {
+		if (stretch->start >= wait->end || stretch->end <= wait->start + EXIT_TIME)
+			continue;
+		if (stretch->doing->state == STATE_IDLE || stretch->doing->state == STATE_LOCK) {
+			work->count = 0;
+			return;
+		}
+		worked += stretch->time;
+		vec_push(work, (struct doing *)stretch->doing);
+	}
+	if (100 * worked < STUCK_PERCENT * wait->time)
+		work->count = 0;
+}
+
+/* A lock that is never released has no waker, so its holder can only be guessed. */
+static bool add_busy_holder(struct why *why, struct finding *finding, const struct stretch *wait)
+{
+	scoped_vec doing_vec work = {};
+
+	vec_for_each(thread, &finding->group->threads) {
+		const struct profile_sample *ids = (*thread)->sample;
+
+		if (!(*thread)->is_helper)
+			list_work_during(why, *thread, wait, &work);
+		if (!work.count)
+			continue;
+		finding->other = finding->group->name;
+		add_holder(why, finding, "likely holder", why_task(why, ids->pid, ids->tid),
+			   doings_heaviest(&work), work.items[work.count / 2]->state);
+		return true;
+	}
+	return false;
+}
+
+/* The threads of a deadlock got stuck before those that have since piled up behind it. */
+static const struct stretch *find_partner(const stretch_vec *stuck)
+{
+	vec_for_each(wait, stuck)
+		if (path_user_id(wait->doing->path) != path_user_id(stuck->items[0].doing->path))
+			return wait;
+	return NULL;
+}
+
+static int by_age(const void *left, const void *right)
+{
+	const struct stretch *a = left, *b = right;
+
+	return COMPARE(a->start, b->start) ?: COMPARE(a->doing->sample->tid, b->doing->sample->tid);
+}
+
+static void report_stuck(struct why *why, struct group *group, stretch_vec *stuck)
+{
+	uint64_t time = 0;
+
+	vec_sort(stuck, by_age);
+	vec_for_each(wait, stuck)
+		time += wait->time;
+
+	struct finding *finding = finding_add(why, group, CAUSE_LOCK, time);
+	const struct stretch *first = stuck->items, *partner = find_partner(stuck);
+	const char *length = why_duration(why, MAX(first->time, first->doing->sample->longest));
+	scoped_buffer where = {};
+
+	finding->severity = 1;
+	finding->stack = trace_of(first->doing->path);
+	trace_describe(finding->stack, &where);
+	finding_add_detail(why, finding, "waiting in", "%s (%s)", where.items,
+			   why_task(why, first->doing->sample->pid, first->doing->sample->tid));
+	if (!partner && !add_busy_holder(why, finding, first) && stuck->count > 1)
+		partner = first + 1;
+	if (partner) {
+		finding->other = group->name;
+		add_holder(why, finding, "likely holder",
+			   why_task(why, partner->doing->sample->pid, partner->doing->sample->tid),
+			   trace_of(partner->doing->path), STATE_LOCK);
+	}
+	finding_say(why, finding, "%s %zu thread%s stuck on a lock for at least %s",
+		    partner ? "looks like a deadlock: it has" : "has", stuck->count,
+		    stuck->count == 1 ? "" : "s", length);
+	suggest(why, finding, (struct range){});
+}
+
+/* ---- Contention ---- */
+
+/* A runtime stops its threads for a collection with locks of its own. */
+static void report_pauses(struct why *why, struct finding *finding, const struct holder *holder,
+			  const struct excess *excess)
+{
+	finding->cause = CAUSE_STALL;
+	finding_say_excess(why, finding, "was paused by its runtime, as for garbage collection,",
+			   excess);
+	finding->other = finding->group->name;
+	add_holder(why, finding, "paused by", holder->task->thread ?: "its thread", holder->trace,
+		   holder->state);
+	finding_suggest(why, finding, "flame --wall --threads", excess->when);
+}
+
+static void report_contention(struct why *why, struct group *group, const doing_vec *waits,
+			      const struct excess *excess)
+{
+	struct finding *finding = finding_add(why, group, CAUSE_LOCK, excess->time);
+	struct holder holder = holder_find(&why->activity, waits);
+
+	if (holder.thread && holder.thread->is_helper) {
+		finding->stack = doings_heaviest(waits);
+		report_pauses(why, finding, &holder, excess);
+		return;
+	}
+	finding_say_excess(why, finding, "waited for a lock", excess);
+	finding_add_stack(why, finding, "waiting in", doings_heaviest(waits));
+	if (holder.task) {
+		scoped_free char *several = mem_printf("%zu threads in turn", holder.thread_count);
+
+		finding->holder = holder.thread ? holder.thread->group : NULL;
+		finding->other =
+			holder.thread ? finding->holder->name : why_group_of(why, holder.task);
+		add_holder(why, finding, "held by",
+			   holder.thread_count > 1
+				   ? several
+				   : why_task(why, holder.task->pid, holder.task->tid),
+			   holder.trace, holder.state);
+	}
+	suggest(why, finding, excess->when);
+}
+
+void rule_lock(struct why *why, struct group *group)
+{
+	scoped_vec stretch_vec stuck = {};
+	scoped_vec doing_vec waits = {};
+	uint64_t stuck_time = 0;
+	struct excess excess;
+
+	vec_for_each(thread, &group->threads) {
+		const struct stretch *wait = stuck_wait(why, *thread);
+
+		if (wait)
+			vec_push(&stuck, *wait);
+		stuck_time += wait ? wait->time : 0;
+	}
+	/* In a convoy with long holds, the last waits are only cut short by the profile's end. */
+	if (2 * stuck_time > group->times[STATE_LOCK]) {
+		report_stuck(why, group, &stuck);
+		return;
+	}
+	doings_in_state(group, STATE_LOCK, &waits);
+	if (excess_measure(why, group, &waits, lock_threshold, &excess))
+		report_contention(why, group, &waits, &excess);
+}

@@ -1,0 +1,182 @@
+#include "analysis/work_loop.h"
+
+/* In milliseconds. Two phases that follow each other may share a bucket. */
+#define OVERLAP_SLACK 40
+/* A callee that never waits must have this much, or a stray stack would pass for a loop. */
+#define LEAST_SAMPLES 3
+#define LEAST_CPU_PERCENT 3
+/* So many samples in user code show which callee does the work. */
+#define SAMPLES_OF_WORK 5
+
+/* The doings that go through one callee. They are neighbours. */
+struct branch {
+	struct doing **doings;
+	size_t count;
+	uint64_t first, last;
+	uint64_t time, idle_time; /* the second is in functions that are known to wait for work */
+	uint64_t cpu, samples, user_cpu, user_samples;
+	uint64_t waits, places;
+	bool alternates;
+};
+
+typedef VEC(struct branch) branch_vec;
+
+static uint64_t id_at(const struct doing *doing, size_t depth)
+{
+	return depth < doing->path->user_depth ? doing->path->steps[depth].id : 0;
+}
+
+static int by_path(const void *left, const void *right)
+{
+	const struct doing *a = *(struct doing *const *)left, *b = *(struct doing *const *)right;
+	size_t depth = 0;
+
+	while (id_at(a, depth) && id_at(a, depth) == id_at(b, depth))
+		depth++;
+	return COMPARE(id_at(a, depth), id_at(b, depth));
+}
+
+static void add_doing(struct branch *branch, const struct doing *doing, uint64_t *last_place)
+{
+	const struct profile_sample *sample = doing->sample;
+	const span_vec *spans = &sample->spans;
+
+	branch->count++;
+	branch->first = MIN(branch->first, spans->count ? spans->items[0].start : 0);
+	branch->last =
+		MAX(branch->last, spans->count ? span_end(&vec_last(spans)) : UINT64_MAX / 2);
+	branch->time += doing->time;
+	branch->idle_time += doing->path->hint == USE_IDLE ? doing->time : 0;
+	if (doing->state != STATE_CPU) {
+		branch->waits += MAX(sample->waits, 1UL);
+		branch->places += *last_place != path_user_id(doing->path);
+		*last_place = path_user_id(doing->path);
+		return;
+	}
+	branch->cpu += doing->time;
+	branch->samples += MAX(spans->count, 1UL);
+	if (doing->path->depth == doing->path->user_depth) {
+		branch->user_cpu += doing->time;
+		branch->user_samples += MAX(spans->count, 1UL);
+	}
+}
+
+static void split(struct doing **doings, size_t count, size_t depth, branch_vec *branches)
+{
+	uint64_t last_place = 0;
+
+	branches->count = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (!i || id_at(doings[i], depth) != id_at(doings[i - 1], depth))
+			vec_push(branches,
+				 (struct branch){ .doings = doings + i, .first = UINT64_MAX });
+		add_doing(&vec_last(branches), doings[i], &last_place);
+	}
+}
+
+static bool is_notable(const struct branch *branch, uint64_t all_cpu)
+{
+	return branch->waits || (branch->samples >= LEAST_SAMPLES &&
+				 100 * branch->cpu >= LEAST_CPU_PERCENT * all_cpu);
+}
+
+/* Returns whether any two alternate. */
+static bool mark_alternating(branch_vec *branches)
+{
+	uint64_t all_cpu = 0;
+	bool is_loop = false;
+
+	vec_for_each(branch, branches)
+		all_cpu += branch->cpu;
+	vec_for_each(a, branches) {
+		for (struct branch *b = branches->items; is_notable(a, all_cpu) && b < a; b++)
+			if (is_notable(b, all_cpu) && a->first + OVERLAP_SLACK < b->last &&
+			    b->first + OVERLAP_SLACK < a->last)
+				is_loop = a->alternates = b->alternates = true;
+	}
+	return is_loop;
+}
+
+static bool is_known_idle(const struct branch *branch)
+{
+	return branch->idle_time && 2 * branch->idle_time >= branch->time;
+}
+
+static bool is_likelier_idle(const struct branch *a, const struct branch *b)
+{
+	return (COMPARE(is_known_idle(a), is_known_idle(b)) ?: COMPARE(b->places, a->places) ?:
+		COMPARE(a->waits, b->waits)) > 0;
+}
+
+/* NULL if the thread was never seen to wait for work here. */
+static const struct branch *find_idle(const branch_vec *branches)
+{
+	const struct branch *idle = NULL;
+	uint64_t all_user_cpu = 0;
+
+	vec_for_each(branch, branches)
+		all_user_cpu += branch->user_cpu;
+	vec_for_each(branch, branches) {
+		bool works = branch->user_samples >= SAMPLES_OF_WORK &&
+			     2 * branch->user_cpu > all_user_cpu;
+
+		if (branch->alternates && !works && (branch->waits || is_known_idle(branch)) &&
+		    (!idle || is_likelier_idle(branch, idle)))
+			idle = branch;
+	}
+	return idle;
+}
+
+static void mark_calls(const struct branch *branch)
+{
+	for (size_t i = 0; i < branch->count; i++)
+		if (branch->doings[i]->state == STATE_IDLE &&
+		    branch->doings[i]->path->hint != USE_IDLE)
+			branch->doings[i]->state = STATE_CALL;
+}
+
+/* Where the search goes on. */
+struct place {
+	struct branch branch;
+	size_t depth;
+	bool is_in_loop; /* whose wait for work was not seen, as in a saturated server */
+};
+
+typedef VEC(struct place) place_vec;
+
+static void visit(struct place place, branch_vec *branches, place_vec *pending)
+{
+	split(place.branch.doings, place.branch.count, place.depth, branches);
+
+	bool is_loop = mark_alternating(branches);
+	const struct branch *idle = is_loop ? find_idle(branches) : NULL;
+
+	vec_for_each(branch, branches) {
+		bool is_in_loop = place.is_in_loop || branch->alternates;
+		bool is_leaf = !id_at(branch->doings[0], place.depth);
+
+		if (branch == idle || !branch->waits)
+			continue;
+		if ((idle && branch->alternates) || (is_leaf && is_in_loop))
+			mark_calls(branch);
+		else if (!is_leaf)
+			vec_push(pending, (struct place){ *branch, place.depth + 1, is_in_loop });
+	}
+}
+
+void work_loop_find_calls(const doing_vec *doings)
+{
+	scoped_vec doing_vec sorted = {};
+	scoped_vec branch_vec branches = {};
+	scoped_vec place_vec pending = {};
+
+	vec_for_each(doing, doings)
+		if (!(*doing)->path->is_truncated && (*doing)->path->user_depth &&
+		    (*doing)->state < STATE_QUEUED)
+			vec_push(&sorted, *doing);
+	vec_sort(&sorted, by_path);
+	vec_push(&pending,
+		 (struct place){ .branch = { .doings = sorted.items, .count = sorted.count } });
+	while (sorted.count > 1 && pending.count)
+		visit(pending.items[--pending.count], &branches, &pending);
+}
