@@ -75,7 +75,7 @@ INLINED_split4 := -gdwarf-4 -gsplit-dwarf
 INLINED_split5 := -gdwarf-5 -gsplit-dwarf
 NAMES_WORKLOADS := $(addprefix inlined-,plain split4 split5 headerless)
 
-WORKLOADS := $(addprefix $(W)/,$(NAMES_WORKLOADS) work waits tick jit deep unusual seal deny scheduler.bpf.o stalling_fs python-shared Chains.class Shop.class libshop.so addon.node hostile library.so library-stripped.so \
+WORKLOADS := $(addprefix $(W)/,$(NAMES_WORKLOADS) work waits tick jit deep unusual seal deny scheduler.bpf.o stalling_fs python-shared Chains.class Ledger.class Shop.class libshop.so addon.node hostile library.so library-stripped.so \
 	$(addprefix job-,$(JOB_VARIANTS) $(shell seq 101 150)) \
 	$(addprefix stacks-,plain fp lld mold 32 musl) $(addprefix cart-,gcc4 gcc5 clang4 clang5) \
 	crab-legacy crab-v0 gopher gopher-pie gopher-cgo gopher-cgopie gopher-debug)

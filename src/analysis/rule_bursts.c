@@ -14,14 +14,18 @@
 #define CALLEE_PERCENT 70
 /* In milliseconds, beyond the time between two samples: a burst may be preempted. */
 #define LONGEST_GAP 30
+/* Its samples must follow each other more often than by chance, by this many standard deviations. */
+#define DEVIATIONS 4.5
 
 /* One frame under one chain of callers. */
 struct function {
 	struct stalls bursts; /* first, for stalls_destroy() */
-	uint64_t time;	      /* in all */
+	uint64_t time, samples, runs;
+	uint64_t threads;
+	const struct thread *last_thread;
 };
 
-/* A function that has been on every sample since `start`. */
+/* A function that has been on every sample since `start`, with no sleep in between. */
 struct run {
 	const struct doing *doing;
 	uint64_t start, time, samples;
@@ -32,7 +36,7 @@ struct search {
 	uint64_t tick;
 	uint64_t not_before;  /* what comes before a thread's first wait for work is start-up */
 	VEC(struct run) runs; /* by depth */
-	uint64_t last_start, last_end;
+	uint64_t last_end;
 };
 
 static void end_runs(struct search *search, size_t depth)
@@ -40,20 +44,20 @@ static void end_runs(struct search *search, size_t depth)
 	for (; search->runs.count > depth; search->runs.count--) {
 		const struct run *run = &vec_last(&search->runs);
 		uint64_t id = run->doing->path->steps[search->runs.count - 1].id;
-		struct function *function =
-			map_get(search->functions, id) ?: mem_new(struct function);
+		struct function *function = map_get(search->functions, id) ?: mem_new(struct function);
 		/* Its first sample came, on average, half a period into it. */
 		uint64_t margin = search->tick * MICROSECOND / 2;
+		struct range when = { run->start * MILLISECOND - margin, search->last_end * MILLISECOND + margin };
 
 		map_set(search->functions, id, function);
 		function->bursts.trace = (struct trace){ run->doing->path, search->runs.count };
 		function->time += run->time;
-		if (run->time >= STALL_TIME && run->samples >= LEAST_SAMPLES &&
-		    run->start >= search->not_before)
-			stalls_add(&function->bursts,
-				   (struct range){ run->start * MILLISECOND - margin,
-						   search->last_end * MILLISECOND + margin },
-				   run->time, run->doing);
+		function->samples += run->samples;
+		function->runs++;
+		function->threads += function->last_thread != run->doing->thread;
+		function->last_thread = run->doing->thread;
+		if (run->time >= STALL_TIME && run->samples >= LEAST_SAMPLES && run->start >= search->not_before)
+			stalls_add(&function->bursts, when, run->time, run->doing);
 	}
 }
 
@@ -69,59 +73,63 @@ static void add_sample(struct search *search, const struct stretch *stretch)
 		shared++;
 	end_runs(search, shared);
 	while (search->runs.count < path->user_depth)
-		vec_push(&search->runs,
-			 (struct run){ .doing = stretch->doing, .start = stretch->start });
+		vec_push(&search->runs, (struct run){ .doing = stretch->doing, .start = stretch->start });
 	vec_for_each(run, &search->runs) {
 		run->time += stretch->time;
-		run->samples += MAX(share_of_amount(stretch->time, 1, search->tick), 1UL);
+		run->samples += MAX(stretch->time / search->tick, 1UL);
 	}
-	search->last_start = stretch->start;
 	search->last_end = stretch->end;
 }
 
-/* Whether a wait for work lies after the last sample, and ends before the next. */
-static bool is_break(const struct stretch *stretch, const struct stretch *idle,
-		     const struct search *search)
-{
-	return idle && idle->start >= search->last_start && idle->end <= stretch->end;
-}
-
-static uint64_t first_idle(const stretch_vec *timeline)
+/* A thread that hardly ever waits for work was not starting up until it first did. */
+static uint64_t end_of_start_up(const struct thread *thread, const stretch_vec *timeline)
 {
 	vec_for_each(stretch, timeline)
 		if (stretch->doing->state == STATE_IDLE)
-			return stretch->start;
+			return 10 * thread->times[STATE_IDLE] < thread->times[STATE_CPU] ? 0 : stretch->start;
 	return 0;
 }
 
-/* A thread that hardly ever waits for work was not starting up until then. */
 static void search_thread(struct why *why, struct thread *thread, struct map *functions)
 {
 	const stretch_vec *timeline = thread_timeline(&why->activity, thread);
-	bool is_saturated = 10 * thread->times[STATE_IDLE] < thread->times[STATE_CPU];
 	struct search search = { .functions = functions,
 				 .tick = MAX(why->activity.tick, 1UL),
-				 .not_before = is_saturated ? 0 : first_idle(timeline) };
-	const struct stretch *idle = NULL;
+				 .not_before = end_of_start_up(thread, timeline) };
+	uint64_t slept_by = UINT64_MAX; /* when a sleep that came after the last sample had ended */
 
 	vec_for_each(stretch, timeline) {
-		if (stretch->doing->state == STATE_IDLE)
-			idle = stretch;
-		if (stretch->doing->state != STATE_CPU || stretch->doing->path->is_truncated)
+		enum state state = stretch->doing->state;
+
+		if ((state == STATE_IDLE || state == STATE_CALL) && stretch->start >= search.last_end)
+			slept_by = MIN(slept_by, stretch->end);
+		if (state != STATE_CPU || stretch->doing->path->is_truncated)
 			continue;
-		if (is_break(stretch, idle, &search))
+		if (slept_by <= stretch->start)
 			end_runs(&search, 0);
+		slept_by = UINT64_MAX;
 		add_sample(&search, stretch);
 	}
 	end_runs(&search, 0);
 	vec_free(&search.runs);
 }
 
-static bool is_bursty(const struct function *function, uint64_t life)
+/* A function that has a share of the time is followed by itself that often, with no bursts at all. */
+static bool is_beyond_chance(const struct function *function, uint64_t life)
 {
+	double share = (double)function->time / (double)life, samples = (double)function->samples;
+	double excess = samples - (double)function->runs - samples * share;
+
+	return excess > 0 && excess * excess >= DEVIATIONS * DEVIATIONS * samples * share * (1 - share);
+}
+
+static bool is_bursty(const struct function *function, uint64_t group_life)
+{
+	uint64_t life = group_life * function->threads;
+
 	return stalls_are_notable(&function->bursts) &&
 	       100 * function->bursts.time >= BURST_PERCENT * function->time &&
-	       100 * function->time <= MOST_PERCENT * life;
+	       100 * function->time <= MOST_PERCENT * life && is_beyond_chance(function, life);
 }
 
 static bool is_under(struct trace inner, struct trace outer)
@@ -154,18 +162,13 @@ void rule_bursts(struct why *why, struct group *group)
 {
 	struct map functions = {};
 	scoped_map quick = {};
-	uint64_t life = 0;
 
 	stalls_list_quick_threads(why, group, &quick);
-	vec_for_each(thread, &group->threads) {
-		if (map_get(&quick, map_key(*thread)) &&
-		    (*thread)->times[STATE_CPU] >= STALL_TIME) {
+	vec_for_each(thread, &group->threads)
+		if (map_get(&quick, map_key(*thread)) && (*thread)->times[STATE_CPU] >= STALL_TIME)
 			search_thread(why, *thread, &functions);
-			life += group->life;
-		}
-	}
 
-	struct function *worst = find_worst(&functions, life);
+	struct function *worst = find_worst(&functions, group->life);
 
 	if (worst)
 		finding_suggest(

@@ -47,25 +47,51 @@ static void suggest(struct why *why, struct finding *finding, struct range when)
 
 /* ---- Stuck threads ---- */
 
-/* Its wait for a lock, if nothing came after that; or NULL. */
-static const struct stretch *stuck_wait(struct why *why, struct thread *thread)
+/* Some locks wake their waiter now and then, only to look again. */
+static bool is_in_vain(const struct why *why, const struct stretch *wait)
 {
-	uint64_t least =
-		MAX(MIN(STUCK_TIME, thread->group->life * STUCK_PERCENT / 100), LEAST_STUCK_TIME);
-	const stretch_vec *timeline = thread->times[STATE_LOCK] >= least
-					      ? thread_timeline(&why->activity, thread)
-					      : &(stretch_vec){};
+	const struct profile_other *waker = wait->doing->sample->other;
+
+	if (wait->doing->state != STATE_LOCK)
+		return wait->doing->path->hint == USE_LOCK;
+	if (!why->activity.profile->has_wakers)
+		return wait->time >= LEAST_STUCK_TIME;
+	return !waker || waker->kind != OTHER_WAKER;
+}
+
+/* Its last wait for a lock, together with those that came in vain before it. */
+static struct stretch last_lock_wait(const struct why *why, const stretch_vec *timeline)
+{
+	struct stretch all = {};
 
 	for (size_t i = timeline->count; i--;) {
 		const struct stretch *stretch = &timeline->items[i];
+		bool is_lock = stretch->doing->state == STATE_LOCK;
 
-		if (stretch->end + EXIT_TIME < vec_last(timeline).start)
+		if (all.doing ? !is_in_vain(why, stretch)
+			      : stretch->end + EXIT_TIME < vec_last(timeline).start)
 			break;
-		if (stretch->doing->state == STATE_LOCK && doing_is_single(stretch->doing) &&
-		    stretch->time >= least)
-			return stretch;
+		if (!is_lock || (!all.doing && !doing_is_single(stretch->doing)))
+			continue;
+		all = (struct stretch){ stretch->start, all.end ?: stretch->end, all.time + stretch->time,
+					all.doing ?: stretch->doing };
 	}
-	return NULL;
+	return all;
+}
+
+static void list_stuck(struct why *why, const struct group *group, stretch_vec *stuck)
+{
+	uint64_t least = MAX(MIN(STUCK_TIME, group->life * STUCK_PERCENT / 100), LEAST_STUCK_TIME);
+
+	vec_for_each(thread, &group->threads) {
+		if ((*thread)->times[STATE_LOCK] < least)
+			continue;
+
+		struct stretch wait = last_lock_wait(why, thread_timeline(&why->activity, *thread));
+
+		if (wait.time >= least)
+			vec_push(stuck, wait);
+	}
 }
 
 /* What a thread did, if it worked without a break all through a wait; else nothing. */
@@ -207,13 +233,9 @@ void rule_lock(struct why *why, struct group *group)
 	uint64_t stuck_time = 0;
 	struct excess excess;
 
-	vec_for_each(thread, &group->threads) {
-		const struct stretch *wait = stuck_wait(why, *thread);
-
-		if (wait)
-			vec_push(&stuck, *wait);
-		stuck_time += wait ? wait->time : 0;
-	}
+	list_stuck(why, group, &stuck);
+	vec_for_each(wait, &stuck)
+		stuck_time += wait->time;
 	/* In a convoy with long holds, the last waits are only cut short by the profile's end. */
 	if (2 * stuck_time > group->times[STATE_LOCK]) {
 		report_stuck(why, group, &stuck);

@@ -269,7 +269,7 @@ assert_logged() {
 assert_json() {
 	# By itself, jq -e accepts an empty file, and looks only at the last result.
 	jq -en "${@:2}" "[inputs | ($1)] | length > 0 and all" "$OUT" >/dev/null ||
-		fail "not true: $1" "$(jq 'del(.[].functions[5:]?)' "$OUT" | head -n 150)" "$(<"$LOG")"
+		fail "not true: $1" "$(jq 'del(.[].functions[5:]?, .[].stack[:-20]?, .[].other_stack[:-20]?)' "$OUT" | head -n 150)" "$(<"$LOG")"
 }
 
 # assert_accounted [FEWEST-LOST]: the sampler's own count is what the output reports and marks as lost.

@@ -141,6 +141,7 @@ static const struct frame_rule frame_rules[] = {
 	{ "*dequeue", "*/logging/handlers.py", USE_IDLE },
 	{ "*", "*/lib/python3*", USE_LIBRARY },
 	{ "*", "<frozen *", USE_LIBRARY },
+	{ "<module>", "*/bin/*", USE_LIBRARY },
 	{},
 };
 
