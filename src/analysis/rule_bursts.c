@@ -14,7 +14,8 @@
 #define CALLEE_PERCENT 70
 /* In milliseconds, beyond the time between two samples: a burst may be preempted. */
 #define LONGEST_GAP 30
-/* Its samples must follow each other more often than by chance, by this many standard deviations. */
+/* Its samples must follow each other more often than by chance, by this many standard deviations.
+ */
 #define DEVIATIONS 4.5
 
 /* One frame under one chain of callers. */
@@ -44,10 +45,12 @@ static void end_runs(struct search *search, size_t depth)
 	for (; search->runs.count > depth; search->runs.count--) {
 		const struct run *run = &vec_last(&search->runs);
 		uint64_t id = run->doing->path->steps[search->runs.count - 1].id;
-		struct function *function = map_get(search->functions, id) ?: mem_new(struct function);
+		struct function *function =
+			map_get(search->functions, id) ?: mem_new(struct function);
 		/* Its first sample came, on average, half a period into it. */
 		uint64_t margin = search->tick * MICROSECOND / 2;
-		struct range when = { run->start * MILLISECOND - margin, search->last_end * MILLISECOND + margin };
+		struct range when = { run->start * MILLISECOND - margin,
+				      search->last_end * MILLISECOND + margin };
 
 		map_set(search->functions, id, function);
 		function->bursts.trace = (struct trace){ run->doing->path, search->runs.count };
@@ -56,7 +59,8 @@ static void end_runs(struct search *search, size_t depth)
 		function->runs++;
 		function->threads += function->last_thread != run->doing->thread;
 		function->last_thread = run->doing->thread;
-		if (run->time >= STALL_TIME && run->samples >= LEAST_SAMPLES && run->start >= search->not_before)
+		if (run->time >= STALL_TIME && run->samples >= LEAST_SAMPLES &&
+		    run->start >= search->not_before)
 			stalls_add(&function->bursts, when, run->time, run->doing);
 	}
 }
@@ -73,7 +77,8 @@ static void add_sample(struct search *search, const struct stretch *stretch)
 		shared++;
 	end_runs(search, shared);
 	while (search->runs.count < path->user_depth)
-		vec_push(&search->runs, (struct run){ .doing = stretch->doing, .start = stretch->start });
+		vec_push(&search->runs,
+			 (struct run){ .doing = stretch->doing, .start = stretch->start });
 	vec_for_each(run, &search->runs) {
 		run->time += stretch->time;
 		run->samples += MAX(stretch->time / search->tick, 1UL);
@@ -86,7 +91,9 @@ static uint64_t end_of_start_up(const struct thread *thread, const stretch_vec *
 {
 	vec_for_each(stretch, timeline)
 		if (stretch->doing->state == STATE_IDLE)
-			return 10 * thread->times[STATE_IDLE] < thread->times[STATE_CPU] ? 0 : stretch->start;
+			return 10 * thread->times[STATE_IDLE] < thread->times[STATE_CPU]
+				       ? 0
+				       : stretch->start;
 	return 0;
 }
 
@@ -101,7 +108,8 @@ static void search_thread(struct why *why, struct thread *thread, struct map *fu
 	vec_for_each(stretch, timeline) {
 		enum state state = stretch->doing->state;
 
-		if ((state == STATE_IDLE || state == STATE_CALL) && stretch->start >= search.last_end)
+		if ((state == STATE_IDLE || state == STATE_CALL) &&
+		    stretch->start >= search.last_end)
 			slept_by = MIN(slept_by, stretch->end);
 		if (state != STATE_CPU || stretch->doing->path->is_truncated)
 			continue;
@@ -114,13 +122,15 @@ static void search_thread(struct why *why, struct thread *thread, struct map *fu
 	vec_free(&search.runs);
 }
 
-/* A function that has a share of the time is followed by itself that often, with no bursts at all. */
+/* A function that has a share of the time is followed by itself that often, with no bursts at all.
+ */
 static bool is_beyond_chance(const struct function *function, uint64_t life)
 {
 	double share = (double)function->time / (double)life, samples = (double)function->samples;
 	double excess = samples - (double)function->runs - samples * share;
 
-	return excess > 0 && excess * excess >= DEVIATIONS * DEVIATIONS * samples * share * (1 - share);
+	return excess > 0 &&
+	       excess * excess >= DEVIATIONS * DEVIATIONS * samples * share * (1 - share);
 }
 
 static bool is_bursty(const struct function *function, uint64_t group_life)

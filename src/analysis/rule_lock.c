@@ -73,8 +73,8 @@ static struct stretch last_lock_wait(const struct why *why, const stretch_vec *t
 			break;
 		if (!is_lock || (!all.doing && !doing_is_single(stretch->doing)))
 			continue;
-		all = (struct stretch){ stretch->start, all.end ?: stretch->end, all.time + stretch->time,
-					all.doing ?: stretch->doing };
+		all = (struct stretch){ stretch->start, all.end ?: stretch->end,
+					all.time + stretch->time, all.doing ?: stretch->doing };
 	}
 	return all;
 }

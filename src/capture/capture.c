@@ -13,6 +13,9 @@
 
 /* Waits and software events come in bursts, so -F lets ten times as many of them be unwound. */
 #define WALKS_FOR_EACH_HZ 10
+/* With wakers a wait costs two walks, so fewer are picked, down to this many a second. */
+#define WAKERS_FOR_EACH_HZ 2
+#define LEAST_WAKERS 200
 
 struct capture {
 	struct capture_options options;
@@ -104,6 +107,15 @@ uint64_t capture_samples_taken(const struct capture *capture)
 	return capture->loop.reader.taken;
 }
 
+static uint32_t rate_limit_for(const struct capture_options *options)
+{
+	uint32_t limit = WALKS_FOR_EACH_HZ * options->frequency;
+
+	if (!options->wakers)
+		return limit;
+	return MIN(limit, MAX(WAKERS_FOR_EACH_HZ * options->frequency, LEAST_WAKERS));
+}
+
 static struct config config_for(const struct capture_options *options)
 {
 	const struct selector *selector = options->selector;
@@ -122,7 +134,7 @@ static struct config config_for(const struct capture_options *options)
 		.idle = selector_is_empty(selector),
 		.lines = options->lines,
 		.measure = options->event->measure,
-		.rate_limit = WALKS_FOR_EACH_HZ * options->frequency,
+		.rate_limit = rate_limit_for(options),
 		.queues = options->for_table && options->event->measure == MEASURE_TIMER,
 	};
 

@@ -1,6 +1,7 @@
 /*
- * A CPU sample is one record with a period of 1. Any other record is one span, and its period is
- * the span's count. So a tool that sums periods gets the totals of `ctrprof folded`.
+ * A CPU sample is one record with a period of 1. Any other record is one span, or half of a long
+ * one, and its period is that count. So a tool that sums periods gets the totals of `ctrprof
+ * folded`.
  */
 #include "view/script.h"
 
@@ -70,6 +71,17 @@ static void add_span(const struct profile *profile, struct record record, const 
 	record.time = span->start * 1000;
 	record.length = span->length * 1000UL;
 	record.period = profile->event ? span->count : 1;
+	/* With a record at each end, a long wait gets all of its time from importers that go by the
+	 * times alone. */
+	if (profile->event && record.length > SINGLE_WAIT_LENGTH && span->count > 1) {
+		record.length = 0;
+		record.period = span->count / 2;
+		vec_push(records, record);
+		record.time = span_end(span) * 1000 - 1;
+		record.period = span->count - record.period;
+		vec_push(records, record);
+		return;
+	}
 	for (uint64_t i = 0; i < span->count / record.period; i++) {
 		record.order = hash_u64(span->start, records->count);
 		vec_push(records, record);

@@ -121,3 +121,82 @@ assert_queued() {
 	mapfile -t waited < <(jq '.[].runqueue_seconds * 1e6 | round' "$OUT")
 	assert_queued "${waited[@]}"
 }
+
+@test "with --wall, each thread's CPU time and waits add up to its life within 3%" {
+	container_start busy waits fidgets 2
+	"$CTRPROF" record -q --wall -d 4 --cgroup "$PARENT" -o "$SCRATCH/wall.pb.gz" 2>"$LOG"
+	container_remove busy
+	OUT=$SCRATCH/wall.out
+	"$CTRPROF" top -q --json --wall --by thread -i "$SCRATCH/wall.pb.gz" >"$OUT"
+	report "$(jq -c 'map(.taken / .life_seconds / 1e6)' "$OUT") of each thread's life"
+	assert_json 'length == 2 and all(.[]; (.taken / .life_seconds / 1e6 - 1 | fabs) < 0.03 and .tid > 0 and .command == "waits fidgets 2")'
+
+	"$CTRPROF" folded -v --wall -i "$SCRATCH/wall.pb.gz" >"$OUT" 2>"$LOG"
+	assert_some ";fidget;.*\[cpu\]$END" 100000
+	assert_some ";fidget;usleep;.*\[sleep\]$END" 100000
+	assert_accounted
+	# CPU time is the default, in samples.
+	"$CTRPROF" folded -v -i "$SCRATCH/wall.pb.gz" >"$OUT" 2>"$LOG"
+	assert_none '\[(cpu|sleep)\]'
+	assert_accounted
+}
+
+@test "a long wait among thousands of short ones is never sampled away, and is one stack" {
+	profile_start hiccups record --off-cpu -F 19
+	container_run hiccups waits hiccups 5
+	profile_stop
+	mv "$OUT" "$OUT.pb.gz"
+	"$CTRPROF" top -q --json --min-wait 250ms -i "$OUT.pb.gz" >"$OUT"
+	assert_json 'map(.functions[] | select(.name == "rare_nap"))[0] | .waits == 5 and .longest_wait_seconds >= 0.3'
+	"$CTRPROF" folded -i "$OUT.pb.gz" >"$OUT" 2>"$LOG"
+	assert_some ';rare_nap;.*\[sleep\]' 1500000
+	(($(grep -c ';rare_nap;.*\[sleep\]' "$OUT") == 1))
+}
+
+@test "a wait that was in progress at the start has the same stack as later ones" {
+	container_start slow sh -c 'while :; do busybox sleep 0.7; done'
+	profile_start slow folded --off-cpu --min-wait 20ms
+	sleep 2
+	profile_stop
+	container_remove slow
+	(($(grep -cE ';busybox;.*nanosleep.*\[sleep\]' "$OUT") == 1))
+	assert_none ';(__)?schedule_'
+}
+
+# bats test_tags=core
+@test "--wakers shows a waker's stack in a container outside the selection, and a timer" {
+	mkfifo "$SCRATCH/base/pipe"
+	container_prepare reader waits consume 0 /pipe
+	container_prepare writer waits produce 20 /pipe
+	mount --bind "$SCRATCH/base/pipe" "$SCRATCH/reader/rootfs/pipe"
+	mount --bind "$SCRATCH/base/pipe" "$SCRATCH/writer/rootfs/pipe"
+	container_launch reader
+	profile_start inside folded --wakers
+	local inside=$PROFILER
+	profile_start outside folded --wakers --cgroup "$PARENT/$(id_of reader)"
+	container_launch writer
+	eventually is_gone "$(pid_of reader)"
+	profile_stop
+	assert_share 80 ";\[sleep\];\[woken by\];$(group_of writer);waits;_start;.*;main;produce;[_a-z]*write;.*pipe_write" ';consume;[_a-z]*read;' 400000
+	assert_none "^$(group_of writer)"
+	assert_none 'bpf_|traceiter|try_to_wake_up'
+	assert_accounted
+
+	PROFILER=$inside profile_stop
+	OUT=$SCRATCH/inside.out assert_share 99 ";\[sleep\];\[woken by\];\[timer\]$END" ';produce;usleep;.*\[sleep\]' 500000
+	oci delete --force reader
+	oci delete --force writer
+}
+
+@test "--wakers shows which container had the CPU" {
+	container_start first busybox taskset 1 waits spinners 1
+	container_start second busybox taskset 1 waits spinners 1
+	raise_weight
+	profile_start behind folded --wakers --cgroup "$PARENT/$(id_of first)"
+	sleep 1
+	profile_stop
+	container_remove first
+	container_remove second
+	reset_weight
+	assert_share 70 ";\[runqueue\];\[behind\];$(group_of second)$END" ';spin;' 300000
+}

@@ -1,11 +1,16 @@
 /* A profile that was read must come through every view, and through its own recording unchanged. */
 #pragma once
 
+#include "analysis/places.h"
 #include "fuzz.h"
+#include "profile/choose.h"
+#include "profile/merge.h"
 #include "profile/pprof.h"
 #include "profile/table.h"
 #include "view/flame.h"
 #include "view/listing.h"
+#include "view/script.h"
+#include "view/why_text.h"
 
 static inline uint64_t count_of(const struct profile *profile)
 {
@@ -16,23 +21,48 @@ static inline uint64_t count_of(const struct profile *profile)
 	return count;
 }
 
+static inline void show(const struct profile *whole, const struct choice *choice,
+			const struct fold_style *style, struct range range, FILE *out)
+{
+	scoped_profile profile = profile_copy(whole);
+	scoped_table table = {};
+	scoped_quality quality = {};
+	struct error err;
+
+	profile_cut(profile, range);
+	profile_choose(profile, choice);
+	profile_split_tasks(profile, &style->grouping);
+	table_init(&table, profile, style, true);
+	places_add_to_table(&table, profile, style);
+	folded_write(&table.folded, out);
+	quality_add(&quality, profile);
+	listing_print_json(&table, &quality, out);
+	flame_write(profile, style, "input", out);
+	if (profile->event || count_of(profile) < 5000)
+		script_write(profile, style, out, &err);
+}
+
 static inline void exercise(const struct profile *profile)
 {
 	if (!profile)
 		return;
 
-	const struct fold_style style = { .lines = true, .threads = true };
+	struct range middle = { profile->start_time + profile->duration / 3,
+				profile->start_time + profile->duration / 2 };
 	scoped_file out = fopen("/dev/null", "w");
 	scoped_buffer bytes = {};
-	scoped_table table = {};
-	scoped_quality quality = {};
+	scoped_why why = {};
 	struct error err;
 
-	table_init(&table, profile, &style, true);
-	folded_write(&table.folded, out);
-	quality_add(&quality, profile);
-	listing_print_json(&table, &quality, out);
-	flame_write(profile, &style, "input", out);
+	show(profile, &(struct choice){}, &(struct fold_style){ .lines = true, .threads = true },
+	     ALL_TIME, out);
+	show(profile, &(struct choice){ .event = EVENT_WALL, .min_wait = 1000 },
+	     &(struct fold_style){ .grouping.by = BY_THREAD, .wakers = true }, middle, out);
+	if (!why_check_profile(profile, &err)) {
+		why_init(&why, profile, &(struct why_options){});
+		why_print(&why, out);
+		why_print_json(&why, out);
+	}
 	pprof_write_plain(profile, &bytes);
 
 	scoped_profile again = pprof_read(bytes.items, bytes.count, "input", &err);

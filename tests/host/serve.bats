@@ -339,6 +339,35 @@ ask_prometheus() {
 	run -1 grep "$(group_of brief)" "$OUT"
 }
 
+@test "/why has findings, and since looks back in a recorder" {
+	start_server
+	get 404 "/flame?since=5m"
+	says "serve --attach"
+	get 400 "/folded?seconds=1&wall=1"
+	says "counts cpu-clock, not wall"
+	get 200 "/why?seconds=1&container=$(group_of beta)"
+	says "was held back by its CPU limit"
+	says "have no waits"
+	stop_server
+
+	private_recorders
+	HAS_RECORDERS=1
+	start_recorder r --cgroup "$PARENT" --wall --wakers -F 199
+	start_server --attach r
+	get 200 "/why?seconds=2&json=1&container=$(group_of beta)"
+	assert_json '.[0] | .cause == "throttled" and (.stack | index("leaf_102")) and (.next | endswith("--attach r"))'
+	get 200 "/folded?since=5m&off-cpu=1"
+	assert_some 'leaf_102.*\[throttled\]' 1000000
+	assert_none leaf_103
+	get 200 "/flame?since=1m30s"
+	says leaf_102
+	get 404 "/flame?since=2h&until=1h"
+	says "it covers 20"
+	get 200 /metrics
+	says 'ctrprof_container_cpu_seconds_total{'
+	says 'reason="throttled"}'
+}
+
 @test "with --attach it serves a recorder, says when there is none, and finds the next" {
 	private_recorders
 	HAS_RECORDERS=1

@@ -85,6 +85,33 @@ is_first() {
 	press s '^shop/web-1/app > cron .* by total$'
 }
 
+@test "Enter goes down to pids with their command lines, and to threads" {
+	image pool "$W/waits"
+	container_start pool sh -c 'waits fidgets 2 & exec waits fidgets 1'
+	open_top --cgroup "$PARENT/$(id_of pool)" -d 300ms
+	expect_screen "FUNCTIONS OF $(group_of pool)"
+	press Enter '\(2\)  waits$'
+	press "Home Enter" "$(pid_of pool)  waits  waits fidgets 1$"
+	press "/ s Space 2 Enter Home Enter" '^Process [0-9]+: waits fidgets 2$'
+	expect_screen '^TOTAL%     TID  THREAD'
+	press "Home Enter" ' > waits > [0-9]+ > thread [0-9]+ '
+	container_remove pool
+}
+
+@test "y says why the selected container is slow, by sampling its waits or from those at hand" {
+	open_top --cgroup "$PARENT/$(id_of beta)" -d 300ms
+	expect_screen "FUNCTIONS OF $(group_of beta)"
+	press y '^Sampling its CPU time and its waits'
+	expect_screen "^$(group_of beta) was held back by its CPU limit"
+	expect_screen '^  running in  leaf_102 <'
+	press Escape 'FUNCTIONS OF'
+	terminal_end
+
+	open_top --cgroup "$PARENT/$(id_of beta)" --wall --wakers -d 1
+	expect_screen "^$(group_of beta) +[0-9.]+ +0 +0 +[0-9]+ +[78][0-9] +20%  leaf_102$"
+	press y "^$(group_of beta) was held back by its CPU limit"
+}
+
 @test "top filters as one types, groups, helps, and lines up wide characters" {
 	open_top -i shop.txt
 	expect_screen '^bank/\.\.のポッド/db +- .* 並べ替え$'

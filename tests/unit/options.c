@@ -89,7 +89,7 @@ TEST(command_lines)
 	assert_non_null(
 		strstr(parse(&options, "--attach a --drain --pod b"), "takes no selectors"));
 	assert_non_null(strstr(parse(&options, "--attach ../a"), "name is up to"));
-	assert_non_null(strstr(parse(&options, "-i a --since 5m"), "go with --attach"));
+	assert_non_null(strstr(parse(&options, "--since 5m"), "go with --attach"));
 	assert_text(parse(&options, "-F"), "--frequency takes HZ");
 	assert_text(parse(&options, "--lines=3"), "--lines takes no value");
 	assert_text(parse(&options, "-qn 3"), "folded has no option -n");

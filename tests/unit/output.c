@@ -101,7 +101,8 @@ TEST(the_table_counts_recursion_once_and_keeps_only_labels_that_agree)
 	const struct table_row *row = table.rows.items;
 
 	assert_string_equal(row->name, "shop/web/app");
-	assert_float_equal(table_time_percent(&table, row->samples + row->lost), 52, 0.001);
+	assert_float_equal(table_time_percent(&table, row->samples + row->lost, table.duration), 52,
+			   0.001);
 	assert_int_equal(row->kernel_samples, 40);
 	assert_null(row->labels.id);
 	assert_string_equal(row->labels.pod, "web");

@@ -183,7 +183,7 @@ TEST(a_cut_or_damaged_recording_is_refused_or_read_within_bounds)
 			assert_memory_equal(err.text, "it is ", 6);
 	}
 
-	*((char *)memmem(plain.items, plain.count, "format 1", 8) + 7) = '2';
+	*((char *)memmem(plain.items, plain.count, "format 2", 8) + 7) = '3';
 	assert_null(pprof_read(plain.items, plain.count, "test", &err));
 	assert_non_null(strstr(err.text, "needs a newer ctrprof"));
 }

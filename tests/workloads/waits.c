@@ -65,6 +65,61 @@ static NAMED void blinks(void)
 	nap_in_turn(150);
 }
 
+static NAMED void rare_nap(void)
+{
+	usleep(300000);
+}
+
+/* The long sleeps are the same system call as thousands of short ones. */
+static NAMED void hiccups(void)
+{
+	prctl(PR_SET_TIMERSLACK, 1);
+	for (long i = 0; i < count; i++) {
+		for (int n = 0; n < 2000; n++)
+			short_nap(50);
+		rare_nap();
+	}
+}
+
+/* Its runs and sleeps are of random lengths, and far shorter than the time between two samples. */
+static NAMED void *fidget(void *unused)
+{
+	unsigned int seed = (unsigned int)clock_us(CLOCK_MONOTONIC);
+
+	for (;;) {
+		for (long end = clock_us(CLOCK_MONOTONIC) + rand_r(&seed) % 400;
+		     clock_us(CLOCK_MONOTONIC) < end;)
+			;
+		usleep(rand_r(&seed) % 50 ? rand_r(&seed) % 300 : 8000);
+	}
+	return NULL;
+}
+
+static NAMED void fidgets(void)
+{
+	pthread_t thread;
+
+	while (--count)
+		pthread_create(&thread, NULL, fidget, NULL);
+	fidget(NULL);
+}
+
+static NAMED void produce(void)
+{
+	int fd = open(file, O_WRONLY);
+
+	while (count-- && write(fd, "", 1) == 1)
+		usleep(30000);
+}
+
+static NAMED void consume(void)
+{
+	int fd = open(file, O_RDONLY);
+
+	for (char byte; read(fd, &byte, 1) == 1;)
+		;
+}
+
 static pthread_mutex_t left = PTHREAD_MUTEX_INITIALIZER, right = PTHREAD_MUTEX_INITIALIZER;
 static pthread_barrier_t both_hold_one;
 
@@ -153,10 +208,10 @@ static NAMED void touch_pages(void)
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
-		{ "sleeps", sleeps },	   { "blinks", blinks },
-		{ "deadlock", deadlock },  { "spinners", spinners },
-		{ "crowd", crowd },	   { "io", write_through },
-		{ "faults", touch_pages }, {},
+		{ "sleeps", sleeps },	   { "blinks", blinks },   { "deadlock", deadlock },
+		{ "spinners", spinners },  { "crowd", crowd },	   { "io", write_through },
+		{ "faults", touch_pages }, { "hiccups", hiccups }, { "fidgets", fidgets },
+		{ "produce", produce },	   { "consume", consume }, {},
 	};
 
 	count = argc >= 3 ? strtol(argv[2], NULL, 10) : 0;

@@ -23,12 +23,20 @@ with_bpftrace() {
 	meter bpftrace -q -e "profile:hz:$HZ /${test:4}/ { @[ustack, kstack] = count(); } interval:s:$LENGTH { exit(); }"
 }
 
+# with_recording BUILD [OPTION...]
+with_recording() {
+	meter "$1" record -q -F "$HZ" -d "$LENGTH" --cgroup "$TARGET" -o "$SCRATCH/recording" "${@:2}"
+	echo "file-KB $(($(stat -c %s "$SCRATCH/recording") / 1000))" >>"$SCRATCH/figures"
+}
+
 profile_with() {
 	case $1 in
 	none) meter sleep "$LENGTH" ;;
 	floor) meter "$ROOT/build/floor" "$HZ" "$LENGTH" ;;
 	ctrprof) meter "$CTRPROF" folded -q -F "$HZ" -d "$LENGTH" --cgroup "$TARGET" ;;
-	record) meter "$CTRPROF" record -q -F "$HZ" -d "$LENGTH" --cgroup "$TARGET" -o "$SCRATCH/recording" ;;
+	record) with_recording "$CTRPROF" ;;
+	baseline) with_recording "$BASELINE" ;;
+	wall) with_recording "$CTRPROF" --wall --wakers ;;
 	off-cpu) meter "$CTRPROF" folded -q --off-cpu -d "$LENGTH" --cgroup "$TARGET" ;;
 	perf-fp) with_perf -g ;;
 	perf-dwarf) with_perf --call-graph dwarf ;;

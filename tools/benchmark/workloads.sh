@@ -65,15 +65,25 @@ bench_redis() {
 }
 
 # The client and the server share one CPU, which makes them switch most, and is far steadier.
-work_waits() {
-	in_container redis taskset 2 sh -c 'redis-cli config resetstat; timeout 1 redis-benchmark -n 1000000000 -t get -q >/dev/null; redis-cli info stats' |
-		awk -F : '$1 == "total_commands_processed" { print "work/s", $2 }'
+bench_waits() {
+	local options
+
+	on_hosts_files container_start redis taskset 2 sh -c 'redis-server --bind 127.0.0.1 --save "" --dir /tmp --unixsocket /dev/redis &
+		until redis-cli ping; do sleep 0.1; done; exec redis-benchmark -n 2000000000 -t get -q >/dev/null'
+	sleep 1
+	for options in --off-cpu '--wall --wakers'; do
+		# shellcheck disable=SC2086 # they are words
+		echo "redis under $options: $(python3.11 "$ROOT/tools/benchmark/slowdown.py" "/proc/$(<"$SCRATCH/redis/pid")/root/dev/redis" \
+			$((10 * ROUNDS)) "$CTRPROF" record -v -d 0 $options --cgroup "$PARENT" -o "$SCRATCH/recording")"
+	done
+	TARGET=$PARENT HZ=99 ROUNDS=1 compare waits off-cpu wall
+	container_remove redis
 }
 
-bench_waits() {
+# With BASELINE set to another build, this is what a change costs a recording, in CPU time and in size.
+bench_record() {
 	start_redis
-	taskset -p 2 "$(<"$SCRATCH/redis/pid")" >/dev/null
-	LENGTH=2.1 ROUNDS=$((4 * ROUNDS)) compare waits none off-cpu
+	compare redis record ${BASELINE:+baseline}
 	container_remove redis
 }
 

@@ -7,7 +7,8 @@ import java.util.concurrent.Executors;
  * Pools of threads that share a monitor, beside idle ones. While /tmp/fault exists, another thread
  * keeps that monitor for long. Once /tmp/deadlock does, two more deadlock.
  */
-public class Ledger {
+public class Ledger
+{
 	static final Object table = new Object(), left = new Object(), right = new Object();
 	static final CountDownLatch bothHoldOne = new CountDownLatch(2);
 	static volatile long sum;

@@ -17,6 +17,4 @@ function rebuildIndex() {
 }
 
 setInterval(() => fs.existsSync("/tmp/fault") && rebuildIndex(), 1500);
-http
-	.createServer((_request, response) => fs.stat("/tmp", () => response.end(render())))
-	.listen(8080, "127.0.0.1");
+http.createServer((_request, response) => fs.stat("/tmp", () => response.end(render()))).listen(8080, "127.0.0.1");

@@ -1,0 +1,136 @@
+/* The rules of `why`, on profiles whose every moment is known. */
+#include "view/why_text.h"
+
+#include "staged.h"
+
+#define IDLE "main serve next_request poll"
+#define HANDLE "main serve handle "
+
+static char *findings_of(struct profile *profile)
+{
+	scoped_why why = {};
+
+	profile_join_waits(profile);
+	why_init(&why, profile, &(struct why_options){});
+	return written_by(why_print(&why, out));
+}
+
+static void assert_says(struct profile *profile, const char *expected)
+{
+	scoped_free char *text = findings_of(profile);
+
+	if (!strstr(text, expected))
+		fail_msg("expected: %s\nin: %s", expected, text);
+}
+
+/* A request in every 10 ms, each with a short wait of its own. */
+static void serve(struct profile *profile, uint64_t from, uint64_t to)
+{
+	for (uint64_t at = from; at < to; at += 10) {
+		stage(profile, (struct act){ 1, IDLE, at, 5, .wait = REASON_SLEEP });
+		stage(profile,
+		      (struct act){ 1, HANDLE "cache read", at + 5, 1, .wait = REASON_SLEEP });
+		if (next_random() % 3 == 0)
+			stage(profile, (struct act){ 1, HANDLE "render", .at = at + 6 });
+	}
+}
+
+static struct profile *with_pauses_in(const char *stack)
+{
+	struct profile *profile = staged_profile(0, 9000, 100);
+
+	for (uint64_t at = 0; at < 9000; at += 3000) {
+		serve(profile, at, at + 2700);
+		stage(profile, (struct act){ 1, stack, at + 2700, 300, .wait = REASON_SLEEP });
+	}
+	return profile;
+}
+
+TEST(a_lull_in_requests_is_no_stall_but_a_slow_call_is)
+{
+	scoped_profile lulls = with_pauses_in(IDLE);
+	scoped_profile own_place = with_pauses_in(HANDLE "fetch poll");
+	scoped_profile usual_place = with_pauses_in(HANDLE "cache read");
+
+	assert_says(lulls, "Nothing stands out");
+	assert_says(own_place, "app stalled 3 times in a blocking call of about 300 ms");
+	assert_says(usual_place, "waiting in  read < cache < handle\n");
+}
+
+TEST(a_job_that_works_and_sleeps_in_turn_is_no_finding)
+{
+	scoped_profile profile = staged_profile(0, 9000, 100);
+
+	for (uint64_t at = 0; at < 9000; at += 1000) {
+		for (uint64_t tick = at; tick < at + 250; tick += 10)
+			stage(profile, (struct act){ 1, "main batch", .at = tick });
+		stage(profile,
+		      (struct act){ 1, "main nanosleep", at + 250, 750, .wait = REASON_SLEEP });
+	}
+	assert_says(profile, "Nothing stands out");
+}
+
+/* At 19 Hz, three samples in a row are all that a burst leaves. */
+TEST(runs_that_come_by_chance_are_no_bursts)
+{
+	static const char *const stacks[] = { HANDLE "parse", HANDLE "render", HANDLE "log",
+					      HANDLE "log", HANDLE "send tcp_sendmsg_k" };
+
+	for (int round = 0; round < 300; round++) {
+		scoped_profile profile = staged_profile(0, 10000, 19);
+
+		for (uint64_t at = 0; at < 10000; at += 53)
+			stage(profile, (struct act){ 1, stacks[next_random() % ARRAY_SIZE(stacks)],
+						     .at = at });
+
+		scoped_free char *text = findings_of(profile);
+
+		assert_null(strstr(text, "stalled"));
+		assert_non_null(strstr(text, "of a CPU in one thread"));
+	}
+}
+
+/* Thread 9 keeps the lock for 60 ms and wakes thread 1, which wakes thread 2, and so on. */
+static void stage_convoy(struct profile *profile, uint64_t at)
+{
+	const char *stack = "worker lookup pthread_mutex_lock";
+
+	for (uint64_t tick = at; tick < at + 60; tick += 10)
+		stage(profile, (struct act){ 9, "maintenance compact", .at = tick });
+	for (uint64_t tid = 1; tid <= 8; tid++) {
+		const struct profile_other *waker =
+			tid == 1 ? staged_waker(profile, 9, "maintenance unlock")
+				 : staged_waker(profile, tid - 1, "worker lookup unlock");
+
+		stage(profile, (struct act){ tid, stack, at + tid, 60, 0, REASON_SLEEP, waker });
+		stage(profile, (struct act){ tid, "worker reply", .at = at + 80 });
+	}
+}
+
+TEST(a_convoy_leads_to_the_thread_that_kept_the_lock)
+{
+	scoped_profile profile = staged_profile(0, 5000, 100);
+
+	for (uint64_t at = 0; at < 5000; at += 100)
+		stage_convoy(profile, at);
+	assert_says(profile, "app waited for a lock for 77% of its working time (longest 60 ms)\n"
+			     "  waiting in  lookup < worker\n"
+			     "  held by     compact < maintenance (thread 9), on the CPU\n");
+}
+
+TEST(a_short_incident_is_found_in_a_long_profile)
+{
+	scoped_profile profile = staged_profile(0, 600000, 100);
+
+	setenv("TZ", "UTC", true);
+	serve(profile, 0, 600000);
+	for (uint64_t at = 120000; at < 125000; at += 100)
+		stage_convoy(profile, at);
+	assert_says(profile, "when        between 08:02:00.00 and 08:02:10.00\n");
+}
+
+RUN_TESTS(T(a_lull_in_requests_is_no_stall_but_a_slow_call_is),
+	  T(a_job_that_works_and_sleeps_in_turn_is_no_finding),
+	  T(runs_that_come_by_chance_are_no_bursts),
+	  T(a_convoy_leads_to_the_thread_that_kept_the_lock),
+	  T(a_short_incident_is_found_in_a_long_profile))
