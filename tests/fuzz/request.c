@@ -1,5 +1,5 @@
 /* A request's query and Host header, and the values that people type. */
-#include "cli/values.h"
+#include "base/values.h"
 #include "fuzz.h"
 #include "server/listener.h"
 #include "server/query.h"

@@ -351,7 +351,7 @@ TEST(each_link_of_the_servers_page_selects_its_row_alone)
 		for (char *entity; (entity = strstr(link, "amp;"));)
 			memset(entity, '&', strlen("amp;"));
 		assert_int_equal(query_parse(&query, link, &err), 0);
-		query_filter(&query, selected);
+		assert_int_equal(query_apply(&query, selected, &err), 0);
 		assert_int_equal(selected->contexts.count, 1);
 		assert_text(selected->contexts.items[0]->cgroup, row->labels.cgroup);
 	}
