@@ -48,10 +48,18 @@ static void submit(struct jit_lookup *lookup, const struct job_type *type)
 	sandbox_submit(lookup->sandbox, &lookup->job, lookup->process.owner);
 }
 
+/* Only failures are remembered. A name may be displaced by one that overlaps it, and is then read
+ * again. */
 static void finish(struct jit_lookup *lookup)
 {
-	vec_for_each(address, &lookup->in_hand)
-		map_set(&lookup->asked, *address, (void *)clock_now());
+	vec_for_each(address, &lookup->in_hand) {
+		const struct jit_symbol *symbol = jit_symbols_find(&lookup->symbols, *address);
+
+		if (symbol && symbol->added_at >= lookup->asked_at)
+			map_remove(&lookup->asked, *address);
+		else
+			map_set(&lookup->asked, *address, (void *)clock_now());
+	}
 	lookup->in_hand.count = lookup->companion_of = lookup->rounds = 0;
 	if (lookup->fds.count > FD_COMPANION)
 		sandbox_release_box(lookup->sandbox, &lookup->fds.items[FD_COMPANION]);
@@ -271,6 +279,7 @@ void jit_lookup_tend(struct jit_lookup *lookup)
 		map_deinit(&lookup->asked);
 	if (!count)
 		return;
+	lookup->asked_at = clock_now();
 	lookup->wanted.count -= count;
 	vec_append(&lookup->in_hand, lookup->wanted.items + lookup->wanted.count, count);
 	submit(lookup, &memory_job);

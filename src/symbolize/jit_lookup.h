@@ -15,8 +15,10 @@ struct jit_lookup {
 	uint32_t runtime, version; /* 0 until then */
 
 	struct jit_symbols symbols;
-	struct map asked; /* when each address was last wanted */
+	struct map
+		asked; /* the addresses that are pending; and when each of the others got no name */
 	u64_vec wanted, in_hand;
+	uint64_t asked_at; /* for those in hand */
 	uint64_t companion_of;
 	size_t rounds;
 	fd_vec fds; /* the process's memory, and a box with the companion file */
