@@ -71,7 +71,7 @@ enum sweep_kind {
 struct cpu_turns {
 	__u64 count;
 	struct cpu_turn {
-		__u64 task; /* 0 for the idle one */
+		__u64 task, pid; /* the task may be gone when it is asked about; its pid tells */
 		__u64 start;
 	} turns[TURNS];
 };

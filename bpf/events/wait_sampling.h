@@ -11,7 +11,7 @@
 /* How many threads' worth of waits one CPU unwinds. */
 #define THREADS_AT_FULL_RATE 4
 /* In microseconds. A wait that would weigh more counts as itself too. */
-#define MAX_WEIGHED_WAIT 300000
+#define MAX_WEIGHED_WAIT 1000000
 
 #define WEIGHT_OF_ONE 256
 /* Weights double when a thread is owed WEIGHT_OF_ONE << OWED_SHIFT microseconds. */

@@ -49,7 +49,8 @@ static __always_inline void note_turn(struct task_struct *next, __u64 now)
 
 	struct cpu_turn *turn = &own->turns[own->count % TURNS];
 
-	turn->task = follow(next, pid) ? (__u64)next : 0;
+	turn->task = (__u64)next;
+	turn->pid = follow(next, pid);
 	turn->start = now;
 	own->count++;
 }
@@ -66,7 +67,7 @@ __noinline __u64 find_ahead(__u32 scratch, __u32 cpu, __u64 from, __u64 now)
 	if (!its || !s || from >= now)
 		return 0;
 
-	__u64 count = its->count, oldest = its->turns[count % TURNS].start, task = 0;
+	__u64 count = its->count, oldest = its->turns[count % TURNS].start, task = 0, pid = 0;
 
 	if (oldest > from && oldest < now)
 		from = oldest;
@@ -79,10 +80,11 @@ __noinline __u64 find_ahead(__u32 scratch, __u32 cpu, __u64 from, __u64 now)
 
 		if (turn->start <= moment) {
 			task = turn->task;
+			pid = turn->pid;
 			break;
 		}
 	}
-	if (!task)
+	if (!pid || pid != (__u64)BPF_CORE_READ((struct task_struct *)task, pid))
 		return 0;
 	identify_anyone(scratch, task);
 	s->head.key.stack = s->head.key.tid = 0;

@@ -4,6 +4,9 @@
 #include "base/clock.h"
 #include "base/hash.h"
 
+#define FRAMES_APART 1
+#define MOST_ACCEPTS 16
+
 static struct group *get_or_add_group(struct activity *activity,
 				      const struct profile_context *context)
 {
@@ -80,9 +83,7 @@ static void add_sample(struct activity *activity, struct group *group,
 	doing->path = paths_get(&activity->paths, sample->stack);
 	doing->thread = get_or_add_thread(activity, group, sample);
 	doing->state = state_of(sample, doing->path);
-	doing->time = activity->has_waits ? sample->count
-					  : share_of_amount(sample->count,
-							    activity->profile->period, MICROSECOND);
+	doing->time = sample->wait ? sample->count : sample->cpu_time ?: share_of_amount(sample->count, activity->profile->period, MICROSECOND);
 	vec_push(&doing->thread->doings, doing);
 }
 
@@ -112,6 +113,34 @@ static void settle_thread(struct thread *thread, const struct map *script_proces
 	}
 }
 
+/* Whether the two paths part at most a few frames before the first one's own code ends. */
+static bool is_beside(const struct path *lock, const struct path *idle)
+{
+	const struct step *own = trace_own_step(trace_of(lock));
+	size_t depth = own ? (size_t)(own - lock->steps) : 0;
+
+	return depth >= FRAMES_APART && depth - FRAMES_APART < idle->depth &&
+	       lock->steps[depth - FRAMES_APART].id == idle->steps[depth - FRAMES_APART].id;
+}
+
+/* Workers may take turns at accept() under a lock, and then wait for work in both. */
+static void excuse_accept_locks(const struct group *group)
+{
+	const struct path *accepts[MOST_ACCEPTS];
+	scoped_map seen = {};
+	size_t count = 0;
+
+	for_each_doing(doing, group) if (doing->state == STATE_IDLE && count < MOST_ACCEPTS &&
+					 !map_set(&seen, map_key(doing->path), (void *)doing) &&
+					 path_has_kernel_frame(doing->path, "sys_accept"))
+		accepts[count++] = doing->path;
+	vec_for_each(thread, &group->threads)
+		vec_for_each(doing, &(*thread)->doings)
+			for (size_t i = 0; i < count && (*doing)->state == STATE_LOCK; i++)
+				if (is_beside((*doing)->path, accepts[i]))
+					(*doing)->state = STATE_IDLE;
+}
+
 static uint64_t life_of(const struct profile *profile, const struct group *group)
 {
 	scoped_vec range_vec lives = {};
@@ -133,7 +162,7 @@ void activity_init(struct activity *activity, const struct profile *profile,
 		.grouping = style->grouping,
 		.tick = MAX(profile->period, profile->coarsest_period) / MICROSECOND,
 		.has_cpu = !profile->event || event_is_wall(profile->event),
-		.has_waits = event_is_time(profile->event),
+		.has_waits = profile->has_waits || event_is_time(profile->event),
 	};
 	paths_init(&activity->paths, style);
 	vec_for_each(context, &profile->contexts)
@@ -145,6 +174,8 @@ void activity_init(struct activity *activity, const struct profile *profile,
 	map_for_each(thread, &activity->threads)
 		if (runs_script(thread))
 			map_set(&script_processes, process_key(thread->sample), thread);
+	vec_for_each(group, &activity->groups)
+		excuse_accept_locks(*group);
 	map_for_each(thread, &activity->threads)
 		settle_thread(thread, &script_processes);
 	vec_for_each(group, &activity->groups)
@@ -190,9 +221,9 @@ const stretch_vec *thread_timeline(const struct activity *activity, struct threa
 		return &thread->timeline;
 	vec_for_each(doing, &thread->doings)
 		vec_for_each(span, &(*doing)->sample->spans)
-			vec_push(&thread->timeline,
-				 (struct stretch){ span->start, span_end(span),
-						   doing_time_in(*doing, span), *doing });
+			vec_push(&thread->timeline, (struct stretch){ span->start, span_end(span),
+								      doing_time_in(*doing, span),
+								      *doing, span->count });
 	vec_sort(&thread->timeline, vec_compare_first_u64);
 	return &thread->timeline;
 }

@@ -31,6 +31,7 @@ struct stretch {
 	uint64_t start, end; /* in milliseconds since the epoch */
 	uint64_t time;
 	const struct doing *doing;
+	uint64_t count; /* as in its span */
 };
 
 typedef VEC(struct stretch) stretch_vec;
@@ -66,7 +67,7 @@ struct activity {
 
 #define scoped_activity scoped(activity_deinit) struct activity
 
-/* The profile must have one unit, of CPU samples or of time, and must outlive this. */
+/* The profile may have waits beside its CPU samples. It must outlive this. */
 void activity_init(struct activity *activity, const struct profile *profile,
 		   const struct fold_style *style);
 void activity_deinit(struct activity *activity);

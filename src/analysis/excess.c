@@ -9,8 +9,15 @@
 /* In microseconds. Less than this is not worth a word, however short the profile. */
 #define LEAST_TIME 100000
 
+enum side {
+	PART,
+	WORKING,
+	SIDES_OF_SHARE,
+};
+
 struct slice {
-	uint64_t time, working;
+	uint64_t times[SIDES_OF_SHARE];
+	uint64_t steps[SIDES_OF_SHARE]; /* what is to be added to it and to all later ones */
 };
 
 struct slices {
@@ -32,28 +39,51 @@ static struct range range_of(const struct slices *slices, size_t index)
 					      : UINT64_MAX };
 }
 
-static void add_to_slice(struct slice *slice, uint64_t time, bool is_working)
+static void add_part(struct slices *slices, size_t index, struct range own, uint64_t time,
+		     enum side side)
 {
-	*(is_working ? &slice->working : &slice->time) += time;
+	slices->all.items[index].times[side] += share_of_amount(
+		time, range_overlap(own, range_of(slices, index)), own.end - own.start);
 }
 
-static void spread(struct slices *slices, const struct doing *doing, bool is_working)
+/* The slices that a span covers whole are only marked, so that a long one costs no more than a
+ * short. */
+static void spread(struct slices *slices, const struct doing *doing, enum side side)
 {
 	if (slices->all.count == 1) {
-		add_to_slice(slices->all.items, doing->time, is_working);
+		slices->all.items[0].times[side] += doing->time;
 		return;
 	}
 	vec_for_each(span, &doing->sample->spans) {
 		struct range own = { span->start * MILLISECOND, span_end(span) * MILLISECOND };
+		size_t first = slice_at(slices, span->start),
+		       last = slice_at(slices, span_end(span));
+		uint64_t time = doing_time_in(doing, span);
 
-		for (size_t i = slice_at(slices, span->start);
-		     i <= slice_at(slices, span_end(span)); i++)
-			add_to_slice(&slices->all.items[i],
-				     share_of_amount(doing_time_in(doing, span),
-						     range_overlap(own, range_of(slices, i)),
-						     own.end - own.start),
-				     is_working);
+		add_part(slices, first, own, time, side);
+		if (last == first)
+			continue;
+		add_part(slices, last, own, time, side);
+
+		uint64_t each = share_of_amount(time, slices->length, span->length);
+
+		slices->all.items[first + 1].steps[side] += each;
+		slices->all.items[last].steps[side] -= each;
 	}
+}
+
+static void spread_work(struct slices *slices, const struct group *group)
+{
+	for_each_doing(doing, group) if (doing->state != STATE_IDLE) spread(slices, doing, WORKING);
+}
+
+static void apply_steps(struct slices *slices)
+{
+	uint64_t level[SIDES_OF_SHARE] = {};
+
+	vec_for_each(slice, &slices->all)
+		for (int side = 0; side < SIDES_OF_SHARE; side++)
+			slice->times[side] += level[side] += slice->steps[side];
 }
 
 static void free_slices(struct slices *slices)
@@ -77,21 +107,24 @@ bool excess_measure(const struct why *why, const struct group *group, const doin
 	do
 		vec_push(&slices.all, (struct slice){});
 	while (profile->has_times && slices.all.count < length / slices.length);
-	for_each_doing(doing, group) if (doing->state != STATE_IDLE) spread(&slices, doing, true);
+	if (threshold.percent_of_work)
+		spread_work(&slices, group);
 	vec_for_each(doing, doings) {
-		spread(&slices, *doing, false);
+		spread(&slices, *doing, PART);
 		excess->longest = MAX(excess->longest, (*doing)->sample->longest);
 	}
+	apply_steps(&slices);
 	vec_for_each(slice, &slices.all) {
+		uint64_t time = slice->times[PART], working = slice->times[WORKING];
 		struct range range = range_of(&slices, slice - slices.all.items);
 		uint64_t life = MIN(profile_time_within(profile, range) / MICROSECOND, group->life);
 
-		if (slice->time < LEAST_TIME ||
-		    100 * slice->time < threshold.percent_of_life * life ||
-		    100 * slice->time < threshold.percent_of_work * slice->working)
+		if (time < LEAST_TIME || 100 * time < threshold.percent_of_life * life ||
+		    100 * time < threshold.percent_of_work * working)
 			continue;
-		excess->time += slice->time;
-		excess->working += slice->working;
+		excess->time += time;
+		excess->working += working;
+		excess->life += life;
 		excess->when.start = excess->when.start ?: range.start;
 		excess->when.end = MIN(range.end, extent.end);
 		affected++;

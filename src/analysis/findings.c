@@ -109,10 +109,15 @@ void finding_say_excess(struct why *why, struct finding *finding, const char *wh
 		    excess->longest
 			    ? words(why, " (longest %s)", why_duration(why, excess->longest))
 			    : "");
-	if (excess->when.end)
+	finding_add_when(why, finding, excess->when);
+}
+
+void finding_add_when(struct why *why, struct finding *finding, struct range when)
+{
+	if (when.end)
 		finding_add_detail(why, finding, "when", "between %s and %s",
-				   why_time_of_day(why, excess->when.start),
-				   why_time_of_day(why, excess->when.end));
+				   why_time_of_day(why, when.start),
+				   why_time_of_day(why, when.end));
 }
 
 void finding_add_detail(struct why *why, struct finding *finding, const char *label,

@@ -153,7 +153,7 @@ static enum frame_use hint_of(const struct path *path)
 
 		if (step->use == USE_SIGNAL)
 			hint = hint == USE_LOCK ? USE_OWN : hint;
-		else if (step->use >= USE_LOCK)
+		else if (step->use >= USE_LOCK && (step->is_named || path->has_script))
 			hint = step->use;
 		if (is_own(path, step))
 			break;
@@ -207,6 +207,14 @@ void paths_deinit(struct paths *paths)
 	map_deinit(&paths->by_stack);
 	map_deinit(&paths->by_location);
 	folded_deinit(&paths->folded);
+}
+
+bool path_has_kernel_frame(const struct path *path, const char *part)
+{
+	for (size_t i = path->user_depth; i < path->depth; i++)
+		if (strstr(path->steps[i].frame->name, part))
+			return true;
+	return false;
 }
 
 /* ---- Traces ---- */

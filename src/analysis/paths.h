@@ -51,6 +51,9 @@ static inline uint64_t path_user_id(const struct path *path)
 	return path->user_depth ? path->steps[path->user_depth - 1].id : 0;
 }
 
+/* Whether the name of one of its kernel frames has that in it. */
+bool path_has_kernel_frame(const struct path *path, const char *part);
+
 /* The innermost frame of the program's own code, or the nearest to that. NULL if it has none. */
 const struct step *trace_own_step(struct trace trace);
 

@@ -29,7 +29,7 @@ struct function {
 /* A function that has been on every sample since `start`, with no sleep in between. */
 struct run {
 	const struct doing *doing;
-	uint64_t start, time, samples;
+	uint64_t start, samples;
 };
 
 struct search {
@@ -47,6 +47,7 @@ static void end_runs(struct search *search, size_t depth)
 		uint64_t id = run->doing->path->steps[search->runs.count - 1].id;
 		struct function *function =
 			map_get(search->functions, id) ?: mem_new(struct function);
+		uint64_t time = run->samples * search->tick;
 		/* Its first sample came, on average, half a period into it. */
 		uint64_t margin = search->tick * MICROSECOND / 2;
 		struct range when = { run->start * MILLISECOND - margin,
@@ -54,20 +55,22 @@ static void end_runs(struct search *search, size_t depth)
 
 		map_set(search->functions, id, function);
 		function->bursts.trace = (struct trace){ run->doing->path, search->runs.count };
-		function->time += run->time;
+		function->time += time;
 		function->samples += run->samples;
 		function->runs++;
 		function->threads += function->last_thread != run->doing->thread;
 		function->last_thread = run->doing->thread;
-		if (run->time >= STALL_TIME && run->samples >= LEAST_SAMPLES &&
+		if (time >= STALL_TIME && run->samples >= LEAST_SAMPLES &&
 		    run->start >= search->not_before)
-			stalls_add(&function->bursts, when, run->time, run->doing);
+			stalls_add(&function->bursts, when, time, run->doing);
 	}
 }
 
 static void add_sample(struct search *search, const struct stretch *stretch)
 {
 	const struct path *path = stretch->doing->path;
+	/* The time that one sample stands for may reach far back, so a run goes by their number. */
+	uint64_t samples = stretch->doing->sample->wait ? 1 : stretch->count;
 	size_t shared = 0;
 
 	if (stretch->start > search->last_end + 2 * search->tick / 1000 + LONGEST_GAP)
@@ -80,8 +83,7 @@ static void add_sample(struct search *search, const struct stretch *stretch)
 		vec_push(&search->runs,
 			 (struct run){ .doing = stretch->doing, .start = stretch->start });
 	vec_for_each(run, &search->runs) {
-		run->time += stretch->time;
-		run->samples += MAX(stretch->time / search->tick, 1UL);
+		run->samples += samples;
 	}
 	search->last_end = stretch->end;
 }

@@ -5,6 +5,7 @@
 static const struct threshold throttled_threshold = { .percent_of_work = 10, .percent_of_life = 2 };
 static const struct threshold queued_threshold = { .percent_of_work = 25, .percent_of_life = 5 };
 static const struct threshold disk_threshold = { .percent_of_work = 20, .percent_of_life = 5 };
+static const struct threshold busy_threshold = { .percent_of_life = 90 };
 /* Threads that wait behind their own kind. */
 static const struct threshold crowded_threshold = { .percent_of_work = 50, .percent_of_life = 100 };
 
@@ -12,7 +13,7 @@ static const struct threshold crowded_threshold = { .percent_of_work = 50, .perc
 #define LEAST_QUEUE_WAIT 1000
 /* Of two that share a CPU, the one that uses much less is no cause of the other's waits. */
 #define NEIGHBOUR_CPU_PERCENT 80
-#define BUSY_PERCENT 90
+
 #define LEAST_BUSY_TIME 500000
 
 static struct trace hottest_of(const struct group *group)
@@ -95,7 +96,8 @@ static void list_queued(struct why *why, const struct group *group, doing_vec *b
 		const struct profile_sample *sample = (*entry)->sample;
 		bool is_known = sample->other && sample->other->context;
 
-		if ((profile->has_times && sample->at_least < LEAST_QUEUE_WAIT) ||
+		if ((sample->longest && profile->has_times &&
+		     sample->at_least < LEAST_QUEUE_WAIT) ||
 		    (profile->has_wakers && !is_known))
 			continue;
 		if (is_known && is_behind_own(why, *entry))
@@ -133,6 +135,28 @@ static struct rival find_rival(struct why *why, const doing_vec *doings, uint64_
 		most = rival->time > most->time ? rival : most;
 	}
 	return *most;
+}
+
+/* In a range, or with an empty one in all. A thread that was hardly ever queued may be left out. */
+static uint64_t cpu_time_in(const struct group *group, struct range range, bool only_queued)
+{
+	uint64_t time = 0;
+
+	for_each_doing(doing, group)
+	{
+		const uint64_t *times = doing->thread->times;
+
+		if (doing->state != STATE_CPU ||
+		    (only_queued &&
+		     times[STATE_QUEUED] < group->times[STATE_QUEUED] / group->threads.count / 2))
+			continue;
+		time += range.end ? 0 : doing->time;
+		vec_for_each(span, &doing->sample->spans)
+			if (span->start * MILLISECOND >= range.start &&
+			    span->start * MILLISECOND < range.end)
+				time += doing_time_in(doing, span);
+	}
+	return time;
 }
 
 static uint64_t sampled_queue_time(const struct group *group)
@@ -179,7 +203,8 @@ void rule_neighbour(struct why *why, struct group *group)
 	const struct group *other = rival.name ? activity_group(&why->activity, rival.name) : NULL;
 
 	if (other && other->threads.count && 2 * rival.time > all &&
-	    100 * other->times[STATE_CPU] < NEIGHBOUR_CPU_PERCENT * group->times[STATE_CPU])
+	    100 * cpu_time_in(other, excess.when, false) <
+		    NEIGHBOUR_CPU_PERCENT * cpu_time_in(group, excess.when, true))
 		return;
 
 	struct finding *finding = finding_add(why, group, CAUSE_NEIGHBOUR, excess.time);
@@ -241,44 +266,65 @@ static void report_crowd(struct why *why, struct group *group)
 	finding_suggest(why, finding, "flame", excess.when);
 }
 
+struct busy {
+	const struct profile_sample *first;
+	size_t threads;
+	doing_vec doings;
+	struct excess sum;
+};
+
+static void add_if_busy(struct why *why, const struct thread *thread, struct busy *busy)
+{
+	scoped_vec doing_vec own = {};
+	struct excess excess;
+
+	vec_for_each(doing, &thread->doings)
+		if ((*doing)->state == STATE_CPU)
+			vec_push(&own, *doing);
+	if (thread->times[STATE_CPU] < LEAST_BUSY_TIME ||
+	    !excess_measure(why, thread->group, &own, busy_threshold, &excess))
+		return;
+	if (!busy->threads++) {
+		busy->first = thread->sample;
+		busy->sum.when = excess.when;
+	} else if (busy->sum.when.end) {
+		busy->sum.when =
+			excess.when.end
+				? (struct range){ MIN(excess.when.start, busy->sum.when.start),
+						  MAX(excess.when.end, busy->sum.when.end) }
+				: excess.when;
+	}
+	busy->sum.time += excess.time;
+	busy->sum.life += excess.life;
+	vec_append(&busy->doings, own.items, own.count);
+}
+
 void rule_cpu(struct why *why, struct group *group)
 {
-	const struct profile_sample *first = NULL;
-	scoped_vec doing_vec doings = {};
-	uint64_t time = 0;
-	size_t threads = 0;
+	struct busy busy = {};
 
-	vec_for_each(entry, &group->threads) {
-		const struct thread *thread = *entry;
-		uint64_t cpu = thread->times[STATE_CPU];
-
-		if (cpu < LEAST_BUSY_TIME || 100 * cpu < BUSY_PERCENT * group->life)
-			continue;
-		first = first ?: thread->sample;
-		threads++;
-		time += cpu;
-		vec_for_each(doing, &thread->doings)
-			if ((*doing)->state == STATE_CPU)
-				vec_push(&doings, *doing);
-	}
-	if (!first) {
+	vec_for_each(thread, &group->threads)
+		add_if_busy(why, *thread, &busy);
+	if (!busy.threads) {
 		report_crowd(why, group);
 		return;
 	}
 
-	struct finding *finding = finding_add(why, group, CAUSE_CPU, time);
-	uint64_t percent = share_of_amount(100, time, group->life * threads);
+	struct finding *finding = finding_add(why, group, CAUSE_CPU, busy.sum.time);
+	uint64_t percent = share_of_amount(100, busy.sum.time, busy.sum.life);
 
 	/* Without tids, all threads of one name have passed for one. */
-	if (!first->tid)
-		finding_say(why, finding, "uses %lu%% of a CPU in %s", percent * threads,
-			    first->process ?: "one process");
-	else if (threads > 1)
-		finding_say(why, finding, "has %zu threads that each use %lu%% of a CPU", threads,
-			    percent);
+	if (!busy.first->tid)
+		finding_say(why, finding, "uses %lu%% of a CPU in %s", percent * busy.threads,
+			    busy.first->process ?: "one process");
+	else if (busy.threads > 1)
+		finding_say(why, finding, "has %zu threads that each use %lu%% of a CPU",
+			    busy.threads, percent);
 	else
 		finding_say(why, finding, "uses %lu%% of a CPU in one thread (%s)", percent,
-			    why_task(why, first->pid, first->tid));
-	finding_add_stack(why, finding, "running in", doings_heaviest(&doings));
-	finding_suggest(why, finding, "flame", (struct range){});
+			    why_task(why, busy.first->pid, busy.first->tid));
+	finding_add_when(why, finding, busy.sum.when);
+	finding_add_stack(why, finding, "running in", doings_heaviest(&busy.doings));
+	finding_suggest(why, finding, "flame", busy.sum.when);
+	vec_free(&busy.doings);
 }

@@ -59,22 +59,38 @@ static bool is_in_vain(const struct why *why, const struct stretch *wait)
 	return !waker || waker->kind != OTHER_WAKER;
 }
 
-/* Its last wait for a lock, together with those that came in vain before it. */
-static struct stretch last_lock_wait(const struct why *why, const stretch_vec *timeline)
+/* Whether it ended because its holder let go, and not because its thread was killed. */
+static bool was_granted(struct why *why, const struct doing *wait)
+{
+	const struct profile_other *waker = wait->sample->other;
+
+	return waker && waker->kind == OTHER_WAKER &&
+	       (!path_has_kernel_frame(wait->path, "futex") ||
+		path_has_kernel_frame(paths_get(&why->activity.paths, waker->stack), "futex"));
+}
+
+/* The wait for a lock that it never got, together with those that came in vain before it. */
+static struct stretch last_lock_wait(struct why *why, const stretch_vec *timeline)
 {
 	struct stretch all = {};
+	uint64_t last_end = 0;
 
+	vec_for_each(stretch, timeline)
+		last_end = MAX(last_end, stretch->end);
 	for (size_t i = timeline->count; i--;) {
 		const struct stretch *stretch = &timeline->items[i];
-		bool is_lock = stretch->doing->state == STATE_LOCK;
 
-		if (all.doing ? !is_in_vain(why, stretch)
-			      : stretch->end + EXIT_TIME < vec_last(timeline).start)
+		if (all.doing ? !is_in_vain(why, stretch) : stretch->end + EXIT_TIME < last_end)
 			break;
-		if (!is_lock || (!all.doing && !doing_is_single(stretch->doing)))
+		if (stretch->doing->state != STATE_LOCK ||
+		    (!all.doing && !doing_is_single(stretch->doing)))
 			continue;
-		all = (struct stretch){ stretch->start, all.end ?: stretch->end,
-					all.time + stretch->time, all.doing ?: stretch->doing };
+		if (!all.doing && was_granted(why, stretch->doing))
+			break;
+		all.start = stretch->start;
+		all.end = all.end ?: stretch->end;
+		all.time += stretch->time;
+		all.doing = all.doing ?: stretch->doing;
 	}
 	return all;
 }
@@ -115,33 +131,72 @@ static void list_work_during(struct why *why, struct thread *thread, const struc
 		work->count = 0;
 }
 
-/* A lock that is never released has no waker, so its holder can only be guessed. */
-static bool add_busy_holder(struct why *why, struct finding *finding, const struct stretch *wait)
+/*
+ * A lock that is never released has no waker, so its holder can only be guessed. This adds a thread
+ * that was in this state all the time.
+ */
+static bool add_busy_holder(struct why *why, struct finding *finding, const struct stretch *wait,
+			    bool on_cpu)
 {
 	scoped_vec doing_vec work = {};
 
 	vec_for_each(thread, &finding->group->threads) {
 		const struct profile_sample *ids = (*thread)->sample;
+		const uint64_t *times = (*thread)->times;
 
-		if (!(*thread)->is_helper)
-			list_work_during(why, *thread, wait, &work);
+		if ((*thread)->is_helper ||
+		    on_cpu != (times[STATE_CPU] > times[STATE_CALL] + times[STATE_DISK]))
+			continue;
+		list_work_during(why, *thread, wait, &work);
 		if (!work.count)
 			continue;
 		finding->other = finding->group->name;
 		add_holder(why, finding, "likely holder", why_task(why, ids->pid, ids->tid),
-			   doings_heaviest(&work), work.items[work.count / 2]->state);
+			   doings_heaviest(&work),
+			   on_cpu				   ? STATE_CPU
+			   : times[STATE_DISK] > times[STATE_CALL] ? STATE_DISK
+								   : STATE_CALL);
 		return true;
 	}
 	return false;
 }
 
-/* The threads of a deadlock got stuck before those that have since piled up behind it. */
-static const struct stretch *find_partner(const stretch_vec *stuck)
+/*
+ * Another stuck thread of the first one's process. The threads of a deadlock got stuck before those
+ * that have since piled up behind it.
+ */
+static const struct stretch *find_partner(const stretch_vec *stuck, bool elsewhere)
 {
-	vec_for_each(wait, stuck)
-		if (path_user_id(wait->doing->path) != path_user_id(stuck->items[0].doing->path))
+	const struct doing *first = stuck->items[0].doing;
+
+	for (const struct stretch *wait = stuck->items + 1; wait < stuck->items + stuck->count;
+	     wait++)
+		if (wait->doing->sample->pid == first->sample->pid &&
+		    elsewhere == (trace_own_step(trace_of(wait->doing->path))->id !=
+				  trace_own_step(trace_of(first->path))->id))
 			return wait;
 	return NULL;
+}
+
+/* Returns whether it looks like a deadlock. The guesses are in the order of their likelihood. */
+static bool guess_holder(struct why *why, struct finding *finding, const stretch_vec *stuck)
+{
+	const struct stretch *partner = find_partner(stuck, true);
+
+	if (add_busy_holder(why, finding, stuck->items, false) ||
+	    (!partner && add_busy_holder(why, finding, stuck->items, true)))
+		return false;
+	if (!partner && !(partner = find_partner(stuck, false))) {
+		finding_add_detail(
+			why, finding, "held by",
+			"not known: it was not released, and no thread was busy all that time");
+		return false;
+	}
+	finding->other = finding->group->name;
+	add_holder(why, finding, "likely holder",
+		   why_task(why, partner->doing->sample->pid, partner->doing->sample->tid),
+		   trace_of(partner->doing->path), STATE_LOCK);
+	return true;
 }
 
 static int by_age(const void *left, const void *right)
@@ -160,7 +215,7 @@ static void report_stuck(struct why *why, struct group *group, stretch_vec *stuc
 		time += wait->time;
 
 	struct finding *finding = finding_add(why, group, CAUSE_LOCK, time);
-	const struct stretch *first = stuck->items, *partner = find_partner(stuck);
+	const struct stretch *first = stuck->items;
 	const char *length = why_duration(why, MAX(first->time, first->doing->sample->longest));
 	scoped_buffer where = {};
 
@@ -169,17 +224,9 @@ static void report_stuck(struct why *why, struct group *group, stretch_vec *stuc
 	trace_describe(finding->stack, &where);
 	finding_add_detail(why, finding, "waiting in", "%s (%s)", where.items,
 			   why_task(why, first->doing->sample->pid, first->doing->sample->tid));
-	if (!partner && !add_busy_holder(why, finding, first) && stuck->count > 1)
-		partner = first + 1;
-	if (partner) {
-		finding->other = group->name;
-		add_holder(why, finding, "likely holder",
-			   why_task(why, partner->doing->sample->pid, partner->doing->sample->tid),
-			   trace_of(partner->doing->path), STATE_LOCK);
-	}
 	finding_say(why, finding, "%s %zu thread%s stuck on a lock for at least %s",
-		    partner ? "looks like a deadlock: it has" : "has", stuck->count,
-		    stuck->count == 1 ? "" : "s", length);
+		    guess_holder(why, finding, stuck) ? "looks like a deadlock: it has" : "has",
+		    stuck->count, stuck->count == 1 ? "" : "s", length);
 	suggest(why, finding, (struct range){});
 }
 

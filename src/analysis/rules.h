@@ -16,7 +16,7 @@ void rule_cpu(struct why *why, struct group *group);
 
 /* When it does: in the whole profile, or in some stretches of a long one. */
 struct excess {
-	uint64_t time, working; /* in microseconds, then */
+	uint64_t time, working, life; /* in microseconds, then */
 	uint64_t longest;
 	struct range when; /* from the first stretch to the last; empty if that is all the time */
 };
@@ -29,6 +29,9 @@ struct threshold {
 /* `doings` are the group's. False if they take too little. */
 bool excess_measure(const struct why *why, const struct group *group, const doing_vec *doings,
 		    struct threshold threshold, struct excess *excess);
+
+/* Adds a line that says when, unless that is all the time. */
+void finding_add_when(struct why *why, struct finding *finding, struct range when);
 
 /* Appends those of the group's doings that are in this state. */
 void doings_in_state(const struct group *group, enum state state, doing_vec *doings);

@@ -3,6 +3,10 @@
 #include "profile/choose.h"
 #include "profile/merge.h"
 
+/* In microseconds, and of working time. */
+#define LEAST_BLIND_TIME 500000
+#define BLIND_PERCENT 10
+
 static const char *const cause_names[CAUSES] = {
 	[CAUSE_THROTTLED] = "throttled", [CAUSE_NEIGHBOUR] = "neighbour",
 	[CAUSE_LOCK] = "lock",		 [CAUSE_IO] = "io",
@@ -67,11 +71,9 @@ static bool is_wanted(const struct why *why, const struct group *group)
 void why_init(struct why *why, const struct profile *profile, const struct why_options *options)
 {
 	*why = (struct why){ .options = *options };
-	if (profile->has_waits || grouping_is_by_task(&options->style.grouping)) {
+	if (grouping_is_by_task(&options->style.grouping)) {
 		profile = why->owned = profile_copy(profile);
-		profile_choose(why->owned,
-			       &(struct choice){ .event = profile->has_waits ? EVENT_WALL
-									     : profile->event });
+
 		profile_split_tasks(why->owned, &options->style.grouping);
 	}
 	activity_init(&why->activity, profile, &options->style);
@@ -120,6 +122,26 @@ void why_describe_checks(const struct why *why, struct buffer *text)
 	buffer_add_string(text, activity->has_cpu ? " and threads that use a whole CPU." : ".");
 }
 
+/* A sleep with no user frames is taken to be idle, which it may not have been. */
+static void describe_blind_spot(const struct why *why, struct buffer *text)
+{
+	uint64_t unknown = 0, working = 0;
+
+	vec_for_each(group, &why->activity.groups) {
+		working += working_time((*group)->times);
+		for_each_doing(doing, *group) if (doing->state == STATE_IDLE &&
+						  doing->path->hint != USE_IDLE &&
+						  doing->path->is_truncated &&
+						  doing->path->user_depth <= 1) unknown +=
+			doing->time;
+	}
+	if (unknown >= LEAST_BLIND_TIME && 100 * unknown >= BLIND_PERCENT * working)
+		buffer_printf(
+			text,
+			"%s%.1f s of sleeps have no stack, and were taken to be idle: -v says why.",
+			text->count ? " " : "", clock_seconds(unknown * MICROSECOND));
+}
+
 void why_describe_gaps(const struct why *why, struct buffer *text)
 {
 	const struct activity *activity = &why->activity;
@@ -131,7 +153,11 @@ void why_describe_gaps(const struct why *why, struct buffer *text)
 		lacking = "CPU time, so busy threads and bursts were not checked";
 	else if (!activity->profile->has_wakers)
 		lacking = "wakers, so nothing says who holds a lock or takes the CPU";
+	else if (activity->profile->min_wait)
+		lacking =
+			"short waits, so frequent ones were not checked and few threads pass for quick";
 	if (lacking && activity->profile->samples.count)
 		buffer_printf(text, "These samples have no %s: take them with --wall --wakers.",
 			      lacking);
+	describe_blind_spot(why, text);
 }

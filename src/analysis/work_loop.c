@@ -7,6 +7,7 @@
 #define LEAST_CPU_PERCENT 3
 /* So many samples in user code show which callee does the work. */
 #define SAMPLES_OF_WORK 5
+#define FAR_MORE_OFTEN 10
 
 /* The doings that go through one callee. They are neighbours. */
 struct branch {
@@ -80,19 +81,28 @@ static bool is_notable(const struct branch *branch, uint64_t all_cpu)
 				 100 * branch->cpu >= LEAST_CPU_PERCENT * all_cpu);
 }
 
+static int by_first(const void *left, const void *right)
+{
+	return COMPARE(((const struct branch *)left)->first, ((const struct branch *)right)->first);
+}
+
 /* Returns whether any two alternate. */
 static bool mark_alternating(branch_vec *branches)
 {
+	struct branch *furthest = NULL; /* of those that began earlier, the last to end */
 	uint64_t all_cpu = 0;
 	bool is_loop = false;
 
 	vec_for_each(branch, branches)
 		all_cpu += branch->cpu;
-	vec_for_each(a, branches) {
-		for (struct branch *b = branches->items; is_notable(a, all_cpu) && b < a; b++)
-			if (is_notable(b, all_cpu) && a->first + OVERLAP_SLACK < b->last &&
-			    b->first + OVERLAP_SLACK < a->last)
-				is_loop = a->alternates = b->alternates = true;
+	vec_sort(branches, by_first);
+	vec_for_each(branch, branches) {
+		if (!is_notable(branch, all_cpu))
+			continue;
+		if (furthest && branch->first + OVERLAP_SLACK < furthest->last &&
+		    furthest->first + OVERLAP_SLACK < branch->last)
+			is_loop = branch->alternates = furthest->alternates = true;
+		furthest = furthest && furthest->last >= branch->last ? furthest : branch;
 	}
 	return is_loop;
 }
@@ -105,7 +115,7 @@ static bool is_known_idle(const struct branch *branch)
 static bool is_likelier_idle(const struct branch *a, const struct branch *b)
 {
 	return (COMPARE(is_known_idle(a), is_known_idle(b)) ?: COMPARE(b->places, a->places) ?:
-		COMPARE(a->waits, b->waits)) > 0;
+		COMPARE(a->waits > FAR_MORE_OFTEN * b->waits, b->waits > FAR_MORE_OFTEN * a->waits) ?: COMPARE(a->time, b->time)) > 0;
 }
 
 /* NULL if the thread was never seen to wait for work here. */

@@ -3,8 +3,8 @@
  * says which a sleep is.
  *
  * A thread's loop is the outermost function between whose callees it goes to and fro. One of those
- * callees waits for work: it has little of the CPU time, waits in the fewest places, and waits most
- * often. A sleep under any of the others is a blocking call.
+ * callees waits for work: it has little of the CPU time, waits in the fewest places, and waits far
+ * more often than the others or else longest. A sleep under any of the others is a blocking call.
  */
 #pragma once
 

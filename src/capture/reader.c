@@ -12,7 +12,7 @@
 #define WATCH_INTERVAL (20 * MILLISECOND)
 #define WATCH_TIME (10 * SECOND)
 /* The sweeps that find them take at most one part in this of a CPU. */
-#define WATCH_SHARE 100
+#define WATCH_SHARE 50
 
 /* For samples whose context was lost with them. */
 #define CONTEXT_UNKNOWN 2

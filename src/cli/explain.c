@@ -50,8 +50,8 @@ static bool list_options(const struct options *options, const struct profile *se
 pid_t explain_start(const void *options, const struct profile *selected,
 		    const struct grouping *grouping, int *fd, struct error *err)
 {
-	static const char *const start[] = { "ctrprof", "why", "-q", "--wait",
-					     "-d" STRINGIFY(EXPLAIN_SECONDS) };
+	static const char *const start[] = { "ctrprof", "why", "-q",
+					     "--wait",	"-d",  STRINGIFY(EXPLAIN_SECONDS) };
 	scoped(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions;
 	scoped_vec string_vec words = {};
 	scoped_interner memory = {};

@@ -185,6 +185,9 @@ void session_shape(struct profile *profile, const struct options *options)
 		log_note(
 			"these are the waits of at least %s, the nearest length that the source tells apart",
 			clock_format_duration(least * MICROSECOND, text));
+	if (choice->min_wait && profile_has_waits_of_unknown_length(profile))
+		log_warning(
+			"some of the waits are from format 1, which has no lengths, and are left out");
 	profile_choose(profile, choice);
 	if (choice->keeps_all || !grouping_is_by_task(&options->style.grouping))
 		return;

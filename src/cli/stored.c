@@ -355,6 +355,20 @@ struct profile_source stored_source(struct stored *stored)
 	return (struct profile_source){ source_wait, source_take, stored, source_look_back };
 }
 
+static int check_drain_is_whole(const struct profile *profile, const struct choice *choice,
+				struct error *err)
+{
+	bool has_all_kinds = event_is_wall(choice->event) || (choice->keeps_all && !choice->event);
+
+	if ((has_all_kinds || !profile->has_waits) && choice->min_wait <= profile->min_wait)
+		return 0;
+	error_format(err, 0,
+		     "--drain would consume samples that this leaves out, so nothing is drained");
+	error_hint(err,
+		   "give --wall and no --min-wait; or drain with `record`, and choose with -i");
+	return -1;
+}
+
 int stored_run_once(const struct options *options, profile_writer *write, struct error *err)
 {
 	scoped_output output = {};
@@ -375,6 +389,8 @@ int stored_run_once(const struct options *options, profile_writer *write, struct
 			   stored.archive.path);
 		return -1;
 	}
+	if (options->drain && check_drain_is_whole(stored.first, &options->choice, err))
+		return -1;
 	signal(SIGPIPE, SIG_IGN);
 	session_shape(stored.first, options);
 	if (write(stored.first, options, output.stream, err) || output_commit(&output, err))

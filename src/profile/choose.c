@@ -98,6 +98,14 @@ uint64_t profile_min_wait_for(const struct profile *profile, uint64_t wanted)
 	return MAX(wanted, profile->min_wait);
 }
 
+bool profile_has_waits_of_unknown_length(const struct profile *profile)
+{
+	vec_for_each(sample, &profile->samples)
+		if ((*sample)->wait && (*sample)->wait < REASONS && !(*sample)->longest)
+			return true;
+	return false;
+}
+
 /* A span's ends are rounded, so it may be up to a millisecond shorter than its wait was. */
 static void keep_long_spans(struct profile_sample *sample, uint64_t least)
 {

@@ -29,5 +29,7 @@ void profile_choose(struct profile *profile, const struct choice *choice);
 /* The least length from `wanted` on at which a profile's waits can be told apart. */
 uint64_t profile_min_wait_for(const struct profile *profile, uint64_t wanted);
 
+bool profile_has_waits_of_unknown_length(const struct profile *profile);
+
 /* For --by process and --by thread, gives each its own context. Otherwise it does nothing. */
 void profile_split_tasks(struct profile *profile, const struct grouping *grouping);

@@ -107,6 +107,15 @@ static uint64_t number_at(const u64_vec *column, size_t index, uint64_t usual)
 	return index < column->count ? column->items[index] : usual;
 }
 
+static size_t count_numbers(struct cursor packed)
+{
+	size_t count = 0;
+
+	while (cursor_left(&packed))
+		count += cursor_u8(&packed) < 0x80;
+	return count;
+}
+
 bool pprof_times_read(struct cursor bytes, uint64_t origin, size_t most, span_vec *spans)
 {
 	scoped(free_columns) u64_vec columns[TIMES_FIELDS] = {};
@@ -114,7 +123,7 @@ bool pprof_times_read(struct cursor bytes, uint64_t origin, size_t most, span_ve
 
 	while (wire_next(&bytes, &field))
 		if (field.number < TIMES_FIELDS &&
-		    (cursor_left(&field.bytes) + columns[field.number].count > most ||
+		    (count_numbers(field.bytes) + columns[field.number].count > most ||
 		     !wire_read_numbers(&field, &columns[field.number])))
 			return false;
 

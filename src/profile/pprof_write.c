@@ -2,9 +2,11 @@
 
 #include "base/clock.h"
 #include "base/gzip.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "profile/flaws.h"
 #include "profile/group.h"
+#include "profile/input.h"
 #include "profile/pprof.h"
 #include "profile/pprof_schema.h"
 #include "profile/pprof_times.h"
@@ -13,6 +15,7 @@
 
 struct writer {
 	const struct profile *profile;
+	bool with_times;
 	struct buffer out;
 	struct interner memory;
 	struct map strings, mappings, functions, locations;
@@ -281,7 +284,7 @@ static void write_sample(struct writer *writer, const struct profile_sample *sam
 	add_labels(writer, &message, &labels, !sample->count);
 	if (other)
 		add_other(writer, &message, other);
-	if (writer->profile->has_times && sample->spans.count) {
+	if (writer->with_times && sample->spans.count) {
 		pprof_times_write(sample, writer->profile->start_time / MILLISECOND, &times);
 		wire_add_message(&message, SAMPLE_TIMES, &times);
 	}
@@ -352,9 +355,25 @@ static void write_header(struct writer *writer, const struct profile *profile)
 						 part->end));
 }
 
+/* A file must never be one that a reader refuses. */
+static bool times_fit(const struct profile *profile)
+{
+	size_t spans = 0;
+
+	vec_for_each(sample, &profile->samples)
+		spans += (*sample)->spans.count;
+	if (profile->has_times && spans > MAX_INPUT_SPANS)
+		log_warning(
+			"a recording holds %d distinct times and this has more, so it gets none: record for less long, or use a recorder",
+			MAX_INPUT_SPANS);
+	return profile->has_times && spans <= MAX_INPUT_SPANS;
+}
+
 void pprof_write_plain(const struct profile *profile, struct buffer *out)
 {
-	struct writer writer = { .profile = profile, .out = *out };
+	struct writer writer = { .profile = profile,
+				 .with_times = times_fit(profile),
+				 .out = *out };
 
 	write_header(&writer, profile);
 	vec_for_each(sample, &profile->samples)

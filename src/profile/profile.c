@@ -199,6 +199,22 @@ void profile_add_spans(struct profile *profile, struct profile_sample *sample,
 	vec_append(own, spans, count);
 }
 
+bool span_absorb(const struct profile_sample *sample, struct span *last, const struct span *next)
+{
+	bool is_same = last->start == next->start && last->length == next->length;
+
+	if (sample->at_least >= SINGLE_WAIT_LENGTH)
+		is_same = next->before &&
+			  last->start - last->before == next->start - next->before &&
+			  next->start - last->start <= last->length + 1UL &&
+			  span_end(next) - last->start <= UINT32_MAX;
+	if (!is_same)
+		return false;
+	last->count += next->count;
+	last->length = MAX(span_end(last), span_end(next)) - last->start;
+	return true;
+}
+
 static struct profile_sample *get_or_add_sample(struct profile *profile,
 						const struct profile_sample *labels)
 {
@@ -226,7 +242,13 @@ void profile_add_sample(struct profile *profile, struct profile_sample sample)
 	sum->cpu_time += sample.cpu_time;
 	sum->longest = MAX(sum->longest, sample.longest);
 	sum->command = sum->command ?: profile_string(profile, sample.command);
-	profile_add_spans(profile, sum, sample.spans.items, sample.spans.count);
+	/* An idle thread adds a piece at every drain, for as long as a run lasts. */
+	bool continues = sample.spans.count && sum->spans.count &&
+			 span_absorb(sum, &vec_last(&sum->spans), sample.spans.items);
+
+	if (sample.spans.count)
+		profile_add_spans(profile, sum, sample.spans.items + continues,
+				  sample.spans.count - continues);
 }
 
 void profile_drop_empty_samples(struct profile *profile)

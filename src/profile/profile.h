@@ -275,6 +275,14 @@ const struct profile_other *profile_other(struct profile *profile, struct profil
 /* Adds to the sample with the same labels and stack, if there is one. Its spans are copied. */
 void profile_add_sample(struct profile *profile, struct profile_sample sample);
 
+static inline uint64_t span_end(const struct span *span)
+{
+	return span->start + span->length;
+}
+
+/* Adds `next` to `last` if they are the same bucket, or pieces of one wait. Returns whether so. */
+bool span_absorb(const struct profile_sample *sample, struct span *last, const struct span *next);
+
 /* Appends to a sample's spans, and leaves its count alone. */
 void profile_add_spans(struct profile *profile, struct profile_sample *sample,
 		       const struct span *spans, size_t count);

@@ -280,31 +280,15 @@ static void move_to_wakers(struct profile *profile)
 	}
 }
 
-static bool continues(const struct profile_sample *sample, const struct span *last,
-		      const struct span *next)
-{
-	if (!is_of_single_waits(sample))
-		return last->start == next->start && last->length == next->length;
-	return next->before && last->start - last->before == next->start - next->before &&
-	       next->start <= span_end(last) + 1 && span_end(next) - last->start <= UINT32_MAX;
-}
-
 static void join_spans(struct profile_sample *sample)
 {
 	struct span *spans = sample->spans.items;
 	size_t kept = 0;
 
 	vec_sort(&sample->spans, vec_compare_first_u64);
-	vec_for_each(span, &sample->spans) {
-		struct span *last = kept ? &spans[kept - 1] : NULL;
-
-		if (last && continues(sample, last, span)) {
-			last->count += span->count;
-			last->length = MAX(span_end(last), span_end(span)) - last->start;
-		} else {
+	vec_for_each(span, &sample->spans)
+		if (!kept || !span_absorb(sample, &spans[kept - 1], span))
 			spans[kept++] = *span;
-		}
-	}
 	sample->spans.count = kept;
 }
 

@@ -60,11 +60,6 @@ static inline struct range context_life(const struct profile_context *context)
 	return (struct range){ context->created, context->removed ?: UINT64_MAX };
 }
 
-static inline uint64_t span_end(const struct span *span)
-{
-	return span->start + span->length;
-}
-
 /* `part` out of `whole`, of `amount`, to the nearest. */
 static inline uint64_t share_of_amount(uint64_t amount, uint64_t part, uint64_t whole)
 {

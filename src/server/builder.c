@@ -114,7 +114,8 @@ static void render(struct builder *builder, struct job *job)
 		return;
 	}
 
-	if (query_apply(&job->query, profile, &err)) {
+	if (query_apply(&job->query, profile, &err) ||
+	    (job->route->check && job->route->check(profile, &err))) {
 		refuse(job, HTTP_BADREQUEST, err.text);
 		return;
 	}

@@ -42,8 +42,11 @@ static const char *apply_to_samples(struct query *query, const char *key, const 
 							   : NULL;
 	uint64_t time;
 
-	if (bound)
+	if (bound) {
+		buffer_printf(&query->range_options, " --%s ", key);
+		text_add_quoted(&query->range_options, value);
 		return time_bound_parse(bound, value) ? NULL : TIME_BOUND_CHOICES;
+	}
 	if (!strcmp(key, "event")) {
 		query->choice.event = value;
 	} else if (!strcmp(key, EVENT_WALL) || !strcmp(key, EVENT_OFF_CPU)) {
@@ -54,7 +57,7 @@ static const char *apply_to_samples(struct query *query, const char *key, const 
 		query->choice.min_wait = time / MICROSECOND;
 	} else if (strcmp(key, "debug") != 0 &&
 		   strcmp(key, "gc") != 0) { /* Go's, which scrapers may send */
-		return "seconds, since, until, cgroup, container, pod, namespace, ns, pid, exclude, by, lines, threads, full-names, wall, off-cpu, event, wakers, min-wait, json or wait";
+		return "seconds, cgroup, container, pod, namespace, ns, pid, exclude, by, since, until, lines, threads, full-names, wall, off-cpu, event, wakers, min-wait, json or wait";
 	}
 	return NULL;
 }
@@ -123,6 +126,7 @@ void query_deinit(struct query *query)
 {
 	selector_deinit(&query->selector);
 	interner_deinit(&query->strings);
+	vec_free(&query->range_options);
 }
 
 int query_apply(const struct query *query, struct profile *profile, struct error *err)

@@ -14,6 +14,7 @@ struct query {
 	struct fold_style style;
 	struct choice choice;
 	struct time_range range;
+	struct buffer range_options; /* the same, as for the command line */
 	uint64_t seconds;
 	bool wait, json;
 	struct interner strings;

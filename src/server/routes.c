@@ -40,7 +40,9 @@ static void write_why(const struct totals *totals, const struct query *query,
 	scoped_why why = {};
 
 	why_init(&why, profile,
-		 &(struct why_options){ .style = query->style, .source = totals->source });
+		 &(struct why_options){ .style = query->style,
+					.source = totals->source,
+					.range = query->range_options.items });
 	(query->json ? why_print_json : why_print)(&why, out);
 }
 
@@ -68,7 +70,8 @@ static const struct route routes[] = {
 	  .disposition = "attachment; filename=\"profile\"", .keeps_all = true },
 	{ "/flame", "image/svg+xml", 10, .write = write_flame },
 	{ "/folded", TEXT_TYPE, 10, .write = write_folded },
-	{ "/why", TEXT_TYPE, 10, write_why, .keeps_all = true, .has_json = true },
+	{ "/why", TEXT_TYPE, 10, write_why, .keeps_all = true, .check = why_check_profile,
+	  .has_json = true },
 	{ "/metrics", "text/plain; version=0.0.4; charset=utf-8", .write = write_metrics },
 	{ "/", "text/html; charset=utf-8", .write = write_index },
 };

@@ -21,7 +21,8 @@ struct route {
 		      const struct profile *profile, FILE *out);
 	const char *disposition; /* the Content-Disposition header, or NULL */
 	bool keeps_all;		 /* as in a choice */
-	bool has_json;		 /* the query may ask for that */
+	int (*check)(const struct profile *profile, struct error *err); /* or NULL */
+	bool has_json; /* the query may ask for that */
 };
 
 /* NULL if there is none. */

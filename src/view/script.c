@@ -140,7 +140,7 @@ static int check(const struct profile *profile, struct error *err)
 	uint64_t records = 0;
 
 	vec_for_each(sample, &profile->samples)
-		records += profile->event ? 0 : (*sample)->count;
+		records += profile->event ? 2 * (*sample)->spans.count : (*sample)->count;
 	if (profile->samples.count && !profile->start_time)
 		return error_set(
 			err, "the input does not say when it was taken, as folded text never does");

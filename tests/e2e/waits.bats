@@ -124,9 +124,9 @@ assert_queued() {
 
 @test "with --wall, each thread's CPU time and waits add up to its life within 3%" {
 	container_start busy waits fidgets 2
-	"$CTRPROF" record -q --wall -d 4 --cgroup "$PARENT" -o "$SCRATCH/wall.pb.gz" 2>"$LOG"
+	OUT=$SCRATCH/wall.out LOG=$SCRATCH/wall.log
+	"$CTRPROF" record -q --wall -d 5 --cgroup "$PARENT" -o "$SCRATCH/wall.pb.gz" 2>"$LOG"
 	container_remove busy
-	OUT=$SCRATCH/wall.out
 	"$CTRPROF" top -q --json --wall --by thread -i "$SCRATCH/wall.pb.gz" >"$OUT"
 	report "$(jq -c 'map(.taken / .life_seconds / 1e6)' "$OUT") of each thread's life"
 	assert_json 'length == 2 and all(.[]; (.taken / .life_seconds / 1e6 - 1 | fabs) < 0.03 and .tid > 0 and .command == "waits fidgets 2")'

@@ -357,7 +357,7 @@ ask_prometheus() {
 	get 200 "/why?seconds=2&json=1&container=$(group_of beta)"
 	assert_json '.[0] | .cause == "throttled" and (.stack | index("leaf_102")) and (.next | endswith("--attach r"))'
 	get 200 "/folded?since=5m&off-cpu=1"
-	assert_some 'leaf_102.*\[throttled\]' 1000000
+	assert_some ';job-102;.*\[throttled\]' 500000
 	assert_none leaf_103
 	get 200 "/flame?since=1m30s"
 	says leaf_102

@@ -8,12 +8,12 @@ load ../lib/helpers.sh
 setup_file() {
 	containers_begin
 	private_recorders
-	raise_weight
 	start_recorder r --wait -F 999 --cgroup "$PARENT"
 	profile_start both record
 	image jobs "$W/job-101" "$W/job-102"
 	image brief "$W/job-103"
 	container_start jobs busybox sleep 600
+	raise_weight
 	oci exec jobs job-101 700
 	BETWEEN=$(date +%FT%T.%3N)
 	oci exec jobs job-102 700
@@ -38,7 +38,7 @@ teardown_file() {
 		before=$(samples leaf_10)
 		# A bucket of 10 ms may have samples of both.
 		(($(samples leaf_101) > 500 && $(samples 'leaf_10[23]') <= 10))
-		"$CTRPROF" folded "$source" --since "$BETWEEN" >"$OUT" 2>"$LOG"
+		"$CTRPROF" folded "$source" -v --since "$BETWEEN" >"$OUT" 2>"$LOG"
 		(($(samples leaf_102) > 500 && $(samples leaf_101) <= 10 && before + $(samples leaf_10) == all))
 		assert_accounted
 	done
@@ -109,6 +109,15 @@ teardown_file() {
 	"$CTRPROF" folded -q -i "$FILE" | sed 's/_\[[kij]\]//g' | sort | diff - "$OUT"
 }
 
+@test "a drain that would leave a kind of sample out consumes nothing" {
+	mkdir "$SCRATCH/kept"
+	cp -r "$ROOT/tests/formats/version-2-store" "$SCRATCH/kept/two"
+	run -1 "$CTRPROF" folded --attach two --dir "$SCRATCH/kept" --drain
+	assert_has "$output" "nothing is drained"
+	"$CTRPROF" record --attach two --dir "$SCRATCH/kept" --drain -o "$SCRATCH/drained" 2>"$LOG"
+	"$CTRPROF" folded -q -i "$SCRATCH/drained" --wall --wakers --threads | cmp - "$ROOT/tests/formats/version-2-store.txt"
+}
+
 @test "a store may hold both formats" {
 	local formats=$ROOT/tests/formats
 
@@ -121,6 +130,8 @@ teardown_file() {
 	cp "$formats/version-1.pb.gz" "$SCRATCH/old/both/0000000001-1798184160000-1798184161000-1270-10.pb.gz"
 	cp "$formats/version-2.pb.gz" "$SCRATCH/old/both/0000000002-1798600000000-1798700000000-1-0.pb.gz"
 	"$CTRPROF" folded -q --attach both --dir "$SCRATCH/old" --lines --threads >"$OUT" 2>"$LOG"
-	sort "$formats"/version-[12].folded | diff - <(sort "$OUT")
+	# The second's counts are scaled to the first's higher rate.
+	(($(grep -cFxf "$formats/version-1.folded" "$OUT") == $(wc -l <"$formats/version-1.folded")))
+	sed 's/ [0-9]*$//' "$formats"/version-[12].folded | sort | diff - <(sed 's/ [0-9]*$//' "$OUT" | sort)
 	"$CTRPROF" folded -q --attach both --dir "$SCRATCH/old" --lines --threads --since 2026-12-29T00:00Z 2>"$LOG" | cmp - "$formats/version-2.folded"
 }

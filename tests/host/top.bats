@@ -44,7 +44,7 @@ assert_restored() {
 	expect_screen "^$(group_of alpha) +[0-9.]+ [^ ]{8,24} +60% +[0-9]+% +[0-9]+ +[0-9]+/[0-9]+  half$"
 	expect_screen '^ +[0-9.]+ +[0-9.]+  three_tenths$'
 	press Down '^ +[0-9.]+ +[0-9.]+  leaf_102$'
-	press Enter "^ *100.0 +$(pid_of beta)  job-102$"
+	press Enter "^ *100.0 +$(pid_of beta)  job-102  job-102 6000000$"
 	press Escape "containers by cpu"
 	press "s p" "by name  PAUSED"
 	cp "$SCRATCH/screen" "$SCRATCH/paused"
@@ -52,7 +52,7 @@ assert_restored() {
 	expect_screen PAUSED
 	cmp "$SCRATCH/paused" "$SCRATCH/screen"
 	terminal resize-window -x 50 -y 10
-	expect_screen '^Enter open  f flame  w save  \? help  q quit$'
+	expect_screen '^Enter open  y why  f flame  w save  \? help  q quit$'
 	terminal send-keys q
 	assert_restored 0
 }
@@ -94,7 +94,7 @@ is_first() {
 	press "Home Enter" "$(pid_of pool)  waits  waits fidgets 1$"
 	press "/ s Space 2 Enter Home Enter" '^Process [0-9]+: waits fidgets 2$'
 	expect_screen '^TOTAL%     TID  THREAD'
-	press "Home Enter" ' > waits > [0-9]+ > thread [0-9]+ '
+	press "Home Enter" ' > waits > .*read [0-9]+  '
 	container_remove pool
 }
 
@@ -108,7 +108,7 @@ is_first() {
 	terminal_end
 
 	open_top --cgroup "$PARENT/$(id_of beta)" --wall --wakers -d 1
-	expect_screen "^$(group_of beta) +[0-9.]+ +0 +0 +[0-9]+ +[78][0-9] +20%  leaf_102$"
+	expect_screen "^$(group_of beta) +[0-9.]+ +0 +0 +[0-9]+ +[78][0-9] +20%  (leaf_102|cpu_ms)$"
 	press y "^$(group_of beta) was held back by its CPU limit"
 }
 
@@ -177,5 +177,5 @@ has_colour() {
 @test "top --off-cpu has a column for each reason" {
 	open_top --cgroup "$PARENT" --off-cpu -d 500ms
 	expect_screen '^CONTAINER +SLEEP% +IO% +RUNQ% +THROT% +LIMIT  WAITS MOST IN$'
-	expect_screen "^$(group_of beta) +0 +0 +[0-9]+ +[1-9][0-9] +20%  (leaf_102|clock_gettime)$"
+	expect_screen "^$(group_of beta) +0 +0 +[0-9]+ +[1-9][0-9] +20%  (leaf_102|cpu_ms)$"
 }

@@ -111,7 +111,7 @@ judge_stalls() {
 	assert_none cache_get
 
 	"$CTRPROF" top -q --json --off-cpu --attach r --since "$SINCE" >"$OUT"
-	assert_json '.[0].waits_in | test("^(cache_get|refresh_rates) ")'
+	assert_json '.[0].waits_in | test("^(cache_get|refresh_rates|SocketUnreader.chunk) ")'
 }
 
 # bats test_tags=full

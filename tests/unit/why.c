@@ -118,6 +118,36 @@ TEST(a_convoy_leads_to_the_thread_that_kept_the_lock)
 			     "  held by     compact < maintenance (thread 9), on the CPU\n");
 }
 
+TEST(a_long_wait_that_was_granted_is_no_deadlock)
+{
+	scoped_profile profile = staged_profile(0, 10000, 100);
+
+	for (uint64_t tid = 1; tid <= 2; tid++) {
+		stage(profile, (struct act){ tid,
+					     tid == 1 ? "worker a pthread_mutex_lock"
+						      : "worker b pthread_mutex_lock",
+					     0, 3000, 0, REASON_SLEEP,
+					     staged_waker(profile, 9, "batch unlock") });
+		stage(profile, (struct act){ tid, "worker epoll_wait __x64_sys_epoll_wait_k", 3000,
+					     7000, .wait = REASON_SLEEP });
+	}
+	for (uint64_t tick = 0; tick < 3000; tick += 10)
+		stage(profile, (struct act){ 9, "batch sort", .at = tick });
+	assert_says(profile, "held by     sort < batch (thread 9), on the CPU");
+}
+
+TEST(workers_that_take_turns_at_accept_are_idle)
+{
+	scoped_profile profile = staged_profile(0, 10000, 100);
+
+	stage(profile, (struct act){ 1, "main child accept __x64_sys_accept4_k", 0, 10000,
+				     .wait = REASON_SLEEP });
+	for (uint64_t tid = 2; tid < 6; tid++)
+		stage(profile, (struct act){ tid, "main child take_turn pthread_mutex_lock", 0,
+					     10000, .wait = REASON_SLEEP });
+	assert_says(profile, "Nothing stands out");
+}
+
 TEST(a_short_incident_is_found_in_a_long_profile)
 {
 	scoped_profile profile = staged_profile(0, 600000, 100);
@@ -133,4 +163,6 @@ RUN_TESTS(T(a_lull_in_requests_is_no_stall_but_a_slow_call_is),
 	  T(a_job_that_works_and_sleeps_in_turn_is_no_finding),
 	  T(runs_that_come_by_chance_are_no_bursts),
 	  T(a_convoy_leads_to_the_thread_that_kept_the_lock),
+	  T(a_long_wait_that_was_granted_is_no_deadlock),
+	  T(workers_that_take_turns_at_accept_are_idle),
 	  T(a_short_incident_is_found_in_a_long_profile))
