@@ -5,8 +5,9 @@
 /* A callee that never waits must have this much, or a stray stack would pass for a loop. */
 #define LEAST_SAMPLES 3
 #define LEAST_CPU_PERCENT 3
-/* So many samples in user code show which callee does the work. */
+/* The callee that does the work has so many samples in user code, and this much CPU in its time. */
 #define SAMPLES_OF_WORK 5
+#define WORK_CPU_PERCENT 5
 #define FAR_MORE_OFTEN 10
 
 /* The doings that go through one callee. They are neighbours. */
@@ -16,7 +17,7 @@ struct branch {
 	uint64_t first, last;
 	uint64_t time, idle_time; /* the second is in functions that are known to wait for work */
 	uint64_t cpu, samples, user_cpu, user_samples;
-	uint64_t waits, places;
+	uint64_t waits, sleeps, places; /* sleeps are the waits that may be for work */
 	bool alternates;
 };
 
@@ -50,6 +51,7 @@ static void add_doing(struct branch *branch, const struct doing *doing, uint64_t
 	branch->idle_time += doing->path->hint == USE_IDLE ? doing->time : 0;
 	if (doing->state != STATE_CPU) {
 		branch->waits += MAX(sample->waits, 1UL);
+		branch->sleeps += doing->state == STATE_IDLE ? MAX(sample->waits, 1UL) : 0;
 		branch->places += *last_place != path_user_id(doing->path);
 		*last_place = path_user_id(doing->path);
 		return;
@@ -112,10 +114,15 @@ static bool is_known_idle(const struct branch *branch)
 	return branch->idle_time && 2 * branch->idle_time >= branch->time;
 }
 
+static bool is_far_more_frequent(const struct branch *a, const struct branch *b)
+{
+	return a->sleeps > FAR_MORE_OFTEN * b->sleeps;
+}
+
 static bool is_likelier_idle(const struct branch *a, const struct branch *b)
 {
 	return (COMPARE(is_known_idle(a), is_known_idle(b)) ?: COMPARE(b->places, a->places) ?:
-		COMPARE(a->waits > FAR_MORE_OFTEN * b->waits, b->waits > FAR_MORE_OFTEN * a->waits) ?: COMPARE(a->time, b->time)) > 0;
+		COMPARE(is_far_more_frequent(a, b), is_far_more_frequent(b, a)) ?: COMPARE(a->time, b->time)) > 0;
 }
 
 /* NULL if the thread was never seen to wait for work here. */
@@ -128,13 +135,21 @@ static const struct branch *find_idle(const branch_vec *branches)
 		all_user_cpu += branch->user_cpu;
 	vec_for_each(branch, branches) {
 		bool works = branch->user_samples >= SAMPLES_OF_WORK &&
-			     2 * branch->user_cpu > all_user_cpu;
+			     2 * branch->user_cpu > all_user_cpu &&
+			     100 * branch->cpu >= WORK_CPU_PERCENT * branch->time;
 
-		if (branch->alternates && !works && (branch->waits || is_known_idle(branch)) &&
+		if (branch->alternates && !works && (branch->sleeps || is_known_idle(branch)) &&
 		    (!idle || is_likelier_idle(branch, idle)))
 			idle = branch;
 	}
 	return idle;
+}
+
+/* A queue's take() and poll() alternate too. Nothing then shows that one of them is work. */
+static bool is_like(const struct branch *branch, const struct branch *idle)
+{
+	return branch->user_samples < LEAST_SAMPLES && branch->places <= idle->places &&
+	       !is_known_idle(idle) && !is_far_more_frequent(idle, branch);
 }
 
 static void mark_calls(const struct branch *branch)
@@ -165,7 +180,8 @@ static void visit(struct place place, branch_vec *branches, place_vec *pending)
 		bool is_in_loop = place.is_in_loop || branch->alternates;
 		bool is_leaf = !id_at(branch->doings[0], place.depth);
 
-		if (branch == idle || !branch->waits)
+		if (branch == idle || !branch->sleeps ||
+		    (idle && branch->alternates && is_like(branch, idle)))
 			continue;
 		if ((idle && branch->alternates) || (is_leaf && is_in_loop))
 			mark_calls(branch);

@@ -1,7 +1,9 @@
 /*
- * A CPU sample is one record with a period of 1. Any other record is one span, or half of a long
- * one, and its period is that count. So a tool that sums periods gets the totals of `ctrprof
- * folded`.
+ * A CPU sample is one record with a period of 1. For anything else the periods are the counts. So
+ * a tool that sums periods gets the totals of `ctrprof folded`.
+ *
+ * Other importers ignore periods, and give a record the time from halfway to each of its thread's
+ * neighbours. The records' times are chosen so that those get the totals too.
  */
 #include "view/script.h"
 
@@ -71,21 +73,15 @@ static void add_span(const struct profile *profile, struct record record, const 
 	record.time = span->start * 1000;
 	record.length = span->length * 1000UL;
 	record.period = profile->event ? span->count : 1;
-	/* With a record at each end, a long wait gets all of its time from importers that go by the
-	 * times alone. */
-	if (profile->event && record.length > SINGLE_WAIT_LENGTH && span->count > 1) {
-		record.length = 0;
-		record.period = span->count / 2;
-		vec_push(records, record);
-		record.time = span_end(span) * 1000 - 1;
-		record.period = span->count - record.period;
-		vec_push(records, record);
-		return;
-	}
 	for (uint64_t i = 0; i < span->count / record.period; i++) {
 		record.order = hash_u64(span->start, records->count);
 		vec_push(records, record);
 	}
+}
+
+static uint64_t thread_of(const struct record *record)
+{
+	return record->sample->tid ?: record->sample->pid;
 }
 
 static int by_bucket(const void *left, const void *right)
@@ -93,7 +89,7 @@ static int by_bucket(const void *left, const void *right)
 	const struct record *a = left, *b = right;
 
 	return COMPARE(a->time, b->time) ?: COMPARE(a->length, b->length) ?:
-	       COMPARE(a->sample->tid ?: a->sample->pid, b->sample->tid ?: b->sample->pid);
+	       COMPARE(thread_of(a), thread_of(b));
 }
 
 static int by_bucket_and_order(const void *left, const void *right)
@@ -103,10 +99,7 @@ static int by_bucket_and_order(const void *left, const void *right)
 	return by_bucket(a, b) ?: COMPARE(a->order, b->order);
 }
 
-/*
- * Some importers weigh a sample by the time to its neighbours. So a thread's samples in one bucket
- * are spread evenly over it, in an order that favours no stack.
- */
+/* A thread's samples in one bucket are spread evenly over it, in an order that favours no stack. */
 static void spread_records(record_vec *records)
 {
 	vec_sort(records, by_bucket_and_order);
@@ -118,7 +111,39 @@ static void spread_records(record_vec *records)
 			records->items[i].time +=
 				(i - first) * records->items[i].length / (end - first);
 	}
-	vec_sort(records, vec_compare_first_u64);
+}
+
+static int by_thread_and_time(const void *left, const void *right)
+{
+	const struct record *a = left, *b = right;
+
+	return COMPARE(thread_of(a), thread_of(b)) ?: by_bucket_and_order(a, b);
+}
+
+/* Lays a thread's spans end to end, near their own times. Each becomes a record at either end. */
+static void lay_out_time(record_vec *records)
+{
+	size_t count = records->count;
+	uint64_t end = 0;
+
+	vec_sort(records, by_thread_and_time);
+	vec_reserve(records, count);
+	for (struct record *record = records->items; record < records->items + count; record++) {
+		if (record == records->items || thread_of(record) != thread_of(record - 1))
+			end = record->time;
+		/* Threads that cannot be told apart would run on for ever. */
+		if (record->sample->tid && end + SINGLE_WAIT_LENGTH >= record->time)
+			record->time = end;
+		end = record->time + record->period;
+
+		struct record last = *record;
+
+		last.time = end - 1;
+		last.period /= 2;
+		record->period -= last.period;
+		if (last.period)
+			records->items[records->count++] = last;
+	}
 }
 
 static void write_record(const struct record *record, const char *event, FILE *out)
@@ -131,8 +156,8 @@ static void write_record(const struct record *record, const char *event, FILE *o
 	if (strchr(" #", *name.items))
 		*name.items = '_';
 	fprintf(out, "%s %lu/%lu %lu.%06lu: %10lu %s:\n%s\n", name.items, sample->pid,
-		sample->tid ?: sample->pid, record->time / 1000000, record->time % 1000000,
-		record->period, event, record->frames);
+		thread_of(record), record->time / 1000000, record->time % 1000000, record->period,
+		event, record->frames);
 }
 
 static int check(const struct profile *profile, struct error *err)
@@ -174,7 +199,8 @@ int script_write(const struct profile *profile, const struct fold_style *style, 
 			add_span(profile, record, &whole, &records);
 	}
 	folder_destroy(folder);
-	spread_records(&records);
+	(event_is_time(profile->event) ? lay_out_time : spread_records)(&records);
+	vec_sort(&records, vec_compare_first_u64);
 	vec_for_each(record, &records)
 		write_record(record, profile->event ?: EVENT_CPU, out);
 	return 0;

@@ -191,7 +191,7 @@ assert_queued() {
 @test "--wakers shows which container had the CPU" {
 	container_start first busybox taskset 1 waits spinners 1
 	container_start second busybox taskset 1 waits spinners 1
-	raise_weight
+	[[ -n ${IN_GUEST:-} ]] || raise_weight
 	profile_start behind folded --wakers --cgroup "$PARENT/$(id_of first)"
 	sleep 1
 	profile_stop

@@ -49,6 +49,7 @@ static const struct frame_rule frame_rules[] = {
 	{ "java.util.concurrent.ThreadPoolExecutor.getTask", "*", USE_IDLE },
 	{ "java.util.concurrent.ForkJoinPool.awaitWork", "*", USE_IDLE },
 	{ "org.apache.tomcat.*ThreadPoolExecutor.getTask", "*", USE_IDLE },
+	{ "org.apache.tomcat.util.threads.*", "*", USE_LIBRARY },
 	{ "java.*", "*", USE_LIBRARY },
 	{ "jdk.*", "*", USE_LIBRARY },
 	{ "sun.*", "*", USE_LIBRARY },
