@@ -75,7 +75,7 @@ INLINED_split4 := -gdwarf-4 -gsplit-dwarf
 INLINED_split5 := -gdwarf-5 -gsplit-dwarf
 NAMES_WORKLOADS := $(addprefix inlined-,plain split4 split5 headerless)
 
-WORKLOADS := $(addprefix $(W)/,$(NAMES_WORKLOADS) work waits tick jit deep unusual seal deny scheduler.bpf.o stalling_fs python-shared Chains.class Ledger.class Shop.class libshop.so addon.node hostile library.so library-stripped.so \
+WORKLOADS := $(addprefix $(W)/,$(NAMES_WORKLOADS) work waits leak tick jit deep unusual seal deny scheduler.bpf.o stalling_fs python-shared Chains.class Ledger.class Shop.class libshop.so addon.node hostile library.so library-stripped.so \
 	$(addprefix job-,$(JOB_VARIANTS) $(shell seq 101 150)) \
 	$(addprefix stacks-,plain fp lld mold 32 musl) $(addprefix cart-,gcc4 gcc5 clang4 clang5) \
 	crab-legacy crab-v0 gopher gopher-pie gopher-cgo gopher-cgopie gopher-debug)
@@ -83,7 +83,7 @@ WORKLOADS := $(addprefix $(W)/,$(NAMES_WORKLOADS) work waits tick jit deep unusu
 $(W):
 	$(Q)mkdir -p $@
 
-$(W)/work $(W)/waits $(W)/tick $(W)/jit $(W)/deep: $(W)/%: tests/workloads/%.c $(WORK_DEPS) | $(W)
+$(W)/work $(W)/waits $(W)/leak $(W)/tick $(W)/jit $(W)/deep: $(W)/%: tests/workloads/%.c $(WORK_DEPS) | $(W)
 	$(call say,CC,$@) $(CC) $(WORK_CFLAGS) -o $@ $<
 
 $(W)/unusual: tests/workloads/unusual.c tests/workloads/unusual-$(ARCH).S $(WORK_DEPS) | $(W)
@@ -168,13 +168,13 @@ fuzz-programs: $(patsubst %.c,$(O)/%,$(wildcard tests/fuzz/*.c)) $(O)/tests/fuzz
 	$(addprefix $(W)/,job-bfd job-lld job-fp job-debugframe job-32 library.so python-shared gopher $(NAMES_WORKLOADS))
 
 # What the arm64 guest runs, from a cross build.
-ARM64_PROGRAMS := $(O)/ctrprof $(addprefix $(W)/,work waits tick unusual $(addprefix job-,$(shell seq 101 111) bfd lld noid) \
+ARM64_PROGRAMS := $(O)/ctrprof $(addprefix $(W)/,work waits leak tick unusual $(addprefix job-,$(shell seq 101 111) bfd lld noid) \
 	$(addprefix stacks-,plain fp lld mold signed headerless) library.so libshop.so Shop.class gopher $(NAMES_WORKLOADS))
 arm64-programs: $(ARM64_PROGRAMS)
 
 # What the roots of other Debian releases build and run.
 RELEASE_PROGRAMS := $(O)/ctrprof \
-	$(addprefix $(W)/,work waits tick unusual stacks-plain $(addprefix inlined-,plain split4 split5) $(addprefix job-,$(shell seq 101 110) bfd))
+	$(addprefix $(W)/,work waits leak tick unusual stacks-plain $(addprefix inlined-,plain split4 split5) $(addprefix job-,$(shell seq 101 110) bfd))
 release-programs: $(RELEASE_PROGRAMS)
 
 test-programs: fuzz-programs $(O)/ctrprof $(O)/static/ctrprof $(UNIT_TESTS) $(ORACLES) $(WORKLOADS)

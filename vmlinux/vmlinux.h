@@ -208,8 +208,25 @@ struct uprobe_task {
 	struct return_instance *return_instances;
 };
 
+typedef struct {
+	long counter;
+} atomic_long_t;
+
+struct percpu_counter {
+	__s64 count;
+};
+
+struct mm_rss_stat {
+	atomic_long_t count[4];
+};
+
+struct mm_struct___6_1 {
+	struct mm_rss_stat rss_stat;
+};
+
 struct mm_struct {
-	struct seqcount mm_lock_seq; /* from 6.14 */
+	struct percpu_counter rss_stat[4]; /* from 6.2 */
+	struct seqcount mm_lock_seq;	   /* from 6.14 */
 	struct maple_tree mm_mt;
 	unsigned long exec_vm;
 	unsigned long start_code, end_code, start_data;
@@ -226,6 +243,24 @@ struct vm_area_struct {
 	unsigned long vm_flags;
 	unsigned long vm_pgoff;
 	struct file *vm_file;
+};
+
+struct page_counter {
+	atomic_long_t usage;
+	unsigned long max;
+};
+
+struct mem_cgroup {
+	struct cgroup_subsys_state css;
+	struct page_counter memory, memsw;
+};
+
+struct page {
+	unsigned long memcg_data;
+};
+
+struct page___5_10 {
+	struct mem_cgroup *mem_cgroup;
 };
 
 struct list_head {
@@ -362,6 +397,14 @@ enum maple_type {
 #define PF_KTHREAD 0x00200000
 
 #define TASK_DEAD 0x80
+
+#define SIGKILL 9
+#define SEND_SIG_PRIV 1
+
+#define GFP_MOVABLE 0x08
+
+#define MM_ANONPAGES 1
+#define MM_SHMEMPAGES 3
 
 #define MAX_RT_PRIO 100
 

@@ -97,9 +97,10 @@ union phase {
 struct cpu_state {
 	__u64 sequence;		     /* odd while the sampler runs on this CPU */
 	__u64 overflow[COUNT_KINDS]; /* lost because their context found no room for counters */
-	__u64 hotplug_time; /* when it first went offline or came online since userspace cleared
-			       this */
-	__u64 unused[4];    /* a cache line each */
+	__u64 hotplug_time;  /* when it first went offline or came online since userspace cleared
+				this */
+	__u64 page_sequence; /* the same as `sequence`, for the program on allocations */
+	__u64 unused[3];     /* a cache line each */
 };
 
 /* How much of the shared resources one set of cgroups is using. */

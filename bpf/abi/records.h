@@ -3,6 +3,7 @@
 
 #include "bpf/abi/counts.h"
 #include "bpf/abi/generated.h"
+#include "bpf/abi/memory.h"
 #include "bpf/abi/runtime.h"
 #include "bpf/abi/wait.h"
 
@@ -16,6 +17,7 @@ enum record_type {
 	RECORD_CODE,
 	RECORD_JIT,
 	RECORD_OTHER,
+	RECORD_KILL,
 	RECORD_HOTPLUG, /* only its type */
 };
 
@@ -129,7 +131,10 @@ struct jit_record {
 	struct birth birth;
 };
 
-/* The other side of a wait: the task that woke it. With no stack, the one that had the CPU. */
+/*
+ * The other side of a wait: the task that woke it, or with no stack, the one that had the CPU. Also
+ * the task that first touched a sampled page.
+ */
 struct other_record {
 	__u32 type;
 	__u32 epoch;

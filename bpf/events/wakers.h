@@ -16,7 +16,7 @@ __noinline __u64 send_other(__u32 scratch)
 		return 0;
 
 	const struct count_key *key = &s->head.key;
-	__u64 id = id_mix(id_mix(s->head.context.id, key->stack), key->tid);
+	__u64 id = id_mix(id_mix(s->head.context.id, key->stack), key->tid ?: key->pid);
 	__u64 mark = id_mix(id, s->phase.epoch);
 
 	if (was_sent(mark))

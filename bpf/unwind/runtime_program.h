@@ -40,4 +40,8 @@ static __always_inline bool send_code_record(const struct sample *s, struct code
 	SEC("tp_btf/sched_waking") int for_wakers(void *context)                                   \
 	{                                                                                          \
 		return body();                                                                     \
+	}                                                                                          \
+	SEC("raw_tp") int for_pages(void *context)                                                 \
+	{                                                                                          \
+		return body();                                                                     \
 	}

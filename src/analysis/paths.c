@@ -241,6 +241,13 @@ const struct step *trace_own_step(struct trace trace)
 	return best;
 }
 
+struct trace trace_to_own_step(struct trace trace)
+{
+	const struct step *own = trace_own_step(trace);
+
+	return (struct trace){ trace.path, own ? own - trace.path->steps + 1 : 0 };
+}
+
 void trace_describe(struct trace trace, struct buffer *text)
 {
 	const struct step *own = trace_own_step(trace);
@@ -304,4 +311,16 @@ struct trace paths_heaviest(weighted_path_vec *paths)
 		trace = (struct trace){ paths->items[0].path, trace.depth + 1 };
 	}
 	return trace;
+}
+
+uint64_t paths_weight_below(const weighted_path_vec *paths, struct trace trace)
+{
+	uint64_t weight = 0;
+
+	vec_for_each(entry, paths)
+		if (!trace.depth || (entry->path->depth >= trace.depth &&
+				     entry->path->steps[trace.depth - 1].id ==
+					     trace.path->steps[trace.depth - 1].id))
+			weight += entry->weight;
+	return weight;
 }

@@ -57,6 +57,9 @@ bool path_has_kernel_frame(const struct path *path, const char *part);
 /* The innermost frame of the program's own code, or the nearest to that. NULL if it has none. */
 const struct step *trace_own_step(struct trace trace);
 
+/* The trace up to and including that frame. */
+struct trace trace_to_own_step(struct trace trace);
+
 /* Appends that frame and its nearest callers, as "lookup < handle_request < worker". */
 void trace_describe(struct trace trace, struct buffer *text);
 
@@ -69,3 +72,6 @@ typedef VEC(struct weighted_path) weighted_path_vec;
 
 /* Follows the heaviest callee from the root, for as long as one stands out. It reorders `paths`. */
 struct trace paths_heaviest(weighted_path_vec *paths);
+
+/* Of those that begin with the trace. */
+uint64_t paths_weight_below(const weighted_path_vec *paths, struct trace trace);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "profile/memory.h"
 
 /* A live view meets new groups for as long as it runs. Past this many, the smallest are dropped. */
 #define MAX_GROUPS 4096
@@ -44,6 +45,8 @@ static struct quality_group *group_get_or_create(struct quality *quality,
 
 static uint64_t grain_of(const struct profile *profile)
 {
+	if (event_is_memory(profile->event))
+		return MAX(profile->held_grain, 1UL);
 	if (event_is_time(profile->event))
 		return WAIT_GRAIN;
 	if (!profile->period && !profile->event)
@@ -57,6 +60,11 @@ void quality_add(struct quality *quality, const struct profile *profile)
 	scoped_map by_context = {};
 	struct quality_group *group;
 
+	/* What is held now replaces what was held before. */
+	if (event_is_memory(profile->event)) {
+		quality_deinit(quality);
+		*quality = (struct quality){ .grouping = quality->grouping };
+	}
 	for (uint64_t fewest = 2; fewest && quality->groups.count > MAX_GROUPS; fewest *= 2)
 		map_remove_if(&quality->groups, drop_if_small, &fewest);
 	free(quality->event);
@@ -65,6 +73,13 @@ void quality_add(struct quality *quality, const struct profile *profile)
 	quality->all.totals.taken += totals_of(profile).taken;
 	vec_for_each(entry, &profile->samples) {
 		const struct profile_sample *sample = *entry;
+
+		if (memory_is_remainder(sample)) {
+			quality->remainder += sample->count;
+			quality->all.totals.taken -= sample->count;
+			continue;
+		}
+
 		const struct judgement *judgement =
 			sample->stack ? judge_sample(judge, sample) : NULL;
 

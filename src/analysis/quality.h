@@ -12,8 +12,9 @@ struct quality_group {
 /* Set `grouping` and zero the rest. It can outlive the profiles that are added to it. */
 struct quality {
 	struct grouping grouping;
-	char *event;	/* the profiles' */
-	uint64_t grain; /* the count that is as much evidence as one sample */
+	char *event;	    /* the profiles' */
+	uint64_t remainder; /* the bytes that have no stack, and are in no tally */
+	uint64_t grain;	    /* the count that is as much evidence as one sample */
 	struct tally all;
 	struct map groups; /* by a hash of the name */
 };

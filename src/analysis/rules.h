@@ -4,6 +4,9 @@
 #include "analysis/why.h"
 
 /* Each adds to the findings. They run in this order. */
+void rule_oom(struct why *why, struct group *group);
+void rule_growth(struct why *why, struct group *group);
+void rule_reclaim(struct why *why, struct group *group);
 void rule_throttled(struct why *why, struct group *group);
 void rule_neighbour(struct why *why, struct group *group);
 void rule_lock(struct why *why, struct group *group);
@@ -11,6 +14,10 @@ void rule_io(struct why *why, struct group *group);
 void rule_blocking_calls(struct why *why, struct group *group);
 void rule_bursts(struct why *why, struct group *group);
 void rule_cpu(struct why *why, struct group *group);
+
+/* Appends a sentence if its cgroup counts kills and the profile has none. */
+void memory_describe_earlier_kills(const struct why *why, const struct group *group,
+				   struct buffer *text);
 
 /* ---- Whether something takes enough of a group's time ---- */
 

@@ -8,14 +8,19 @@
 #define BLIND_PERCENT 10
 
 static const char *const cause_names[CAUSES] = {
-	[CAUSE_THROTTLED] = "throttled", [CAUSE_NEIGHBOUR] = "neighbour",
-	[CAUSE_LOCK] = "lock",		 [CAUSE_IO] = "io",
-	[CAUSE_STALL] = "stall",	 [CAUSE_CPU] = "cpu",
+	[CAUSE_OOM] = "oom",
+	[CAUSE_MEMORY] = "memory",
+	[CAUSE_THROTTLED] = "throttled",
+	[CAUSE_NEIGHBOUR] = "neighbour",
+	[CAUSE_LOCK] = "lock",
+	[CAUSE_IO] = "io",
+	[CAUSE_STALL] = "stall",
+	[CAUSE_CPU] = "cpu",
 };
 
 static void (*const rules[])(struct why *, struct group *) = {
-	rule_throttled,	     rule_neighbour, rule_lock, rule_io,
-	rule_blocking_calls, rule_bursts,    rule_cpu,
+	rule_oom,  rule_growth, rule_reclaim,	     rule_throttled, rule_neighbour,
+	rule_lock, rule_io,	rule_blocking_calls, rule_bursts,    rule_cpu,
 };
 
 const char *why_cause_name(enum why_cause cause)
@@ -40,21 +45,22 @@ static void put_causes_first(struct why *why)
 	}
 }
 
-/* A busy CPU may be just what is wanted, so any other cause comes before it. */
+/* A kill comes first. A busy CPU may be just what is wanted, so any other cause comes before it. */
 static int by_severity(const void *left, const void *right)
 {
 	const struct finding *a = left, *b = right;
 
-	return COMPARE(a->cause == CAUSE_CPU, b->cause == CAUSE_CPU) ?: COMPARE(b->severity, a->severity) ?:
+	return COMPARE(b->cause == CAUSE_OOM, a->cause == CAUSE_OOM) ?:
+	       COMPARE(a->cause == CAUSE_CPU, b->cause == CAUSE_CPU) ?: COMPARE(b->severity, a->severity) ?:
 	       COMPARE(b->time, a->time) ?: strcmp(a->text, b->text);
 }
 
 int why_check_profile(const struct profile *profile, struct error *err)
 {
-	if (!profile->samples.count)
+	if (!profile->samples.count || (event_is_memory(profile->event) && profile->duration))
 		return 0;
-	if (profile->event && !event_is_time(profile->event))
-		return error_set(err, "`why` reads CPU time and waits, and this counts %s",
+	if (profile->event && !event_is_time(profile->event) && !event_is_memory(profile->event))
+		return error_set(err, "`why` reads CPU time, waits and memory, and this counts %s",
 				 profile->event);
 	if (!profile->duration || !profile->period)
 		return error_set(
@@ -102,6 +108,12 @@ void why_describe_checks(const struct why *why, struct buffer *text)
 	const struct activity *activity = &why->activity;
 	size_t groups = 0, threads = 0;
 
+	if (event_is_memory(activity->profile->event)) {
+		buffer_printf(text, "Checked %.1f s for OOM kills, growing memory and reclaim.",
+			      clock_seconds(activity->profile->duration));
+		return;
+	}
+
 	vec_for_each(group, &activity->groups) {
 		groups += is_wanted(why, *group) && (*group)->threads.count;
 		threads += is_wanted(why, *group) ? (*group)->threads.count : 0;
@@ -113,6 +125,8 @@ void why_describe_checks(const struct why *why, struct buffer *text)
 		grouping_is_by_task(&activity->grouping) ? "group"
 							 : grouping_name(&activity->grouping),
 		groups == 1 ? "" : "s", clock_seconds(activity->profile->duration));
+	if (activity->profile->readings.count)
+		buffer_add_string(text, ", memory");
 	if (activity->has_waits)
 		buffer_add_string(text, ", locks, disk waits");
 	if (activity->profile->has_times)
@@ -147,7 +161,9 @@ void why_describe_gaps(const struct why *why, struct buffer *text)
 	const struct activity *activity = &why->activity;
 	const char *lacking = NULL;
 
-	if (!activity->has_waits)
+	if (event_is_memory(activity->profile->event))
+		lacking = "CPU time or waits, so only memory was checked";
+	else if (!activity->has_waits)
 		lacking = "waits, so locks, disks and blocking calls were not checked";
 	else if (!activity->has_cpu)
 		lacking = "CPU time, so busy threads and bursts were not checked";
@@ -160,4 +176,7 @@ void why_describe_gaps(const struct why *why, struct buffer *text)
 		buffer_printf(text, "These samples have no %s: take them with --wall --wakers.",
 			      lacking);
 	describe_blind_spot(why, text);
+	vec_for_each(group, &activity->groups)
+		if (is_wanted(why, *group))
+			memory_describe_earlier_kills(why, *group, text);
 }

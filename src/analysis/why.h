@@ -1,9 +1,11 @@
-/* Why containers are slow: findings, by the rules in docs/why.md. */
+/* Why containers are slow or killed: findings, by the rules in docs/why.md. */
 #pragma once
 
 #include "analysis/activity.h"
 
 enum why_cause {
+	CAUSE_OOM,
+	CAUSE_MEMORY,
 	CAUSE_THROTTLED,
 	CAUSE_NEIGHBOUR,
 	CAUSE_LOCK,
@@ -28,7 +30,9 @@ struct finding {
 	const char *other; /* the group that is responsible, or NULL */
 	const char *text, *next;
 	VEC(struct detail) details;
-	range_vec times;	    /* of each stall */
+	range_vec times;	    /* of each stall or kill */
+	uint64_t bytes;		    /* for memory: what it held */
+	double seconds_left;	    /* to its memory limit; 0 if it is not heading there */
 	enum state holder_state;    /* for a lock: what its holder did */
 	const struct group *holder; /* NULL if that is not in the profile */
 };

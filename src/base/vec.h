@@ -67,6 +67,16 @@
 	for (__typeof__(*(vec)->items) *item = (vec)->items;                                       \
 	     item && item < (vec)->items + (vec)->count; item++)
 
+/* Keeps the items for which `condition` holds, in order. `item` is as in vec_for_each(). */
+#define vec_keep_if(item, vec, condition)                                                          \
+	do {                                                                                       \
+		size_t kept_ = 0;                                                                  \
+		vec_for_each(item, vec)                                                            \
+			if (condition)                                                             \
+				(vec)->items[kept_++] = *item;                                     \
+		(vec)->count = kept_;                                                              \
+	} while (0)
+
 /* In a vector sorted by its items' first member, a uint64_t: how many start at or below `key`. */
 #define vec_rank(vec, key) vec_rank_bytes((vec)->items, (vec)->count, sizeof(*(vec)->items), key)
 

@@ -1,6 +1,7 @@
 #include "capture/aggregate.h"
 
 #include "profile/filter.h"
+#include "profile/memory.h"
 #include "profile/timeline.h"
 
 /* How long samples wait for a file that is gone to turn up elsewhere. */
@@ -15,6 +16,7 @@ void aggregate_deinit(struct aggregate *aggregate)
 		vec_free(&entry->spans);
 	vec_free(&aggregate->entries);
 	limits_deinit(&aggregate->limits);
+	ledger_deinit(&aggregate->ledger);
 	profile_destroy(aggregate->profile);
 }
 
@@ -109,12 +111,29 @@ static bool find_other(struct aggregate *aggregate, uint64_t id, struct stack_us
 	return true;
 }
 
+static struct stack_use use_of(const struct aggregate *aggregate, const struct entry *entry,
+			       enum patience patience)
+{
+	return (struct stack_use){ process_ref_of(entry->context, entry->key.pid, entry->key.pid),
+				   entry->time, sampler_phase(aggregate->parts->sampler).epoch,
+				   patience, entry->is_wait ? STACK_OF_WAIT : STACK_OF_EVENT };
+}
+
+static bool name_site(struct aggregate *aggregate, const struct entry *entry,
+		      enum patience patience)
+{
+	struct stack_use use = use_of(aggregate, entry, patience);
+	const struct profile_stack *stack = NULL;
+	bool is_ready = find_stack(aggregate, entry->key.stack, &use, &stack);
+
+	ledger_name(&aggregate->ledger, entry->key.other, aggregate->profile, stack);
+	return is_ready;
+}
+
 static bool find_stacks(struct aggregate *aggregate, const struct entry *entry,
 			enum patience patience, struct profile_sample *sample)
 {
-	struct stack_use use = { process_ref_of(entry->context, entry->key.pid, entry->key.pid),
-				 entry->time, sampler_phase(aggregate->parts->sampler).epoch,
-				 patience, entry->is_wait ? STACK_OF_WAIT : STACK_OF_EVENT };
+	struct stack_use use = use_of(aggregate, entry, patience);
 	bool is_ready = find_stack(aggregate, entry->key.stack, &use, &sample->stack);
 
 	if (!sample->stack)
@@ -159,6 +178,8 @@ static bool publish_entry(struct aggregate *aggregate, const struct entry *entry
 {
 	if (entry->kind == ENTRY_STACK || entry->kind == ENTRY_LOST)
 		return publish_sample(aggregate, entry, patience);
+	if (entry->kind == ENTRY_SITE)
+		return name_site(aggregate, entry, patience);
 
 	struct profile *profile = aggregate->profile;
 	struct profile_context *context = context_in_profile(entry->context, profile);
@@ -217,16 +238,18 @@ void aggregate_begin_profile(struct aggregate *aggregate, uint64_t start)
 		profile->period = SECOND / aggregate->options->frequency;
 	else
 		profile->event = event->name;
-	if (event->measure == MEASURE_NONE)
+	if (event == &event_off_cpu)
 		profile->period = MICROSECOND;
 	profile->has_waits = event->with_waits && !profile->event;
 	profile->has_times = aggregate->options->times;
 	profile->has_wakers = aggregate->options->wakers;
+	profile->has_held = aggregate->options->memory;
 	profile->min_wait = aggregate->options->min_wait;
 	timing_read_clocks(&aggregate->clocks, aggregate->parts->sampler);
 	profile->start_time = start + aggregate->clocks.own_to_epoch;
 	aggregate->profile_start = start;
 	symbolizer_begin_profile(aggregate->parts->symbolizer, profile);
+	ledger_carry(&aggregate->ledger, profile);
 }
 
 static void note_sampling(struct aggregate *aggregate, struct profile *profile)
@@ -239,21 +262,19 @@ static void note_sampling(struct aggregate *aggregate, struct profile *profile)
 		taken += (*context)->taken;
 	}
 	aggregate->runs += runs;
+	profile->held_grain = aggregate->ledger.sampled_bytes / MAX(aggregate->ledger.samples, 1UL);
 	if (!profile->period && runs)
 		profile->coarsest_period = taken / runs;
 }
 
-/* For the samples that were published before their process's was read. */
-static void add_commands(const struct aggregate *aggregate, struct profile *profile)
+/* For a sample that was published before its process's was read. */
+static void add_command(const struct aggregate *aggregate, struct profile *profile,
+			struct profile_sample *sample)
 {
-	vec_for_each(entry, &profile->samples) {
-		struct profile_sample *sample = *entry;
-
-		if (!sample->command && sample->process)
-			sample->command = profile_string(
-				profile, commands_find(&aggregate->parts->commands,
-						       (pid_t)sample->pid, sample->process));
-	}
+	if (!sample->command && sample->process)
+		sample->command =
+			profile_string(profile, commands_find(&aggregate->parts->commands,
+							      (pid_t)sample->pid, sample->process));
 }
 
 struct profile *aggregate_end_profile(struct aggregate *aggregate, uint64_t end)
@@ -264,9 +285,13 @@ struct profile *aggregate_end_profile(struct aggregate *aggregate, uint64_t end)
 	task_contexts_end_profile(aggregate->parts->contexts, profile,
 				  aggregate->options->for_table);
 	note_sampling(aggregate, profile);
-	add_commands(aggregate, profile);
+	vec_for_each(sample, &profile->samples)
+		add_command(aggregate, profile, *sample);
+	vec_for_each(sample, &profile->held)
+		add_command(aggregate, profile, *sample);
 	profile_join_waits(profile);
 	filter_by_names(profile, aggregate->options->selector);
+	memory_show(profile);
 	aggregate_begin_profile(aggregate, end);
 	return profile;
 }

@@ -1,13 +1,14 @@
 /* Holds counts until their stacks are symbolized, and adds them up in the profile being built. */
 #pragma once
 
-#include "capture/parts.h"
+#include "capture/ledger.h"
 #include "capture/timing.h"
 
 /* Samples that are counted but not yet in a profile. */
 struct entry {
 	enum entry_kind {
 		ENTRY_STACK,
+		ENTRY_SITE, /* a stack that the ledger needs, for the site in key.other */
 		ENTRY_TAKEN,
 		ENTRY_QUEUED,
 		ENTRY_UNLISTED, /* of a task whose time in the run queue cannot be counted */
@@ -31,6 +32,7 @@ struct aggregate {
 	uint64_t profile_start;
 	uint64_t runs; /* of the sampler, when that began */
 	struct limits limits;
+	struct ledger ledger;
 	struct timing_clocks clocks;
 };
 

@@ -34,12 +34,18 @@ static void drain_interval(struct loop *loop, bool is_ending)
 	loop_settle(loop, is_ending);
 }
 
+static struct profile *end_profile(struct loop *loop, uint64_t end)
+{
+	memory_watch_publish(&loop->reader.memory);
+	return aggregate_end_profile(&loop->aggregate, end);
+}
+
 static struct profile *source_take(void *capture)
 {
 	struct loop *loop = &((struct capture *)capture)->loop;
 
 	drain_interval(loop, false);
-	return aggregate_end_profile(&loop->aggregate, loop->reader.last_drain);
+	return end_profile(loop, loop->reader.last_drain);
 }
 
 struct profile_source capture_source(struct capture *capture)
@@ -80,7 +86,7 @@ struct profile *capture_finish(struct capture *capture)
 	if (loop->reader.saw_foreign_pid)
 		log_warning(
 			"some processes are outside ctrprof's PID namespace, and their code cannot be named: it needs the host's PID namespace (hostPID, --pid=host)");
-	return aggregate_end_profile(&loop->aggregate, end);
+	return end_profile(loop, end);
 }
 
 uint64_t capture_interval(const struct capture *capture)
@@ -99,11 +105,13 @@ struct profile *capture_take_orphans(struct capture *capture)
 
 	reader_read_counters(&loop->reader, true, loop->reader.first_generation - 1);
 	loop_settle(loop, false);
-	return aggregate_end_profile(&loop->aggregate, loop->aggregate.profile_start);
+	return end_profile(loop, loop->aggregate.profile_start);
 }
 
 uint64_t capture_samples_taken(const struct capture *capture)
 {
+	if (capture->options.event == &event_memory)
+		return capture->loop.aggregate.ledger.samples;
 	return capture->loop.reader.taken;
 }
 
@@ -129,6 +137,9 @@ static struct config config_for(const struct capture_options *options)
 		.times = options->times,
 		.waits = options->event->with_waits,
 		.wakers = options->wakers,
+		.shortage = capture_watches_memory(options),
+		.max_pages = options->memory ? options->tuning.pages : 0,
+		.kept_pid = options->kept_pid,
 		.min_wait = options->min_wait,
 		.period = SECOND / MICROSECOND / options->frequency,
 		.idle = selector_is_empty(selector),
@@ -176,7 +187,7 @@ static int attach(struct parts *parts, const struct capture_options *options, st
 	    (sampler_watch(parts->sampler, err) ||
 	     selection_send(parts->sampler, options->hierarchies, options->selector, err)))
 		return -1;
-	if (options->for_table)
+	if (capture_watches_memory(options))
 		task_contexts_scan(parts->contexts);
 	if (!(parts->sideband = sideband_create(&options->tuning, err)))
 		return -1;
@@ -217,6 +228,7 @@ static int start(struct capture *capture, struct error *err)
 	loop->has_ready_samples = true;
 	aggregate_measure_limits(&loop->aggregate);
 	aggregate_begin_profile(&loop->aggregate, reader->last_drain);
+	memory_watch_start(&reader->memory, &loop->aggregate);
 	log_detail("sampling has started");
 	return 0;
 }

@@ -18,10 +18,18 @@ struct capture_options {
 	struct pinning pinning;
 	uint64_t min_wait; /* in microseconds */
 	bool threads, pids, lines, times, wakers;
+	bool memory;	 /* pages are sampled, beside the event or alone */
+	pid_t kept_pid;	 /* what this process holds as it exits still counts; or 0 */
+	bool is_service; /* it runs for a long time */
 	enum attaching attaching;
 	bool for_table; /* profiles list idle containers too, and have CPU limits and run queues */
 	bool list_all;
 };
+
+static inline bool capture_watches_memory(const struct capture_options *options)
+{
+	return options->for_table || options->memory;
+}
 
 struct capture;
 

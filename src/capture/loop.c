@@ -35,11 +35,13 @@ static void sweep(struct loop *loop)
 {
 	struct parts *parts = &loop->parts;
 	uint32_t epoch = sampler_phase(parts->sampler).epoch;
-	bool has_waits = loop->aggregate.options->event->with_waits;
+	bool counts_late =
+		loop->aggregate.options->event->with_waits || loop->aggregate.options->memory;
 
 	if (epoch != loop->swept_epoch) {
-		/* A wait's stack is sent as it begins, and may be first counted an epoch later. */
-		parts_sweep_epoch(parts, epoch - has_waits);
+		/* The stack of a wait, or of a page, may be first counted an epoch after it is
+		 * sent. */
+		parts_sweep_epoch(parts, epoch - counts_late);
 		codes_sweep(parts->codes, epoch - 1);
 		loop->swept_epoch = epoch;
 	}

@@ -26,6 +26,7 @@ static const enum flaw losses[LOSSES] = {
 void reader_deinit(struct reader *reader)
 {
 	map_deinit_with(&reader->counters_seen, free);
+	memory_watch_deinit(&reader->memory);
 	vec_free(&reader->counts);
 	vec_free(&reader->counters);
 }
@@ -89,6 +90,13 @@ static void take_other(struct reader *reader, const struct other_record *record)
 	free(map_set(&reader->parts->others, record->id, mem_dup(record, sizeof(*record))));
 }
 
+static void take_kill(struct reader *reader, const struct kill_record *record)
+{
+	memory_watch_note_kill(&reader->memory,
+			       get_or_create_context(reader, &record->context, record->pid),
+			       record);
+}
+
 static void take_cgroup(struct reader *reader, const struct cgroup_record *record)
 {
 	bool is_too_long = strlen(record->path) >= MAX_CGROUP_PATH - 1;
@@ -135,6 +143,9 @@ void reader_take_record(void *data, const void *record, size_t size)
 		break;
 	case RECORD_OTHER:
 		take_other(reader, record);
+		break;
+	case RECORD_KILL:
+		take_kill(reader, record);
 		break;
 	case RECORD_HOTPLUG:
 		reader->saw_hotplug = true;
@@ -252,7 +263,9 @@ static void watch_waits(struct reader *reader)
 
 void reader_poll(struct reader *reader)
 {
+	memory_watch_read(&reader->memory);
 	sampler_consume(reader->parts->sampler);
+	memory_watch_apply(&reader->memory);
 	if (reader->options->event->with_waits)
 		watch_waits(reader);
 	read_sideband(reader->parts);
@@ -401,6 +414,7 @@ void reader_drain(struct reader *reader, bool end_interval)
 	reader->previous_drain = reader->last_drain;
 	reader->last_drain = now;
 	reader->next_drain = now + DRAIN_INTERVAL;
+	memory_watch_read(&reader->memory);
 	sampler_flip(sampler, new_epoch, ends, &reader->counts);
 	read_sideband(reader->parts);
 	follow_hotplugs(reader); /* their records are lost if the ring is full */
@@ -411,4 +425,5 @@ void reader_drain(struct reader *reader, bool end_interval)
 	for (int kind = 0; kind < COUNT_KINDS; kind++)
 		add_overflow(reader, kind, generation);
 	add_counts(reader, generation);
+	memory_watch_drain(&reader->memory, generation, now, end_interval);
 }

@@ -4,13 +4,14 @@
  */
 #pragma once
 
-#include "capture/aggregate.h"
+#include "capture/memory_watch.h"
 
 /* Set the first three, and zero the rest. */
 struct reader {
 	struct parts *parts;
 	struct aggregate *aggregate;
 	const struct capture_options *options;
+	struct memory_watch memory;
 	count_vec counts;
 	counters_vec counters;
 	struct map counters_seen;  /* of the current interval, by context */

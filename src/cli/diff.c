@@ -80,6 +80,16 @@ static int read_sides(const struct options *options, struct profile *profiles[SI
 			return error_set(err, "%s has no samples to compare%s", name,
 					 selects ? " in what is selected" : "");
 	}
+	if (event_is_memory(profiles[BEFORE]->event) && options->arguments.count < SIDES &&
+	    profiles[BEFORE]->samples.items[0]->held_at ==
+		    profiles[AFTER]->samples.items[0]->held_at) {
+		error_format(err, 0, "both ranges come to the same moment of %s",
+			     source_of(options, BEFORE));
+		error_hint(
+			err,
+			"a recording has the memory that was held at its end, and a recorder at the end of each 10 s");
+		return -1;
+	}
 	return profiles_check_alike(profiles[BEFORE], profiles[AFTER], err);
 }
 

@@ -131,7 +131,7 @@ static int parse_sort(void *field, const char *text, struct error *err)
 {
 	return table_order_parse(field, text)
 		       ? 0
-		       : error_set(err, "expected cpu, name, throttled or wait");
+		       : error_set(err, "expected cpu, name, throttled, wait or memory");
 }
 
 static int parse_directory(void *field, const char *text, struct error *err)
@@ -217,6 +217,8 @@ const struct option_spec option_specs[] = {
 	  "CPU time and waits together" },
 	{ "off-cpu", 0, NULL, OPTIONS_SAMPLING | OPTIONS_KIND, parse_off_cpu, FIELD(event),
 	  "time off the CPU, with the reason for it" },
+	{ "memory", 0, NULL, OPTIONS_SAMPLING | OPTIONS_KIND, parse_flag, FIELD(choice.memory),
+	  "bytes still held, by the stack that first touched them" },
 	{ "wakers", 0, NULL, OPTIONS_SAMPLING, parse_flag, FIELD(choice.wakers),
 	  "who ended each wait, and who had the CPU" },
 	{ "min-wait", 0, "TIME", OPTIONS_SAMPLING | OPTIONS_KIND, parse_min_wait,
@@ -271,7 +273,7 @@ const struct option_spec option_specs[] = {
 	{ "rows", 'n', "COUNT", OPTIONS_ROWS, parse_rows, FIELD(max_rows),
 	  "show at most this many rows" },
 	{ "sort", 0, "KEY", OPTIONS_TOP, parse_sort, FIELD(order),
-	  "cpu (default), name, throttled or wait" },
+	  "cpu (default), name, throttled, wait or memory" },
 	{ "json", 0, NULL, OPTIONS_JSON, parse_flag, FIELD(json), "print one JSON array" },
 	{ "all", 'a', NULL, OPTIONS_ALL, parse_flag, FIELD(all),
 	  "list idle pause containers and plain cgroups too" },
@@ -391,9 +393,17 @@ static int check_arguments(const struct options *options, const struct command *
 	return 0;
 }
 
-static int check_source(const struct options *options, struct error *err)
+static int check_source(const struct options *options, const struct command *command,
+			struct error *err)
 {
 	const struct selector *selector = &options->selector;
+
+	if (options->choice.memory && choice_event(&options->choice) &&
+	    !(command->option_sets & OPTIONS_MIX))
+		return error_set(
+			err,
+			"%s shows memory or time, not both: `record --wall --memory` keeps both, and -i chooses",
+			command->name);
 
 	if (!!options->command + !!options->inputs.count + !!options->attach > 1)
 		return error_set(err, "give only one source: -i, --attach or a command");
@@ -458,7 +468,7 @@ int options_parse(struct options *options, const struct command *command, int ar
 	options->choice.event = options->event ? options->event->name : NULL;
 	if (options->help)
 		return 0;
-	return take_rest(options, command, argv + optind, optind > word, err) ?: check_arguments(options, command, err) ?: check_source(options, err);
+	return take_rest(options, command, argv + optind, optind > word, err) ?: check_arguments(options, command, err) ?: check_source(options, command, err);
 }
 
 void options_deinit(struct options *options)

@@ -32,6 +32,7 @@ enum option_set {
 	OPTIONS_HOST = 1 << 16,
 	OPTIONS_KIND = 1 << 17,
 	OPTIONS_SIDES = 1 << 18,
+	OPTIONS_MIX = 1 << 19, /* no options, but --memory may go with an event */
 };
 
 #define OPTIONS_OF_A_VIEW                                                                          \

@@ -84,6 +84,6 @@ const struct command serve_command = {
 		"  sudo ctrprof serve --listen :6464 --token-file /etc/ctrprof/token -F 19\n",
 	.option_sets = OPTIONS_GENERAL | OPTIONS_SELECTION | OPTIONS_SAMPLING | OPTIONS_NAMES |
 		       OPTIONS_STYLE | OPTIONS_FULL_NAMES | OPTIONS_ATTACH | OPTIONS_DIRECTORY |
-		       OPTIONS_SERVER,
+		       OPTIONS_SERVER | OPTIONS_MIX,
 	.run = run,
 };

@@ -9,6 +9,7 @@
 #include "cli/summary.h"
 #include "kernel/privilege.h"
 #include "profile/filter.h"
+#include "profile/memory.h"
 
 #define DEFAULT_FREQUENCY 99
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
@@ -74,6 +75,7 @@ int session_start(struct session *session, struct options *options, enum purpose
 	const struct choice *choice = &options->choice;
 	const struct event *event = options->event
 					    ?: choice_event(choice) ? &event_off_cpu
+				       : choice->memory		    ? &event_memory
 								    : &event_cpu_clock;
 	bool wants_tasks = purpose != FOR_STACKS || grouping_is_by_task(&options->style.grouping);
 	/* A wait's pieces are joined by their thread and time, and idle threads are told by those
@@ -93,6 +95,9 @@ int session_start(struct session *session, struct options *options, enum purpose
 		.times = wants_times,
 		.wakers = choice->wakers,
 		.min_wait = choice->min_wait,
+		.memory = choice->memory,
+		.kept_pid = session->launch.pid,
+		.is_service = purpose == FOR_SERVICE,
 		.lines = options->style.lines || purpose >= FOR_RECORDING,
 		.attaching = attaching_for(options, purpose),
 		.for_table = purpose != FOR_STACKS,
@@ -131,8 +136,9 @@ static void show_progress(const struct session *session, uint64_t elapsed, uint6
 	const struct event *event = session->event;
 	char samples[AMOUNT_TEXT_SIZE];
 
-	profile_format_amount(event->measure != MEASURE_TIMER ? event->name : NULL,
-			      capture_samples_taken(session->capture), samples);
+	profile_format_amount(
+		event->measure != MEASURE_TIMER && event != &event_memory ? event->name : NULL,
+		capture_samples_taken(session->capture), samples);
 	if (session->options->command)
 		return; /* the terminal is the command's */
 	if (duration)
@@ -195,14 +201,26 @@ void session_shape(struct profile *profile, const struct options *options)
 	filter_by_names(profile, &options->selector);
 }
 
-void session_summarize(struct profile *profile, const struct options *options)
+static void summarize(const struct profile *profile, const struct options *options)
 {
 	scoped_quality quality = { .grouping = options->style.grouping };
 
-	if (profile->has_waits)
-		profile_choose(profile, &(struct choice){ .event = EVENT_WALL });
 	quality_add(&quality, profile);
 	summary_print(&quality, profile->duration);
+}
+
+void session_summarize(struct profile *profile, const struct options *options)
+{
+	if (profile->has_waits)
+		profile_choose(profile, &(struct choice){ .event = EVENT_WALL });
+	if (!event_is_memory(profile->event))
+		summarize(profile, options);
+	if (profile->has_held && options->choice.keeps_all)
+		profile_choose(profile, &(struct choice){ .memory = true });
+	if (event_is_memory(profile->event)) {
+		summarize(profile, options);
+		summary_print_moments(profile);
+	}
 }
 
 int session_run_once(struct options *options, uint64_t default_duration, enum purpose purpose,

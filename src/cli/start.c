@@ -292,7 +292,7 @@ const struct command start_command = {
 		"start a recorder that keeps sampling, at 19 Hz, or take over one whose daemon died",
 	.examples = "  sudo ctrprof start node --keep 6h --group adm\n"
 		    "  sudo ctrprof flame --attach node --since 10m --pod 'shop/web-*'\n",
-	.option_sets = OPTIONS_GENERAL | OPTIONS_SELECTION | OPTIONS_SAMPLING | OPTIONS_NAMES |
-		       OPTIONS_RECORDER | OPTIONS_DIRECTORY,
+	.option_sets = OPTIONS_MIX | OPTIONS_GENERAL | OPTIONS_SELECTION | OPTIONS_SAMPLING |
+		       OPTIONS_NAMES | OPTIONS_RECORDER | OPTIONS_DIRECTORY,
 	.run = check_and_run,
 };

@@ -105,7 +105,7 @@ static int add_file(struct merger *merger, struct profile *profile, const struct
 {
 	struct profile *sum = merger->sum;
 
-	if (sum && sum->has_waits != profile->has_waits) {
+	if (sum && (sum->has_waits != profile->has_waits || choice->memory)) {
 		profile_choose(sum, choice);
 		profile_choose(profile, choice);
 	}
@@ -122,7 +122,7 @@ struct profile *stored_read_files(const string_vec *paths, const struct time_ran
 	const char *source = paths->count == 1 ? paths->items[0] : "the input";
 	scoped_vec range_vec covered = {};
 	scoped_profile sum = NULL;
-	scoped_merger merger = {};
+	scoped_merger merger = { .is_of_many_sources = true };
 	uint64_t period = 0;
 
 	vec_for_each(path, paths) {
@@ -360,12 +360,16 @@ static int check_drain_is_whole(const struct profile *profile, const struct choi
 {
 	bool has_all_kinds = event_is_wall(choice->event) || (choice->keeps_all && !choice->event);
 
-	if ((has_all_kinds || !profile->has_waits) && choice->min_wait <= profile->min_wait)
+	bool keeps_memory = !profile->has_held || event_is_memory(profile->event) ||
+			    (choice->keeps_all && has_all_kinds && !choice_is_of_memory(choice));
+
+	if ((has_all_kinds || !profile->has_waits) && choice->min_wait <= profile->min_wait &&
+	    keeps_memory)
 		return 0;
 	error_format(err, 0,
 		     "--drain would consume samples that this leaves out, so nothing is drained");
-	error_hint(err,
-		   "give --wall and no --min-wait; or drain with `record`, and choose with -i");
+	error_hint(err, "%sdrain with `record`, and choose with -i",
+		   keeps_memory ? "give --wall and no --min-wait; or " : "");
 	return -1;
 }
 

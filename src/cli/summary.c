@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "profile/timeline.h"
 
 #define MAX_DETAILS 10
 /* Without -v: */
@@ -103,6 +104,44 @@ static void list_causes(const char *what, const struct shortfall_tally *shortfal
 	}
 }
 
+static void print_memory(const struct quality *quality)
+{
+	uint64_t attributed = quality->all.totals.samples, all = attributed + quality->remainder;
+	char amount[AMOUNT_TEXT_SIZE];
+
+	if (!all)
+		log_note(
+			"no memory: nothing that is selected holds pages that it touched while it was sampled");
+	else if (!attributed)
+		log_note("%s held, none of it touched while it was sampled",
+			 profile_format_bytes(all, amount));
+	else
+		log_note(
+			"%s held, %.1f%% of it with a stack; %.1f%% of those complete, %.1f%% of frames named",
+			profile_format_bytes(all, amount), totals_percent(attributed, all),
+			tally_complete_percent(&quality->all), tally_named_percent(&quality->all));
+	advise(quality);
+}
+
+void summary_print_moments(const struct profile *profile)
+{
+	char when[CLOCK_TEXT_SIZE];
+	scoped_buffer name = {};
+	scoped_map told = {};
+
+	vec_for_each(entry, &profile->samples) {
+		const struct profile_sample *sample = *entry;
+
+		if (sample->held == HELD_AT_KILL && !map_set(&told, sample->held_at, *entry))
+			log_note("%s is shown as it was when it was killed for memory, at %s",
+				 group_printable_name(&(struct grouping){}, sample->context, &name),
+				 clock_format(sample->held_at, when));
+	}
+	if (profile->held_at > profile_extent(profile).end + SECOND)
+		log_note("this is what was held at %s: the source has no earlier time",
+			 clock_format(profile->held_at, when));
+}
+
 void summary_print(const struct quality *quality, uint64_t duration)
 {
 	const struct totals *totals = &quality->all.totals;
@@ -113,6 +152,11 @@ void summary_print(const struct quality *quality, uint64_t duration)
 	list_causes("lost", tally_shortfall(&quality->all, SHORTFALL_LOST));
 	list_causes("truncated", tally_shortfall(&quality->all, SHORTFALL_TRUNCATED));
 	list_causes("unnamed", tally_shortfall(&quality->all, SHORTFALL_UNNAMED));
+
+	if (event_is_memory(quality->event)) {
+		print_memory(quality);
+		return;
+	}
 
 	bool is_time = event_is_time(quality->event);
 	char amount[AMOUNT_TEXT_SIZE], lost[AMOUNT_TEXT_SIZE];

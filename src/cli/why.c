@@ -29,7 +29,9 @@ static int run(struct options *options, struct error *err)
 {
 	options->choice.keeps_all = true;
 	if (!options_are_for_stored(options)) {
+		options->choice.memory |= !options->event;
 		options->event = options->event ?: &event_wall;
+		options->choice.event = options->event->name;
 		options->choice.wakers = options->event->with_waits;
 	}
 	return session_run_once(options, DEFAULT_DURATION, FOR_TIMELINE, write_why, err);
@@ -37,10 +39,10 @@ static int run(struct options *options, struct error *err)
 
 const struct command why_command = {
 	.name = "why",
-	.summary = "sample for 10 s, and say in plain words why containers are slow",
+	.summary = "sample for 10 s, and say in plain words why containers are slow or killed",
 	.examples = "  sudo ctrprof why --pod shop/web-7d9f\n"
 		    "  sudo ctrprof why --attach node --since 10m\n"
 		    "  ctrprof why -i incident.pb.gz --json\n",
-	.option_sets = (OPTIONS_OF_A_VIEW & ~OPTIONS_STYLE) | OPTIONS_JSON,
+	.option_sets = (OPTIONS_OF_A_VIEW & ~OPTIONS_STYLE) | OPTIONS_JSON | OPTIONS_MIX,
 	.run = run,
 };

@@ -4,33 +4,20 @@
 #include "base/fs.h"
 #include "base/text.h"
 
-#define MAX_CONTROL_FILE (64 * KIB)
-
-/* Leaves `text` empty if the file is not there. */
-static const char *read_control(const struct hierarchy *hierarchy, const char *path,
-				const char *file, struct buffer *text)
-{
-	scoped_fd fd = hierarchy_open(hierarchy, path, file, O_RDONLY);
-
-	if (fd < 0 || fs_read_fd(fd, MAX_CONTROL_FILE, text))
-		buffer_clear(text);
-	return text->items;
-}
-
 /* 0 for none, which v2 writes as "max" and v1 as -1. */
 static double cpus_of(const struct hierarchy *hierarchy, const char *path)
 {
 	scoped_buffer text = {};
 	char *rest;
-	double quota = strtod(read_control(hierarchy, path,
-					   hierarchy->id ? "cpu.cfs_quota_us" : "cpu.max", &text),
+	double quota = strtod(hierarchy_read(hierarchy, path,
+					     hierarchy->id ? "cpu.cfs_quota_us" : "cpu.max", &text),
 			      &rest);
 
 	if (quota <= 0)
 		return 0;
 
 	double period = strtod(
-		hierarchy->id ? read_control(hierarchy, path, "cpu.cfs_period_us", &text) : rest,
+		hierarchy->id ? hierarchy_read(hierarchy, path, "cpu.cfs_period_us", &text) : rest,
 		NULL);
 
 	return period > 0 ? quota / period : 0;
@@ -41,7 +28,7 @@ static void read_throttling(const struct hierarchy *hierarchy, const char *path,
 {
 	scoped_buffer text = {};
 
-	read_control(hierarchy, path, "cpu.stat", &text);
+	hierarchy_read(hierarchy, path, "cpu.stat", &text);
 	for (char *rest = text.items, *line; (line = strsep(&rest, "\n"));) {
 		const char *key = strsep(&line, " ");
 		uint64_t value = line ? strtoull(line, NULL, 10) : 0;

@@ -7,6 +7,8 @@
 #include "base/fs.h"
 #include "base/text.h"
 
+#define MAX_CONTROL_FILE (64 * KIB)
+
 #define FILEID_KERNFS 0xfe
 #define ROOT_CGROUP_ID 1
 
@@ -181,6 +183,16 @@ int hierarchy_open(const struct hierarchy *hierarchy, const char *path, const ch
 }
 
 /* A cgroup's id is its directory's inode number. */
+const char *hierarchy_read(const struct hierarchy *hierarchy, const char *path, const char *file,
+			   struct buffer *text)
+{
+	scoped_fd fd = hierarchy_open(hierarchy, path, file, O_RDONLY);
+
+	if (fd < 0 || fs_read_fd(fd, MAX_CONTROL_FILE, text))
+		buffer_clear(text);
+	return text->items;
+}
+
 uint64_t hierarchy_id_of(const struct hierarchy *hierarchy, const char *path)
 {
 	scoped_fd fd = hierarchy_open(hierarchy, path, ".", O_PATH | O_DIRECTORY);

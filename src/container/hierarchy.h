@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
 
 /* v2, then the v1 controllers that containers may be told apart by. */
@@ -42,6 +43,10 @@ bool hierarchies_are_partial(const struct hierarchies *hierarchies);
 /* Opens a cgroup's directory, or a file in it. -1 with errno set. */
 int hierarchy_open(const struct hierarchy *hierarchy, const char *path, const char *file,
 		   int flags);
+
+/* Returns the text of a cgroup's file, which is empty if that is not there. */
+const char *hierarchy_read(const struct hierarchy *hierarchy, const char *path, const char *file,
+			   struct buffer *text);
 
 /* 0 if there is no such cgroup. */
 uint64_t hierarchy_id_of(const struct hierarchy *hierarchy, const char *path);

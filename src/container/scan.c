@@ -1,20 +1,34 @@
 #include "container/scan.h"
 
+#include "base/clock.h"
+#include "container/memory_accounts.h"
 #include "container/task_contexts.h"
 #include "profile/filter.h"
 
-struct profile *scan_containers(const struct hierarchies *hierarchies,
-				const struct selector *selector, bool list_all)
+static struct profile *scan(const struct hierarchies *hierarchies, const struct selector *selector,
+			    bool list_all, bool with_memory)
 {
 	struct profile *profile = profile_create();
 	struct task_contexts *contexts =
 		task_contexts_create(hierarchies, selector, list_all, NULL);
 
+	struct memory_accounts accounts = { .hierarchies = hierarchies, .contexts = contexts };
+
 	task_contexts_scan(contexts);
+	if (with_memory)
+		memory_accounts_measure(&accounts, clock_read(CLOCK_REALTIME));
+	memory_accounts_record(&accounts, profile, true);
+	memory_accounts_deinit(&accounts);
 	task_contexts_end_profile(contexts, profile, true);
 	task_contexts_destroy(contexts);
 	filter_by_names(profile, selector);
 	return profile;
+}
+
+struct profile *scan_containers(const struct hierarchies *hierarchies,
+				const struct selector *selector, bool list_all)
+{
+	return scan(hierarchies, selector, list_all, true);
 }
 
 static int nothing_matches(struct error *err)
@@ -28,7 +42,7 @@ static int check_namespace(const struct hierarchies *hierarchies, const struct p
 			   struct ns_selector *ns, struct error *err)
 {
 	struct selector alone = { .namespaces = { ns, 1, 1 } };
-	scoped_profile found = scan_containers(hierarchies, &alone, true);
+	scoped_profile found = scan(hierarchies, &alone, true, false);
 
 	return found->contexts.count ? 0 : filter_check_namespace(running, ns, err);
 }
@@ -41,7 +55,7 @@ int scan_check_selector(const struct hierarchies *hierarchies, const struct sele
 		return 0;
 
 	struct selector broad = { .cgroups = selector->cgroups };
-	scoped_profile running = scan_containers(hierarchies, &broad, true);
+	scoped_profile running = scan(hierarchies, &broad, true, false);
 
 	if (filter_check_names(running, selector, err))
 		return nothing_matches(err);
@@ -53,7 +67,7 @@ int scan_check_selector(const struct hierarchies *hierarchies, const struct sele
 
 	included.excludes.count = 0;
 
-	scoped_profile together = scan_containers(hierarchies, &included, true);
+	scoped_profile together = scan(hierarchies, &included, true, false);
 
 	if (together->contexts.count)
 		return 0;

@@ -8,6 +8,7 @@
 #include "container/container.h"
 #include "container/cpu_limit.h"
 #include "container/layout.h"
+#include "container/memory_use.h"
 #include "container/process.h"
 
 _Static_assert(SLOTS == HIERARCHY_SLOTS, "hierarchies are in the sampler's order");
@@ -60,6 +61,7 @@ static void destroy_context(void *value)
 
 	free(context->cgroup);
 	free(context->cpu_cgroup);
+	free(context->memory_cgroup);
 	free(context);
 }
 
@@ -137,6 +139,7 @@ static void set_paths(struct task_contexts *contexts, struct context *context,
 		return;
 	context->cgroup = mem_strdup(paths[context->slot]);
 	context->cpu_cgroup = mem_strdup(paths[cpu_limit_slot(contexts->hierarchies)]);
+	context->memory_cgroup = mem_strdup(paths[memory_use_slot(contexts->hierarchies)]);
 }
 
 int task_contexts_open_cgroup(const struct task_contexts *contexts, const struct context *context)
@@ -271,6 +274,11 @@ void task_contexts_note_cgroup(struct task_contexts *contexts, int slot, uint64_
 			       const char *path, struct cgroup_life news)
 {
 	cgroup_cache_note(&contexts->cgroups, slot, id, path, news);
+}
+
+const char *task_contexts_cgroup_path(struct task_contexts *contexts, int slot, uint64_t id)
+{
+	return cgroup_cache_path(&contexts->cgroups, slot, id);
 }
 
 bool task_contexts_await_names(const struct task_contexts *contexts)

@@ -12,9 +12,9 @@ struct context {
 	uint64_t cgroup_key;
 	uint64_t owner; /* the same for all of one container: whose share it uses, whom it trusts */
 	uint64_t cgroups[SLOTS];
-	int slot;	  /* the hierarchy that `cgroup` is in; -1 if none says anything */
-	char *cgroup;	  /* NULL while it is unknown */
-	char *cpu_cgroup; /* in the hierarchy that has its CPU limit */
+	int slot;     /* the hierarchy that `cgroup` is in; -1 if none says anything */
+	char *cgroup; /* NULL while it is unknown */
+	char *cpu_cgroup, *memory_cgroup; /* in the hierarchies that have those controllers */
 	uint64_t container_cgroup_id;
 	size_t container_cgroup_length;
 	struct namespace_id namespaces[NAMESPACE_TYPES];
@@ -54,6 +54,9 @@ void task_contexts_scan(struct task_contexts *contexts);
 /* The kernel's report that a cgroup was made or removed. `path` may be NULL. */
 void task_contexts_note_cgroup(struct task_contexts *contexts, int slot, uint64_t id,
 			       const char *path, struct cgroup_life news);
+
+/* Borrowed until the next sweep. NULL if it is not known. */
+const char *task_contexts_cgroup_path(struct task_contexts *contexts, int slot, uint64_t id);
 
 /* Whether the first try at some container's names is still under way. */
 bool task_contexts_await_names(const struct task_contexts *contexts);

@@ -26,6 +26,8 @@ const struct event event_wall = { EVENT_WALL, MEASURE_TIMER, PERF_TYPE_SOFTWARE,
 				  PERF_COUNT_SW_CPU_CLOCK, true };
 const struct event event_off_cpu = { EVENT_OFF_CPU, MEASURE_NONE, 0, 0, true };
 
+const struct event event_memory = { EVENT_MEMORY, MEASURE_NONE, 0, 0, false };
+
 static const struct event others[] = {
 	SOFTWARE("page-faults", PAGE_FAULTS),
 	SOFTWARE("minor-faults", PAGE_FAULTS_MIN),

@@ -16,6 +16,7 @@ struct event {
 };
 
 extern const struct event event_cpu_clock, event_off_cpu, event_wall;
+extern const struct event event_memory; /* for when nothing but memory is sampled */
 
 /* The events that -e takes, by index; NULL past the last. */
 const struct event *event_at(size_t index);

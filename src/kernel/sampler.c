@@ -12,6 +12,8 @@
 #include "kernel/types.h"
 
 #define LEAST_CHUNKS 8192
+#define MAX_RECLAIMERS 2048 /* tasks at once */
+#define MAX_RECLAIMS 512    /* contexts between two drains */
 
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args)
 {
@@ -41,6 +43,10 @@ static void size_maps(struct sampler *sampler, const struct tuning *tuning)
 	bpf_map__set_max_entries(maps->shares, tuning->containers);
 	bpf_map__set_max_entries(maps->verdicts, MAX(tuning->containers, 4096));
 	bpf_map__set_max_entries(maps->sent, 4 * tuning->counts);
+	if (sampler->bpf->rodata->config.shortage) {
+		bpf_map__set_max_entries(maps->reclaim_starts, MAX_RECLAIMERS);
+		bpf_map__set_max_entries(maps->reclaims, MAX_RECLAIMS);
+	}
 	if (measures_waits(sampler)) {
 		/* One container alone can have all the threads that were asked for. */
 		uint32_t waits = tuning->threads + tuning->threads / WAITS_FOR_EACH_FREE + 1;
@@ -58,7 +64,7 @@ static void size_maps(struct sampler *sampler, const struct tuning *tuning)
 static void choose_programs(struct sampler *sampler)
 {
 	__typeof__(sampler->bpf->progs) *programs = &sampler->bpf->progs;
-	bool waits = measures_waits(sampler);
+	bool waits = measures_waits(sampler), shortage = sampler->bpf->rodata->config.shortage;
 	bool has_snprintf = sampler_features(sampler) & FEATURE_SNPRINTF;
 
 	bpf_program__set_autoload(programs->on_sample, has_perf_events(sampler));
@@ -67,6 +73,11 @@ static void choose_programs(struct sampler *sampler)
 	bpf_program__set_autoload(programs->on_wakeup, waits);
 	bpf_program__set_autoload(programs->on_new_task, waits);
 	bpf_program__set_autoload(programs->sweep_waits, waits);
+	bpf_program__set_autoload(programs->on_reclaim, shortage);
+	bpf_program__set_autoload(programs->on_reclaimed, shortage);
+	bpf_program__set_autoload(programs->on_signal, shortage);
+	bpf_program__set_autoload(programs->on_victim, shortage);
+	page_sampler_choose_programs(sampler->bpf, false);
 	bpf_program__set_autoload(programs->name_address, has_snprintf);
 	bpf_program__set_autoload(programs->print_address, !has_snprintf);
 	features_edit_programs(sampler_features(sampler), sampler->bpf->obj);
@@ -125,6 +136,8 @@ static int load(struct sampler *sampler, const struct sampler_options *options, 
 	    (pins_map_globals(sampler->bpf->maps.bss, sampler->bpf->bss, PROT_READ | PROT_WRITE,
 			      err) ||
 	     pins_map_globals(sampler->bpf->maps.rodata, sampler->bpf->rodata, PROT_READ, err)))
+		return -1;
+	if (config->max_pages && page_sampler_load(sampler, &opening, err))
 		return -1;
 	return make_iterators(sampler, err);
 }
@@ -210,6 +223,7 @@ void sampler_destroy(struct sampler *sampler)
 {
 	if (!sampler)
 		return;
+	page_sampler_destroy(sampler->pages);
 	sampler_detach(sampler);
 	bpf_link__destroy(sampler->sweep);
 	bpf_link__destroy(sampler->address_printer);

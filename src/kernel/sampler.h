@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "base/cursor.h"
+#include "base/map.h"
 #include "base/vec.h"
 #include "bpf/abi/config.h"
 #include "bpf/abi/probe.h"
@@ -101,6 +102,16 @@ uint64_t sampler_interval(const struct sampler *sampler);
 /* Replaces `counters` with those of the current or the ended interval so far. */
 void sampler_read_counters(struct sampler *sampler, bool ended, counters_vec *counters);
 void sampler_commit(struct sampler *sampler);
+
+typedef VEC(struct page_event) page_event_vec;
+typedef VEC(struct reclaim) reclaim_vec;
+
+/* These two append what is new. */
+void sampler_read_page_events(struct sampler *sampler, page_event_vec *events);
+void sampler_take_reclaims(struct sampler *sampler, reclaim_vec *reclaims);
+
+/* Stops following the pages of the sites that are keys in the map. It visits every sampled page. */
+void sampler_forget_pages(struct sampler *sampler, const struct map *sites);
 
 /* How often a program has counted something, whatever its weight. */
 uint64_t sampler_runs(const struct sampler *sampler);

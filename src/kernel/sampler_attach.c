@@ -3,11 +3,25 @@
 #include "kernel/pins.h"
 #include "kernel/sampler_private.h"
 
+bool attach_raw(link_vec *links, const struct bpf_program *program, const char *tracepoint)
+{
+	struct bpf_link *link = bpf_program__attach_raw_tracepoint(program, tracepoint);
+
+	if (link)
+		vec_push(links, link);
+	return link;
+}
+
+void detach_all(link_vec *links)
+{
+	while (links->count)
+		bpf_link__destroy(links->items[--links->count]);
+	vec_free(links);
+}
+
 void sampler_detach(struct sampler *sampler)
 {
-	vec_for_each(link, &sampler->links)
-		bpf_link__destroy(*link);
-	vec_free(&sampler->links);
+	detach_all(&sampler->links);
 	cpu_events_close(&sampler->events);
 }
 
@@ -58,6 +72,22 @@ static int start_waits(struct sampler *sampler, struct error *err)
 	return attach(sampler, programs->on_new_task, err);
 }
 
+/* A kernel without the memory controller lacks the last pair. */
+static int watch_shortage(struct sampler *sampler, struct error *err)
+{
+	__typeof__(sampler->bpf->progs) *programs = &sampler->bpf->progs;
+	link_vec *links = &sampler->links;
+
+	if (attach(sampler, programs->on_signal, err) || attach(sampler, programs->on_victim, err))
+		return -1;
+	if (!attach_raw(links, programs->on_reclaimed, "mm_vmscan_direct_reclaim_end") ||
+	    !attach_raw(links, programs->on_reclaim, "mm_vmscan_direct_reclaim_begin"))
+		return error_errno(err, "attach to the reclaim of memory");
+	if (attach_raw(links, programs->on_reclaimed, "mm_vmscan_memcg_reclaim_end"))
+		attach_raw(links, programs->on_reclaim, "mm_vmscan_memcg_reclaim_begin");
+	return 0;
+}
+
 static int adopt_program(struct sampler *sampler, const char *directory, struct error *err)
 {
 	sampler->events.program = sampler->adopted_program = pins_open_program(directory, err);
@@ -75,10 +105,15 @@ int sampler_start(struct sampler *sampler, const struct event *event, unsigned i
 		.program = bpf_program__fd(sampler->bpf->progs.on_sample),
 		.holder = pinning->directory ? bpf_map__fd(sampler->bpf->maps.held_events) : -1,
 	};
+	if (!pinning->adopt) /* those of execs before the selection was complete */
+		batch_empty(sampler->bpf->maps.verdicts);
+	if (sampler->pages && page_sampler_start(sampler->pages, err))
+		return -1;
 	if (pinning->adopt)
 		return has_perf_events(sampler) ? adopt_program(sampler, pinning->directory, err)
 						: 0;
-	batch_empty(sampler->bpf->maps.verdicts); /* of execs before the selection was complete */
+	if (sampler->bpf->rodata->config.shortage && watch_shortage(sampler, err))
+		return -1;
 	for (size_t cpu = 0; cpu < sampler->cpu_count; cpu++)
 		if (sampler_restart_cpu(sampler, (int)cpu, err))
 			return -1;
@@ -105,6 +140,7 @@ void sampler_stop(struct sampler *sampler)
 	sampler->is_started = false;
 	sampler->bpf->bss->stopped = true;
 	cpu_events_close(&sampler->events);
+	page_sampler_stop(sampler->pages);
 	if (!measures_waits(sampler))
 		sampler_detach(sampler);
 }

@@ -121,15 +121,20 @@ void sampler_consume(struct sampler *sampler)
 	ring_buffer__consume(sampler->ring);
 }
 
+static void wait_while_odd(const __u64 *sequence)
+{
+	__u64 seen = __atomic_load_n(sequence, __ATOMIC_ACQUIRE);
+
+	while ((seen & 1) && __atomic_load_n(sequence, __ATOMIC_ACQUIRE) == seen)
+		sched_yield();
+}
+
 void sampler_wait_for_samples(struct sampler *sampler)
 {
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	for (size_t cpu = 0; cpu < sampler->cpu_count; cpu++) {
-		const __u64 *sequence = &sampler->cpus[cpu].sequence;
-		__u64 seen = __atomic_load_n(sequence, __ATOMIC_ACQUIRE);
-
-		while ((seen & 1) && __atomic_load_n(sequence, __ATOMIC_ACQUIRE) == seen)
-			sched_yield();
+		wait_while_odd(&sampler->cpus[cpu].sequence);
+		wait_while_odd(&sampler->cpus[cpu].page_sequence);
 	}
 }
 
@@ -211,6 +216,16 @@ void sampler_commit(struct sampler *sampler)
 {
 	batch_empty(counters_map(sampler, true));
 	memcpy(sampler->bpf->bss->overflow_stored, sampler->overflow, sizeof(sampler->overflow));
+}
+
+static void add_reclaim(void *reclaims, const void *key, const void *value)
+{
+	vec_push((reclaim_vec *)reclaims, *(const struct reclaim *)value);
+}
+
+void sampler_take_reclaims(struct sampler *sampler, reclaim_vec *reclaims)
+{
+	batch_read(sampler->bpf->maps.reclaims, true, add_reclaim, reclaims);
 }
 
 uint64_t sampler_runs(const struct sampler *sampler)

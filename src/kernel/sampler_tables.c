@@ -25,8 +25,12 @@ void sampler_forget_rules(struct sampler *sampler)
 int sampler_load_unwinder(struct sampler *sampler, uint32_t runtime, struct cursor object,
 			  struct error *err)
 {
-	return unwinder_load(sampler->bpf->obj, runtime, object, &sampler->bpf->rodata->config,
-			     err);
+	const struct config *config = &sampler->bpf->rodata->config;
+
+	if (sampler->pages && unwinder_load(page_sampler_object(sampler->pages), runtime, object,
+					    config, true, err) < 0)
+		return -1;
+	return unwinder_load(sampler->bpf->obj, runtime, object, config, false, err);
 }
 
 bool sampler_set_runtime(struct sampler *sampler, uint64_t file, const struct runtime_file *runtime)

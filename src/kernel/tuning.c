@@ -11,6 +11,7 @@ static const struct {
 	{ "counts", offsetof(struct tuning, counts), 1, 1 << 22 },
 	{ "containers", offsetof(struct tuning, containers), 1, 1 << 20 },
 	{ "threads", offsetof(struct tuning, threads), 1, 1 << 22 },
+	{ "pages", offsetof(struct tuning, pages), 64, 1 << 22 },
 	{ "ring-kib", offsetof(struct tuning, ring_kib), 4, 1 << 20 },
 	{ "pool-kib", offsetof(struct tuning, pool_kib), 4, 1 << 20 },
 	{ "sideband-kib", offsetof(struct tuning, sideband_kib), 8, 1 << 16 },
@@ -75,6 +76,7 @@ void tuning_complete(struct tuning *tuning, unsigned int cpus, unsigned int freq
 	tuning->ring_kib =
 		power_of_two_above(tuning->ring_kib ?: MIN(MAX(each_second, 2048), 1 << 15));
 	tuning->threads = tuning->threads ?: MAX(1024 * cpus, 16384U);
+	tuning->pages = tuning->pages ?: 1 << 16;
 	tuning->pool_kib = roundup(tuning->pool_kib ?: 8192, 4);
 	tuning->sideband_kib = power_of_two_above(tuning->sideband_kib ?: cpus <= 16 ? 256 : 64);
 	/* Both rings are whole pages, which on arm64 may be of 64 KiB. */

@@ -9,6 +9,7 @@ struct tuning {
 	uint64_t counts;
 	uint64_t containers;
 	uint64_t threads;
+	uint64_t pages;
 	uint64_t ring_kib;
 	uint64_t pool_kib;
 	uint64_t sideband_kib;

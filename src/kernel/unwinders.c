@@ -25,7 +25,7 @@ static int share_maps(struct bpf_object *object, const struct bpf_object *sample
 }
 
 int unwinder_load(const struct bpf_object *sampler, uint32_t runtime, struct cursor bytes,
-		  const struct config *config, struct error *err)
+		  const struct config *config, bool for_pages, struct error *err)
 {
 	scoped(cleanup_object) struct bpf_object *object =
 		bpf_object__open_mem(bytes.base, bytes.size, NULL);
@@ -33,9 +33,10 @@ int unwinder_load(const struct bpf_object *sampler, uint32_t runtime, struct cur
 		const char *program, *map;
 		bool is_wanted;
 	} hooks[] = {
-		{ "for_samples", "unwinders", config->measure != MEASURE_NONE },
-		{ "for_waits", "wait_unwinders", config->waits },
-		{ "for_wakers", "waker_unwinders", config->wakers },
+		{ "for_samples", "unwinders", !for_pages && config->measure != MEASURE_NONE },
+		{ "for_waits", "wait_unwinders", !for_pages && config->waits },
+		{ "for_wakers", "waker_unwinders", !for_pages && config->wakers },
+		{ "for_pages", "unwinders", for_pages },
 	};
 
 	if (!object)

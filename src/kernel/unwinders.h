@@ -12,4 +12,4 @@ struct bpf_object;
  * instructions the verifier went through, or -1.
  */
 int unwinder_load(const struct bpf_object *sampler, uint32_t runtime, struct cursor object,
-		  const struct config *config, struct error *err);
+		  const struct config *config, bool for_pages, struct error *err);

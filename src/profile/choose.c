@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "profile/memory.h"
 #include "profile/timeline.h"
 
 static bool has_event(const struct profile *profile, const char *event)
@@ -16,6 +17,11 @@ int profile_check_choice(const struct profile *profile, const struct choice *cho
 {
 	const char *event = choice_event(choice), *lacking = NULL;
 
+	if (choice->memory && !profile->has_held && (profile->samples.count || profile->duration)) {
+		error_format(err, 0, "%s does not have the stacks that hold memory", source);
+		error_hint(err, "give --memory to `record`, `start` or `serve`");
+		return -1;
+	}
 	if (!profile->samples.count)
 		return 0;
 	if (event && !has_event(profile, event)) {
@@ -86,6 +92,14 @@ static void keep_time(struct profile *profile, const char *event)
 	count_anew(profile);
 }
 
+static void keep_memory(struct profile *profile)
+{
+	profile->event = profile_string(profile, EVENT_MEMORY);
+	profile->has_waits = profile->has_wakers = false;
+	profile->period = profile->coarsest_period = profile->min_wait = 0;
+	memory_show(profile);
+}
+
 /* ---- Lengths of waits ---- */
 
 uint64_t profile_min_wait_for(const struct profile *profile, uint64_t wanted)
@@ -140,10 +154,18 @@ void profile_choose(struct profile *profile, const struct choice *choice)
 	const char *event = choice->keeps_all ? choice->event : choice_event(choice);
 	uint64_t least = profile_min_wait_for(profile, choice->min_wait);
 
+	if (choice_is_of_memory(choice)) {
+		keep_memory(profile);
+		return;
+	}
 	if (least && profile->has_times)
 		keep_long_waits(profile, least);
 	if (choice->keeps_all && (!event || event_is_wall(event)))
 		return;
+	if (choice->keeps_all && !choice->memory && !event_is_memory(profile->event)) {
+		profile->has_held = false;
+		profile->held.count = 0;
+	}
 	if (!event_is_time(event) && profile->has_waits)
 		keep_cpu(profile);
 	else if (event_is_time(event) && (profile->has_waits || event_is_wall(profile->event)))
@@ -210,6 +232,9 @@ void profile_split_tasks(struct profile *profile, const struct grouping *groupin
 				process_key((*sample)->context, (*sample)->pid, (*sample)->process),
 				(void *)(*sample)->command);
 	vec_for_each(sample, &profile->samples)
+		if (!(*sample)->held)
+			split_sample(profile, *sample, &commands, grouping->by == BY_THREAD);
+	vec_for_each(sample, &profile->held)
 		split_sample(profile, *sample, &commands, grouping->by == BY_THREAD);
 	count_anew(profile);
 }

@@ -8,7 +8,7 @@
 struct choice {
 	const char *event; /* EVENT_CPU too; NULL for the default */
 	uint64_t min_wait; /* in microseconds */
-	bool wakers;
+	bool wakers, memory;
 	bool keeps_all; /* for a recording: without an event, or with EVENT_WALL, nothing is dropped
 			 */
 };
@@ -17,6 +17,12 @@ struct choice {
 static inline const char *choice_event(const struct choice *choice)
 {
 	return choice->event ?: choice->wakers || choice->min_wait ? EVENT_OFF_CPU : NULL;
+}
+
+/* A recording may have memory beside its event. A view shows one or the other. */
+static inline bool choice_is_of_memory(const struct choice *choice)
+{
+	return choice->memory && !(choice->keeps_all && choice_event(choice));
 }
 
 /* Fails if the profile lacks what is asked for. `source` is what the message calls it. */

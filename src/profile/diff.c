@@ -1,10 +1,12 @@
 #include "profile/diff.h"
 
 #include "base/text.h"
+#include "profile/memory.h"
 
 #define NOISE_DEVIATIONS 3
 /* Waits are timed and not sampled. Their noise is taken to be that of samples of 10 ms. */
 #define WAIT_GRAIN 10000
+#define LEAST_MEMORY_GRAIN (32 * KIB) /* folded text does not say what it was */
 
 /* What differs from build to build: offsets, the numbers of a compiler's clones, and inlining. */
 static const struct folded_frame *stable_frame(struct diff *diff, const struct folded_frame *frame)
@@ -45,7 +47,8 @@ static void add_side(struct diff *diff, const struct profile *profile, int side,
 
 			/* Other tools' folded text may have nothing after what we take for a
 			 * process. */
-			if (frame->role < ROLE_MARK && i + 1 < stack->depth)
+			if (frame->role < ROLE_MARK && i + 1 < stack->depth &&
+			    !memory_is_remainder_mark(frame->name))
 				continue;
 			if (!map_get(&stable, map_key(frame)))
 				map_set(&stable, map_key(frame), (void *)stable_frame(diff, frame));
@@ -144,6 +147,12 @@ void diff_init(struct diff *diff, const struct profile *const profiles[SIDES], b
 		diff->weights[side] = diff->is_cpu ? 100.0 * (double)profiles[side]->period /
 							     (double)profiles[side]->duration
 						   : 100.0 / (double)MAX(diff->samples[side], 1UL);
+	if (event_is_memory(diff->event)) {
+		diff->weights[BEFORE] = diff->weights[AFTER] = 1.0 / MIB;
+		diff->grain =
+			(double)MAX(MAX(profiles[BEFORE]->held_grain, profiles[AFTER]->held_grain),
+				    LEAST_MEMORY_GRAIN);
+	}
 	join_stacks(diff);
 	count_functions(diff);
 	if (diff->functions.count)

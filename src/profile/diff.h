@@ -1,6 +1,6 @@
 /*
  * Two profiles side by side. They may be of different builds, pods and rates, so functions are
- * matched by name alone, and counts become shares of one CPU.
+ * matched by name alone, and counts become shares of one CPU. Bytes become MiB.
  */
 #pragma once
 
@@ -29,7 +29,7 @@ struct diff {
 	VEC(struct diff_function) functions; /* by the size of the change in `self` */
 	const char *event;		     /* borrowed */
 	uint64_t samples[SIDES];
-	double weights[SIDES]; /* the percent that one sample is */
+	double weights[SIDES]; /* the percent that one sample is, or the MiB */
 	double grain;	       /* how many counts one real sample may have been scaled to */
 	bool is_cpu;	       /* of one CPU; else of the profile, since one of them has no times */
 };
@@ -42,6 +42,8 @@ void diff_deinit(struct diff *diff);
 /* What the percentages are of. */
 static inline const char *diff_basis(const struct diff *diff)
 {
+	if (event_is_memory(diff->event))
+		return "MiB held";
 	return !diff->is_cpu ? "each profile's samples"
 	       : diff->event ? "one thread's time"
 			     : "one CPU";

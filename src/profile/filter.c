@@ -2,6 +2,7 @@
 
 #include "base/fs.h"
 #include "base/near.h"
+#include "profile/memory.h"
 
 static void keep_contexts(struct profile *profile, const struct selector *selector, bool by_all)
 {
@@ -26,6 +27,7 @@ static void keep_contexts(struct profile *profile, const struct selector *select
 	profile->samples.count = samples;
 	map_deinit(&profile->sample_index);
 	map_deinit(&profile->context_index);
+	memory_follow_contexts(profile);
 }
 
 void filter_by_names(struct profile *profile, const struct selector *selector)
@@ -54,6 +56,7 @@ static void keep_pids(struct profile *profile, const struct selector *selector)
 		}
 	}
 	profile->samples.count = kept;
+	vec_keep_if(sample, &profile->held, selector_has_pid(selector, (*sample)->pid));
 }
 
 void filter_by_all(struct profile *profile, const struct selector *selector)
@@ -130,6 +133,9 @@ static int check_cgroup(const struct profile *profile, const char *path, struct 
 static int check_pid(const struct profile *profile, uint64_t pid, struct error *err)
 {
 	vec_for_each(sample, &profile->samples)
+		if ((*sample)->pid == pid)
+			return 0;
+	vec_for_each(sample, &profile->held)
 		if ((*sample)->pid == pid)
 			return 0;
 	return error_set(err, "no process matches --pid %lu", pid);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "profile/memory.h"
 
 typedef VEC(const struct folded_frame *) frame_vec;
 
@@ -147,12 +148,16 @@ struct folded_stack folder_fold(struct folder *folder, const struct profile_samp
 
 	frames->count = 0;
 	vec_push(frames, group_frame(folder, sample->context));
-	if (sample->stack)
+	if (memory_is_remainder(sample))
+		vec_push(frames, make_frame(folder, sample->process, ROLE_TASK));
+	else if (sample->stack)
 		add_task(folder, sample->process, sample->thread, sample->stack);
 	else
 		vec_push(frames, make_frame(folder, MARK_LOST, ROLE_MARK));
 	if (sample->stack && sample->wait)
 		vec_push(frames, make_frame(folder, profile_wait_mark(sample->wait), ROLE_WAIT));
+	if (sample->kind)
+		vec_push(frames, make_frame(folder, memory_kind_mark(sample->kind), ROLE_WAIT));
 	if (sample->stack && sample->wait && sample->other && folder->style->wakers)
 		add_other(folder, sample->other);
 	return (struct folded_stack){

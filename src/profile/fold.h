@@ -9,7 +9,8 @@ enum frame_role {
 	ROLE_GROUP,
 	ROLE_TASK, /* a process or thread name */
 	ROLE_MARK, /* [truncated] or [lost] */
-	ROLE_WAIT, /* why it was off the CPU, and the marks that lead on to the other side */
+	ROLE_WAIT, /* why it was off the CPU, the marks that lead on to the other side, or a kind of
+		      memory */
 	ROLE_NATIVE,
 	ROLE_INLINED,
 	ROLE_KERNEL,

@@ -3,6 +3,7 @@
 #include "profile/flaws.h"
 #include "profile/group.h"
 #include "profile/input.h"
+#include "profile/memory.h"
 
 #define BLANKS " \t"
 #define DIGITS "0123456789"
@@ -143,16 +144,43 @@ static size_t take_wait(struct parser *parser, struct profile_sample *sample)
 	return depth - 1;
 }
 
+static bool is_of_memory(const char *stack)
+{
+	const char *last = strrchr(stack, ';');
+
+	return last && (memory_kind_parse(last + 1) || memory_is_remainder_mark(last + 1));
+}
+
+/* Other tools call unnamed code "[kernel]" or "[anon]" too, but not on every line. */
+static void detect_memory(struct parser *parser)
+{
+	vec_for_each(line, &parser->input)
+		if (!is_of_memory(line->stack))
+			return;
+	parser->profile->has_held = parser->input.count;
+	parser->profile->event = parser->input.count ? EVENT_MEMORY : NULL;
+}
+
+/* Takes the kind off the end of a line. Returns how many frames are left. */
+static size_t take_kind(struct parser *parser, struct profile_sample *sample)
+{
+	size_t depth = parser->frames.count;
+
+	sample->held = HELD_AT_END;
+	sample->kind = memory_kind_parse(parser->frames.items[depth - 1]);
+	return depth - !!sample->kind;
+}
+
 static void add_sample(struct parser *parser, uint64_t count)
 {
 	char **frames = parser->frames.items;
 	struct profile_context context = context_for(frames[0]);
 	struct profile_sample sample = { .count = count };
-	size_t depth = take_wait(parser, &sample);
+	size_t depth = (parser->profile->has_held ? take_kind : take_wait)(parser, &sample);
 
 	context.taken = count;
 	sample.context = profile_join_context(parser->profile, &context);
-	if (depth == 2 && !strcmp(frames[1], MARK_LOST)) {
+	if (depth == 2 && !sample.held && !strcmp(frames[1], MARK_LOST)) {
 		sample = (struct profile_sample){
 			.context = sample.context,
 			.loss = "of something that folded text does not record",
@@ -311,7 +339,9 @@ struct profile *folded_read(char *text, struct error *err)
 
 	__uint128_t unit = choose_unit(&parser);
 
+	detect_memory(&parser);
 	vec_for_each(line, &parser.input)
 		add_line(&parser, line->stack, (line->count + unit / 2) / unit);
+	memory_show(profile);
 	return take_ptr(profile);
 }

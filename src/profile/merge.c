@@ -1,7 +1,9 @@
 #include "profile/merge.h"
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "profile/input.h"
+#include "profile/memory.h"
 #include "profile/timeline.h"
 
 /* Carries what each count loses to rounding into the next, so that the total stays right. */
@@ -64,6 +66,12 @@ static const struct profile_stack *copy_stack(struct merger *merger, struct map 
 	return profile_stack(merger->sum, stack->truncation, locations.items, locations.count);
 }
 
+const struct profile_stack *profile_copy_stack(struct profile *profile, struct map *copies,
+					       const struct profile_stack *stack)
+{
+	return copy_stack(&(struct merger){ .sum = profile }, copies, stack);
+}
+
 static const struct profile_other *copy_other(struct merger *merger, struct map *copies,
 					      const struct profile_other *other)
 {
@@ -109,8 +117,8 @@ static void add_limit(struct merger *merger, const struct profile_context *conte
 
 int profiles_check_alike(const struct profile *a, const struct profile *b, struct error *err)
 {
-	if (!a->samples.count || !b->samples.count ||
-	    !strcmp(profile_contents(a), profile_contents(b)))
+	if ((!a->samples.count && !(event_is_memory(a->event) && a->held.count)) ||
+	    !b->samples.count || !strcmp(profile_contents(a), profile_contents(b)))
 		return 0;
 	error_format(err, 0, "one file counts %s and another %s: they cannot go together",
 		     profile_contents(a), profile_contents(b));
@@ -132,6 +140,8 @@ int profiles_match_decimals(struct profile *a, struct profile *b, struct error *
 				err,
 				"one file's counts are too large to add to another's fractions");
 		vec_for_each(sample, &coarser->samples)
+			(*sample)->count *= (*sample)->held ? 1 : 10;
+		vec_for_each(sample, &coarser->held)
 			(*sample)->count *= 10;
 		vec_for_each(context, &coarser->contexts)
 			(*context)->taken *= 10;
@@ -143,7 +153,7 @@ static void add_header(struct merger *merger, const struct profile *profile)
 {
 	struct profile *sum = merger->sum;
 
-	if (!sum->samples.count) {
+	if (!sum->samples.count && !(event_is_memory(sum->event) && sum->held.count)) {
 		sum->event = profile_string(sum, profile->event);
 		sum->has_waits = profile->has_waits;
 	}
@@ -179,6 +189,56 @@ static void add_contexts(struct merger *merger, const struct profile *profile, s
 	}
 }
 
+/* An interval that was cut short has what was held at its real end, beyond the time that is wanted.
+ */
+static bool brings_last_state(const struct profile *sum, const struct profile *profile)
+{
+	return !sum->held_at ||
+	       (profile->held_at > sum->held_at &&
+		profile->held_at <= profile_extent(profile).end + 10 * MILLISECOND);
+}
+
+static void retire_last_state(struct profile *sum)
+{
+	bool has_earlier = false;
+
+	vec_for_each(sample, &sum->held)
+		has_earlier |= (*sample)->held == HELD_EARLIER;
+	vec_keep_if(sample, &sum->held, !has_earlier || (*sample)->held != HELD_AT_END);
+	vec_for_each(sample, &sum->held)
+		if ((*sample)->held == HELD_AT_END)
+			(*sample)->held = HELD_EARLIER;
+	map_deinit(&sum->held_index);
+}
+
+static void add_memory(struct merger *merger, const struct profile *profile, struct map *copies)
+{
+	struct profile *sum = merger->sum;
+	bool takes_state = merger->is_of_many_sources || brings_last_state(sum, profile);
+
+	if (takes_state && sum->held_at && !merger->is_of_many_sources)
+		retire_last_state(sum);
+	if (takes_state)
+		sum->held_at = MAX(sum->held_at, profile->held_at);
+	sum->has_held |= profile->has_held;
+	sum->held_grain = MAX(sum->held_grain, profile->held_grain);
+	vec_for_each(entry, &profile->held) {
+		struct profile_sample sample = **entry;
+
+		sample.context = map_get(copies, map_key(sample.context));
+		if (!sample.context || (!takes_state && sample.held != HELD_AT_KILL))
+			continue;
+		sample.stack = copy_stack(merger, copies, sample.stack);
+		profile_add_sample(sum, sample);
+	}
+	vec_for_each(entry, &profile->readings) {
+		struct profile_reading reading = *entry;
+
+		if ((reading.context = map_get(copies, map_key(reading.context))))
+			profile_add_reading(sum, reading);
+	}
+}
+
 void merger_add(struct merger *merger, const struct profile *profile)
 {
 	struct profile *sum = merger->sum = merger->sum ?: profile_create();
@@ -187,6 +247,7 @@ void merger_add(struct merger *merger, const struct profile *profile)
 
 	add_header(merger, profile);
 	add_contexts(merger, profile, &copies);
+	add_memory(merger, profile, &copies);
 
 	struct scale counts = { profile->period, sum->period, sum->period / 2 };
 
@@ -194,7 +255,7 @@ void merger_add(struct merger *merger, const struct profile *profile)
 		struct profile_sample sample = **entry;
 
 		sample.context = map_get(&copies, map_key(sample.context));
-		if (!sample.context)
+		if (!sample.context || sample.held)
 			continue;
 		sample.stack = copy_stack(merger, &copies, sample.stack);
 		sample.other = copy_other(merger, &copies, sample.other);
@@ -246,6 +307,7 @@ struct profile *merger_finish(struct merger *merger)
 	}
 	if (merger->is_untimed)
 		sum->period = 0;
+	memory_show(sum);
 	return sum;
 }
 

@@ -11,6 +11,8 @@ struct merger {
 	size_t added;
 	struct map limits;
 	bool is_untimed; /* some samples stand for no known time, so the sum has no period */
+	/* They are not the intervals of one source, of which only the last says what is held. */
+	bool is_of_many_sources;
 	/* Optional: may give a location of `sum` in place of one of the profile being added. */
 	const struct profile_location *(*relocate)(void *data, struct profile *sum,
 						   const struct profile_location *location);
@@ -35,6 +37,10 @@ struct profile *merger_finish(struct merger *merger);
 void merger_deinit(struct merger *merger);
 
 struct profile *profile_copy(const struct profile *profile);
+
+/* Another profile's stack, or NULL. `copies` starts empty, and saves work from call to call. */
+const struct profile_stack *profile_copy_stack(struct profile *profile, struct map *copies,
+					       const struct profile_stack *stack);
 
 /* Counts as lost, for `reason`, the samples that were taken and are not in the profile. */
 void profile_settle_accounts(struct profile *profile, const char *reason);

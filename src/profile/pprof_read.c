@@ -2,7 +2,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "profile/input.h"
+#include "profile/memory.h"
 #include "profile/pprof.h"
+#include "profile/pprof_readings.h"
 #include "profile/pprof_schema.h"
 #include "profile/pprof_times.h"
 #include "profile/timeline.h"
@@ -28,6 +30,7 @@ struct reader {
 	const char *default_type, *period_unit;
 	size_t value_index;
 	size_t waited_index, wall_index, waits_index; /* 0 for none */
+	size_t memory_index;			      /* if the profile `has_held` */
 	uint64_t value_of_one;			      /* what one count is, in the chosen value */
 	uint64_t version, total, carried;
 	u64_vec ids, values;
@@ -148,6 +151,15 @@ static void read_part(struct reader *reader, const char *text)
 		vec_push(&reader->parts, (struct range){ start, end });
 }
 
+/* HELD_AT GRAIN */
+static void read_memory_comment(struct profile *profile, const char *text)
+{
+	char *rest;
+
+	profile->held_at = strtoull(text, &rest, 10) & INT64_MAX;
+	profile->held_grain = strtoull(rest, NULL, 10);
+}
+
 static void read_own_comment(struct reader *reader, const char *comment)
 {
 	struct profile *profile = reader->profile;
@@ -159,6 +171,8 @@ static void read_own_comment(struct reader *reader, const char *comment)
 		read_problem(reader, rest);
 	else if ((rest = text_after(comment, PART_COMMENT)))
 		read_part(reader, rest);
+	else if ((rest = text_after(comment, MEMORY_COMMENT)))
+		read_memory_comment(profile, rest);
 	else if ((rest = text_after(comment, MIN_WAIT_COMMENT)))
 		text_to_u64(rest, &profile->min_wait);
 	profile->has_wakers |= !strcmp(comment, WAKERS_COMMENT);
@@ -271,6 +285,8 @@ static void choose_value(struct reader *reader)
 	reader->waited_index = index_of_type(reader, EVENT_OFF_CPU);
 	reader->wall_index = index_of_type(reader, EVENT_WALL);
 	reader->waits_index = index_of_type(reader, TYPE_WAITS);
+	reader->memory_index = index_of_type(reader, EVENT_MEMORY);
+	reader->profile->has_held = reader->memory_index || event_is_memory(reader->profile->event);
 	reader->profile->has_waits = reader->waited_index && !reader->profile->event;
 }
 
@@ -381,12 +397,13 @@ static void read_fields(struct reader *reader, struct cursor bytes, struct label
 /* The marks at either end are for other tools. */
 static const struct profile_stack *make_stack(struct reader *reader, const struct labels *labels)
 {
-	size_t first = labels->sample.wait && reader->stack.count;
+	size_t first = (labels->sample.wait || labels->sample.kind) && reader->stack.count;
 	size_t depth = reader->stack.count - first;
+	bool is_remainder = labels->sample.held && memory_is_remainder_mark(labels->sample.process);
 
-	return profile_stack(reader->profile, labels->truncation,
-			     depth ? reader->stack.items + first : NULL,
-			     depth - (labels->truncation && depth));
+	return profile_stack(
+		reader->profile, labels->truncation, depth ? reader->stack.items + first : NULL,
+		depth - (depth && (labels->truncation || (is_remainder && depth == 1))));
 }
 
 static const struct profile_other *read_other(struct reader *reader, struct cursor bytes)
@@ -434,6 +451,25 @@ static void read_own_fields(struct reader *reader, struct cursor bytes,
 			read_times(reader, field.bytes);
 	}
 	sample->spans = reader->spans;
+}
+
+static void read_readings(struct reader *reader, struct cursor bytes,
+			  struct profile_context *context)
+{
+	struct stored_reading stored;
+	struct wire_field field;
+
+	while (reader->version >= 2 && next_field(reader, &bytes, &field)) {
+		if (field.number != SAMPLE_READING)
+			continue;
+		if (!pprof_reading_read(field.bytes, &stored))
+			damaged(reader, "a reading of memory is malformed");
+		stored.reading.context = context;
+		stored.reading.limit_cgroup = string_at(reader, stored.limit_cgroup);
+		stored.reading.victim = string_at(reader, stored.victim);
+		memory_fit_split(&stored.reading);
+		profile_add_reading(reader->profile, stored.reading);
+	}
 }
 
 static struct profile_context *make_context(struct reader *reader, struct labels *labels)
@@ -486,6 +522,25 @@ static void read_values(struct reader *reader, struct profile_sample *sample)
 	reader->total += MAX(sample->count, MAX(sample->waits, sample->cpu_time));
 }
 
+/* False if it is no sample of memory. */
+static bool read_held(struct reader *reader, struct labels *labels)
+{
+	struct profile_sample *sample = &labels->sample;
+
+	for (int held = HELD_EARLIER; reader->profile->has_held && held <= HELD_AT_KILL; held++)
+		if (!strcmp(labels->held ?: "", held_labels[held]))
+			sample->held = held;
+	if (!sample->held)
+		return false;
+	if (labels->hidden_bytes)
+		reader->values.items[reader->memory_index] = labels->hidden_bytes;
+	sample->kind = memory_kind_parse(labels->kind);
+	sample->wait = sample->spans.count = 0;
+	sample->loss = NULL;
+	reader->total += sample->count = value_at(reader, reader->memory_index);
+	return true;
+}
+
 static void read_sample(struct reader *reader, struct wire_field *message)
 {
 	struct labels labels = {};
@@ -498,7 +553,8 @@ static void read_sample(struct reader *reader, struct wire_field *message)
 	if (reader->damage)
 		return;
 	sample->wait = profile_wait_parse(reader->version ? labels.wait : NULL);
-	read_values(reader, sample);
+	if (!read_held(reader, &labels))
+		read_values(reader, sample);
 	if (!reader->version)
 		take_as_foreign(reader, &labels, sample->count);
 	sample->context = make_context(reader, &labels);
@@ -507,6 +563,8 @@ static void read_sample(struct reader *reader, struct wire_field *message)
 	spans_scale(&sample->spans, sample->count);
 	if (sample->count)
 		profile_add_sample(reader->profile, *sample);
+	else
+		read_readings(reader, message->bytes, sample->context);
 }
 
 /* A tool that rewrites a file drops its times. What has none lies anywhere in it. */
@@ -549,6 +607,7 @@ struct profile *pprof_read(const void *bytes, size_t size, const char *name, str
 		profile_set_ranges(profile, &reader.parts);
 	read_pass(&reader, whole, PROFILE_SAMPLE, read_sample);
 	complete_times(profile);
+	memory_show(profile);
 
 	interner_deinit(&reader.memory);
 	map_deinit(&reader.problems);

@@ -2,6 +2,10 @@
 
 #define AT(member) offsetof(struct labels, member)
 
+const char *const held_labels[] = {
+	[HELD_EARLIER] = "earlier", [HELD_AT_END] = "end", [HELD_AT_KILL] = "kill"
+};
+
 const struct label_spec label_specs[] = {
 	{ "host", AT(context.host), false, false },
 	{ "cgroup", AT(context.cgroup), false, false },
@@ -32,6 +36,13 @@ const struct label_spec label_specs[] = {
 	{ "woken_by", AT(woken_by), false, false },
 	{ "behind", AT(behind), false, false },
 	{ "other_kind", AT(other_kind), true, false },
+	{ "memory", AT(kind), false, false },
+	{ "held", AT(held), false, false },
+	{ "held_at_ns", AT(sample.held_at), true, false },
+	{ "held_bytes", AT(hidden_bytes), true, false },
+	{ "memory_bytes", AT(memory_bytes), true, true },
+	{ "memory_limit", AT(memory_limit), true, true },
+	{ "oom_kills", AT(oom_kills), true, true },
 	{ "taken", AT(context.taken), true, true },
 	{ "waits_taken_us", AT(context.waits_taken), true, true },
 	{ "created_ns", AT(context.created), true, true },

@@ -28,7 +28,8 @@ enum {
 	SAMPLE_VALUE,
 	SAMPLE_LABEL,
 	/* Our own, which other readers skip: */
-	SAMPLE_OTHER = 14, /* a wait's other side, as a sample with no value */
+	SAMPLE_READING = 13, /* of memory, on a context's sample of value 0 */
+	SAMPLE_OTHER,	     /* a wait's other side, as a sample with no value */
 	SAMPLE_TIMES
 };
 enum {
@@ -70,6 +71,7 @@ enum {
 #define EVENT_COMMENT "event "
 #define WAKERS_COMMENT "with wakers"
 #define MIN_WAIT_COMMENT "shortest wait " /* in microseconds */
+#define MEMORY_COMMENT "# memory "	  /* "HELD_AT GRAIN", if memory was sampled */
 #define PART_COMMENT "# covers "	  /* "START END", once for each if there are gaps */
 /* Followed by "NUMBER: LABEL". pprof shows no comment that starts with "#". */
 #define PROBLEM_COMMENT "# mapping "
@@ -88,6 +90,9 @@ struct labels {
 	const char *truncation, *wait;
 	const char *truncation_code, *loss_code, *woken_by, *behind; /* only for other tools */
 	uint64_t other_kind;
+	const char *kind, *held;
+	uint64_t hidden_bytes; /* in place of a value that other tools must not add in */
+	uint64_t memory_bytes, memory_limit, oom_kills; /* only for other tools */
 	uint64_t pause, unattributed, listed, limit_measured, limit_millicpus;
 	uint64_t queue_measured, queue_incomplete;
 };
@@ -98,6 +103,9 @@ struct label_spec {
 	bool is_number;
 	bool is_total; /* only on the one sample of value 0 that each context has */
 };
+
+/* By enum profile_held. */
+extern const char *const held_labels[HELD_AT_KILL + 1];
 
 /* Ends with a NULL key. */
 extern const struct label_spec label_specs[];

@@ -7,7 +7,9 @@
 #include "profile/flaws.h"
 #include "profile/group.h"
 #include "profile/input.h"
+#include "profile/memory.h"
 #include "profile/pprof.h"
+#include "profile/pprof_readings.h"
 #include "profile/pprof_schema.h"
 #include "profile/pprof_times.h"
 #include "profile/totals.h"
@@ -19,6 +21,9 @@ struct writer {
 	struct buffer out;
 	struct interner memory;
 	struct map strings, mappings, functions, locations;
+	struct map shown;    /* the samples of memory that a view shows */
+	struct map readings; /* by context: a struct buffer of its fields */
+	struct map totals;   /* by the context of its last reading: a struct memory_total */
 };
 
 /* Numbers each distinct key from 1, and says whether this one is new. */
@@ -175,6 +180,8 @@ static struct labels labels_of(const struct profile_sample *sample)
 		.truncation_code = flaw_code(truncation),
 		.loss_code = flaw_code(sample->loss),
 		.wait = profile_wait_mark(sample->wait),
+		.kind = memory_kind_mark(sample->kind),
+		.held = held_labels[sample->held],
 		.queue_measured = context->queue_measured,
 		.queue_incomplete = context->queue_incomplete,
 		.pause = context->is_pause,
@@ -214,11 +221,15 @@ static void add_stack(struct writer *writer, struct buffer *message,
 
 	if (sample->wait && sample->stack)
 		wire_add_varint(&numbers, mark_id(writer, profile_wait_mark(sample->wait)));
+	if (sample->kind)
+		wire_add_varint(&numbers, mark_id(writer, memory_kind_mark(sample->kind)));
 	for (size_t i = 0; sample->stack && i < sample->stack->depth; i++)
 		wire_add_varint(&numbers, location_id(writer, sample->stack->locations[i]));
 	if (sample->loss || (sample->stack && sample->stack->truncation))
 		wire_add_varint(&numbers,
 				mark_id(writer, sample->loss ? MARK_LOST : MARK_TRUNCATED));
+	if (memory_is_remainder(sample))
+		wire_add_varint(&numbers, mark_id(writer, sample->process));
 	wire_add_message(message, SAMPLE_LOCATION, &numbers);
 }
 
@@ -250,21 +261,41 @@ static uint64_t cpu_period(const struct profile *profile)
 
 /* In the order of write_types(). */
 static void add_values(const struct profile *profile, struct buffer *message,
-		       const struct profile_sample *sample)
+		       const struct profile_sample *sample, uint64_t bytes)
 {
 	uint64_t waited = profile_is_side_wait(profile, sample) ? sample->count : 0;
+	uint64_t events = sample->held ? 0 : sample->count - waited;
 	scoped_buffer numbers = {};
 
-	wire_add_varint(&numbers, sample->count - waited);
+	if (!event_is_memory(profile->event))
+		wire_add_varint(&numbers, events);
 	if (cpu_period(profile))
-		wire_add_varint(&numbers, (sample->count - waited) * cpu_period(profile));
+		wire_add_varint(&numbers, events * cpu_period(profile));
 	if (profile->has_waits) {
 		wire_add_varint(&numbers, waited);
 		wire_add_varint(&numbers, waited ?: sample->cpu_time);
 	}
 	if (profile->has_waits || event_is_time(profile->event))
 		wire_add_varint(&numbers, sample->waits);
+	if (profile->has_held)
+		wire_add_varint(&numbers, bytes);
 	wire_add_message(message, SAMPLE_VALUE, &numbers);
+}
+
+/* To a context's sample of value 0. */
+static void add_readings(const struct writer *writer, const struct profile_context *context,
+			 struct buffer *message, struct labels *labels)
+{
+	const struct memory_total *total = map_get(&writer->totals, map_key(context));
+	const struct buffer *fields = map_get(&writer->readings, map_key(context));
+
+	if (fields)
+		buffer_add(message, fields->items, fields->count);
+	if (total) {
+		labels->memory_bytes = total->last->usage;
+		labels->memory_limit = total->last_limit ? total->last_limit->limit : 0;
+		labels->oom_kills = total->kills;
+	}
 }
 
 static void write_sample(struct writer *writer, const struct profile_sample *sample)
@@ -280,7 +311,12 @@ static void write_sample(struct writer *writer, const struct profile_sample *sam
 		*(other->kind == OTHER_AHEAD ? &labels.behind : &labels.woken_by) = name.items;
 	}
 	add_stack(writer, &message, sample);
-	add_values(writer->profile, &message, sample);
+	if (sample->held && !map_get(&writer->shown, map_key(sample)))
+		labels.hidden_bytes = sample->count;
+	add_values(writer->profile, &message, sample,
+		   sample->held ? sample->count - labels.hidden_bytes : 0);
+	if (!sample->count)
+		add_readings(writer, sample->context, &message, &labels);
 	add_labels(writer, &message, &labels, !sample->count);
 	if (other)
 		add_other(writer, &message, other);
@@ -303,8 +339,9 @@ static void write_type(struct writer *writer, unsigned int field, const char *na
 
 static void write_types(struct writer *writer, const struct profile *profile)
 {
-	write_type(writer, PROFILE_SAMPLE_TYPE, profile->event ?: "samples",
-		   event_is_time(profile->event) ? "microseconds" : "count");
+	if (!event_is_memory(profile->event))
+		write_type(writer, PROFILE_SAMPLE_TYPE, profile->event ?: "samples",
+			   event_is_time(profile->event) ? "microseconds" : "count");
 	if (cpu_period(profile)) {
 		write_type(writer, PROFILE_SAMPLE_TYPE, "cpu", "nanoseconds");
 		write_type(writer, PROFILE_PERIOD_TYPE, "cpu", "nanoseconds");
@@ -313,8 +350,11 @@ static void write_types(struct writer *writer, const struct profile *profile)
 		write_type(writer, PROFILE_SAMPLE_TYPE, EVENT_OFF_CPU, "microseconds");
 		write_type(writer, PROFILE_SAMPLE_TYPE, EVENT_WALL, "microseconds");
 	}
-	if (profile->has_waits || event_is_time(profile->event)) {
+	if (profile->has_waits || event_is_time(profile->event))
 		write_type(writer, PROFILE_SAMPLE_TYPE, TYPE_WAITS, "count");
+	if (profile->has_held)
+		write_type(writer, PROFILE_SAMPLE_TYPE, EVENT_MEMORY, "bytes");
+	if (profile->has_waits || event_is_time(profile->event) || profile->has_held) {
 		add_string(writer, &writer->out, PROFILE_DEFAULT_TYPE,
 			   profile->event
 				   ?: cpu_period(profile) ? "cpu"
@@ -350,6 +390,9 @@ static void write_header(struct writer *writer, const struct profile *profile)
 		write_comment(writer, mem_strdup(WAKERS_COMMENT));
 	if (profile->min_wait)
 		write_comment(writer, mem_printf(MIN_WAIT_COMMENT "%" PRIu64, profile->min_wait));
+	if (profile->has_held)
+		write_comment(writer, mem_printf(MEMORY_COMMENT "%" PRIu64 " %" PRIu64,
+						 profile->held_at, profile->held_grain));
 	vec_for_each(part, &profile->parts)
 		write_comment(writer, mem_printf(PART_COMMENT "%" PRIu64 " %" PRIu64, part->start,
 						 part->end));
@@ -369,6 +412,54 @@ static bool times_fit(const struct profile *profile)
 	return profile->has_times && spans <= MAX_INPUT_SPANS;
 }
 
+static void destroy_buffer(void *buffer)
+{
+	free(((struct buffer *)buffer)->items);
+	free(buffer);
+}
+
+static void encode_reading(struct writer *writer, const struct profile_reading *reading)
+{
+	struct buffer *fields =
+		map_get(&writer->readings, map_key(reading->context)) ?: mem_new(struct buffer);
+	struct stored_reading stored = { .reading = *reading };
+	scoped_buffer message = {};
+
+	stored.limit_cgroup = string_id(writer, reading->limit_cgroup);
+	stored.victim = string_id(writer, reading->victim);
+	pprof_reading_write(&stored, &message);
+	wire_add_message(fields, SAMPLE_READING, &message);
+	map_set(&writer->readings, map_key(reading->context), fields);
+}
+
+static void write_held(struct writer *writer, const struct profile *profile)
+{
+	scoped_vec sample_vec shown = {};
+
+	memory_list_shown(profile, &shown);
+	vec_for_each(sample, &shown)
+		map_set(&writer->shown, map_key(*sample), *sample);
+	vec_for_each(sample, &profile->held)
+		if ((*sample)->count)
+			write_sample(writer, *sample);
+	map_deinit(&writer->shown);
+}
+
+static void write_contexts(struct writer *writer, const struct profile *profile)
+{
+	scoped_vec memory_total_vec totals = {};
+
+	memory_list_totals(profile, &totals);
+	vec_for_each(total, &totals)
+		map_set(&writer->totals, map_key(total->last->context), total);
+	vec_for_each(reading, &profile->readings)
+		encode_reading(writer, reading);
+	vec_for_each(context, &profile->contexts)
+		write_sample(writer, &(struct profile_sample){ .context = *context });
+	map_deinit_with(&writer->readings, destroy_buffer);
+	map_deinit(&writer->totals);
+}
+
 void pprof_write_plain(const struct profile *profile, struct buffer *out)
 {
 	struct writer writer = { .profile = profile,
@@ -377,10 +468,10 @@ void pprof_write_plain(const struct profile *profile, struct buffer *out)
 
 	write_header(&writer, profile);
 	vec_for_each(sample, &profile->samples)
-		if ((*sample)->count)
+		if ((*sample)->count && !(*sample)->held)
 			write_sample(&writer, *sample);
-	vec_for_each(context, &profile->contexts)
-		write_sample(&writer, &(struct profile_sample){ .context = *context });
+	write_held(&writer, profile);
+	write_contexts(&writer, profile);
 	*out = writer.out;
 
 	interner_deinit(&writer.memory);

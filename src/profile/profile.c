@@ -20,6 +20,9 @@ void profile_destroy(struct profile *profile)
 	map_deinit(&profile->sample_index);
 	free(profile->contexts.items);
 	free(profile->samples.items);
+	map_deinit(&profile->held_index);
+	free(profile->held.items);
+	free(profile->readings.items);
 	free(profile->parts.items);
 	free(profile);
 }
@@ -47,11 +50,29 @@ const char *profile_event_title(const char *event)
 {
 	if (event_is_time(event))
 		return event_is_wall(event) ? "Wall-clock time" : "Time off the CPU";
-	return event ?: "CPU time";
+	return event_is_memory(event) ? "Memory" : event ?: "CPU time";
+}
+
+const char *profile_format_bytes(uint64_t bytes, char text[AMOUNT_TEXT_SIZE])
+{
+	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB" };
+	double value = (double)bytes;
+	size_t unit = 0;
+
+	for (; value >= 999.5 && unit + 1 < ARRAY_SIZE(units); unit++)
+		value /= 1024;
+	snprintf(text, AMOUNT_TEXT_SIZE, "%.*f %s",
+		 !unit || value >= 99.95 ? 0
+		 : value >= 9.995	 ? 1
+					 : 2,
+		 value, units[unit]);
+	return text;
 }
 
 const char *profile_format_amount(const char *event, uint64_t count, char text[AMOUNT_TEXT_SIZE])
 {
+	if (event_is_memory(event))
+		return profile_format_bytes(count, text);
 	if (!event_is_time(event))
 		snprintf(text, AMOUNT_TEXT_SIZE, "%lu %s", count, event ?: "samples");
 	else if (count < 1000000)
@@ -220,14 +241,18 @@ static struct profile_sample *get_or_add_sample(struct profile *profile,
 {
 	const size_t key_size = offsetof(struct profile_sample, count);
 	uint64_t key = hash_bytes(0, labels, key_size);
+	struct map *index = labels->held ? &profile->held_index : &profile->sample_index;
 	struct profile_sample *sample;
 
-	for (; (sample = map_get(&profile->sample_index, key)); key++)
+	for (; (sample = map_get(index, key)); key++)
 		if (!memcmp(sample, labels, key_size))
 			return sample;
 	sample = memcpy(interner_alloc(&profile->pool, sizeof(*sample)), labels, key_size);
-	map_set(&profile->sample_index, key, sample);
-	vec_push(&profile->samples, sample);
+	map_set(index, key, sample);
+	if (labels->held)
+		vec_push(&profile->held, sample);
+	else
+		vec_push(&profile->samples, sample);
 	return sample;
 }
 
@@ -249,6 +274,12 @@ void profile_add_sample(struct profile *profile, struct profile_sample sample)
 	if (sample.spans.count)
 		profile_add_spans(profile, sum, sample.spans.items + continues,
 				  sample.spans.count - continues);
+}
+
+void profile_add_reading(struct profile *profile, struct profile_reading reading)
+{
+	adopt(profile, &reading.limit_cgroup, &reading.victim);
+	vec_push(&profile->readings, reading);
 }
 
 void profile_drop_empty_samples(struct profile *profile)

@@ -20,10 +20,34 @@
 #define MARK_TIMER "[timer]"
 #define MARK_INTERRUPT "[interrupt]"
 
-/* Events. A profile of the first has NULL for its event. The other two count microseconds. */
+/* In place of a process: memory that was charged before sampling began, and all else with no stack.
+ */
+#define MARK_BEFORE "[before]"
+#define MARK_UNATTRIBUTED "[unattributed]"
+
+/* Events. A profile of the first has NULL for its event. The next two count microseconds. */
 #define EVENT_CPU "cpu-clock"
 #define EVENT_OFF_CPU "off-cpu"
 #define EVENT_WALL "wall"
+#define EVENT_MEMORY "memory" /* bytes. See memory.h */
+
+enum memory_kind {
+	MEMORY_UNKNOWN,
+	MEMORY_ANON,
+	MEMORY_FILE,
+	MEMORY_SHMEM,
+	MEMORY_KERNEL,
+	MEMORY_KINDS,
+};
+
+/* When a sample's bytes were held. A view shows the last of these that a container has. */
+enum profile_held {
+	HELD_NEVER,   /* it is no sample of memory */
+	HELD_EARLIER, /* at the end of the first of several intervals, to show what has grown since
+		       */
+	HELD_AT_END,
+	HELD_AT_KILL,
+};
 
 /* Why a thread was off the CPU. */
 enum profile_wait {
@@ -153,6 +177,8 @@ struct profile_sample {
 	uint64_t wait;	   /* an enum profile_wait */
 	uint64_t at_least; /* microseconds that each of its waits lasted, in a few steps */
 	const struct profile_other *other; /* NULL if not known */
+	uint64_t held, held_at;		   /* an enum profile_held, and the time since the epoch */
+	uint64_t kind;			   /* an enum memory_kind */
 	/* The rest does not tell samples apart. */
 	uint64_t count;
 	uint64_t waits, longest; /* how many there were, and microseconds; 0 if not known */
@@ -161,11 +187,28 @@ struct profile_sample {
 	span_vec spans;		 /* if the profile `has_times`; their counts add up to `count` */
 };
 
+/* A container's memory at one time, in bytes. It holds until the next. */
+struct profile_reading {
+	uint64_t time; /* since the epoch */
+	struct profile_context *context;
+	uint64_t is_measured; /* from its cgroup's files; a kill's figures are from the kernel */
+	uint64_t usage, split[MEMORY_KINDS];
+	/* The tightest limit, perhaps the pod's, or the one that a kill was at. 0 for none. */
+	uint64_t limit, limit_usage;
+	const char *limit_cgroup;
+	uint64_t reclaim_time; /* of its threads, since the reading before */
+	uint64_t kills;	       /* in all of its cgroup's life */
+	const char *victim;    /* NULL unless this is an OOM kill */
+	uint64_t victim_pid;
+};
+
 struct profile {
 	struct interner pool;
 	VEC(struct profile_context *) contexts;
 	VEC(struct profile_sample *) samples;
-	struct map context_index, sample_index;
+	VEC(struct profile_sample *) held;
+	VEC(struct profile_reading) readings;
+	struct map context_index, sample_index, held_index;
 	uint64_t start_time; /* since the epoch */
 	uint64_t duration;   /* the time that it covers */
 	range_vec parts;     /* that time, if it has gaps */
@@ -176,8 +219,11 @@ struct profile {
 	 */
 	bool has_waits;
 	bool has_times, has_wakers;
-	uint64_t min_wait; /* in microseconds: shorter ones were left out */
-	uint64_t period;   /* the time that a count of 1 stands for; 0 if that is not known */
+	bool has_held;	     /* memory was sampled */
+	uint64_t held_at;    /* the time of what is HELD_AT_END */
+	uint64_t held_grain; /* the bytes that one sampled page stood for, on average */
+	uint64_t min_wait;   /* in microseconds: shorter ones were left out */
+	uint64_t period;     /* the time that a count of 1 stands for; 0 if that is not known */
 	/* What one real sample stands for, if that is more: after a merge, or in events. */
 	uint64_t coarsest_period;
 	/* Folded text's counts may have fractions. They were multiplied by 10 to this power. */
@@ -197,6 +243,11 @@ static inline void cleanup_profile(struct profile **profile)
 static inline bool event_is_wall(const char *event)
 {
 	return event && !strcmp(event, EVENT_WALL);
+}
+
+static inline bool event_is_memory(const char *event)
+{
+	return event && !strcmp(event, EVENT_MEMORY);
 }
 
 /* Whether it counts microseconds of threads' time, and gives each stack a reason. */
@@ -237,6 +288,9 @@ const char *profile_event_title(const char *event);
 
 #define AMOUNT_TEXT_SIZE 96
 
+/* To three digits, such as "1.50 GiB". Returns `text`. */
+const char *profile_format_bytes(uint64_t bytes, char text[AMOUNT_TEXT_SIZE]);
+
 /* A count with its unit, such as "42 samples" or "1.50 s". Returns `text`. */
 const char *profile_format_amount(const char *event, uint64_t count, char text[AMOUNT_TEXT_SIZE]);
 
@@ -272,8 +326,14 @@ const struct profile_context *profile_labels(struct profile *profile,
 /* Its context and stack must be the profile's already. */
 const struct profile_other *profile_other(struct profile *profile, struct profile_other other);
 
-/* Adds to the sample with the same labels and stack, if there is one. Its spans are copied. */
+/*
+ * Adds to the sample with the same labels and stack, if there is one. Its spans are copied. One of
+ * memory goes among the `held`.
+ */
 void profile_add_sample(struct profile *profile, struct profile_sample sample);
+
+/* Its context must be the profile's already. */
+void profile_add_reading(struct profile *profile, struct profile_reading reading);
 
 static inline uint64_t span_end(const struct span *span)
 {

@@ -11,6 +11,7 @@ struct draft {
 	uint64_t busiest;
 	bool listed, unlimited;
 	range_vec lives;
+	memory_total_vec memory;
 	VEC(const struct profile_context *) limits; /* one under each limit that counts */
 };
 
@@ -129,6 +130,23 @@ static void add_stacks(const struct map *drafts, const struct folded *folded)
 	}
 }
 
+static void add_memory(struct table *table, const struct map *drafts, const struct profile *profile,
+		       const struct grouping *grouping)
+{
+	scoped_vec memory_total_vec totals = {};
+	scoped_buffer name = {};
+	struct draft *draft;
+
+	memory_list_totals(profile, &totals);
+	vec_for_each(total, &totals) {
+		group_printable_name(grouping, total->last->context, &name);
+		draft = map_get(drafts, map_key(intern_string(&table->folded.pool, name.items)));
+		vec_push(&draft->memory, *total);
+	}
+	map_for_each(draft, drafts)
+		draft->row.memory = memory_use_of(&draft->memory);
+}
+
 static void finish_row(struct table *table, const struct profile *profile, struct draft *draft)
 {
 	struct table_row *row = &draft->row;
@@ -143,6 +161,7 @@ static void finish_row(struct table *table, const struct profile *profile, struc
 		row->queue_measured = true;
 	}
 	sum_limits(draft, &row->limit);
+	table->has_memory |= row->memory.is_measured || row->memory.kills;
 	vec_push(&table->rows, *row);
 }
 
@@ -152,6 +171,7 @@ static void destroy_draft(void *value)
 
 	free(draft->limits.items);
 	free(draft->lives.items);
+	free(draft->memory.items);
 	free(draft);
 }
 
@@ -175,9 +195,10 @@ void table_init(struct table *table, const struct profile *profile, const struct
 		add_context(&drafts, intern_string(&table->folded.pool, name.items), *context);
 	}
 	add_stacks(&drafts, &table->folded);
+	add_memory(table, &drafts, profile, &style->grouping);
 	map_for_each(draft, &drafts)
 		if (draft->row.samples || draft->row.lost || draft->row.queued_time ||
-		    draft->listed || all)
+		    draft->row.memory.kills || draft->listed || all)
 			finish_row(table, profile, draft);
 	map_deinit_with(&drafts, destroy_draft);
 }
@@ -241,6 +262,13 @@ static int by_wait(const void *left, const void *right)
 	return COMPARE(b->queued_time, a->queued_time) ?: by_cpu(a, b);
 }
 
+static int by_memory(const void *left, const void *right)
+{
+	const struct table_row *a = left, *b = right;
+
+	return COMPARE(b->memory.usage, a->memory.usage) ?: by_cpu(a, b);
+}
+
 static const struct {
 	const char *name;
 	int (*compare)(const void *a, const void *b);
@@ -249,6 +277,7 @@ static const struct {
 	[ORDER_NAME] = { "name", by_name },
 	[ORDER_THROTTLED] = { "throttled", by_throttling },
 	[ORDER_WAIT] = { "wait", by_wait },
+	[ORDER_MEMORY] = { "memory", by_memory },
 };
 
 bool table_order_parse(enum table_order *order, const char *text)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/functions.h"
+#include "profile/memory.h"
 
 struct table_row {
 	const char *name; /* printable */
@@ -14,10 +15,12 @@ struct table_row {
 	uint64_t queued_time;
 	bool queue_measured;
 	struct profile_limit limit; /* summed over the group; `cpus` is 0 unless all have one */
-	function_vec functions;	    /* hottest first */
-	/* Where its threads wait most, unless they are idle. See analysis/places.h. */
-	const char *waits_in;
-	uint64_t waited_in, waited_at_work;
+	struct memory_use memory;
+	function_vec functions; /* hottest first */
+	/* Where its threads wait most, unless they are idle, or touched most memory. See
+	 * analysis/places.h. */
+	const char *place;
+	uint64_t in_place, in_all_places;
 };
 
 enum table_order {
@@ -25,6 +28,7 @@ enum table_order {
 	ORDER_NAME,
 	ORDER_THROTTLED,
 	ORDER_WAIT,
+	ORDER_MEMORY,
 	TABLE_ORDERS,
 };
 
@@ -35,6 +39,7 @@ struct table {
 	uint64_t duration;
 	double rate_of_one_cpu; /* the counts that a second is; 0 if they are no time */
 	bool is_of_time;	/* of threads, by reason */
+	bool has_memory;	/* of any of its rows */
 	bool is_timed;		/* folded text has no times, and events are none */
 };
 

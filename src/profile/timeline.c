@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "profile/memory.h"
 
 /* A recorder's intervals meet only to within the reading of two clocks. */
 #define SMALLEST_GAP MILLISECOND
@@ -219,8 +220,12 @@ void profile_cut(struct profile *profile, struct range range)
 
 	if (!range.start && range.end == UINT64_MAX)
 		return;
+	memory_cut(profile, range);
+	memory_show(profile);
 	if (!profile->has_times && profile_time_within(profile, range))
 		return;
+	if (event_is_memory(profile->event))
+		profile->samples.count = 0;
 	vec_for_each(sample, &profile->samples) {
 		if (!profile->has_times)
 			(*sample)->spans.count = 0;
@@ -235,6 +240,9 @@ void profile_cut(struct profile *profile, struct range range)
 			vec_push(&kept, (struct range){ MAX(part->start, range.start),
 							MIN(part->end, range.end) });
 	profile_set_ranges(profile, &kept);
+	profile->held_at = profile->duration ? profile->held_at : 0;
+	memory_follow_contexts(profile);
+	memory_show(profile);
 }
 
 /* ---- Joining the pieces of waits ---- */

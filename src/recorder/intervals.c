@@ -117,7 +117,8 @@ static bool drop_oldest(const struct archive *archive)
 int intervals_store(const struct archive *archive, uint64_t number, const struct profile *profile,
 		    uint64_t *dropped, struct error *err)
 {
-	struct totals totals = totals_of(profile);
+	struct totals totals =
+		event_is_memory(profile->event) ? (struct totals){} : totals_of(profile);
 	scoped_buffer bytes = {};
 
 	pprof_write(profile, &bytes);

@@ -257,6 +257,7 @@ struct builder *builder_start(int link, const struct server_options *options, st
 	builder->totals.subject = options->subject;
 	builder->totals.source = options->source;
 	builder->totals.choice = options->choice;
+	builder->totals.choice.memory &= !choice_event(&options->choice);
 	if (fcntl(link, F_SETFL, 0) || pipe2(builder->submitted, O_NONBLOCK | O_CLOEXEC) ||
 	    pipe2(builder->finished, O_NONBLOCK | O_CLOEXEC))
 		return error_errno_null(err, "make the HTTP server's pipes");

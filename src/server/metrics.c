@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "profile/group.h"
+#include "profile/memory.h"
 
 /* A series that is not a container's, or was not scraped, is kept this long after its samples. */
 #define UNLISTED_TIME (300 * SECOND)
@@ -17,6 +18,14 @@ enum figure {
 	PERIODS,
 	THROTTLED_PERIODS,
 	THROTTLED,
+	MEMORY,
+	MEMORY_LIMIT,
+	ANON, /* and the other kinds, in their order */
+	CACHE,
+	SHMEM,
+	KERNEL,
+	RECLAIM,
+	KILLS,
 	SAMPLES,
 	LOST,
 	TRUNCATED,
@@ -38,6 +47,14 @@ static const struct {
 	[THROTTLED_PERIODS] = { "throttled_periods_total",
 				"The periods in which it was throttled." },
 	[THROTTLED] = { "throttled_seconds_total", "Time throttled, summed over CPUs." },
+	[MEMORY] = { "memory_bytes", "The memory that its cgroup is charged for." },
+	[MEMORY_LIMIT] = { "memory_limit_bytes", "The tightest memory limit over it." },
+	[ANON] = { "memory_anon_bytes", "The part that is anonymous." },
+	[CACHE] = { "memory_file_bytes", "The part that is page cache." },
+	[SHMEM] = { "memory_shmem_bytes", "The part that is shared memory or tmpfs." },
+	[KERNEL] = { "memory_kernel_bytes", "The part that is the kernel's." },
+	[RECLAIM] = { "reclaim_seconds_total", "Time that threads spent reclaiming memory." },
+	[KILLS] = { "oom_kills_total", "Processes killed for memory." },
 	[SAMPLES] = { "samples_total", "Samples with a stack." },
 	[LOST] = { "lost_samples_total", "Samples that could not be kept." },
 	[TRUNCATED] = { "truncated_samples_total", "Samples whose stack is truncated." },
@@ -50,12 +67,16 @@ struct series {
 	struct buffer labels;
 	double figures[FIGURES];
 	struct profile_limit limit; /* for one interval; repeated on each context */
+	memory_total_vec totals;    /* for one interval */
+	struct memory_use memory;
+	struct map kills; /* the last count of each cgroup that has had its name */
 	uint64_t last_seen;
 	bool is_listed, is_present, is_scraped, queue_is_unknown;
 };
 
 static void destroy_series(void *series)
 {
+	map_deinit_with(&((struct series *)series)->kills, free);
 	free(((struct series *)series)->labels.items);
 	free(series);
 }
@@ -114,7 +135,34 @@ static void add_sample(struct series *series, const struct profile_sample *sampl
 	}
 }
 
-/* Adds the interval's throttling to the totals. Frees an ended series, and returns true. */
+static void add_kills(struct series *series, const struct memory_total *total)
+{
+	uint64_t key = total->last->context->container_cgroup_id;
+	uint64_t *known = map_get(&series->kills, key);
+
+	if (total->kills <= (known ? *known : 0))
+		return;
+	series->figures[KILLS] += (double)(total->kills - (known ? *known : 0));
+	free(map_set(&series->kills, key, mem_dup(&total->kills, sizeof(total->kills))));
+}
+
+static void settle_memory(struct series *series)
+{
+	const struct memory_use *memory = &series->memory;
+
+	series->memory = memory_use_of(&series->totals);
+	series->figures[MEMORY] = (double)memory->usage;
+	series->figures[MEMORY_LIMIT] = (double)memory->limit;
+	for (int kind = MEMORY_ANON; kind < MEMORY_KINDS; kind++)
+		series->figures[ANON + kind - MEMORY_ANON] = (double)memory->split[kind];
+	series->figures[RECLAIM] += clock_seconds(memory->reclaim_time);
+	vec_for_each(total, &series->totals)
+		add_kills(series, total);
+	vec_free(&series->totals);
+}
+
+/* Adds the interval's throttling and memory to the totals. Frees an ended series, and returns true.
+ */
 static bool settle_series(void *value, void *unused)
 {
 	struct series *series = value;
@@ -124,6 +172,7 @@ static bool settle_series(void *value, void *unused)
 		destroy_series(series);
 		return true;
 	}
+	settle_memory(series);
 	if (series->limit.measured)
 		series->figures[LIMIT] = series->limit.cpus;
 	series->figures[PERIODS] += (double)series->limit.periods;
@@ -134,9 +183,36 @@ static bool settle_series(void *value, void *unused)
 	return false;
 }
 
+static void mark_present(struct series *series, const struct profile_context *context)
+{
+	series->is_listed |= context->is_listed && !context->is_pause;
+	series->is_present = true;
+	series->is_scraped = false;
+	series->last_seen = clock_now();
+}
+
+/* A container that was killed keeps its series for as long as it has readings. */
+static void add_memory(struct metrics *metrics, const memory_total_vec *totals,
+		       const struct map *by_context)
+{
+	vec_for_each(total, totals) {
+		const struct profile_context *context = total->last->context;
+
+		if (!total->kills && !map_get(by_context, map_key(context)))
+			continue;
+
+		struct series *series = series_for(metrics, context);
+
+		mark_present(series, context);
+		vec_push(&series->totals, *total);
+	}
+}
+
 void metrics_add(struct metrics *metrics, const struct profile *profile)
 {
+	scoped_vec memory_total_vec totals = {};
 	scoped_map by_context = {};
+	bool has_samples = !event_is_memory(profile->event);
 
 	if (!profile->duration)
 		return; /* the recorder daemon is down, so no container is known to have ended */
@@ -153,17 +229,14 @@ void metrics_add(struct metrics *metrics, const struct profile *profile)
 		struct series *series = series_for(metrics, context);
 
 		map_set(&by_context, map_key(context), series);
-		metrics->taken += context->taken;
+		metrics->taken += has_samples ? context->taken : 0;
 		series->figures[CPU] += (double)context->taken * clock_seconds(profile->period);
 		series->figures[EVENTS] += (double)context->taken;
 		series->figures[QUEUED] += clock_seconds(context->queued_time);
 		if (context->limit.measured && context->limit.periods >= series->limit.periods)
 			series->limit = context->limit;
-		series->is_listed |= context->is_listed && !context->is_pause;
 		series->queue_is_unknown |= !context->queue_measured || context->queue_incomplete;
-		series->is_present = true;
-		series->is_scraped = false;
-		series->last_seen = clock_now();
+		mark_present(series, context);
 	}
 	vec_for_each(sample, &profile->samples) {
 		struct series *series = map_get(&by_context, map_key((*sample)->context));
@@ -173,6 +246,8 @@ void metrics_add(struct metrics *metrics, const struct profile *profile)
 			add_sample(series, *sample, is_side_wait);
 		metrics->lost += (*sample)->stack || is_side_wait ? 0 : (*sample)->count;
 	}
+	memory_list_totals(profile, &totals);
+	add_memory(metrics, &totals, &by_context);
 	map_remove_if(&metrics->series, settle_series, NULL);
 }
 
@@ -186,9 +261,24 @@ static bool is_measured(const struct metrics *metrics, enum figure figure)
 {
 	bool is_off_cpu = event_is_time(metrics->event);
 
+	if (event_is_memory(metrics->event))
+		return figure >= LIMIT && figure <= KILLS;
 	return figure == CPU || figure == QUEUED ? !metrics->event
 	       : figure == EVENTS		 ? metrics->event && !is_off_cpu
 				  : figure != WAITS || is_off_cpu || metrics->has_waits;
+}
+
+static bool is_known(const struct series *series, enum figure figure)
+{
+	if (figure >= LIMIT && figure <= THROTTLED)
+		return series->figures[LIMIT] > 0;
+	if (figure == MEMORY_LIMIT)
+		return series->memory.limit;
+	if (figure >= MEMORY && figure <= KERNEL)
+		return series->memory.is_measured;
+	if (figure == RECLAIM || figure == KILLS)
+		return series->memory.is_watched || series->figures[figure] > 0;
+	return figure != QUEUED || !series->queue_is_unknown;
 }
 
 static void write_series(const char *name, const struct series *series, enum figure figure,
@@ -200,9 +290,7 @@ static void write_series(const char *name, const struct series *series, enum fig
 		fprintf(out, "ctrprof_%s{%s,reason=\"%.*s\"} %.15g\n", name, series->labels.items,
 			(int)strlen(mark) - 2, mark + 1, series->figures[WAITS + wait]);
 	}
-	if (figure == QUEUED && series->queue_is_unknown)
-		return;
-	if (figure != WAITS && (figure < LIMIT || figure > THROTTLED || series->figures[LIMIT] > 0))
+	if (figure != WAITS && is_known(series, figure))
 		fprintf(out, "ctrprof_%s{%s} %.15g\n", name, series->labels.items,
 			series->figures[figure]);
 }

@@ -55,3 +55,16 @@ void columns_add_start(struct buffer *line, const char *text, size_t width)
 		buffer_add(line, text, length);
 	buffer_printf(line, "%*s", (int)width, "");
 }
+
+void columns_add_bytes(struct buffer *line, uint64_t bytes)
+{
+	const char *unit = "KMGTPE";
+	double value = (double)bytes / 1024;
+
+	for (; value >= 999.5; unit++)
+		value /= 1024;
+	if (bytes)
+		buffer_printf(line, "%.*f%c", value < 9.95, value, *unit);
+	else
+		buffer_add_string(line, "0");
+}

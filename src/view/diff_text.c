@@ -19,9 +19,12 @@ static void print_row(const struct diff *diff, const struct diff_function *funct
 
 void diff_print(const struct diff *diff, size_t max_rows, FILE *out)
 {
-	fprintf(out, "Percent of %s; ~ marks a change within sampling noise.\n", diff_basis(diff));
+	bool is_memory = event_is_memory(diff->event);
+
+	fprintf(out, "%s%s; ~ marks a change within sampling noise.\n",
+		is_memory ? "" : "Percent of ", diff_basis(diff));
 	fprintf(out, "%7s %7s %8s %8s   %s\n", "BEFORE", "AFTER", "SELF", "TOTAL", "FUNCTION");
-	if (diff->is_cpu)
+	if (diff->is_cpu || is_memory)
 		print_row(
 			diff,
 			&(struct diff_function){ &(struct folded_frame){ "(all)", ROLE_GROUP },
@@ -55,9 +58,10 @@ void diff_print_json(const struct diff *diff, size_t max_rows, FILE *out)
 
 		json_object_object_add(object, "name", json_frame_name(function->frame));
 		json_object_object_add(object, "unit",
-				       json_text(!diff->is_cpu ? "sample_percent"
-						 : diff->event ? "thread_percent"
-							       : "cpu_percent"));
+				       json_text(event_is_memory(diff->event) ? "mib"
+						 : !diff->is_cpu	      ? "sample_percent"
+						 : diff->event		      ? "thread_percent"
+									      : "cpu_percent"));
 		json_object_object_add(object, "self", change_of(diff, function->self));
 		json_object_object_add(object, "total", change_of(diff, function->total));
 		json_object_array_add(list, object);

@@ -11,6 +11,7 @@
 #include "base/embed.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "profile/memory.h"
 #include "profile/totals.h"
 #include "view/tree.h"
 
@@ -186,8 +187,10 @@ static void write_node(const struct graph *graph, const struct node *node, FILE 
 		(double)node->total * scale, ROW_HEIGHT - 1, node->start, node->total, node->self);
 	write_text(node->frame->name, SIZE_MAX, out);
 	if (diff) {
-		fprintf(out, " (from %.2f%% to %.2f%%)", diff_percent(diff, node->sides, BEFORE),
-			diff_percent(diff, node->sides, AFTER));
+		const char *unit = event_is_memory(diff->event) ? " MiB" : "%";
+
+		fprintf(out, " (from %.2f%s to %.2f%s)", diff_percent(diff, node->sides, BEFORE),
+			unit, diff_percent(diff, node->sides, AFTER), unit);
 	} else {
 		fputs(" (", out);
 		write_text(profile_format_amount(graph->event, node->total, total), SIZE_MAX, out);
@@ -276,6 +279,31 @@ static void write_graph(struct graph *graph, FILE *out)
 	fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_script);
 }
 
+static void describe_memory(const struct profile *profile, struct buffer *facts)
+{
+	char when[CLOCK_TEXT_SIZE], amount[AMOUNT_TEXT_SIZE];
+	uint64_t all = 0, latest = 0;
+	struct totals with_stack = {};
+	bool has_kill = false;
+
+	vec_for_each(sample, &profile->samples) {
+		all += (*sample)->count;
+		latest = MAX(latest, (*sample)->held_at);
+		has_kill |= (*sample)->held == HELD_AT_KILL;
+		if (!memory_is_remainder(*sample))
+			totals_add_sample(&with_stack, *sample);
+	}
+	if (latest)
+		buffer_printf(facts, "%s · ", clock_format(latest, when));
+	buffer_printf(
+		facts,
+		"%s held%s, by who first touched it · %.1f%% with no stack · %.1f%% truncated",
+		profile_format_bytes(all, amount),
+		has_kill ? " (at the kill, where there was one)" : "",
+		100 - totals_percent(with_stack.samples, all),
+		100 - totals_percent(with_stack.complete, with_stack.samples));
+}
+
 static void describe_profile(const struct profile *profile, struct buffer *facts)
 {
 	char when[CLOCK_TEXT_SIZE], amount[AMOUNT_TEXT_SIZE];
@@ -307,7 +335,8 @@ void flame_write(const struct profile *profile, const struct fold_style *style, 
 	folded_init(&folded, profile, style);
 	tree_add_all(&graph.tree, &folded);
 	tree_add_inverted(&graph.inverted, &folded);
-	describe_profile(profile, &graph.facts);
+	(event_is_memory(profile->event) ? describe_memory : describe_profile)(profile,
+									       &graph.facts);
 	write_graph(&graph, out);
 }
 
@@ -328,10 +357,9 @@ void flame_write_diff(const struct diff *diff, const char *subject, FILE *out)
 				 .frames = stack->frames, .depth = stack->depth, .count = width },
 			 stack->counts);
 	}
-	buffer_printf(&graph.facts,
-		      "%s and %s · percentages are of %s · a width is both sides together",
+	buffer_printf(&graph.facts, "%s and %s · %s%s · a width is both sides together",
 		      profile_format_amount(diff->event, diff->samples[BEFORE], amounts[BEFORE]),
 		      profile_format_amount(diff->event, diff->samples[AFTER], amounts[AFTER]),
-		      diff_basis(diff));
+		      event_is_memory(diff->event) ? "" : "percentages are of ", diff_basis(diff));
 	write_graph(&graph, out);
 }

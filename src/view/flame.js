@@ -41,12 +41,11 @@
 	);
 
 	const share = (count) => `${((100 * count) / upright.root.total).toFixed(2)}%`;
+	const size = (bytes, [smallest, ...larger] = ["B", "KiB", "MiB", "GiB", "TiB"]) =>
+		bytes < 999.5 || !larger.length ? `${Number(bytes.toPrecision(3))} ${smallest}` : size(bytes / 1024, larger);
+	const time = (us) => (us < 1e6 ? `${Number((us / 1e3).toPrecision(3))} ms` : `${(us / 1e6).toFixed(2)} s`);
 	const amount = (count) =>
-		!["off-cpu", "wall"].includes(unit)
-			? `${count} ${unit}`
-			: count < 1e6
-				? `${Number((count / 1e3).toPrecision(3))} ms`
-				: `${(count / 1e6).toFixed(2)} s`;
+		unit === "memory" ? size(count) : ["off-cpu", "wall"].includes(unit) ? time(count) : `${count} ${unit}`;
 
 	function buildInverted() {
 		return makeView(

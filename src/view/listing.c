@@ -16,6 +16,9 @@ enum {
 	PID_NS,
 	NET_NS,
 	SERVICE,
+	MEMORY,
+	MEMORY_LIMIT,
+	KILLS,
 	CGROUP,
 	COLUMNS
 };
@@ -23,6 +26,14 @@ enum {
 struct cells {
 	struct buffer text[COLUMNS];
 };
+
+static void add_size(struct buffer *cell, bool is_known, uint64_t bytes)
+{
+	if (is_known)
+		columns_add_bytes(cell, bytes);
+	else
+		buffer_add_string(cell, "-");
+}
 
 static struct cells cells_of(const struct table_row *row)
 {
@@ -42,13 +53,17 @@ static struct cells cells_of(const struct table_row *row)
 
 		buffer_printf(&cells.text[column], ino ? "%u" : "-", ino);
 	}
+	add_size(&cells.text[MEMORY], row->memory.is_measured, row->memory.usage);
+	add_size(&cells.text[MEMORY_LIMIT], row->memory.limit, row->memory.limit);
+	buffer_printf(&cells.text[KILLS], row->memory.is_watched ? "%lu" : "-", row->memory.kills);
 	return cells;
 }
 
 void listing_print(const struct table *table, FILE *out)
 {
-	static const char *const headings[COLUMNS] = { "NAME",	 "ID",	   "RUNTIME", "IMAGE",
-						       "PID-NS", "NET-NS", "SERVICE", "CGROUP" };
+	static const char *const headings[COLUMNS] = { "NAME",	    "ID",	 "RUNTIME", "IMAGE",
+						       "PID-NS",    "NET-NS",	 "SERVICE", "MEM",
+						       "MEM-LIMIT", "OOM-KILLS", "CGROUP" };
 	scoped_vec VEC(struct cells) rows = {};
 	scoped_buffer line = {};
 	size_t widths[COLUMNS] = {};
@@ -68,8 +83,10 @@ void listing_print(const struct table *table, FILE *out)
 
 	vec_for_each(cells, &rows) {
 		buffer_clear(&line);
-		for (int column = 0; column < (has_services ? CGROUP : SERVICE); column++)
-			columns_add(&line, cells->text[column].items, widths[column] + 2);
+		for (int column = 0; column < CGROUP; column++)
+			if (column < SERVICE ||
+			    (column == SERVICE ? has_services : table->has_memory))
+				columns_add(&line, cells->text[column].items, widths[column] + 2);
 		fprintf(out, "%s%s\n", line.items, cells->text[CGROUP].items);
 		for (int column = 0; column < COLUMNS; column++)
 			free(cells->text[column].items);
@@ -118,6 +135,28 @@ static struct json_object *identity_of(const struct table_row *row)
 		json_object_object_add(object, "command", json_text(labels->command));
 	}
 	return object;
+}
+
+static struct json_object *count_if(bool known, uint64_t count)
+{
+	return known ? json_object_new_uint64(count) : NULL;
+}
+
+static void add_memory(struct json_object *object, const struct memory_use *memory)
+{
+	struct json_object *split = memory->is_measured ? json_object_new_object() : NULL;
+
+	for (int kind = MEMORY_ANON; split && kind < MEMORY_KINDS; kind++) {
+		const char *mark = memory_kind_mark(kind);
+		scoped_free char *key = mem_strndup(mark + 1, strlen(mark) - 2);
+
+		json_object_object_add(split, key, json_object_new_uint64(memory->split[kind]));
+	}
+	json_object_object_add(object, "memory_bytes",
+			       count_if(memory->is_measured, memory->usage));
+	json_object_object_add(object, "memory_limit", count_if(memory->limit, memory->limit));
+	json_object_object_add(object, "memory_split", split);
+	json_object_object_add(object, "oom_kills", count_if(memory->is_watched, memory->kills));
 }
 
 static void add_waits(struct json_object *object, uint64_t count, uint64_t longest)
@@ -187,11 +226,18 @@ static void add_usage(struct json_object *object, const struct table *table,
 		object, "runqueue_seconds",
 		json_number_if(row->queue_measured, clock_seconds(row->queued_time)));
 	json_object_object_add(object, "off_cpu_seconds", table->is_of_time ? waits_of(row) : NULL);
-	json_object_object_add(object, "waits_in", json_text(row->waits_in));
+	json_object_object_add(object, "waits_in",
+			       json_text(table->is_of_time ? row->place : NULL));
+	json_object_object_add(object, "touched_in",
+			       json_text(table->is_of_time ? NULL : row->place));
+	json_object_object_add(
+		object, "reclaim_seconds",
+		json_number_if(row->memory.is_watched, clock_seconds(row->memory.reclaim_time)));
 	add_waits(object, row->wait_count, row->longest_wait);
-	json_object_object_add(object, "kernel_percent",
-			       json_number_if(row->samples && !table->is_of_time,
-					      table_percent(row, row->kernel_samples)));
+	json_object_object_add(
+		object, "kernel_percent",
+		json_number_if(row->samples && !table->is_of_time && !event_is_memory(table->event),
+			       table_percent(row, row->kernel_samples)));
 	json_object_object_add(object, "samples", json_object_new_uint64(row->samples));
 	json_object_object_add(object, "lost", json_object_new_uint64(row->lost));
 	json_object_object_add(object, "taken", json_object_new_uint64(row->taken));
@@ -224,6 +270,7 @@ void listing_print_json(const struct table *table, const struct quality *quality
 	vec_for_each(row, &table->rows) {
 		struct json_object *object = identity_of(row);
 
+		add_memory(object, &row->memory);
 		if (quality) {
 			add_usage(object, table, row);
 			add_quality(object, quality, row);

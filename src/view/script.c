@@ -164,6 +164,9 @@ static int check(const struct profile *profile, struct error *err)
 {
 	uint64_t records = 0;
 
+	if (event_is_memory(profile->event))
+		return error_set(
+			err, "what memory is held has no samples in time: use `flame` or `folded`");
 	vec_for_each(sample, &profile->samples)
 		records += profile->event ? 2 * (*sample)->spans.count : (*sample)->count;
 	if (profile->samples.count && !profile->start_time)

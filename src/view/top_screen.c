@@ -97,7 +97,8 @@ static void draw_status(const struct top_state *state)
 	else if (level->kind < PAGE_WHY)
 		buffer_printf(&text, "  %s",
 			      profile_format_amount(profile->event, samples, amount));
-	if (profile && profile->duration && level->kind < PAGE_WHY)
+	if (profile && profile->duration && level->kind < PAGE_WHY &&
+	    !event_is_memory(profile->event))
 		buffer_printf(&text, " in %.1f s", clock_seconds(profile->duration));
 	if (lost)
 		buffer_printf(&text, ", %.1f%% lost",

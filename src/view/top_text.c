@@ -20,6 +20,13 @@ enum column {
 	THROTTLED,
 	WAIT,
 	SPLIT,
+	HELD,
+	MEMORY,
+	ANON,
+	CACHE,
+	SHMEM,
+	KERNEL,
+	RECLAIM,
 	COLUMNS,
 };
 
@@ -28,14 +35,30 @@ enum column {
 #define OF_EVENTS (BIT(EVENTS) | BIT(LIMIT) | BIT(THROTTLED) | BIT(SPLIT))
 #define OF_WAITS (BIT(SLEEP) | BIT(IO) | BIT(RUNQUEUE) | BIT(HELD_BACK) | BIT(LIMIT))
 
+#define OF_MEMORY (BIT(MEMORY) | BIT(ANON) | BIT(CACHE) | BIT(SHMEM) | BIT(KERNEL) | BIT(RECLAIM))
+
+#define MARK_KILLED "[OOM]"
+
 /* A heading's length is its column's width. */
 static const char *const headings[COLUMNS][2] = {
-	[CPU] = { "  CPU%", "  CPU%" },		 [EVENTS] = { "      COUNT", "      COUNT" },
-	[SLEEP] = { "  SLEEP%", " SLEEP%" },	 [IO] = { "   IO%", "  IO%" },
-	[RUNQUEUE] = { " RUNQUEUE%", " RUNQ%" }, [HELD_BACK] = { " THROTTLED%", " THROT%" },
-	[HISTORY] = { "HISTORY ", "HISTORY " },	 [LIMIT] = { " LIMIT", "LIMIT" },
-	[THROTTLED] = { " THROTTLED", "THROT" }, [WAIT] = { " WAIT%", "WAIT%" },
+	[CPU] = { "  CPU%", "  CPU%" },
+	[EVENTS] = { "      COUNT", "      COUNT" },
+	[SLEEP] = { "  SLEEP%", " SLEEP%" },
+	[IO] = { "   IO%", "  IO%" },
+	[RUNQUEUE] = { " RUNQUEUE%", " RUNQ%" },
+	[HELD_BACK] = { " THROTTLED%", " THROT%" },
+	[HISTORY] = { "HISTORY ", "HISTORY " },
+	[LIMIT] = { " LIMIT", "LIMIT" },
+	[THROTTLED] = { " THROTTLED", "THROT" },
+	[WAIT] = { " WAIT%", "WAIT%" },
 	[SPLIT] = { " USR/SYS", "USR/SYS" },
+	[HELD] = { "  HELD", "HELD" },
+	[MEMORY] = { " MEM/LIMIT", "  MEM/MAX" },
+	[ANON] = { " ANON", "ANON" },
+	[CACHE] = { " FILE", "FILE" },
+	[SHMEM] = { "SHMEM", " SHM" },
+	[KERNEL] = { "KERNEL", "KERN" },
+	[RECLAIM] = { "RECLAIM%", "RECL%" },
 };
 
 #define for_each_column(column, layout)                                                            \
@@ -50,20 +73,33 @@ static size_t figures_width(const struct top_layout *layout)
 	return width;
 }
 
+/* Processes, and cgroups without the controller, have only what their stacks hold. */
+static unsigned int columns_for(const struct table *table, bool with_history)
+{
+	unsigned int memory = table->has_memory ? BIT(MEMORY) : 0;
+
+	if (event_is_memory(table->event)) {
+		unsigned int columns = table->has_memory ? OF_MEMORY : 0;
+
+		vec_for_each(row, &table->rows)
+			columns |= row->memory.is_measured ? 0 : BIT(HELD);
+		return columns;
+	}
+	if (table->is_of_time)
+		return OF_WAITS | (event_is_wall(table->event) ? BIT(CPU) : 0) | memory;
+	return (table->event ? OF_EVENTS : OF_CPU) | (with_history ? BIT(HISTORY) : 0) | memory;
+}
+
 struct top_layout top_layout_for(const struct table *table, size_t width, bool with_history)
 {
-	static const enum column expendable[] = { SPLIT, HISTORY, LIMIT };
+	static const enum column expendable[] = { SPLIT, HISTORY, LIMIT, KERNEL, MEMORY };
 	struct top_layout layout = {
 		.table = table,
-		.columns = table->is_of_time
-				   ? OF_WAITS | (event_is_wall(table->event) ? BIT(CPU) : 0)
-			   : table->event ? OF_EVENTS
-					  : OF_CPU,
+		.columns = columns_for(table, with_history),
 		.is_tight = width && width < ROOMY_WIDTH,
 		.name_width = strlen(NAME_HEADING),
 	};
 
-	layout.columns |= with_history && !table->is_of_time ? BIT(HISTORY) : 0;
 	vec_for_each(row, &table->rows)
 		layout.name_width = MAX(layout.name_width, columns_width(row->name));
 	if (!width)
@@ -81,7 +117,9 @@ struct top_layout top_layout_for(const struct table *table, size_t width, bool w
 
 void top_format_heading(const struct top_layout *layout, struct buffer *line)
 {
-	const char *last = layout->table->is_of_time ? "WAITS MOST IN" : "HOTTEST FUNCTION";
+	const char *last = layout->table->is_of_time		   ? "WAITS MOST IN"
+			   : event_is_memory(layout->table->event) ? "MOST TOUCHED IN"
+								   : "HOTTEST FUNCTION";
 
 	buffer_clear(line);
 	columns_add(line, NAME_HEADING, layout->name_width);
@@ -107,6 +145,26 @@ static void add_history(const struct top_layout *layout, const struct table_row 
 
 		buffer_add_string(
 			cell, bars[MB_CUR_MAX > 1][rate > 0 ? 1 + (int)(7.49 * rate / top) : 0]);
+	}
+}
+
+static void add_memory_figure(const struct table_row *row, enum column column, struct buffer *cell)
+{
+	const struct memory_use *memory = &row->memory;
+
+	if (column == HELD)
+		columns_add_bytes(cell, row->samples);
+	else if (column == RECLAIM && memory->is_watched && row->life)
+		buffer_printf(cell, "%.0f", 100 * (double)memory->reclaim_time / (double)row->life);
+	else if (column != RECLAIM && memory->is_measured)
+		columns_add_bytes(cell, column == MEMORY
+						? memory->usage
+						: memory->split[MEMORY_ANON + column - ANON]);
+	else
+		buffer_add_string(cell, "-");
+	if (column == MEMORY && memory->limit) {
+		buffer_add_string(cell, "/");
+		columns_add_bytes(cell, memory->limit);
 	}
 }
 
@@ -140,11 +198,8 @@ static void add_figure(const struct table *table, const struct table_row *row, e
 }
 
 static void add_function(const struct top_layout *layout, const char *name, double percent,
-			 struct buffer *line)
+			 size_t room, struct buffer *line)
 {
-	size_t room = layout->function_width ?: SIZE_MAX;
-
-	buffer_add_string(line, "  ");
 	if (!layout->is_tight) {
 		buffer_printf(line, "%3.0f%% ", percent);
 		room -= MIN(room, SHARE_WIDTH);
@@ -155,16 +210,27 @@ static void add_function(const struct top_layout *layout, const char *name, doub
 static void add_last_column(const struct top_layout *layout, const struct table_row *row,
 			    struct buffer *line)
 {
-	if (row->waits_in) {
-		add_function(layout, row->waits_in,
-			     100 * (double)row->waited_in / (double)MAX(row->waited_at_work, 1UL),
-			     line);
-	} else if (layout->table->is_of_time) {
-		buffer_add_string(line, "  -");
-	} else if (row->functions.count) {
+	bool has_places = layout->table->is_of_time || event_is_memory(layout->table->event);
+	size_t room = layout->function_width ?: SIZE_MAX;
+
+	if (row->memory.kills) {
+		buffer_printf(line, "  %.*s", (int)MIN(room, strlen(MARK_KILLED)), MARK_KILLED);
+		room -= MIN(room, strlen(MARK_KILLED " "));
+	}
+	if (!room || (!has_places && !row->functions.count))
+		return;
+	buffer_add_string(line, row->memory.kills ? " " : "  ");
+	if (row->place) {
+		add_function(layout, row->place,
+			     100 * (double)row->in_place / (double)MAX(row->in_all_places, 1UL),
+			     room, line);
+	} else if (has_places) {
+		buffer_add_string(line, "-");
+	} else {
 		scoped_free char *name = folded_label(row->functions.items[0].frame);
 
-		add_function(layout, name, table_percent(row, row->functions.items[0].self), line);
+		add_function(layout, name, table_percent(row, row->functions.items[0].self), room,
+			     line);
 	}
 }
 
@@ -182,6 +248,8 @@ void top_format_row(const struct top_layout *layout, const struct table_row *row
 		buffer_clear(&cell);
 		if (column == HISTORY)
 			add_history(layout, row, history, &cell);
+		else if (column >= HELD)
+			add_memory_figure(row, column, &cell);
 		else
 			add_figure(layout->table, row, column, &cell);
 		buffer_printf(line, " %*s%s", (int)(width - MIN(width, columns_width(cell.items))),

@@ -45,6 +45,18 @@ static void start_sampler(struct top_why *why, const struct window *window,
 		why->sampler = pid;
 }
 
+/* There may be nothing left to sample of a container that was killed. */
+static bool has_kill(const struct window *window, const struct grouping *grouping,
+		     const char *group)
+{
+	scoped_profile selected = window_select(window, grouping, (struct scope){ .group = group });
+
+	vec_for_each(reading, &selected->readings)
+		if (reading->victim)
+			return true;
+	return false;
+}
+
 /* All groups are looked at, since the cause may lie in another. */
 void top_why_begin(struct top_why *why, const struct window *window,
 		   const struct top_options *options, const struct fold_style *style,
@@ -54,7 +66,8 @@ void top_why_begin(struct top_why *why, const struct window *window,
 
 	top_why_end(why);
 	buffer_clear(&why->text);
-	if (options->explain && !(newest && newest->has_wakers)) {
+	if (options->explain && !(newest && newest->has_wakers) &&
+	    !has_kill(window, &style->grouping, group)) {
 		start_sampler(why, window, options, style, group);
 		return;
 	}

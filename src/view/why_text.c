@@ -78,6 +78,10 @@ static struct json_object *json_of(const struct finding *finding)
 	json_object_object_add(object, "cause", json_text(why_cause_name(finding->cause)));
 	json_object_object_add(object, "seconds",
 			       json_number_if(true, clock_seconds(finding->time * MICROSECOND)));
+	json_object_object_add(object, "bytes",
+			       finding->bytes ? json_object_new_uint64(finding->bytes) : NULL);
+	json_object_object_add(object, "seconds_left",
+			       json_number_if(finding->seconds_left > 0, finding->seconds_left));
 	json_object_object_add(object, "stack", frames_of(finding->stack));
 	json_object_object_add(object, "other", json_text(finding->other));
 	json_object_object_add(object, "other_stack",

@@ -1,0 +1,158 @@
+#include "container/memory_accounts.h"
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "container/memory_use.h"
+#include "container/process.h"
+
+#define KEEP_KILLED (300 * SECOND)
+#define LARGE_CHANGE (256 * KIB)
+
+static void destroy_account(void *value)
+{
+	struct memory_account *account = value;
+
+	free(account->cgroup);
+	free(account->limit_cgroup.items);
+	free(account);
+}
+
+void memory_accounts_deinit(struct memory_accounts *accounts)
+{
+	map_deinit_with(&accounts->by_owner, destroy_account);
+}
+
+static void list_processes(const struct hierarchy *hierarchy, const char *path, u64_vec *pids)
+{
+	scoped_fd directory = hierarchy_open(hierarchy, path, ".", O_PATH);
+
+	process_list_cgroup(directory, pids);
+	vec_sort(pids, vec_compare_first_u64);
+}
+
+/*
+ * On v1, a process's memory cgroup may be one that it shares with much else. It is the container's
+ * own if it has the container's name, or just its processes.
+ */
+static void judge(const struct memory_accounts *accounts, struct memory_account *account,
+		  const struct context *context)
+{
+	const struct hierarchy *slots = accounts->hierarchies->slots;
+	scoped_free char *container =
+		mem_strndup(context->cgroup, context->container_cgroup_length);
+	scoped_free char *path = mem_strdup(context->memory_cgroup);
+	const char *inner = context->cgroup + context->container_cgroup_length;
+	scoped_vec u64_vec own = {};
+	scoped_vec u64_vec its = {};
+
+	if (*inner)
+		text_cut_suffix(path, inner);
+	if (strcmp(text_basename(path), text_basename(container)) != 0) {
+		list_processes(&slots[context->slot], container, &own);
+		if (!own.count)
+			return;
+		list_processes(&slots[memory_use_slot(accounts->hierarchies)], path, &its);
+	}
+	account->is_judged = true;
+	if (own.count == its.count &&
+	    (!own.count || !memcmp(own.items, its.items, own.count * sizeof(*own.items))))
+		account->cgroup = take_ptr(path);
+}
+
+struct memory_account *memory_accounts_get(struct memory_accounts *accounts,
+					   const struct context *context)
+{
+	struct memory_account *account = map_get(&accounts->by_owner, context->owner);
+
+	if (!account) {
+		account = mem_new(struct memory_account);
+		account->context = context->id;
+		map_set(&accounts->by_owner, context->owner, account);
+	}
+	if (!account->is_judged && context->memory_cgroup && context->memory_cgroup[1])
+		judge(accounts, account, context);
+	return account;
+}
+
+void memory_account_measure(const struct memory_accounts *accounts, struct memory_account *account,
+			    uint64_t time)
+{
+	const struct context *context = task_contexts_find(accounts->contexts, account->context);
+	uint64_t kills = MAX(account->now.kills, account->first.kills + account->kills_seen);
+
+	/* Another cgroup may have been made under the same path. */
+	account->now = account->cgroup && context && !context->is_removed
+			       ? memory_use_read(accounts->hierarchies, account->cgroup,
+						 &account->limit_cgroup)
+			       : (struct profile_reading){};
+	account->now.time = time;
+	account->now.kills = MAX(account->now.kills, kills);
+	account->was_measured |= account->now.is_measured;
+}
+
+static bool was_just_killed(const struct memory_account *account)
+{
+	return account->last_kill && account->last_kill + KEEP_KILLED > account->now.time;
+}
+
+static bool drop_if_unseen(void *account, void *round)
+{
+	if (((struct memory_account *)account)->round == *(uint64_t *)round)
+		return false;
+	destroy_account(account);
+	return true;
+}
+
+void memory_accounts_measure(struct memory_accounts *accounts, uint64_t time)
+{
+	struct memory_account *account;
+	struct context *context;
+
+	accounts->round++;
+	map_for_each(context, task_contexts_all(accounts->contexts)) {
+		if (context->is_rejected || context->is_outside || context->slot < 0)
+			continue;
+		account = memory_accounts_get(accounts, context);
+		if (context->is_listed || !task_contexts_find(accounts->contexts, account->context))
+			account->context = context->id;
+		account->round = accounts->round;
+	}
+	map_remove_if(&accounts->by_owner, drop_if_unseen, &accounts->round);
+	map_for_each(account, &accounts->by_owner) {
+		memory_account_measure(accounts, account, time);
+		if (accounts->round == 1)
+			account->first = account->now;
+		if (was_just_killed(account))
+			task_contexts_find(accounts->contexts, account->context)->last_seen =
+				clock_now();
+	}
+}
+
+/* The page cache comes and goes, and says nothing of growth. */
+static bool has_changed_much(const struct memory_account *account)
+{
+	uint64_t now = account->now.usage - account->now.split[MEMORY_FILE];
+	uint64_t then = account->recorded.usage - account->recorded.split[MEMORY_FILE];
+
+	return account->reclaim_time || MAX(now, then) - MIN(now, then) >= LARGE_CHANGE;
+}
+
+void memory_accounts_record(struct memory_accounts *accounts, struct profile *profile, bool all)
+{
+	struct memory_account *account;
+
+	map_for_each(account, &accounts->by_owner) {
+		struct context *context = task_contexts_find(accounts->contexts, account->context);
+		bool has_news = account->now.is_measured || account->reclaim_time ||
+				was_just_killed(account);
+
+		if (!context || !has_news || (!all && !has_changed_much(account)))
+			continue;
+		account->recorded = account->now;
+		account->recorded.context = context_in_profile(context, profile);
+		account->recorded.reclaim_time = account->reclaim_time;
+		account->reclaim_time = 0;
+		profile_add_reading(profile, account->recorded);
+	}
+}

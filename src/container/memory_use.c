@@ -1,0 +1,99 @@
+#include "container/memory_use.h"
+
+#include "base/fs.h"
+#include "base/text.h"
+#include "profile/memory.h"
+
+#define NO_LIMIT (1UL << 52) /* v1 writes a larger number for that, and v2 "max" */
+
+struct control_files {
+	const char *usage, *limit, *events;
+	const char *anon, *cache, *shmem; /* in memory.stat */
+};
+
+static const struct control_files v1_files = { "memory.usage_in_bytes", "memory.limit_in_bytes",
+					       "memory.oom_control",	"total_rss",
+					       "total_cache",		"total_shmem" };
+static const struct control_files v2_files = { "memory.current", "memory.max", "memory.events",
+					       "anon",		 "file",       "shmem" };
+
+static uint64_t read_number(const struct hierarchy *hierarchy, const char *path, const char *file)
+{
+	scoped_buffer text = {};
+
+	return strtoull(hierarchy_read(hierarchy, path, file, &text), NULL, 10);
+}
+
+/* In lines of "KEY NUMBER". 0 if it is not there. */
+static uint64_t value_of(const char *text, const char *key)
+{
+	for (const char *rest; text; text = strchr(text, '\n'), text += !!text)
+		if ((rest = text_after(text, key)) && *rest == ' ')
+			return strtoull(rest, NULL, 10);
+	return 0;
+}
+
+/* v2 has the sum from 5.18, without the buffers of sockets. */
+static uint64_t kernel_memory(const struct hierarchy *hierarchy, const char *path, const char *stat)
+{
+	if (hierarchy->id)
+		return read_number(hierarchy, path, "memory.kmem.usage_in_bytes");
+	return value_of(stat, "sock") +
+	       (value_of(stat, "kernel")
+			?: value_of(stat, "kernel_stack") + value_of(stat, "slab") +
+				   value_of(stat, "percpu") + value_of(stat, "pagetables"));
+}
+
+static void read_split(const struct hierarchy *hierarchy, const struct control_files *files,
+		       const char *path, struct profile_reading *reading)
+{
+	scoped_buffer text = {};
+	const char *stat = hierarchy_read(hierarchy, path, "memory.stat", &text);
+	uint64_t cache = value_of(stat, files->cache);
+
+	reading->split[MEMORY_ANON] = value_of(stat, files->anon);
+	reading->split[MEMORY_SHMEM] = value_of(stat, files->shmem);
+	reading->split[MEMORY_FILE] = cache - MIN(cache, reading->split[MEMORY_SHMEM]);
+	reading->split[MEMORY_KERNEL] = kernel_memory(hierarchy, path, stat);
+	memory_fit_split(reading);
+}
+
+static void read_limit(const struct hierarchy *hierarchy, const struct control_files *files,
+		       const char *path, struct profile_reading *reading, struct buffer *cgroup)
+{
+	scoped_free char *level = mem_strdup(path);
+
+	do {
+		uint64_t limit = read_number(hierarchy, level, files->limit);
+
+		if (limit && limit < (reading->limit ?: NO_LIMIT)) {
+			reading->limit = limit;
+			buffer_clear(cgroup);
+			buffer_add_string(cgroup, level);
+		}
+	} while (fs_path_up(level) && level[1]);
+	if (!reading->limit)
+		return;
+	reading->limit_cgroup = cgroup->items;
+	reading->limit_usage = strcmp(cgroup->items, path)
+				       ? read_number(hierarchy, cgroup->items, files->usage)
+				       : reading->usage;
+}
+
+struct profile_reading memory_use_read(const struct hierarchies *hierarchies, const char *path,
+				       struct buffer *limit_cgroup)
+{
+	const struct hierarchy *hierarchy = &hierarchies->slots[memory_use_slot(hierarchies)];
+	const struct control_files *files = hierarchy->id ? &v1_files : &v2_files;
+	struct profile_reading reading = {};
+	scoped_buffer text = {};
+
+	if (!*hierarchy_read(hierarchy, path, files->usage, &text))
+		return reading;
+	reading.is_measured = true;
+	reading.usage = strtoull(text.items, NULL, 10);
+	reading.kills = value_of(hierarchy_read(hierarchy, path, files->events, &text), "oom_kill");
+	read_split(hierarchy, files, path, &reading);
+	read_limit(hierarchy, files, path, &reading, limit_cgroup);
+	return reading;
+}

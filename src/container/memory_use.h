@@ -1,0 +1,18 @@
+/* What a cgroup's memory controller says, on v1 or v2. */
+#pragma once
+
+#include "container/hierarchy.h"
+#include "profile/profile.h"
+
+/* The hierarchy that has the controller. */
+static inline int memory_use_slot(const struct hierarchies *hierarchies)
+{
+	return hierarchies->slots[SLOT_MEMORY].mount_point ? SLOT_MEMORY : SLOT_V2;
+}
+
+/*
+ * `path` is in that hierarchy. The reading is not measured if the cgroup is gone, or lacks the
+ * controller. Its `limit_cgroup` is borrowed from the buffer.
+ */
+struct profile_reading memory_use_read(const struct hierarchies *hierarchies, const char *path,
+				       struct buffer *limit_cgroup);
