@@ -18,16 +18,19 @@ static __always_inline bool page_is_charged(struct page *page)
 	return bpf_core_field_exists(older->mem_cgroup) && BPF_CORE_READ(older, mem_cgroup);
 }
 
-/* `counter` must be a constant. */
-static __always_inline __u64 mapped_pages(struct mm_struct *mm, int counter)
+static __always_inline __u64 mapped_pages(struct mm_struct *mm, __u64 counter)
 {
 	struct mm_struct___6_1 *older = (void *)mm;
 	__s64 pages = 0;
 
 	if (bpf_core_field_exists(mm->rss_stat[0].count))
-		pages = BPF_CORE_READ(mm, rss_stat[counter].count);
+		pages = (__s64)kernel_word((void *)mm +
+					   bpf_core_field_offset(mm->rss_stat[0].count) +
+					   counter * bpf_core_type_size(struct percpu_counter));
 	else if (bpf_core_field_exists(older->rss_stat.count))
-		pages = BPF_CORE_READ(older, rss_stat.count[counter].counter);
+		pages = (__s64)kernel_word((void *)mm +
+					   bpf_core_field_offset(older->rss_stat.count) +
+					   counter * sizeof(long));
 	return pages > 0 ? pages : 0;
 }
 

@@ -10,6 +10,10 @@
 #define MAX_PAGE_LEVEL 14
 #define ONE_PICK (1LL << 24)
 
+/* About what a walk takes, in nanoseconds. It is not timed, so a slow machine samples as finely. */
+#define WALK_COST 2000
+#define FRAME_COST 100
+#define NEW_SITE_COST 30000 /* its code is not in the caches, and userspace must name it */
 /* In the long run, walks take one part in this of a CPU for a container, and of each CPU for all.
  */
 #define CONTAINER_EARNS 400
@@ -28,7 +32,8 @@ DEFINE_MAP(page_shares, BPF_MAP_TYPE_ARRAY, __u32, struct page_share, 1, BPF_F_M
 struct page_picker {
 	__s64 ahead; /* the way to the next pick */
 	__u64 paid_until;
-	__u32 is_busy, was_deferred;
+	__u32 is_busy;
+	__u32 was_deferred, was_new; /* of its last walk */
 };
 
 DEFINE_MAP(page_pickers, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct page_picker, 1, 0);
@@ -99,6 +104,6 @@ static __always_inline bool pick_among(struct page_picker *picker, __u64 candida
 	picker->ahead -= (__s64)(candidates * ONE_PICK >> level);
 	if (picker->ahead > 0)
 		return false;
-	picker->ahead += ONE_PICK / 2 + bpf_get_prandom_u32() % ONE_PICK;
+	picker->ahead += ONE_PICK * 3 / 4 + bpf_get_prandom_u32() % (ONE_PICK / 2);
 	return true;
 }

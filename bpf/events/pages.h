@@ -189,6 +189,8 @@ static __always_inline __u64 send_site(struct sample *s, struct page_picker *pic
 	s->head.key.stack = id_mix(id_mix(0, s->head.waiter.task), now);
 
 	enum sent outcome = walk_and_send(context, &unwinders);
+	picker->was_new = !was_sent(id_mix(other_id(s), s->phase.epoch));
+
 	__u64 site = outcome ? send_other(SCRATCH_CURRENT) : 0;
 
 	picker->was_deferred =
@@ -206,25 +208,26 @@ static __always_inline bool has_room_for_events(void)
 static __always_inline void sample_folio(struct sample *s, struct page_picker *picker,
 					 struct pick *pick, void *context)
 {
-	__u64 start = bpf_ktime_get_ns();
+	__u64 now = bpf_ktime_get_ns();
 
-	pick->share = cgroup_key_at(bpf_get_current_task()) % PAGE_SHARES;
-	pick->level = page_level(pick->share, start);
+	pick->share = current_cgroup_key(current_task()) % PAGE_SHARES;
+	pick->level = page_level(pick->share, now);
 	if (!pick_among(picker, pick->candidates, pick->level) || is_migrating() ||
 	    !has_room_for_events() || !describe_current(s))
 		return;
 
 	struct page_share *share = array_at(&page_shares, pick->share);
-	__u64 site = send_site(s, picker, context, start);
+	__u64 site = send_site(s, picker, context, now);
 
 	if (site)
 		follow_folio(pick, site);
 
-	__u64 time = bpf_ktime_get_ns() - start;
+	__u64 time = WALK_COST + FRAME_COST * (__u64)s->head.stack.frame_count +
+		     (picker->was_new ? NEW_SITE_COST : 0);
 
-	add_debt(&picker->paid_until, start, time, CPU_EARNS);
+	add_debt(&picker->paid_until, now, time, CPU_EARNS);
 	if (share)
-		add_debt(&share->paid_until, start, time, CONTAINER_EARNS);
+		add_debt(&share->paid_until, now, time, CONTAINER_EARNS);
 }
 
 /*

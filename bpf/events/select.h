@@ -163,11 +163,16 @@ __noinline int identify_anyone(__u32 scratch, __u64 task)
 	       identify_task(false, (void *)task, task, &s->head.context, &s->head.key.pid, true);
 }
 
+static __always_inline __u64 current_cgroup_key(struct task_struct *task)
+{
+	return kernel_has(FEATURE_TYPED_TASK) ? cgroup_key_of(true, task, NULL)
+					      : cgroup_key_at(bpf_get_current_task());
+}
+
 /* All that an unselected task costs, if this CPU has just turned its cgroups down. */
 static __always_inline bool is_turned_down(struct sample *s, struct task_struct *task)
 {
-	__u64 cgroup_key = kernel_has(FEATURE_TYPED_TASK) ? cgroup_key_of(true, task, NULL)
-							  : cgroup_key_at(bpf_get_current_task());
+	__u64 cgroup_key = current_cgroup_key(task);
 	__u64 tag = cgroup_key + phase.word;
 
 	if (s->turned_down == tag)

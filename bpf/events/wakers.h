@@ -6,6 +6,13 @@
 
 DEFINE_MAP(turns, BPF_MAP_TYPE_ARRAY, __u32, struct cpu_turns, 1, 0); /* by CPU */
 
+static __always_inline __u64 other_id(const struct sample *s)
+{
+	const struct count_key *key = &s->head.key;
+
+	return id_mix(id_mix(s->head.context.id, key->stack), key->tid ?: key->pid);
+}
+
 /* Sends the sample's context and key, once in an epoch. Returns their id, or 0 if the ring is full.
  */
 __noinline __u64 send_other(__u32 scratch)
@@ -16,7 +23,7 @@ __noinline __u64 send_other(__u32 scratch)
 		return 0;
 
 	const struct count_key *key = &s->head.key;
-	__u64 id = id_mix(id_mix(s->head.context.id, key->stack), key->tid ?: key->pid);
+	__u64 id = other_id(s);
 	__u64 mark = id_mix(id, s->phase.epoch);
 
 	if (was_sent(mark))

@@ -9,7 +9,6 @@
 #include "cli/summary.h"
 #include "kernel/privilege.h"
 #include "profile/filter.h"
-#include "profile/memory.h"
 
 #define DEFAULT_FREQUENCY 99
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
@@ -201,25 +200,20 @@ void session_shape(struct profile *profile, const struct options *options)
 	filter_by_names(profile, &options->selector);
 }
 
-static void summarize(const struct profile *profile, const struct options *options)
+void session_summarize(struct profile *profile, const struct options *options)
 {
 	scoped_quality quality = { .grouping = options->style.grouping };
 
-	quality_add(&quality, profile);
-	summary_print(&quality, profile->duration);
-}
-
-void session_summarize(struct profile *profile, const struct options *options)
-{
 	if (profile->has_waits)
 		profile_choose(profile, &(struct choice){ .event = EVENT_WALL });
-	if (!event_is_memory(profile->event))
-		summarize(profile, options);
-	if (profile->has_held && options->choice.keeps_all)
-		profile_choose(profile, &(struct choice){ .memory = true });
+	quality_add(&quality, profile);
+	summary_print(&quality, profile->duration);
 	if (event_is_memory(profile->event)) {
-		summarize(profile, options);
 		summary_print_moments(profile);
+	} else if (profile->has_held && options->choice.keeps_all) {
+		profile_choose(profile, &(struct choice){ .memory = true });
+		quality_add(&quality, profile);
+		summary_print_memory(&quality);
 	}
 }
 

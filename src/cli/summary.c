@@ -104,7 +104,7 @@ static void list_causes(const char *what, const struct shortfall_tally *shortfal
 	}
 }
 
-static void print_memory(const struct quality *quality)
+void summary_print_memory(const struct quality *quality)
 {
 	uint64_t attributed = quality->all.totals.samples, all = attributed + quality->remainder;
 	char amount[AMOUNT_TEXT_SIZE];
@@ -120,7 +120,6 @@ static void print_memory(const struct quality *quality)
 			"%s held, %.1f%% of it with a stack; %.1f%% of those complete, %.1f%% of frames named",
 			profile_format_bytes(all, amount), totals_percent(attributed, all),
 			tally_complete_percent(&quality->all), tally_named_percent(&quality->all));
-	advise(quality);
 }
 
 void summary_print_moments(const struct profile *profile)
@@ -154,7 +153,8 @@ void summary_print(const struct quality *quality, uint64_t duration)
 	list_causes("unnamed", tally_shortfall(&quality->all, SHORTFALL_UNNAMED));
 
 	if (event_is_memory(quality->event)) {
-		print_memory(quality);
+		summary_print_memory(quality);
+		advise(quality);
 		return;
 	}
 

@@ -24,9 +24,9 @@ profile_held() {
 
 # bats test_tags=core
 @test "two leaks of 3 to 1 read within 10%, a scratch buffer near 0, and the total as the cgroup's" {
-	profile_held mix mix=256
-	assert_holds 192 "${MAIN}mix;leak_large;\[anon\]$END"
-	assert_holds 64 "${MAIN}mix;leak_small;\[anon\]$END"
+	profile_held mix mix=160
+	assert_holds 120 "${MAIN}mix;leak_large;\[anon\]$END"
+	assert_holds 40 "${MAIN}mix;leak_small;\[anon\]$END"
 	(($(samples use_scratch) < 2 * MIB)) || fail "the scratch buffer holds $(samples use_scratch)"
 	assert_near "$(charge_of mix)" 2 "$(samples)" total
 	assert_none 'bpf_|traceiter'
@@ -47,7 +47,7 @@ profile_held() {
 	container_start huge leak huge=128 gate halve
 	await huge waiting
 	grep -E '^AnonHugePages: +[1-9]' "/proc/$(pid_of huge)/smaps_rollup" || fail "it got no huge pages"
-	touch "$SCRATCH/huge/rootfs/go"
+	open_gate huge
 	await huge
 	profile_stop
 	assert_holds 64 ";fill_huge;\[anon\]$END"
@@ -57,7 +57,7 @@ profile_held() {
 	container_start early leak anon=40 gate write=48 shared=32
 	await early waiting
 	profile_start early folded --memory
-	touch "$SCRATCH/early/rootfs/go"
+	open_gate early
 	await early
 	rm "$SCRATCH/early/rootfs/tmp/log"
 	profile_stop
@@ -129,11 +129,16 @@ record_kill() {
 	assert_json '.[0].evidence.held | test("(5[6-9]|6[0-4])\\.. MiB shared or tmpfs")'
 }
 
-@test "without --memory a kill keeps all but its stacks" {
-	record_kill plain 64 leak anon=200
-	"$CTRPROF" why --json -i "$RECORDING" >"$OUT"
+@test "without --memory a kill keeps all but its stacks, even if the container is gone before ctrprof looks" {
+	profile_start plain why --json -F 19 -e cpu-clock
+	kill -STOP "$PROFILER"
+	limited 64 plain leak shared=16 anon=200
+	await_death plain
+	container_remove plain
+	kill -CONT "$PROFILER"
+	profile_stop
 	assert_json '.[0] | .cause == "oom" and .stack == [] and (.next | contains("--memory")) and
-		(.evidence | (.victim | startswith("leak, ")) and (.held | test("^6[34]\\.. MiB: 6[0-4]\\.. MiB anonymous")))'
+		(.evidence | (.victim | startswith("leak, ")) and (.held | test("^6[34]\\.. MiB: 4[4-8]\\.. MiB anonymous, 1[5-8]\\.. MiB shared")))'
 }
 
 @test "a container that is killed with a signal was not killed for memory" {
@@ -146,21 +151,24 @@ record_kill() {
 	assert_json 'length == 1 and .[0].oom_kills == 0'
 }
 
+# hoarder NAME EXTENSION PROGRAM: the program's files are first read from outside. A container that is
+# charged for its own code may go on reclaiming and rereading that for minutes before it is killed.
 hoarder() {
+	ldd "/usr/bin/$3" | grep -o '/[^ ]*' | xargs cat "/usr/bin/$3" >/dev/null
 	image "$1" "$ROOT/tests/workloads/scripts/hoard.$2:/hoard.$2" /dev/null:/usr/lib/debug
 }
 
 @test "after a growing Python list is killed, why names the function" {
 	OPTIONS=(--memory)
-	hoarder snake py
-	BASE=/ record_kill snake 128 python3 /hoard.py
+	hoarder snake py python3.11
+	BASE=/ record_kill snake 128 python3.11 /hoard.py
 	"$CTRPROF" why --json -i "$RECORDING" >"$OUT"
-	assert_blames snake 128 'remember_order '
+	assert_blames snake 128 remember_order
 }
 
 @test "after a Node Buffer leak is killed, why names the function" {
 	OPTIONS=(--memory)
-	hoarder buffers js
+	hoarder buffers js node
 	BASE=/ record_kill buffers 192 node /hoard.js
 	"$CTRPROF" why --json -i "$RECORDING" >"$OUT"
 	assert_blames buffers 192 'keepUpload '

@@ -41,7 +41,7 @@ assert_near() {
 
 # assert_holds MIB PATTERN [PERCENT]: the lines of $OUT that match add up to that, within 10%.
 assert_holds() {
-	assert_near $(($1 * MIB)) "${3:-10}" "$(samples "$2")" "$2"
+	assert_near $(($1 * MIB)) "${3:-10}" "$(samples "$2")"
 }
 
 # assert_blames NAME LIMIT-MIB FUNCTION: the findings in $OUT begin with its kill, and name that function.
@@ -51,4 +51,9 @@ assert_blames() {
 		any(.stack[]; test($function)) and (.bytes / $limit | . > 0.95 and . < 1.01)' \
 		--arg name "$(group_of "$1")" --argjson limit $(($2 * MIB)) --arg function "^$3"
 	jq -r '.[0] | "# " + .evidence.held + "; touched in " + .evidence["touched in"]' "$OUT" >&3
+}
+
+# Lets the workload go past its step `gate`.
+open_gate() {
+	touch "$SCRATCH/$1/rootfs/go"
 }

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
+
 #include <unistd.h>
 
 #define MIB (1UL << 20)
@@ -48,12 +48,12 @@ static inline __attribute__((always_inline)) void touch(volatile char *start, si
 
 static NOINLINE void leak_large(void)
 {
-	touch(map_small(3 * PIECE), 3 * PIECE);
+	touch(map_small(3 * MIB), 3 * MIB);
 }
 
 static NOINLINE void leak_small(void)
 {
-	touch(map_small(PIECE), PIECE);
+	touch(map_small(MIB), MIB);
 }
 
 static NOINLINE void use_scratch(size_t size)
@@ -67,11 +67,11 @@ static NOINLINE void use_scratch(size_t size)
 /* Two leaks of 3 to 1, beside a scratch buffer that turns over ten times as much as both. */
 static NOINLINE void mix(size_t size)
 {
-	for (size_t done = 0; done < size; done += 4 * PIECE) {
+	for (size_t done = 0; done < size; done += 4 * MIB) {
 		leak_large();
-		use_scratch(20 * PIECE);
+		use_scratch(20 * MIB);
 		leak_small();
-		use_scratch(20 * PIECE);
+		use_scratch(20 * MIB);
 	}
 }
 
@@ -124,6 +124,17 @@ static NOINLINE void page_out(size_t size)
 	check(!madvise(last, size, MADV_PAGEOUT), "madvise");
 }
 
+static NOINLINE void retouch(size_t size)
+{
+	touch(last, size);
+}
+
+/* khugepaged will make huge pages of it. */
+static NOINLINE void join(size_t size)
+{
+	check(!madvise(last, last_size, MADV_HUGEPAGE), "madvise");
+}
+
 static NOINLINE void unmap(size_t size)
 {
 	munmap(last, last_size);
@@ -145,15 +156,47 @@ static NOINLINE void copy_on_write(size_t size)
 	pause();
 }
 
-/* To $LEAK_FILE. */
 static NOINLINE void write_log(size_t size)
 {
 	static char line[PIECE];
-	int fd = open(getenv("LEAK_FILE") ?: "/tmp/log", O_WRONLY | O_CREAT | O_APPEND, 0600);
+	int fd = open("/tmp/log", O_WRONLY | O_CREAT | O_APPEND, 0600);
 
 	for (size_t done = 0; done < size; done += sizeof(line))
 		check(write(fd, line, sizeof(line)) == sizeof(line), "write");
 	close(fd);
+}
+
+/* Over and over, until it has read that much. */
+static NOINLINE void read_data(size_t size)
+{
+	static char block[PIECE];
+	int fd = open("/tmp/log", O_RDONLY);
+
+	check(fd >= 0 && !posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED), "open");
+	for (size_t done = 0; done < size; done += sizeof(block))
+		if (read(fd, block, sizeof(block)) <= 0)
+			lseek(fd, 0, SEEK_SET);
+	close(fd);
+}
+
+/* Reads through a mapping of the file, for ever. */
+static NOINLINE void thrash(size_t size)
+{
+	int fd = open("/tmp/log", O_RDONLY);
+	volatile char *start = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+
+	check(start != MAP_FAILED && !posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED), "mmap");
+	puts("thrashing");
+	for (size_t at = 0;; at = (at + 4096) % size)
+		(void)start[at];
+}
+
+/* Every other page is given back, which leaves compaction much to do. */
+static NOINLINE void fill_holes(size_t size)
+{
+	touch(last = map_small(2 * size), last_size = 2 * size);
+	for (size_t at = 0; at < last_size; at += 2UL * getpagesize())
+		madvise(last + at, getpagesize(), MADV_DONTNEED);
 }
 
 /* Pipes' buffers are the kernel's memory. */
@@ -168,11 +211,11 @@ static NOINLINE void fill_pipes(size_t size)
 		      "fill a pipe");
 }
 
-/* Until the file $LEAK_GATE is there. */
+/* Until the file /go is there, which it removes. */
 static NOINLINE void await_gate(size_t size)
 {
 	puts("waiting");
-	while (access(getenv("LEAK_GATE") ?: "/go", F_OK))
+	while (unlink("/go"))
 		usleep(10000);
 }
 
@@ -197,6 +240,11 @@ static const struct {
 	{ "write", write_log },
 	{ "pipes", fill_pipes },
 	{ "gate", await_gate },
+	{ "read", read_data },
+	{ "holes", fill_holes },
+	{ "retouch", retouch },
+	{ "join", join },
+	{ "thrash", thrash },
 	{ "exit", leave },
 	{},
 };

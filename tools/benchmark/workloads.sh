@@ -98,6 +98,19 @@ bench_build() {
 	container_remove build
 }
 
+# A fixed part of the build: with its pages sampled, and with those of an empty cgroup.
+bench_memory() {
+	local sources=(src/{profile,analysis,view}/*.c) objects record="$CTRPROF record -v -d 0 --memory -o $SCRATCH/recording"
+
+	objects=("${sources[@]/%.c/.o}")
+	on_hosts_files start_idle build
+	mkdir "$(cgroup_mounts | head -n 1)$PARENT/empty"
+	echo "--memory, selected and not: $(python3.11 -B "$ROOT/tools/benchmark/paired.py" $((2 * ROUNDS)) \
+		"runc --root $SCRATCH/runc exec build sh -c 'rm -rf /tmp/out; make -s -C $ROOT -j4 O=/tmp/out ${objects[*]/#//tmp/out/}'" \
+		"$record --cgroup $PARENT" "$record --cgroup $PARENT/empty")"
+	container_remove build
+}
+
 work_python() {
 	in_container python /usr/bin/python3.11 -c 'import difflib, itertools, sys, time
 a = open(difflib.__file__).readlines()[:30]
