@@ -33,7 +33,13 @@ struct page_picker {
 	__s64 ahead; /* the way to the next pick */
 	__u64 paid_until;
 	__u32 is_busy;
-	__u32 was_deferred, was_new; /* of its last walk */
+	__u32 was_deferred; /* of its last walk */
+	/* The folio in hand. The walk leaves no room for it on the stack. */
+	struct pick {
+		__u64 first, candidates, time;
+		__u32 order, level, share;
+		enum page_change change;
+	} pick;
 };
 
 DEFINE_MAP(page_pickers, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct page_picker, 1, 0);

@@ -147,15 +147,15 @@ __noinline int follow_page(__u64 number, __u64 site, __u32 pages, __u32 share)
 	return !bpf_map_update_elem(&page_entries, &number, &page, BPF_NOEXIST);
 }
 
-/* What is picked of one folio. */
-struct pick {
-	__u64 first, candidates;
-	__u32 order, level, share;
-	enum page_change change;
-};
-
-static __always_inline void follow_folio(const struct pick *pick, __u64 site)
+/* For the picker's folio, once its stack has been walked. `site` is 0 if that could not be sent. */
+__noinline int follow_folio(__u64 site)
 {
+	struct page_picker *picker = array_at(&page_pickers, 0);
+
+	if (!picker || !site)
+		return 0;
+
+	const struct pick *pick = &picker->pick;
 	__u32 unsampled = pick->order > MAX_SAMPLED_ORDER ? pick->order - MAX_SAMPLED_ORDER : 0;
 	__u32 pages = PAGE_BLOCK << pick->level << unsampled, count = 0;
 	__u64 stride = 1ULL << pick->level;
@@ -167,6 +167,7 @@ static __always_inline void follow_folio(const struct pick *pick, __u64 site)
 				     pick->share);
 	count_entries(pick->share, count);
 	send_page_event(site, count * pages, pick->change);
+	return 0;
 }
 
 static __always_inline void advance_page_sequence(struct sample *s)
@@ -178,56 +179,58 @@ static __always_inline void advance_page_sequence(struct sample *s)
 	s->phase.word = phase.word;
 }
 
-/* Returns the id of the current task's site, or 0 if the ring is full. */
-static __always_inline __u64 send_site(struct sample *s, struct page_picker *picker, void *context,
-				       __u64 now)
-{
-	advance_page_sequence(s);
-	begin_stack(s);
-	walk_kernel(s, context);
-	s->head.waiter = (struct waiter_id){ .task = bpf_get_current_task() };
-	s->head.key.stack = id_mix(id_mix(0, s->head.waiter.task), now);
-
-	enum sent outcome = walk_and_send(context, &unwinders);
-	picker->was_new = !was_sent(id_mix(other_id(s), s->phase.epoch));
-
-	__u64 site = outcome ? send_other(SCRATCH_CURRENT) : 0;
-
-	picker->was_deferred =
-		s->head.walk.status >= TRUNCATED_COPY_BUDGET || outcome != SENT_STACK;
-	advance_page_sequence(s);
-	return site;
-}
-
 static __always_inline bool has_room_for_events(void)
 {
 	return bpf_ringbuf_query(&page_events, BPF_RB_AVAIL_DATA) <
 	       bpf_ringbuf_query(&page_events, BPF_RB_RING_SIZE) / 2;
 }
 
-static __always_inline void sample_folio(struct sample *s, struct page_picker *picker,
-					 struct pick *pick, void *context)
+/* Returns whether any page of the picker's folio is picked. The sample is then ready to be walked.
+ */
+__noinline int begin_site(void)
 {
-	__u64 now = bpf_ktime_get_ns();
+	struct page_picker *picker = array_at(&page_pickers, 0);
+	struct sample *s = current_sample();
 
+	if (!picker || !s || is_turned_down(s, current_task()))
+		return false;
+
+	struct pick *pick = &picker->pick;
+
+	pick->time = bpf_ktime_get_ns();
 	pick->share = current_cgroup_key(current_task()) % PAGE_SHARES;
-	pick->level = page_level(pick->share, now);
+	pick->level = page_level(pick->share, pick->time);
 	if (!pick_among(picker, pick->candidates, pick->level) || is_migrating() ||
 	    !has_room_for_events() || !describe_current(s))
-		return;
+		return false;
+	advance_page_sequence(s);
+	begin_stack(s);
+	s->head.waiter = (struct waiter_id){ .task = bpf_get_current_task() };
+	s->head.key.stack = id_mix(id_mix(0, s->head.waiter.task), pick->time);
+	return true;
+}
 
-	struct page_share *share = array_at(&page_shares, pick->share);
-	__u64 site = send_site(s, picker, context, now);
+/* Sends the site and pays for the walk. Returns the site's id, or 0 if the ring is full. */
+__noinline __u64 end_site(__u32 outcome)
+{
+	struct page_picker *picker = array_at(&page_pickers, 0);
+	struct sample *s = current_sample();
 
-	if (site)
-		follow_folio(pick, site);
+	if (!picker || !s)
+		return 0;
 
-	__u64 time = WALK_COST + FRAME_COST * (__u64)s->head.stack.frame_count +
-		     (picker->was_new ? NEW_SITE_COST : 0);
+	struct page_share *share = array_at(&page_shares, picker->pick.share);
+	__u64 cost = WALK_COST + FRAME_COST * (__u64)s->head.stack.frame_count +
+		     (was_sent(id_mix(other_id(s), s->phase.epoch)) ? 0 : NEW_SITE_COST);
+	__u64 site = outcome ? send_other(SCRATCH_CURRENT) : 0;
 
-	add_debt(&picker->paid_until, now, time, CPU_EARNS);
+	advance_page_sequence(s);
+	picker->was_deferred =
+		outcome != SENT_STACK || s->head.walk.status == TRUNCATED_COPY_BUDGET;
+	add_debt(&picker->paid_until, picker->pick.time, cost, CPU_EARNS);
 	if (share)
-		add_debt(&share->paid_until, now, time, CONTAINER_EARNS);
+		add_debt(&share->paid_until, picker->pick.time, cost, CONTAINER_EARNS);
+	return site;
 }
 
 /*
@@ -237,25 +240,29 @@ static __always_inline void sample_folio(struct sample *s, struct page_picker *p
 SEC("raw_tp")
 int on_page_alloc(struct bpf_raw_tracepoint_args *context)
 {
-	struct pick pick = { .first = page_number(context->args[0]), .order = context->args[1] };
+	__u64 first = page_number(context->args[0]);
+	__u64 candidates = count_candidates(first, context->args[1]);
+	bool is_movable = context->args[2] & GFP_MOVABLE;
 
-	if (!(pick.candidates = count_candidates(pick.first, pick.order)) || !pick.first)
-		return 0;
-	pick.change = context->args[2] & GFP_MOVABLE ? PAGE_TAKEN : PAGE_TAKEN_BY_KERNEL;
-	if (pick.change == PAGE_TAKEN_BY_KERNEL && !page_is_charged((void *)context->args[0]))
+	if (!candidates || !first || (!is_movable && !page_is_charged((void *)context->args[0])))
 		return 0;
 
 	struct page_picker *picker = array_at(&page_pickers, 0);
-	struct task_struct *task = current_task();
 	struct sample *s = current_sample();
 
 	/* Older kernels let an interrupt run this program again on top of itself. */
-	if (!s || !picker || picker->is_busy || (follow(task, flags) & PF_KTHREAD) ||
-	    is_turned_down(s, task))
+	if (!s || !picker || picker->is_busy || (follow(current_task(), flags) & PF_KTHREAD))
 		return 0;
 	picker->is_busy = true;
 	barrier();
-	sample_folio(s, picker, &pick, context);
+	picker->pick = (struct pick){ .first = first,
+				      .candidates = candidates,
+				      .order = context->args[1],
+				      .change = is_movable ? PAGE_TAKEN : PAGE_TAKEN_BY_KERNEL };
+	if (begin_site()) {
+		walk_kernel(s, context);
+		follow_folio(end_site(walk_and_send(context, &unwinders)));
+	}
 	barrier();
 	picker->is_busy = false;
 	return 0;

@@ -150,6 +150,20 @@ static uint64_t life_of(const struct profile *profile, const struct group *group
 	return profile_time_within_any(profile, &lives) / MICROSECOND;
 }
 
+static void add_readings(struct activity *activity, const struct map *groups)
+{
+	vec_for_each(reading, &activity->profile->readings) {
+		struct group *group = map_get(groups, map_key(reading->context));
+		reading_vec *own = reading->victim ? &group->kills : &group->readings;
+
+		vec_push(own, *reading);
+	}
+	vec_for_each(group, &activity->groups) {
+		vec_sort(&(*group)->readings, vec_compare_first_u64);
+		vec_sort(&(*group)->kills, vec_compare_first_u64);
+	}
+}
+
 void activity_init(struct activity *activity, const struct profile *profile,
 		   const struct fold_style *style)
 {
@@ -167,6 +181,7 @@ void activity_init(struct activity *activity, const struct profile *profile,
 	paths_init(&activity->paths, style);
 	vec_for_each(context, &profile->contexts)
 		map_set(&groups, map_key(*context), get_or_add_group(activity, *context));
+	add_readings(activity, &groups);
 	vec_for_each(sample, &profile->samples)
 		if ((*sample)->stack && (activity->has_cpu || activity->has_waits))
 			add_sample(activity, map_get(&groups, map_key((*sample)->context)),
@@ -193,6 +208,8 @@ void activity_deinit(struct activity *activity)
 	vec_for_each(group, &activity->groups) {
 		vec_free(&(*group)->contexts);
 		vec_free(&(*group)->threads);
+		vec_free(&(*group)->readings);
+		vec_free(&(*group)->kills);
 	}
 	vec_free(&activity->groups);
 	map_deinit(&activity->groups_by_name);

@@ -45,11 +45,14 @@ struct thread {
 	stretch_vec timeline; /* see thread_timeline() */
 };
 
+typedef VEC(struct profile_reading) reading_vec;
+
 struct group {
 	const char *name;		       /* printable */
 	const struct profile_context *context; /* any of its own */
 	VEC(const struct profile_context *) contexts;
 	VEC(struct thread *) threads;
+	reading_vec readings, kills; /* in order of time */
 	uint64_t times[STATES];
 	uint64_t life;
 };

@@ -16,8 +16,7 @@ void rule_bursts(struct why *why, struct group *group);
 void rule_cpu(struct why *why, struct group *group);
 
 /* Appends a sentence if its cgroup counts kills and the profile has none. */
-void memory_describe_earlier_kills(const struct why *why, const struct group *group,
-				   struct buffer *text);
+void memory_describe_earlier_kills(const struct group *group, struct buffer *text);
 
 /* ---- Whether something takes enough of a group's time ---- */
 

@@ -178,5 +178,5 @@ void why_describe_gaps(const struct why *why, struct buffer *text)
 	describe_blind_spot(why, text);
 	vec_for_each(group, &activity->groups)
 		if (is_wanted(why, *group))
-			memory_describe_earlier_kills(why, *group, text);
+			memory_describe_earlier_kills(*group, text);
 }

@@ -103,6 +103,8 @@ struct profile *capture_take_orphans(struct capture *capture)
 {
 	struct loop *loop = &capture->loop;
 
+	loop->reader.memory.is_closing =
+		true; /* kills belong to the interval that covers the gap */
 	reader_read_counters(&loop->reader, true, loop->reader.first_generation - 1);
 	loop_settle(loop, false);
 	return end_profile(loop, loop->aggregate.profile_start);

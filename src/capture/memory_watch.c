@@ -121,8 +121,8 @@ void memory_watch_note_kill(struct memory_watch *watch, struct context *context,
 	struct pending_kill kill = { .time = record->time, .context = context };
 	struct profile_reading before = account->now, *reading = &kill.reading;
 
-	account->kills_seen++;
 	account->last_kill = record->time + watch->aggregate->clocks.kernel_to_epoch;
+	account->kills_seen += account->last_kill > account->first.time || !account->first.kills;
 	memory_account_measure(&watch->accounts, account, account->last_kill);
 	*reading = (struct profile_reading){ .time = account->last_kill,
 					     .usage = record->usage * getpagesize(),
@@ -130,6 +130,7 @@ void memory_watch_note_kill(struct memory_watch *watch, struct context *context,
 					     .victim_pid = record->pid };
 	memcpy(kill.victim, record->process, COMM_SIZE);
 	set_limit(watch, record, &kill);
+	account->last_kill_limit = reading->limit;
 	set_split(reading, record, &before, &account->now);
 
 	bool has_own_limit =
@@ -147,7 +148,11 @@ static struct snapshot *add_snapshot(struct memory_watch *watch, struct context 
 				     struct profile_reading reading, bool has_total)
 {
 	const struct memory_account *account = memory_accounts_get(&watch->accounts, context);
-	struct snapshot snapshot = { context, reading, has_total && has_totals(watch), {}, {} };
+	struct snapshot snapshot = { .reading = reading,
+				     .has_total = has_total && has_totals(watch) };
+
+	if (has_total || reading.victim)
+		snapshot.reading.context = context_in_profile(context, watch->aggregate->profile);
 
 	memcpy(snapshot.before, account->first.split, sizeof(snapshot.before));
 	vec_push(&watch->snapshots, snapshot);
@@ -271,8 +276,6 @@ void memory_watch_drain(struct memory_watch *watch, uint32_t generation, uint64_
 	if (ends_profile && options_of(watch)->memory)
 		add_last_snapshots(watch, time);
 	watch->is_closing = ends_profile;
-	vec_for_each(snapshot, &watch->snapshots)
-		snapshot->context->last_seen = clock_now();
 }
 
 void memory_watch_publish(struct memory_watch *watch)

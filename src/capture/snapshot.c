@@ -74,7 +74,7 @@ static void add_remainder(const struct snapshot *snapshot, struct profile_sample
 {
 	if (!bytes)
 		return;
-	sample.context = context_in_profile(snapshot->context, profile);
+	sample.context = snapshot->reading.context;
 	sample.stack = profile_stack(profile, NULL, NULL, 0);
 	sample.process = mark;
 	sample.kind = kind;
@@ -101,8 +101,6 @@ void snapshot_publish(struct snapshot *snapshot, const struct capture_options *o
 		add_remainder(snapshot, sample, MARK_UNATTRIBUTED, kind,
 			      balances[kind].unattributed, profile);
 	}
-	if (snapshot->reading.victim) {
-		snapshot->reading.context = context_in_profile(snapshot->context, profile);
+	if (snapshot->reading.victim)
 		profile_add_reading(profile, snapshot->reading);
-	}
 }

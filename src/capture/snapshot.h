@@ -4,10 +4,10 @@
 #include "capture/ledger.h"
 
 struct snapshot {
-	struct context *context;
-	struct profile_reading reading; /* its strings are in the profile being built */
-	bool has_total;			/* which the stacks must add up to */
-	uint64_t before[MEMORY_KINDS];	/* what it was charged when sampling began */
+	struct profile_reading
+		reading; /* of the profile being built; it may lack a context if it has no total */
+	bool has_total;	 /* which the stacks must add up to */
+	uint64_t before[MEMORY_KINDS]; /* what it was charged when sampling began */
 	holding_vec holdings;
 };
 

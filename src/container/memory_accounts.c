@@ -88,12 +88,20 @@ void memory_account_measure(const struct memory_accounts *accounts, struct memor
 			       : (struct profile_reading){};
 	account->now.time = time;
 	account->now.kills = MAX(account->now.kills, kills);
+	if (!account->now.is_measured)
+		account->now.limit = account->last_kill_limit;
 	account->was_measured |= account->now.is_measured;
 }
 
 static bool was_just_killed(const struct memory_account *account)
 {
 	return account->last_kill && account->last_kill + KEEP_KILLED > account->now.time;
+}
+
+/* To stand for its container. */
+static int fitness_of(const struct context *context)
+{
+	return context ? 1 + context->is_listed + 2 * !context->is_removed : 0;
 }
 
 static bool drop_if_unseen(void *account, void *round)
@@ -114,7 +122,8 @@ void memory_accounts_measure(struct memory_accounts *accounts, uint64_t time)
 		if (context->is_rejected || context->is_outside || context->slot < 0)
 			continue;
 		account = memory_accounts_get(accounts, context);
-		if (context->is_listed || !task_contexts_find(accounts->contexts, account->context))
+		if (fitness_of(context) >
+		    fitness_of(task_contexts_find(accounts->contexts, account->context)))
 			account->context = context->id;
 		account->round = accounts->round;
 	}

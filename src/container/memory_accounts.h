@@ -9,9 +9,11 @@ struct memory_account {
 	bool is_judged, was_measured;
 	struct profile_reading now, recorded;
 	struct buffer limit_cgroup;
-	struct profile_reading first; /* if it was there when sampling began */
-	uint64_t reclaim_time;	      /* not yet recorded */
-	uint64_t kills_seen, last_kill, last_kill_kept;
+	struct profile_reading first;	    /* if it was there when sampling began */
+	uint64_t reclaim_time;		    /* not yet recorded */
+	uint64_t kills_seen;		    /* since the first reading */
+	uint64_t last_kill, last_kill_kept; /* times: the second is of one whose stacks were kept */
+	uint64_t last_kill_limit;
 	uint64_t round;
 };
 

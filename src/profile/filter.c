@@ -35,6 +35,23 @@ void filter_by_names(struct profile *profile, const struct selector *selector)
 	keep_contexts(profile, selector, false);
 }
 
+/* Readings are of whole containers, so they stay for those that the processes are in. */
+static void keep_memory_of_pids(struct profile *profile, const struct selector *selector)
+{
+	scoped_map homes = {};
+
+	vec_keep_if(sample, &profile->held, selector_has_pid(selector, (*sample)->pid));
+	vec_for_each(sample, &profile->held)
+		map_set(&homes, memory_cgroup_key((*sample)->context), &homes);
+	vec_for_each(sample, &profile->samples)
+		map_set(&homes, memory_cgroup_key((*sample)->context), &homes);
+	vec_for_each(reading, &profile->readings)
+		if (reading->victim && selector_has_pid(selector, reading->victim_pid))
+			map_set(&homes, memory_cgroup_key(reading->context), &homes);
+	vec_keep_if(reading, &profile->readings,
+		    map_get(&homes, memory_cgroup_key(reading->context)));
+}
+
 /* Lost samples have no pid, so any beside a selected process may be its own, and are kept. */
 static void keep_pids(struct profile *profile, const struct selector *selector)
 {
@@ -56,7 +73,7 @@ static void keep_pids(struct profile *profile, const struct selector *selector)
 		}
 	}
 	profile->samples.count = kept;
-	vec_keep_if(sample, &profile->held, selector_has_pid(selector, (*sample)->pid));
+	keep_memory_of_pids(profile, selector);
 }
 
 void filter_by_all(struct profile *profile, const struct selector *selector)
@@ -137,6 +154,9 @@ static int check_pid(const struct profile *profile, uint64_t pid, struct error *
 			return 0;
 	vec_for_each(sample, &profile->held)
 		if ((*sample)->pid == pid)
+			return 0;
+	vec_for_each(reading, &profile->readings)
+		if (reading->victim_pid == pid)
 			return 0;
 	return error_set(err, "no process matches --pid %lu", pid);
 }

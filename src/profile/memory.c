@@ -162,7 +162,7 @@ void memory_list_totals(const struct profile *profile, memory_total_vec *totals)
 			map_set(&by_cgroup, key, total);
 		}
 		keep_later(&total->last, reading);
-		if (reading->is_measured || reading->victim)
+		if (reading->is_measured || reading->limit)
 			keep_later(&total->last_limit, reading);
 		total->reclaim_time += reading->reclaim_time;
 		total->kills = MAX(total->kills, reading->kills);

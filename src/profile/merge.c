@@ -193,13 +193,52 @@ static void add_contexts(struct merger *merger, const struct profile *profile, s
  */
 static bool brings_last_state(const struct profile *sum, const struct profile *profile)
 {
-	return !sum->held_at ||
-	       (profile->held_at > sum->held_at &&
-		profile->held_at <= profile_extent(profile).end + 10 * MILLISECOND);
+	return profile->held_at > sum->held_at &&
+	       profile->held_at <= profile_extent(profile).end + 10 * MILLISECOND;
 }
 
-static void retire_last_state(struct profile *sum)
+/* `contexts` leads to the sum's, and is NULL if they are the sum's already. */
+static void copy_held(struct merger *merger, const struct profile *profile, enum profile_held held,
+		      const struct map *contexts)
 {
+	scoped_map copies = {};
+
+	vec_for_each(entry, &profile->held) {
+		struct profile_sample sample = **entry;
+
+		sample.context =
+			contexts ? map_get(contexts, map_key(sample.context)) : sample.context;
+		if (!sample.context || sample.held != held)
+			continue;
+		sample.stack = copy_stack(merger, &copies, sample.stack);
+		profile_add_sample(merger->sum, sample);
+	}
+}
+
+/* Each interval's state replaces the last, so it is kept out of the sum's pool until the end. */
+static void add_held(struct merger *merger, const struct profile *profile,
+		     const struct map *contexts)
+{
+	struct profile *sum = merger->sum;
+
+	copy_held(merger, profile, HELD_AT_KILL, contexts);
+	if (merger->is_of_many_sources || !sum->held_at) {
+		copy_held(merger, profile, HELD_EARLIER, contexts);
+		copy_held(merger, profile, HELD_AT_END, contexts);
+	} else if (brings_last_state(sum, profile)) {
+		profile_destroy(merger->last_state);
+		merger->last_state = profile_create();
+		copy_held(&(struct merger){ .sum = merger->last_state }, profile, HELD_AT_END,
+			  contexts);
+	} else {
+		return;
+	}
+	sum->held_at = MAX(sum->held_at, profile->held_at);
+}
+
+static void add_last_state(struct merger *merger)
+{
+	struct profile *sum = merger->sum;
 	bool has_earlier = false;
 
 	vec_for_each(sample, &sum->held)
@@ -209,32 +248,21 @@ static void retire_last_state(struct profile *sum)
 		if ((*sample)->held == HELD_AT_END)
 			(*sample)->held = HELD_EARLIER;
 	map_deinit(&sum->held_index);
+	copy_held(merger, merger->last_state, HELD_AT_END, NULL);
 }
 
-static void add_memory(struct merger *merger, const struct profile *profile, struct map *copies)
+static void add_memory(struct merger *merger, const struct profile *profile,
+		       const struct map *contexts)
 {
 	struct profile *sum = merger->sum;
-	bool takes_state = merger->is_of_many_sources || brings_last_state(sum, profile);
 
-	if (takes_state && sum->held_at && !merger->is_of_many_sources)
-		retire_last_state(sum);
-	if (takes_state)
-		sum->held_at = MAX(sum->held_at, profile->held_at);
 	sum->has_held |= profile->has_held;
 	sum->held_grain = MAX(sum->held_grain, profile->held_grain);
-	vec_for_each(entry, &profile->held) {
-		struct profile_sample sample = **entry;
-
-		sample.context = map_get(copies, map_key(sample.context));
-		if (!sample.context || (!takes_state && sample.held != HELD_AT_KILL))
-			continue;
-		sample.stack = copy_stack(merger, copies, sample.stack);
-		profile_add_sample(sum, sample);
-	}
+	add_held(merger, profile, contexts);
 	vec_for_each(entry, &profile->readings) {
 		struct profile_reading reading = *entry;
 
-		if ((reading.context = map_get(copies, map_key(reading.context))))
+		if ((reading.context = map_get(contexts, map_key(reading.context))))
 			profile_add_reading(sum, reading);
 	}
 }
@@ -293,6 +321,8 @@ static void share_lives(struct profile *sum)
 
 struct profile *merger_finish(struct merger *merger)
 {
+	if (merger->last_state)
+		add_last_state(merger);
 	struct profile *sum = take_ptr(merger->sum) ?: profile_create();
 
 	profile_set_ranges(sum, &merger->covered);
@@ -314,6 +344,7 @@ struct profile *merger_finish(struct merger *merger)
 void merger_deinit(struct merger *merger)
 {
 	profile_destroy(take_ptr(merger->sum));
+	profile_destroy(take_ptr(merger->last_state));
 	map_deinit_with(&merger->limits, free);
 	vec_free(&merger->covered);
 }

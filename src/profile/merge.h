@@ -7,6 +7,7 @@
 /* Zeroed is empty. */
 struct merger {
 	struct profile *sum;
+	struct profile *last_state; /* what the newest interval held */
 	range_vec covered;
 	size_t added;
 	struct map limits;

@@ -537,6 +537,7 @@ static bool read_held(struct reader *reader, struct labels *labels)
 	sample->kind = memory_kind_parse(labels->kind);
 	sample->wait = sample->spans.count = 0;
 	sample->loss = NULL;
+	sample->other = NULL;
 	reader->total += sample->count = value_at(reader, reader->memory_index);
 	return true;
 }

@@ -221,11 +221,10 @@ void profile_cut(struct profile *profile, struct range range)
 	if (!range.start && range.end == UINT64_MAX)
 		return;
 	memory_cut(profile, range);
-	memory_show(profile);
-	if (!profile->has_times && profile_time_within(profile, range))
-		return;
 	if (event_is_memory(profile->event))
 		profile->samples.count = 0;
+	if (!profile->has_times && profile->samples.count && profile_time_within(profile, range))
+		return;
 	vec_for_each(sample, &profile->samples) {
 		if (!profile->has_times)
 			(*sample)->spans.count = 0;

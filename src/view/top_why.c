@@ -20,11 +20,22 @@ void top_why_deinit(struct top_why *why)
 {
 	top_why_end(why);
 	window_deinit(&why->with_waits);
+	window_deinit(&why->with_kills);
 	vec_free(&why->text);
+}
+
+static bool has_kill(const struct profile *profile)
+{
+	vec_for_each(reading, &profile->readings)
+		if (reading->victim)
+			return true;
+	return false;
 }
 
 void top_why_note(struct top_why *why, const struct profile *profile)
 {
+	if (has_kill(profile))
+		window_add(&why->with_kills, profile_copy(profile));
 	if (profile->has_waits)
 		window_add(&why->with_waits, profile_copy(profile));
 }
@@ -45,16 +56,21 @@ static void start_sampler(struct top_why *why, const struct window *window,
 		why->sampler = pid;
 }
 
-/* There may be nothing left to sample of a container that was killed. */
-static bool has_kill(const struct window *window, const struct grouping *grouping,
-		     const char *group)
+static void explain(struct top_why *why, const struct profile *profile,
+		    const struct top_options *options, const struct fold_style *style,
+		    const char *group)
 {
-	scoped_profile selected = window_select(window, grouping, (struct scope){ .group = group });
+	scoped_why findings = {};
+	struct error err;
 
-	vec_for_each(reading, &selected->readings)
-		if (reading->victim)
-			return true;
-	return false;
+	if (why_check_profile(profile, &err)) {
+		buffer_add_string(&why->text, err.text);
+		return;
+	}
+	why_init(&findings, profile,
+		 &(struct why_options){
+			 .style = *style, .source = options->source, .group = group });
+	why_format(&findings, &why->text);
 }
 
 /* All groups are looked at, since the cause may lie in another. */
@@ -63,30 +79,21 @@ void top_why_begin(struct top_why *why, const struct window *window,
 		   const char *group)
 {
 	const struct profile *newest = window_newest(&why->with_waits);
+	scoped_profile killed =
+		window_select(&why->with_kills, &style->grouping, (struct scope){ .group = group });
 
 	top_why_end(why);
 	buffer_clear(&why->text);
-	if (options->explain && !(newest && newest->has_wakers) &&
-	    !has_kill(window, &style->grouping, group)) {
+	if (has_kill(killed)) {
+		explain(why, killed, options, style, group);
+	} else if (options->explain && !(newest && newest->has_wakers)) {
 		start_sampler(why, window, options, style, group);
-		return;
+	} else {
+		scoped_profile all = window_select(newest ? &why->with_waits : window,
+						   &style->grouping, (struct scope){});
+
+		explain(why, all, options, style, group);
 	}
-
-	scoped_profile all = window_select(newest ? &why->with_waits : window, &style->grouping,
-					   (struct scope){});
-	struct error err;
-
-	if (why_check_profile(all, &err)) {
-		buffer_add_string(&why->text, err.text);
-		return;
-	}
-
-	scoped_why findings = {};
-
-	why_init(&findings, all,
-		 &(struct why_options){
-			 .style = *style, .source = options->source, .group = group });
-	why_format(&findings, &why->text);
 }
 
 void top_why_read(struct top_why *why)

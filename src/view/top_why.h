@@ -8,6 +8,7 @@
 
 /* Zeroed is ready. */
 struct top_why {
+	struct window with_kills; /* the last profiles that had one */
 	struct window
 		with_waits; /* the last profiles as they came, if they have more than is shown */
 	struct buffer text;

@@ -22,7 +22,6 @@ profile_held() {
 	profile_stop
 }
 
-# bats test_tags=core
 @test "two leaks of 3 to 1 read within 10%, a scratch buffer near 0, and the total as the cgroup's" {
 	profile_held mix mix=160
 	assert_holds 120 "${MAIN}mix;leak_large;\[anon\]$END"

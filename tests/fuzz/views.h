@@ -58,6 +58,8 @@ static inline void exercise(const struct profile *profile)
 	     ALL_TIME, out);
 	show(profile, &(struct choice){ .event = EVENT_WALL, .min_wait = 1000 },
 	     &(struct fold_style){ .grouping.by = BY_THREAD, .wakers = true }, middle, out);
+	show(profile, &(struct choice){ .memory = true },
+	     &(struct fold_style){ .grouping.by = BY_PROCESS }, middle, out);
 	if (!why_check_profile(profile, &err)) {
 		why_init(&why, profile, &(struct why_options){});
 		why_print(&why, out);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/pprof.h"
 #include "profile/timeline.h"
 #include "unit.h"
 
@@ -17,6 +18,19 @@ static inline struct profile *staged_profile(uint64_t from, uint64_t to, uint64_
 	profile->period = SECOND / hertz;
 	profile->has_times = profile->has_waits = profile->has_wakers = true;
 	return profile;
+}
+
+static inline struct profile *staged_through_pprof(const struct profile *profile)
+{
+	scoped_buffer bytes = {};
+	struct error err;
+
+	pprof_write_plain(profile, &bytes);
+
+	struct profile *again = pprof_read(bytes.items, bytes.count, "test", &err);
+
+	assert_non_null(again);
+	return again;
 }
 
 /* From names with spaces between them, the root first. One that ends in "_k" is the kernel's. */

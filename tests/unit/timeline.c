@@ -2,7 +2,6 @@
 #include "base/values.h"
 #include "profile/choose.h"
 #include "profile/merge.h"
-#include "profile/pprof.h"
 #include "profile/table.h"
 #include "profile/time_options.h"
 #include "staged.h"
@@ -12,23 +11,10 @@ static struct range between(uint64_t from, uint64_t to)
 	return (struct range){ (START + from) * MILLISECOND, (START + to) * MILLISECOND };
 }
 
-static struct profile *through_pprof(const struct profile *profile)
-{
-	scoped_buffer bytes = {};
-	struct error err;
-
-	pprof_write_plain(profile, &bytes);
-
-	struct profile *again = pprof_read(bytes.items, bytes.count, "test", &err);
-
-	assert_non_null(again);
-	return again;
-}
-
 static void assert_part(const struct profile *profile, struct range range, struct choice choice,
 			const char *expected)
 {
-	scoped_profile part = through_pprof(profile);
+	scoped_profile part = staged_through_pprof(profile);
 	scoped_folded folded = {};
 
 	profile_cut(part, range);
@@ -89,8 +75,8 @@ TEST(neighbouring_ranges_add_up_to_the_whole)
 		stage(profile, (struct act){ 1 + i % 3, i % 2 ? "a" : "b", next_random() % 9900,
 					     i % 4 ? 1 + next_random() % 99 : 0, .wait = i % 4 });
 	for (int round = 0; round < 20; round++) {
-		scoped_profile before = through_pprof(profile);
-		scoped_profile after = through_pprof(profile);
+		scoped_profile before = staged_through_pprof(profile);
+		scoped_profile after = staged_through_pprof(profile);
 		uint64_t cut = (START + 1 + next_random() % 9998) * MILLISECOND;
 
 		profile_cut(before, (struct range){ 0, cut });
@@ -153,7 +139,7 @@ TEST(cpu_percent_is_over_the_life_within_what_is_covered)
 	merger_add(&merger, second);
 
 	scoped_profile both = merger_finish(&merger);
-	scoped_profile stored = through_pprof(both);
+	scoped_profile stored = staged_through_pprof(both);
 
 	profile_choose(stored, &(struct choice){});
 	table_init(&table, stored, &(struct fold_style){}, false);
