@@ -94,7 +94,8 @@ static int cut_file(struct profile *profile, const char *path, const struct time
 				 path);
 	profile_list_ranges(profile, covered);
 	profile_cut(profile, time_range_resolve(range, profile_extent(profile)));
-	if (profile->duration && profile->samples.count && !profile->has_times && !event_is_memory(profile->event))
+	if (profile->duration && profile->samples.count && !profile->has_times &&
+	    !event_is_memory(profile->event))
 		log_note("%s does not say when each sample was taken, so all of it is included",
 			 path);
 	return 0;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "container/memory_use.h"
 #include "container/process.h"
@@ -112,21 +113,59 @@ static bool drop_if_unseen(void *account, void *round)
 	return true;
 }
 
-void memory_accounts_measure(struct memory_accounts *accounts, uint64_t time)
+static bool is_selected(const struct context *context)
 {
-	struct memory_account *account;
+	return !context->is_rejected && !context->is_outside && context->slot >= 0;
+}
+
+static uint64_t container_path_key(const struct context *context)
+{
+	return hash_bytes(0, context->cgroup, context->container_cgroup_length);
+}
+
+/*
+ * On v1 a runtime enters a container's cgroups one by one, and meanwhile is known by a later
+ * hierarchy than the container will be. That is no second container.
+ */
+static void find_accounts(struct memory_accounts *accounts)
+{
+	const struct map *all = task_contexts_all(accounts->contexts);
+	scoped_map by_path = {};
 	struct context *context;
 
-	accounts->round++;
-	map_for_each(context, task_contexts_all(accounts->contexts)) {
-		if (context->is_rejected || context->is_outside || context->slot < 0)
+	map_for_each(context, all) {
+		if (!is_selected(context) || context->is_removed)
 			continue;
-		account = memory_accounts_get(accounts, context);
+
+		const struct context *known = map_get(&by_path, container_path_key(context));
+
+		if (!known || context->slot < known->slot)
+			map_set(&by_path, container_path_key(context), context);
+	}
+	map_for_each(context, all) {
+		if (!is_selected(context))
+			continue;
+
+		const struct context *settled = map_get(&by_path, container_path_key(context));
+
+		if (settled && settled->slot < context->slot)
+			continue;
+
+		struct memory_account *account = memory_accounts_get(accounts, context);
+
 		if (fitness_of(context) >
 		    fitness_of(task_contexts_find(accounts->contexts, account->context)))
 			account->context = context->id;
 		account->round = accounts->round;
 	}
+}
+
+void memory_accounts_measure(struct memory_accounts *accounts, uint64_t time)
+{
+	struct memory_account *account;
+
+	accounts->round++;
+	find_accounts(accounts);
 	map_remove_if(&accounts->by_owner, drop_if_unseen, &accounts->round);
 	map_for_each(account, &accounts->by_owner) {
 		memory_account_measure(accounts, account, time);

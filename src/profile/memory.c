@@ -181,7 +181,7 @@ static const char *cgroup_of(const struct memory_total *total, bool of_limit)
 	return total->last_limit ? total->last_limit->limit_cgroup : NULL;
 }
 
-/* Of two that are the same, the first covers the second. */
+/* Of two that are the same, the one that was read last covers the other. */
 static bool is_covered(const memory_total_vec *totals, const struct memory_total *total,
 		       bool of_limit)
 {
@@ -192,7 +192,9 @@ static bool is_covered(const memory_total_vec *totals, const struct memory_total
 
 		if (own && its && is_current(other) &&
 		    other->last->context->host == total->last->context->host &&
-		    fs_path_within(own, its) && (own != its || other < total))
+		    fs_path_within(own, its) &&
+		    (own != its ||
+		     (COMPARE(other->last->time, total->last->time) ?: COMPARE(other, total)) > 0))
 			return true;
 	}
 	return false;
