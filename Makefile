@@ -105,8 +105,11 @@ $(SKELETON): $(O)/bpf/sampler.o $(BPF_SOURCES)
 
 $(filter $(O)/src/kernel/%,$(OBJECTS)): $(SKELETON)
 
-# A runtime's folder includes its BPF object as bytes.
-$(filter $(O)/src/runtimes/%,$(OBJECTS)): $(RUNTIME_OBJECTS)
+$(RUNTIME_OBJECTS:=.gz): %.gz: %
+	$(Q)gzip -9n <$< >$@
+
+# A runtime's folder includes its BPF object as bytes, packed since most are never loaded.
+$(filter $(O)/src/runtimes/%,$(OBJECTS)): $(RUNTIME_OBJECTS:=.gz)
 
 # The flame graph's script and style are included as bytes.
 $(O)/src/view/flame.o $(O)/asan/src/view/flame.o: src/view/flame.js src/view/flame.css

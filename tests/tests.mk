@@ -25,7 +25,7 @@ $(O)/tests/fuzz/arm64_code: $(O)/asan/arm64/tests/fuzz/code.o $(ARM64_ANALYSIS) 
 	$(call say,LINK,$@) $(SANITIZED_LINK) -fsanitize=fuzzer
 
 $(filter $(O)/asan/src/kernel/%,$(UNIT_SOURCES:%.c=$(O)/asan/%.o)): $(SKELETON)
-$(filter $(O)/asan/src/runtimes/%,$(UNIT_SOURCES:%.c=$(O)/asan/%.o)): $(RUNTIME_OBJECTS)
+$(filter $(O)/asan/src/runtimes/%,$(UNIT_SOURCES:%.c=$(O)/asan/%.o)): $(RUNTIME_OBJECTS:=.gz)
 
 $(O)/asan/libctrprof.a: $(UNIT_SOURCES:%.c=$(O)/asan/%.o)
 	$(Q)rm -f $@

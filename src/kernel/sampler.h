@@ -146,8 +146,9 @@ int sampler_pool_fd(const struct sampler *sampler);
 /* GENERATED_SETS of them, shared with the kernel. NULL if they cannot be mapped. */
 struct generated_set *sampler_generated_rules(struct sampler *sampler);
 
-/* Loads a runtime's BPF object. Returns how many instructions the verifier went through, or -1. */
-int sampler_load_unwinder(struct sampler *sampler, uint32_t runtime, struct cursor object,
+/* Loads a runtime's gzipped object. Returns how many instructions the verifier went through, or -1.
+ */
+int sampler_load_unwinder(struct sampler *sampler, uint32_t runtime, struct cursor packed,
 			  struct error *err);
 
 /* Has that program run for the runtime in a file; or with NULL, no longer. */

@@ -1,9 +1,12 @@
 /* Gives the programs unwind tables and runtimes. */
 #include <sys/mman.h>
 
+#include "base/gzip.h"
 #include "kernel/batch.h"
 #include "kernel/sampler_private.h"
 #include "kernel/unwinders.h"
+
+#define MAX_OBJECT_SIZE (16 * MIB)
 
 bool sampler_link_chunk(struct sampler *sampler, struct chunk_key key, const struct chunk *chunk)
 {
@@ -22,10 +25,16 @@ void sampler_forget_rules(struct sampler *sampler)
 	__atomic_store_n(version, id_mix(*version, 1), __ATOMIC_SEQ_CST);
 }
 
-int sampler_load_unwinder(struct sampler *sampler, uint32_t runtime, struct cursor object,
+int sampler_load_unwinder(struct sampler *sampler, uint32_t runtime, struct cursor packed,
 			  struct error *err)
 {
 	const struct config *config = &sampler->bpf->rodata->config;
+	scoped_buffer bytes = {};
+
+	if (gzip_expand(packed.base, packed.size, MAX_OBJECT_SIZE, &bytes, err))
+		return -1;
+
+	struct cursor object = cursor_over(bytes.items, bytes.count);
 
 	if (sampler->pages && unwinder_load(page_sampler_object(sampler->pages), runtime, object,
 					    config, true, err) < 0)

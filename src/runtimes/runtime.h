@@ -30,7 +30,7 @@ typedef VEC(struct line_range) line_range_vec;
 /* For a runtime that has an unwinder. */
 struct interpreter_ops {
 	enum runtime_style style;
-	const char *object, *object_end; /* its BPF program */
+	const char *object, *object_end; /* its BPF program, gzipped */
 	/* In a parser: the same walk, for a deferred sample. See replay.h. */
 	void (*replay)(struct runtime_replay *replay);
 	const char *path; /* of the mapping that its frames are in */

@@ -92,7 +92,7 @@ static unsigned int columns_for(const struct table *table, bool with_history)
 
 struct top_layout top_layout_for(const struct table *table, size_t width, bool with_history)
 {
-	static const enum column expendable[] = { SPLIT, HISTORY, LIMIT, KERNEL, MEMORY };
+	static const enum column expendable[] = { SPLIT, HISTORY, KERNEL, MEMORY, LIMIT };
 	struct top_layout layout = {
 		.table = table,
 		.columns = columns_for(table, with_history),

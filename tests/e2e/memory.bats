@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2030,SC2031 # each test has its own OPTIONS and OUT
 # shellcheck disable=SC2016 # jq's variables
 # Memory that is still held, by stack; containers' use and limits; and OOM kills. Counts here are bytes.
 

@@ -39,9 +39,11 @@ view() {
 	view flame
 	grep -q '<title>leaf_101 ' "$OUT"
 	view top --json
+	# CPU% is over the container's life, which began during the run and had half a second of CPU time.
 	# The summary gives the run's length to a tenth of a second.
 	assert_json '.[] | select(.id == $id) | .functions[0].name == "leaf_101" and
-		(.samples / 999 / (.cpu_percent / 100) - $wall / 1e6 | fabs) < 0.06 + $wall / 1e8 and
+		(.samples / 999 / (.cpu_percent / 100) / .life_seconds - 1 | fabs) < 0.01 and
+		.life_seconds > 0.45 and .life_seconds < $wall / 1e6 + 0.06 and
 		"\(.namespaces.net.dev):\(.namespaces.net.ino)" == $net' --arg id "$(id_of alpha)" --arg net "$(<"$SCRATCH/net")" \
 		--argjson wall "$(LOG=$SCRATCH/recorded.log run_us)"
 

@@ -41,7 +41,7 @@ assert_restored() {
 @test "top shows each container's figures and history, and the selected one's functions" {
 	open_top --cgroup "$PARENT" -d 300ms -F 499
 	expect_screen "FUNCTIONS OF $(group_of alpha)"
-	expect_screen "^$(group_of alpha) +[0-9.]+ [^ ]{8,24} +60% +[0-9]+% +[0-9]+ +[0-9]+/[0-9]+  half$"
+	expect_screen "^$(group_of alpha) +[0-9.]+ [^ ]{8,24} +60% +[0-9]+% +[0-9]+ +[0-9.]+[KM]  half$"
 	expect_screen '^ +[0-9.]+ +[0-9.]+  three_tenths$'
 	press Down '^ +[0-9.]+ +[0-9.]+  leaf_102$'
 	press Enter "^ *100.0 +$(pid_of beta)  job-102  job-102 6000000$"

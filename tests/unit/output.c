@@ -306,7 +306,8 @@ TEST(rows_sort_by_each_column)
 	static const char *const first[] = { [ORDER_CPU] = "/d",
 					     [ORDER_NAME] = "/a",
 					     [ORDER_THROTTLED] = "/b",
-					     [ORDER_WAIT] = "/c" };
+					     [ORDER_WAIT] = "/c",
+					     [ORDER_MEMORY] = "/b" };
 	static const struct profile_context contexts[] = {
 		{ .cgroup = "/a" },
 		{ .cgroup = "/b", .limit = { "/b", 0.5, 10, 4, 300, true } },
@@ -319,6 +320,10 @@ TEST(rows_sort_by_each_column)
 	for (size_t i = 0; i < ARRAY_SIZE(contexts); i++)
 		add_sample(profile, add_context(profile, contexts[i]), "main", NULL, 1 + i);
 	profile->contexts.items[2]->queued_time = SECOND;
+	profile_add_reading(profile,
+			    (struct profile_reading){ .context = profile->contexts.items[1],
+						      .is_measured = true,
+						      .usage = MIB });
 	table_init(&table, profile, &(struct fold_style){}, false);
 	for (int order = 0; order < TABLE_ORDERS; order++) {
 		table_sort(&table, order, 0);

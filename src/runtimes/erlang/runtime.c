@@ -11,7 +11,7 @@
 #define VERSIONS "OTP 25 to 29 with the JIT, on x86-64"
 #define FIRST_RELEASE 25
 
-EMBED(erlang_object, BUILD_DIRECTORY "/bpf/runtimes/erlang.o");
+EMBED(erlang_object, BUILD_DIRECTORY "/bpf/runtimes/erlang.o.gz");
 
 static const struct beam_layout layouts[] = {
 	{ .header_functions = 96 },

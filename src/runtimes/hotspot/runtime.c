@@ -8,7 +8,7 @@
 #include "profile/profile.h"
 #include "runtimes/hotspot/hotspot.h"
 
-EMBED(hotspot_object, BUILD_DIRECTORY "/bpf/runtimes/hotspot.o");
+EMBED(hotspot_object, BUILD_DIRECTORY "/bpf/runtimes/hotspot.o.gz");
 
 static bool owns_file(const char *name)
 {

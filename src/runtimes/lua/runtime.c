@@ -13,7 +13,7 @@
 #define VERSIONS "LuaJIT 2.1 with 64-bit references, on x86-64"
 #define ANY 0x100
 
-EMBED(lua_object, BUILD_DIRECTORY "/bpf/runtimes/lua.o");
+EMBED(lua_object, BUILD_DIRECTORY "/bpf/runtimes/lua.o.gz");
 
 /* ---- Its layout ---- */
 

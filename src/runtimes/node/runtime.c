@@ -8,7 +8,7 @@
 #include "runtimes/advice.h"
 #include "runtimes/node/node.h"
 
-EMBED(node_object, BUILD_DIRECTORY "/bpf/runtimes/node.o");
+EMBED(node_object, BUILD_DIRECTORY "/bpf/runtimes/node.o.gz");
 
 bool node_owns_file(const char *name)
 {

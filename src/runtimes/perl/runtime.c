@@ -13,7 +13,7 @@
 #define FIRST_VERSION 32
 #define LAST_VERSION 44
 
-EMBED(perl_object, BUILD_DIRECTORY "/bpf/runtimes/perl.o");
+EMBED(perl_object, BUILD_DIRECTORY "/bpf/runtimes/perl.o.gz");
 
 enum {
 	EVALUATOR,

@@ -13,7 +13,7 @@
 #define FIRST_VERSION 80
 #define LARGEST_LOOP 4096
 
-EMBED(php_object, BUILD_DIRECTORY "/bpf/runtimes/php.o");
+EMBED(php_object, BUILD_DIRECTORY "/bpf/runtimes/php.o.gz");
 
 static const struct php_layout layouts[] = {
 	{ .current_frame = 488, .opcode_count = 68, .opcodes = 72, .file = 144 },

@@ -11,7 +11,7 @@
 #define NO_LINE_STEP (-128)
 #define VERSIONS "CPython 3.8 to 3.15"
 
-EMBED(python_object, BUILD_DIRECTORY "/bpf/runtimes/python.o");
+EMBED(python_object, BUILD_DIRECTORY "/bpf/runtimes/python.o.gz");
 
 /* A frame's position counts bytes from 1. */
 static void add_range(line_range_vec *ranges, uint64_t end, int64_t line)

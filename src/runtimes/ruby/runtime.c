@@ -10,7 +10,7 @@
 
 #define VERSIONS "CRuby 3.1 to 4.0"
 
-EMBED(ruby_object, BUILD_DIRECTORY "/bpf/runtimes/ruby.o");
+EMBED(ruby_object, BUILD_DIRECTORY "/bpf/runtimes/ruby.o.gz");
 
 /*
  * From "Cart#block in total" to "block in Cart#total". A class that no constant names is left out,
