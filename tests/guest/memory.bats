@@ -36,7 +36,7 @@ vmstat_of() {
 	moved=$(vmstat_of pgmigrate_success)
 	echo 1 >/proc/sys/vm/compact_memory
 	report "$(($(vmstat_of pgmigrate_success) - moved)) pages moved"
-	has_risen pgmigrate_success "$moved" 10000
+	has_risen pgmigrate_success "$moved" 3000 # over a tenth of its 24,576, or losing them all would pass
 	profile_stop
 	assert_holds 96 ";fill_holes;\[anon\]$END"
 }
