@@ -37,6 +37,7 @@ struct wait {
 	__u32 one_in;		       /* it was unwound with a probability of one in this many */
 	__u8 reason;		       /* for being blocked */
 	__u8 origin, site;
+	__u8 lacks_copy; /* its stack is truncated only because the ring was crowded */
 	/* These outlive the wait. */
 	__u8 long_sites;  /* a bit for each site whose last wait was long */
 	__u32 watch_slot; /* in `unsampled_waits` */

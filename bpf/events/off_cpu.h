@@ -70,7 +70,14 @@ static __always_inline void switch_out(struct sample *s, void *context, bool pre
 	s->head.weight = 0;
 	s->head.waiter = (struct waiter_id){ key, now };
 	s->head.key.stack = ticket_for(key, wait);
-	wait->stack = walk_and_send(context, &wait_unwinders) ? s->head.key.stack : STACK_LOST;
+
+	enum sent result = walk_and_send(context, &wait_unwinders);
+
+	wait->stack = result ? s->head.key.stack : STACK_LOST;
+	if (result == SENT_STACK && s->head.stack.status == TRUNCATED_COPY_BUDGET) {
+		wait->lacks_copy = true;
+		watch(wait);
+	}
 	advance_sequence(s);
 }
 

@@ -75,7 +75,7 @@ static __always_inline bool report_blocked(struct sample *s, struct seq_file *ou
 /* A younger one would be over before userspace could read its stack. */
 static __always_inline bool wants_unwinding(const struct wait *wait, __u64 now)
 {
-	return wait->stack <= STACK_LOST && wait->claimed != wait->began &&
+	return needs_stack(wait) && wait->claimed != wait->began &&
 	       (wait->origin == ORIGIN_SWEEP || now - wait->began >= SINGLE_WAIT);
 }
 

@@ -96,7 +96,7 @@ static __always_inline __u64 stack_of(const struct wait *wait, __u64 task)
 {
 	bool is_claimed = wait->claimed == wait->began;
 
-	return wait->stack <= STACK_LOST && is_claimed ? ticket_for(task, wait) : wait->stack;
+	return needs_stack(wait) && is_claimed ? ticket_for(task, wait) : wait->stack;
 }
 
 static __always_inline void walk_waiting_kernel(struct sample *s, __u32 scratch,

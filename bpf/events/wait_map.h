@@ -18,6 +18,12 @@ static __always_inline __u64 ticket_for(__u64 task, const struct wait *wait)
 	return id_mix(id_mix(0, task), wait->began);
 }
 
+/* Whether unwinding it from outside would give a better stack than it has. */
+static __always_inline bool needs_stack(const struct wait *wait)
+{
+	return wait->stack <= STACK_LOST || wait->lacks_copy;
+}
+
 /* The time that the wait's queue has been throttled in all. */
 static __always_inline __u64 throttled_by(const struct wait *wait, __u64 now)
 {
@@ -47,6 +53,7 @@ static __always_inline void begin_wait(struct wait *wait, struct task_struct *ta
 	wait->began = wait->since = now;
 	wait->woken = wait->stack = wait->waker = 0;
 	wait->one_in = 1;
+	wait->lacks_copy = false;
 	wait->origin = origin;
 	wait->reason = is_in_io_wait(task) ? WAIT_IO : WAIT_SLEEP;
 	if (runnable)

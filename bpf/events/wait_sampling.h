@@ -32,6 +32,13 @@ static __always_inline void set_watch(const struct wait *wait, __u32 began)
 	unsampled_waits[slot & (WATCH_SLOTS - 1)] = began;
 }
 
+static __always_inline void watch(const struct wait *wait)
+{
+	set_watch(wait, wait->began | 1);
+	if (!has_unsampled_waits)
+		has_unsampled_waits = true;
+}
+
 /* Site 0 is for preemptions. */
 static __always_inline __u64 site_of(const struct wait *wait, struct task_struct *task)
 {
@@ -61,9 +68,7 @@ static __always_inline bool pick(struct sample *s, struct wait *wait, struct tas
 	if (rate_limit_pick(own, own_one_in) && rate_limit_pick(&s->rate_limit, cpu_one_in))
 		return true;
 	if (site)
-		set_watch(wait, wait->began | 1);
-	if (site && !has_unsampled_waits)
-		has_unsampled_waits = true;
+		watch(wait);
 	return false;
 }
 
@@ -87,7 +92,7 @@ static __always_inline __u64 weigh_wait(struct wait *wait, __u64 now)
 
 	wait->long_sites =
 		length >= LONG_WAIT ? wait->long_sites | site_bit : wait->long_sites & ~site_bit;
-	if (!wait->stack && wait->one_in > 1)
+	if (wait->lacks_copy || (!wait->stack && wait->one_in > 1))
 		set_watch(wait, 0);
 	if (counts_as_itself(wait, now))
 		return WEIGHT_OF_ONE;

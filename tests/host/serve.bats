@@ -339,14 +339,19 @@ ask_prometheus() {
 	run -1 grep "$(group_of brief)" "$OUT"
 }
 
+# is_throttled PATH: beta reaches its limit only while other tests leave it that much of a CPU.
+is_throttled() {
+	get 200 "$1" || exit 1
+	grep -m 1 'of its working time' "$OUT" | grep -q 'was held back by its CPU limit'
+}
+
 @test "/why has findings, and since looks back in a recorder" {
 	start_server
 	get 404 "/flame?since=5m"
 	says "serve --attach"
 	get 400 "/folded?seconds=1&wall=1"
 	says "counts cpu-clock, not wall"
-	get 200 "/why?seconds=1&container=$(group_of beta)"
-	says "was held back by its CPU limit"
+	eventually is_throttled "/why?seconds=1&container=$(group_of beta)"
 	says "have no waits"
 	stop_server
 
@@ -354,7 +359,7 @@ ask_prometheus() {
 	HAS_RECORDERS=1
 	start_recorder r --cgroup "$PARENT" --wall --wakers -F 199
 	start_server --attach r
-	get 200 "/why?seconds=2&json=1&container=$(group_of beta)"
+	eventually is_throttled "/why?seconds=2&json=1&container=$(group_of beta)"
 	assert_json '.[0] | .cause == "throttled" and (.stack | index("leaf_102")) and (.next | endswith("--attach r"))'
 	get 200 "/folded?since=5m&off-cpu=1"
 	assert_some ';job-102;.*\[throttled\]' 500000

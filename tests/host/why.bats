@@ -146,7 +146,7 @@ judge_stalls() {
 	rm "$SCRATCH/ledger/rootfs/tmp/fault"
 	plant ledger deadlock
 	eventually test ! -e "$SCRATCH/ledger/rootfs/tmp/deadlock"
-	judge 2 '.[0] | .cause == "lock" and (.text | test("deadlock")) and
+	judge 4 '.[0] | .cause == "lock" and (.text | test("deadlock")) and
 		([.stack, .other_stack | map(select(test("^Ledger.(debit|credit)")))[0]] | sort) == ["Ledger.credit_[j]", "Ledger.debit_[j]"]'
 }
 
