@@ -111,8 +111,18 @@ $(RUNTIME_OBJECTS:=.gz): %.gz: %
 # A runtime's folder includes its BPF object as bytes, packed since most are never loaded.
 $(filter $(O)/src/runtimes/%,$(OBJECTS)): $(RUNTIME_OBJECTS:=.gz)
 
-# The flame graph's script and style are included as bytes.
-$(O)/src/view/flame.o $(O)/asan/src/view/flame.o: src/view/flame.js src/view/flame.css
+# A page has one script and one style, so modules are joined: each after those that it imports.
+WEB := src/view/web
+$(O)/gen/svg.js: $(addprefix $(WEB)/,$(addsuffix .js,dom format names svg_frames svg_header svg))
+$(O)/gen/report.js: $(addprefix $(WEB)/,$(addsuffix .js,dom format names data state query changes functions branches \
+	scene canvas range timelines heat_map flame table findings toolbar report))
+$(O)/gen/svg.css $(O)/gen/report.css: $(O)/gen/%.css: $(WEB)/colours.css $(WEB)/%.css
+$(addprefix $(O)/gen/,svg.js report.js svg.css report.css):
+	$(Q)mkdir -p $(@D)
+	$(call say,JOIN,$@) sed -e '/^import {$$/,/^} from /d' -e '/^import /d' -e 's/^export //' $^ >$@
+
+$(O)/src/view/flame.o $(O)/asan/src/view/flame.o: $(O)/gen/svg.js $(O)/gen/svg.css
+$(O)/src/view/report.o $(O)/asan/src/view/report.o: $(O)/gen/report.js $(O)/gen/report.css $(WEB)/report.html
 
 # For a node with no terminfo. ncurses takes a compiled entry from the environment.
 $(O)/src/view/terminal.o: $(O)/gen/terminfo.h

@@ -182,12 +182,15 @@ test-programs: fuzz-programs $(O)/ctrprof $(O)/static/ctrprof $(UNIT_TESTS) $(OR
 $(O)/floor: tools/benchmark/floor.c
 	$(call say,CC,$@) $(CC) $(OUR_CFLAGS) $(CFLAGS) -o $@ $< -lbpf
 
+$(O)/make_store: $(O)/tools/benchmark/make_store.o $(filter $(O)/src/base/% $(O)/src/profile/% %/archive.o %/intervals.o,$(OBJECTS))
+	$(call say,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(OUR_LIBS)
+
 # ---- Style ----
 
 C_FILES := $(wildcard bpf/*/*.[ch] bpf/*/*/*.h bpf/*/*/*/*.h vmlinux/*.h vmlinux/*/*.h src/*/*.[ch] src/*/*/*.[ch] tools/*/*.c tests/*/*.[ch] tests/*/*.cc tests/*/*/*.c)
 SHELL_FILES := .ci/run tools/test tools/demo tools/guest tools/root tools/bench tools/fuzz $(wildcard tools/lib/* tools/*/*.sh tests/*/*.bats tests/*/*.sh)
 PYTHON_FILES := $(wildcard tools/*/*.py tests/*/*.py tests/*/*/*.py)
-WEB_FILES := $(wildcard src/*/*.js src/*/*.css tests/*/*.js tests/*/*/*.js)
+WEB_FILES := $(wildcard src/*/*/*.js src/*/*/*.css tests/*/*.js tests/*/*/*.js)
 JAVA_FILES := $(wildcard tests/*/*/*.java)
 BIOME ?= $(wildcard $(O)/full/biome/bin/biome)
 # clang-tidy's static analyzer takes five times as long as its other checks, so it needs ANALYZE=1.
@@ -215,6 +218,7 @@ lint: $(TIDIED)
 	$(call say,PYTHON,check) black --quiet --check --diff --line-length 100 $(PYTHON_FILES) && flake8 $(PYTHON_FILES) && \
 		mypy --strict --no-error-summary --cache-dir $(O)/mypy $(filter tools/%,$(PYTHON_FILES))
 	$(if $(BIOME),$(call say,BIOME,check) $(BIOME) ci --colors=off --error-on-warnings --config-path .biome.json $(WEB_FILES))
+	$(call say,TSC,check) tsc --noEmit --allowJs --checkJs --strict --target es2022 --lib es2022,dom,dom.iterable --types '' $(filter src/%.js,$(WEB_FILES))
 	$(call say,SHELL,check) shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
 
 format:

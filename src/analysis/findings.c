@@ -179,4 +179,5 @@ void finding_suggest(struct why *why, struct finding *finding, const char *comma
 	else
 		buffer_add_string(&text, why->options.range ?: "");
 	finding->next = keep(why, text.items);
+	finding->shown_in = range;
 }

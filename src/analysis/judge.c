@@ -23,6 +23,7 @@ struct user_frame {
 };
 
 struct judge {
+	const struct profile *unsearched; /* NULL once `runtimes` is filled */
 	struct interner memory;
 	struct map traits;	       /* by location */
 	struct map runtimes;	       /* by context and process name */
@@ -101,6 +102,18 @@ static void find_runtime(struct judge *judge, const struct profile_sample *sampl
 		map_set(&judge->runtimes, process_key(sample), (void *)runtime);
 }
 
+static const struct advice_ops *runtime_of_process(struct judge *judge,
+						   const struct profile_sample *sample)
+{
+	const struct profile *profile = take_ptr(judge->unsearched);
+
+	for (size_t i = 0; profile && i < profile->samples.count; i++)
+		if (profile->samples.items[i]->stack)
+			find_runtime(judge, profile->samples.items[i]);
+	return map_get(&judge->runtimes, process_key(sample))
+		       ?: find_traits(CODE_NATIVE, sample->process ?: "", "").runtime;
+}
+
 static bool is_generated(const struct user_frame *frame)
 {
 	return frame->location->code == CODE_JIT;
@@ -130,9 +143,7 @@ static void list_frames(struct judge *judge, const struct profile_sample *sample
 		frame.part = part_in_stack(frame.traits, sample->stack);
 		runtime = frame.traits->runtime ?: runtime;
 		if (!runtime && is_generated(&frame))
-			runtime = map_get(&judge->runtimes, process_key(sample))
-					  ?: find_traits(CODE_NATIVE, sample->process ?: "", "")
-						     .runtime;
+			runtime = runtime_of_process(judge, sample);
 		frame.runtime = runtime;
 		vec_push(&judge->frames, frame);
 	}
@@ -306,9 +317,7 @@ struct judge *judge_create(const struct profile *profile)
 {
 	struct judge *judge = mem_new(struct judge);
 
-	vec_for_each(sample, &profile->samples)
-		if ((*sample)->stack)
-			find_runtime(judge, *sample);
+	judge->unsearched = profile;
 	return judge;
 }
 

@@ -30,6 +30,7 @@ struct finding {
 	const char *other; /* the group that is responsible, or NULL */
 	const char *text, *next;
 	VEC(struct detail) details;
+	struct range shown_in;	    /* the time that `next` shows, or an empty one for all */
 	range_vec times;	    /* of each stall or kill */
 	uint64_t bytes;		    /* for memory: what it held */
 	double seconds_left;	    /* to its memory limit; 0 if it is not heading there */

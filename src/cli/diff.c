@@ -1,3 +1,5 @@
+#include "base/log.h"
+#include "base/text.h"
 #include "cli/stored.h"
 #include "profile/merge.h"
 #include "view/diff_text.h"
@@ -31,6 +33,8 @@ static int check_usage(const struct options *options, struct error *err)
 	bool has_ranges = time_range_is_set(&options->sides[BEFORE]) &&
 			  time_range_is_set(&options->sides[AFTER]);
 
+	if (options->diff.relative_to && options->diff.requests[BEFORE] > 0)
+		return error_set(err, "give --relative-to or --requests, not both");
 	if (options->attach && options->arguments.count)
 		return error_set(err, "give files or --attach, not both");
 	if (options->arguments.count == SIDES ||
@@ -72,7 +76,7 @@ static int read_sides(const struct options *options, struct profile *profiles[SI
 		return -1;
 	for (int side = 0; side < SIDES; side++) {
 		stored_select(&profiles[side], options);
-		session_shape(profiles[side], options);
+		writer_shape(profiles[side], options);
 
 		scoped_free char *name = describe_side(options, profiles[side], side);
 
@@ -93,6 +97,20 @@ static int read_sides(const struct options *options, struct profile *profiles[SI
 	return profiles_check_alike(profiles[BEFORE], profiles[AFTER], err);
 }
 
+static void note_saturation(const struct diff *diff)
+{
+	const struct diff_function *squeezed = diff_squeezed_function(diff);
+	scoped_buffer name = {};
+
+	if (!squeezed)
+		return;
+	text_add_quoted(&name, squeezed->frame->name);
+	log_note(
+		"both sides have the same total, as a saturated service does, so code that did not change seems to shrink\n"
+		"  compare them for the same work: give --requests BEFORE,AFTER, or a function that did not change, as in --relative-to %s",
+		name.items);
+}
+
 static void destroy_sides(struct profile *(*profiles)[SIDES])
 {
 	for (int side = 0; side < SIDES; side++)
@@ -109,7 +127,9 @@ static int run(struct options *options, struct error *err)
 		return -EXIT_USAGE;
 	if (output_open(&output, options->output, err) || read_sides(options, profiles, err))
 		return -1;
-	diff_init(&diff, (const struct profile *const *)profiles, options->style.full_names);
+	options->diff.full_names = options->style.full_names;
+	if (diff_init(&diff, (const struct profile *const *)profiles, &options->diff, err))
+		return -1;
 
 	scoped_free char *before = describe_side(options, profiles[BEFORE], BEFORE);
 	scoped_free char *after = describe_side(options, profiles[AFTER], AFTER);
@@ -121,7 +141,10 @@ static int run(struct options *options, struct error *err)
 		flame_write_diff(&diff, subject, output.stream);
 	else
 		diff_print(&diff, options->max_rows ?: DEFAULT_ROWS, output.stream);
-	return output_commit(&output, err);
+	if (output_commit(&output, err))
+		return -1;
+	note_saturation(&diff);
+	return 0;
 }
 
 const struct command diff_command = {
@@ -132,6 +155,7 @@ const struct command diff_command = {
 		"which functions grew and shrank between two files or times; with -o, as a flame graph",
 	.examples = "  ctrprof diff monday.pb.gz friday.pb.gz --container app\n"
 		    "  ctrprof diff old.pb.gz new.pb.gz -o change.svg\n"
+		    "  ctrprof diff old.pb.gz new.pb.gz --requests 91000,64000\n"
 		    "  sudo ctrprof diff --attach node --before 20m..10m --after 5m..\n",
 	.option_sets = OPTIONS_GENERAL | OPTIONS_SELECTION | OPTIONS_NAMES | OPTIONS_FULL_NAMES |
 		       OPTIONS_JSON | OPTIONS_ROWS | OPTIONS_OUTPUT | OPTIONS_KIND | OPTIONS_SIDES |

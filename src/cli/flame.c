@@ -1,29 +1,20 @@
 #include "view/flame.h"
 
 #include "cli/saving.h"
-#include "cli/session.h"
 
-static int write_flame(const struct profile *profile, const struct options *options, FILE *out,
-		       struct error *err)
+static void write_flame(const struct flame_data *data, const struct options *options, FILE *out)
 {
 	scoped_free char *subject = selection_describe(options);
 
-	flame_write(profile, &options->style, subject, out);
-	return 0;
+	flame_write_folded(data, subject, out);
 }
 
 static int run(struct options *options, struct error *err)
 {
-	scoped_free char *made_up =
-		!options->output && isatty(STDOUT_FILENO) ? saving_unused_name() : NULL;
+	scoped_writer writer = { .write_stacks = write_flame };
 
-	options->output = made_up ?: options->output;
-
-	int status = session_run_once(options, DEFAULT_DURATION, FOR_STACKS, write_flame, err);
-
-	if (made_up && status >= 0)
-		puts(made_up);
-	return status;
+	options->style.libraries = true;
+	return saving_run_once(options, "svg", FOR_STACKS, &writer, err);
 }
 
 const struct command flame_command = {

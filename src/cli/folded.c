@@ -1,18 +1,15 @@
 #include "cli/session.h"
 
-static int write_folded(const struct profile *profile, const struct options *options, FILE *out,
-			struct error *err)
+static void write_folded(const struct flame_data *data, const struct options *options, FILE *out)
 {
-	scoped_folded folded = {};
-
-	folded_init(&folded, profile, &options->style);
-	folded_write(&folded, out);
-	return 0;
+	folded_write(data->folded, out);
 }
 
 static int run(struct options *options, struct error *err)
 {
-	return session_run_once(options, DEFAULT_DURATION, FOR_STACKS, write_folded, err);
+	scoped_writer writer = { .write_stacks = write_folded };
+
+	return session_run_once(options, DEFAULT_DURATION, FOR_STACKS, &writer, err);
 }
 
 const struct command folded_command = {

@@ -8,10 +8,23 @@
 #include "sandbox/helper.h"
 
 const struct command *const commands[] = {
-	&top_command,	 &why_command,	  &flame_command,      &folded_command,
-	&script_command, &record_command, &diff_command,       &ps_command,
-	&start_command,	 &status_command, &stop_command,       &serve_command,
-	&doctor_command, &manual_command, &completion_command, NULL,
+	&top_command,
+	&why_command,
+	&report_command,
+	&flame_command,
+	&folded_command,
+	&script_command,
+	&record_command,
+	&diff_command,
+	&ps_command,
+	&start_command,
+	&status_command,
+	&stop_command,
+	&serve_command,
+	&doctor_command,
+	&manual_command,
+	&completion_command,
+	NULL,
 };
 
 static void print_overview(FILE *out)

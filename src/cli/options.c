@@ -72,6 +72,21 @@ static int parse_range(void *field, const char *text, struct error *err)
 		       : 0;
 }
 
+static int parse_requests(void *field, const char *text, struct error *err)
+{
+	scoped_free char *before = mem_strndup(text, strcspn(text, ","));
+	const char *after = text_after(text + strlen(before), ",");
+	uint64_t counts[SIDES];
+
+	if (!after || !text_to_u64(before, &counts[BEFORE]) ||
+	    !text_to_u64(after, &counts[AFTER]) || !counts[BEFORE] || !counts[AFTER])
+		return error_set(err,
+				 "expected how many each side served in all, such as 91000,64000");
+	for (int side = 0; side < SIDES; side++)
+		((double *)field)[side] = (double)counts[side];
+	return 0;
+}
+
 static int parse_min_wait(void *field, const char *text, struct error *err)
 {
 	uint64_t time;
@@ -241,6 +256,10 @@ const struct option_spec option_specs[] = {
 	  "the time range of the first side" },
 	{ "after", 0, "FROM..TO", OPTIONS_SIDES, parse_range, FIELD(sides[AFTER]),
 	  "the time range of the second" },
+	{ "relative-to", 0, "FUNCTION", OPTIONS_SIDES, parse_string, FIELD(diff.relative_to),
+	  "scale AFTER so that this function, which did not change, is as in BEFORE" },
+	{ "requests", 0, "BEFORE,AFTER", OPTIONS_SIDES, parse_requests, FIELD(diff.requests),
+	  "scale AFTER to as many requests as BEFORE served" },
 	{ "drain", 0, NULL, OPTIONS_SOURCE, parse_flag, FIELD(drain),
 	  "with --attach: consume what is returned" },
 	{ "keep", 0, "TIME", OPTIONS_RECORDER, parse_span, FIELD(keep),

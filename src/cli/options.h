@@ -46,6 +46,7 @@ struct options {
 	const struct event *event;    /* NULL if not given */
 	struct choice choice;
 	struct time_range range, sides[SIDES];
+	struct diff_options diff;
 	struct buffer range_options; /* as they were typed, each after a space */
 	struct tuning tuning;
 	struct fold_style style;
@@ -74,7 +75,7 @@ struct command {
 
 extern const struct command top_command, flame_command, folded_command, ps_command, doctor_command,
 	record_command, diff_command, start_command, status_command, stop_command, serve_command,
-	manual_command, completion_command, why_command, script_command;
+	manual_command, completion_command, why_command, script_command, report_command;
 
 /* Both tables end with a NULL. */
 extern const struct command *const commands[];
@@ -104,6 +105,12 @@ int options_parse(struct options *options, const struct command *command, int ar
 		  struct error *err);
 void options_deinit(struct options *options);
 void options_print_help(const struct command *command, FILE *out);
+
+/* Whether stored frames that have no name are to be looked up again. */
+static inline bool options_name_stored_frames(const struct options *options)
+{
+	return options->debug_directories.count || getenv("DEBUGINFOD_URLS");
+}
 
 static inline bool options_are_for_stored(const struct options *options)
 {

@@ -13,13 +13,15 @@ static int write_recording(const struct profile *profile, const struct options *
 
 static int run(struct options *options, struct error *err)
 {
+	scoped_writer writer = { .write_profile = write_recording };
+
 	if ((!options->output || !strcmp(options->output, "-")) && isatty(STDOUT_FILENO)) {
 		error_format(err, 0,
 			     "a recording is not text: give a file with -o, such as -o node.pb.gz");
 		return -EXIT_USAGE;
 	}
 	options->choice.keeps_all = true;
-	return session_run_once(options, DEFAULT_DURATION, FOR_RECORDING, write_recording, err);
+	return session_run_once(options, DEFAULT_DURATION, FOR_RECORDING, &writer, err);
 }
 
 const struct command record_command = {

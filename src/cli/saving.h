@@ -1,12 +1,12 @@
-/* Flame graphs whose file the user has not named. */
+/* Pages whose file the user need not name. They get a new name in the current directory. */
 #pragma once
 
-#include "base/error.h"
-#include "profile/fold.h"
+#include "cli/session.h"
 
-/* A name in the current directory that no file has; to be freed. */
-char *saving_unused_name(void);
+/* As session_run_once(). In place of a terminal it writes such a file, and prints the name. */
+int saving_run_once(struct options *options, const char *type, enum purpose purpose,
+		    struct writer *writer, struct error *err);
 
-/* Writes one under such a name, which it returns. */
+/* Returns the file's name. */
 char *saving_write_flame(const struct profile *profile, const struct fold_style *style,
 			 const char *subject, struct error *err);

@@ -14,7 +14,9 @@ static int write_script(const struct profile *profile, const struct options *opt
 
 static int run(struct options *options, struct error *err)
 {
-	return session_run_once(options, DEFAULT_DURATION, FOR_TIMELINE, write_script, err);
+	scoped_writer writer = { .write_profile = write_script };
+
+	return session_run_once(options, DEFAULT_DURATION, FOR_TIMELINE, &writer, err);
 }
 
 const struct command script_command = {

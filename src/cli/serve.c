@@ -41,7 +41,7 @@ static int feed(struct options *options, const struct server_link *link, const c
 	struct profile_source source;
 
 	if (options->attach) {
-		if (stored_open(&stored, options, true, err) ||
+		if (stored_open(&stored, options, NULL, err) ||
 		    (session.signals = session_catch_signals(err)) < 0)
 			return -1;
 		source = stored_source(&stored);

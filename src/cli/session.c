@@ -6,9 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/stored.h"
-#include "cli/summary.h"
 #include "kernel/privilege.h"
-#include "profile/filter.h"
 
 #define DEFAULT_FREQUENCY 99
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
@@ -180,50 +178,24 @@ static int await_command(struct session *session)
 	return launch_reap(&session->launch);
 }
 
-void session_shape(struct profile *profile, const struct options *options)
+void session_want_everything(struct options *options)
 {
-	const struct choice *choice = &options->choice;
-	uint64_t least = profile_min_wait_for(profile, choice->min_wait);
-	char text[CLOCK_TEXT_SIZE];
-
-	if (choice->min_wait && least > choice->min_wait)
-		log_note(
-			"these are the waits of at least %s, the nearest length that the source tells apart",
-			clock_format_duration(least * MICROSECOND, text));
-	if (choice->min_wait && profile_has_waits_of_unknown_length(profile))
-		log_warning(
-			"some of the waits are from format 1, which has no lengths, and are left out");
-	profile_choose(profile, choice);
-	if (choice->keeps_all || !grouping_is_by_task(&options->style.grouping))
+	options->choice.keeps_all = true;
+	if (options_are_for_stored(options))
 		return;
-	profile_split_tasks(profile, &options->style.grouping);
-	filter_by_names(profile, &options->selector);
-}
-
-void session_summarize(struct profile *profile, const struct options *options)
-{
-	scoped_quality quality = { .grouping = options->style.grouping };
-
-	if (profile->has_waits)
-		profile_choose(profile, &(struct choice){ .event = EVENT_WALL });
-	quality_add(&quality, profile);
-	summary_print(&quality, profile->duration);
-	if (event_is_memory(profile->event)) {
-		summary_print_moments(profile);
-	} else if (profile->has_held && options->choice.keeps_all) {
-		profile_choose(profile, &(struct choice){ .memory = true });
-		quality_add(&quality, profile);
-		summary_print_memory(&quality);
-	}
+	options->choice.memory |= !options->event;
+	options->event = options->event ?: &event_wall;
+	options->choice.event = options->event->name;
+	options->choice.wakers = options->event->with_waits;
 }
 
 int session_run_once(struct options *options, uint64_t default_duration, enum purpose purpose,
-		     profile_writer *write, struct error *err)
+		     struct writer *writer, struct error *err)
 {
 	scoped_output output = {};
 
 	if (options_are_for_stored(options))
-		return stored_run_once(options, write, err);
+		return stored_run_once(options, writer, err);
 	if (output_open(&output, options->output, err))
 		return -1;
 
@@ -237,9 +209,8 @@ int session_run_once(struct options *options, uint64_t default_duration, enum pu
 
 	scoped_profile profile = capture_finish(session.capture);
 
-	session_shape(profile, options);
-	if (write(profile, options, output.stream, err) || output_commit(&output, err))
+	if (writer_write(writer, profile, options, &output, err))
 		return -1;
-	session_summarize(profile, options);
+	writer_summarize(writer, profile, options);
 	return await_command(&session);
 }

@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "capture/capture.h"
 #include "cli/launch.h"
-#include "cli/output.h"
 #include "cli/selection.h"
+#include "cli/writer.h"
 
 #define DEFAULT_DURATION (10 * SECOND)
 
@@ -37,16 +37,10 @@ int session_start(struct session *session, struct options *options, enum purpose
 		  const struct pinning *pinning, struct error *err);
 void session_deinit(struct session *session);
 
-typedef int profile_writer(const struct profile *profile, const struct options *options, FILE *out,
-			   struct error *err);
-
-/* Applies the choice of samples, and --by process or thread, as a writer expects. */
-void session_shape(struct profile *profile, const struct options *options);
-
-/* Prints the summary of a profile that has been written, and which it may change. */
-void session_summarize(struct profile *profile, const struct options *options);
+/* Has a live run take waits, wakers and memory too, unless the options choose; and keeps all. */
+void session_want_everything(struct options *options);
 
 /* A whole run of a command that prints one profile, from any source. Returns as a command's `run`
  * does. */
 int session_run_once(struct options *options, uint64_t default_duration, enum purpose purpose,
-		     profile_writer *write, struct error *err);
+		     struct writer *writer, struct error *err);

@@ -14,12 +14,14 @@ struct status {
 	struct daemon_report report;
 	uint64_t age, count;
 	struct interval sum;
+	char *event; /* that `sum` counts */
 };
 
 static void status_deinit(struct status *status)
 {
 	recorder_deinit(&status->recorder);
 	vec_free(&status->options);
+	free(status->event);
 }
 
 /* The files that replaced a store say nothing about the recorder. */
@@ -55,6 +57,8 @@ static int read_status(struct status *status, const char *name, const char *pare
 		log_warning("%s", err->text);
 	intervals_list(archive, &intervals);
 	status->count = intervals.count;
+	if (intervals.count)
+		status->event = intervals_event(archive, &vec_last(&intervals));
 	vec_for_each(interval, &intervals) {
 		status->sum.start = status->sum.start ?: interval->start;
 		status->sum.end = interval->end;
@@ -93,6 +97,23 @@ static void print_store_problem(const struct recorder *recorder)
 	putchar('\n');
 }
 
+static double seconds_of(uint64_t count)
+{
+	return clock_seconds(count * MICROSECOND);
+}
+
+static void print_amounts(const struct status *status)
+{
+	const struct interval *sum = &status->sum;
+
+	if (event_is_time(status->event))
+		printf("  waits    %.2f s, and %.2f s lost\n", seconds_of(sum->samples),
+		       seconds_of(sum->lost));
+	else if (!event_is_memory(status->event))
+		printf("  samples  %lu%s%s, and %lu lost\n", sum->samples, status->event ? " " : "",
+		       status->event ?: "", sum->lost);
+}
+
 static void print_status(const struct status *status)
 {
 	const struct recorder *recorder = &status->recorder;
@@ -114,7 +135,7 @@ static void print_status(const struct status *status)
 	if (status->count)
 		printf("  covers   %s to %s\n", clock_format(status->sum.start, from),
 		       clock_format(status->sum.end, to));
-	printf("  samples  %lu, and %lu lost\n", status->sum.samples, status->sum.lost);
+	print_amounts(status);
 	if (status->report.dropped)
 		printf("  dropped  %lu intervals, because the disk is full\n",
 		       status->report.dropped);
@@ -139,6 +160,14 @@ static struct json_object *json_of(const struct status *status)
 	json_object_object_add(object, "intervals", json_object_new_uint64(status->count));
 	json_object_object_add(object, "samples", json_object_new_uint64(status->sum.samples));
 	json_object_object_add(object, "lost", json_object_new_uint64(status->sum.lost));
+	json_object_object_add(object, "event",
+			       json_text(status->count ? status->event ?: EVENT_CPU : NULL));
+	json_object_object_add(
+		object, "off_cpu_seconds",
+		json_number_if(event_is_time(status->event), seconds_of(status->sum.samples)));
+	json_object_object_add(
+		object, "lost_seconds",
+		json_number_if(event_is_time(status->event), seconds_of(status->sum.lost)));
 	json_object_object_add(object, "dropped_intervals",
 			       recorder->daemon ? json_object_new_uint64(status->report.dropped)
 						: NULL);

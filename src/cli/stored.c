@@ -69,7 +69,7 @@ void stored_select(struct profile **profile, const struct options *options)
 		selector_for(*profile, options);
 
 	filter_by_all(*profile, &wanted.selector);
-	if (options->debug_directories.count || getenv("DEBUGINFOD_URLS")) {
+	if (options_name_stored_frames(options)) {
 		struct error err;
 		struct profile *named = symbolize_stored(*profile, &options->debug_directories,
 							 options->tuning, &err);
@@ -170,6 +170,34 @@ static struct range resolve(const struct time_range *range, const interval_vec *
 		all->count ? (struct range){ all->items[0].start, vec_last(all).end } : ALL_TIME);
 }
 
+static void add_interval(void *data, struct merger *merger, struct profile *interval)
+{
+	struct stored *stored = data;
+	scoped(stored_selector_deinit) struct stored_selector wanted =
+		selector_for(interval, stored->options);
+
+	filter_samples_early(interval, &wanted.selector);
+	if (stored->writer)
+		writer_take_interval(stored->writer, merger, interval, stored->options);
+	else
+		merger_add(merger, interval);
+}
+
+static struct profile *load(struct stored *stored, const interval_vec *intervals,
+			    struct range range)
+{
+	struct interval_hook hook = { add_interval, stored };
+	struct profile *profile =
+		intervals_load(&stored->archive, intervals, range, &hook, &stored->complete);
+
+	if (!stored->writer || !stored->writer->has_other_rate)
+		return profile;
+	/* Only a merge of all the samples can scale them. */
+	profile_destroy(profile);
+	writer_deinit(take_ptr(stored->writer));
+	return intervals_load(&stored->archive, intervals, range, &hook, &stored->complete);
+}
+
 /* Reads whole intervals: those that overlap the range, and have not been read before. */
 static struct profile *read_new(struct stored *stored, const struct time_range *wanted)
 {
@@ -189,7 +217,7 @@ static struct profile *read_new(struct stored *stored, const struct time_range *
 	}
 	if (all.count)
 		stored->newest = MAX(stored->newest, vec_last(&all).number);
-	return intervals_load(&stored->archive, &stored->read, ALL_TIME, &stored->complete);
+	return load(stored, &stored->read, ALL_TIME);
 }
 
 static struct profile *read_range(struct stored *stored, const struct time_range *wanted,
@@ -216,7 +244,7 @@ static struct profile *read_range(struct stored *stored, const struct time_range
 		time_range_refuse(source, &covered, err);
 		return NULL;
 	}
-	return intervals_load(&stored->archive, &near, range, &stored->complete);
+	return load(stored, &near, range);
 }
 
 static bool follows_recorder(const struct options *options)
@@ -286,10 +314,14 @@ struct profile *stored_read_range(const struct options *options, const struct ti
 	return take_ptr(profile);
 }
 
-int stored_open(struct stored *stored, const struct options *options, bool live, struct error *err)
+int stored_open(struct stored *stored, const struct options *options, struct writer *writer,
+		struct error *err)
 {
-	*stored = (struct stored){ .options = options, .drain_turn = -1, .complete = true };
-	live &= follows_recorder(options);
+	bool live = !writer && follows_recorder(options);
+
+	*stored = (struct stored){
+		.options = options, .writer = writer, .drain_turn = -1, .complete = true
+	};
 	stored->first = options->attach ? read_recorder(stored, live, err)
 					: stored_read_files(&options->inputs, &options->range,
 							    &options->choice, err);
@@ -374,7 +406,7 @@ static int check_drain_is_whole(const struct profile *profile, const struct choi
 	return -1;
 }
 
-int stored_run_once(const struct options *options, profile_writer *write, struct error *err)
+int stored_run_once(const struct options *options, struct writer *writer, struct error *err)
 {
 	scoped_output output = {};
 
@@ -386,7 +418,7 @@ int stored_run_once(const struct options *options, profile_writer *write, struct
 
 	scoped_stored stored;
 
-	if (stored_open(&stored, options, false, err))
+	if (stored_open(&stored, options, writer, err))
 		return -1;
 	if (options->drain && !stored.complete) {
 		error_format(err, 0, "an interval could not be read, so nothing is drained");
@@ -397,12 +429,11 @@ int stored_run_once(const struct options *options, profile_writer *write, struct
 	if (options->drain && check_drain_is_whole(stored.first, &options->choice, err))
 		return -1;
 	signal(SIGPIPE, SIG_IGN);
-	session_shape(stored.first, options);
-	if (write(stored.first, options, output.stream, err) || output_commit(&output, err))
+	if (writer_write(writer, stored.first, options, &output, err))
 		return -1;
 	if (options->drain && (output_make_safe(&output, err) ||
 			       intervals_consume(&stored.archive, &stored.read, err)))
 		return -1;
-	session_summarize(stored.first, options);
+	writer_summarize(writer, stored.first, options);
 	return 0;
 }

@@ -19,6 +19,7 @@ int stored_check_selection(const struct profile *profile, const struct options *
 
 struct stored {
 	const struct options *options;
+	struct writer *writer; /* NULL for a live view */
 	struct archive archive;
 	interval_vec read; /* the intervals in the last profile */
 	uint64_t newest;   /* the last interval that was read or passed over */
@@ -29,12 +30,16 @@ struct stored {
 
 #define scoped_stored scoped(stored_close) struct stored
 
-/* Reads the first profile. For a live view of a recorder, that is only its last few seconds. */
-int stored_open(struct stored *stored, const struct options *options, bool live, struct error *err);
+/*
+ * Reads the first profile. The writer may take most of a recorder's samples out of it. With no
+ * writer it is for a live view, and has only a recorder's last few seconds.
+ */
+int stored_open(struct stored *stored, const struct options *options, struct writer *writer,
+		struct error *err);
 void stored_close(struct stored *stored);
 
 /* After the first profile it gives a recorder's new samples, or NULL if nothing can be new. */
 struct profile_source stored_source(struct stored *stored);
 
 /* Reads one profile and writes it: session_run_once() for stored profiles. */
-int stored_run_once(const struct options *options, profile_writer *write, struct error *err);
+int stored_run_once(const struct options *options, struct writer *writer, struct error *err);

@@ -64,7 +64,7 @@ static int run_stored(struct options *options, struct error *err)
 	scoped_quality quality = { .grouping = options->style.grouping };
 	scoped_stored stored;
 
-	if (stored_open(&stored, options, true, err))
+	if (stored_open(&stored, options, NULL, err))
 		return -1;
 
 	struct profile_source source = stored_source(&stored);
@@ -92,7 +92,7 @@ static int run_live(struct options *options, struct error *err)
 
 	scoped_profile rest = capture_finish(session.capture);
 
-	session_shape(rest, options);
+	writer_shape(rest, options);
 	quality_add(&quality, rest);
 	summary_print(&quality, clock_now() - start);
 	return 0;
@@ -100,9 +100,11 @@ static int run_live(struct options *options, struct error *err)
 
 static int run(struct options *options, struct error *err)
 {
+	scoped_writer writer = { .write_profile = write_table };
+
 	if (options->once || options->json || options->command || options->output ||
 	    options->drain || !terminal_is_usable())
-		return session_run_once(options, DEFAULT_INTERVAL, FOR_TABLE, write_table, err);
+		return session_run_once(options, DEFAULT_INTERVAL, FOR_TABLE, &writer, err);
 	return options_are_for_stored(options) ? run_stored(options, err) : run_live(options, err);
 }
 

@@ -27,14 +27,10 @@ static int write_why(const struct profile *profile, const struct options *option
 
 static int run(struct options *options, struct error *err)
 {
-	options->choice.keeps_all = true;
-	if (!options_are_for_stored(options)) {
-		options->choice.memory |= !options->event;
-		options->event = options->event ?: &event_wall;
-		options->choice.event = options->event->name;
-		options->choice.wakers = options->event->with_waits;
-	}
-	return session_run_once(options, DEFAULT_DURATION, FOR_TIMELINE, write_why, err);
+	scoped_writer writer = { .write_profile = write_why };
+
+	session_want_everything(options);
+	return session_run_once(options, DEFAULT_DURATION, FOR_TIMELINE, &writer, err);
 }
 
 const struct command why_command = {

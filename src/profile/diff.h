@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/error.h"
 #include "profile/fold.h"
 
 enum {
@@ -12,42 +13,47 @@ enum {
 	SIDES
 };
 
-struct diff_stack {
-	const struct folded_frame *const *frames; /* with no group or process */
-	size_t depth;
+struct diff_counts {
 	uint64_t counts[SIDES];
 };
 
 struct diff_function {
 	const struct folded_frame *frame;
 	uint64_t self[SIDES], total[SIDES];
+	/* The stacks in which it is the function that changed by the largest factor. */
+	uint64_t led[SIDES];
+	/* The change that starts in it: in `self` or in `led`. 0 if both are noise. */
+	double own_change;
+};
+
+struct diff_options {
+	bool full_names;
+	/* Either of these has AFTER scaled to the amount of work that BEFORE did. */
+	const char *relative_to; /* a function that costs the same for the same work, or NULL */
+	double requests[SIDES];	 /* or 0 */
 };
 
 struct diff {
-	struct interner pool;
-	VEC(struct diff_stack) stacks;	     /* sorted frame by frame */
-	VEC(struct diff_function) functions; /* by the size of the change in `self` */
-	const char *event;		     /* borrowed */
+	/* With no group or process. A stack's count is its width: both sides together. */
+	struct folded folded;
+	VEC(struct diff_counts) sides;		   /* of each stack */
+	VEC(struct diff_function) functions;	   /* by their frames' numbers */
+	VEC(const struct diff_function *) ranking; /* those where a change starts come first */
+	const char *event;			   /* borrowed */
 	uint64_t samples[SIDES];
 	double weights[SIDES]; /* the percent that one sample is, or the MiB */
 	double grain;	       /* how many counts one real sample may have been scaled to */
+	double scale_variance; /* relative, of the scale that `relative_to` gave */
 	bool is_cpu;	       /* of one CPU; else of the profile, since one of them has no times */
+	bool is_scaled;
+	struct buffer basis; /* what the figures are, in words */
 };
 
 #define scoped_diff scoped(diff_deinit) struct diff
 
-void diff_init(struct diff *diff, const struct profile *const profiles[SIDES], bool full_names);
+int diff_init(struct diff *diff, const struct profile *const profiles[SIDES],
+	      const struct diff_options *options, struct error *err);
 void diff_deinit(struct diff *diff);
-
-/* What the percentages are of. */
-static inline const char *diff_basis(const struct diff *diff)
-{
-	if (event_is_memory(diff->event))
-		return "MiB held";
-	return !diff->is_cpu ? "each profile's samples"
-	       : diff->event ? "one thread's time"
-			     : "one CPU";
-}
 
 static inline double diff_percent(const struct diff *diff, const uint64_t counts[SIDES], int side)
 {
@@ -61,3 +67,9 @@ static inline double diff_change(const struct diff *diff, const uint64_t counts[
 
 /* Whether chance alone could give the change: it is within three standard deviations. */
 bool diff_is_noise(const struct diff *diff, const uint64_t counts[SIDES]);
+
+/*
+ * With the same total on both sides, what grows makes all else shrink. If that may have happened,
+ * this gives the function that shrank most; else NULL.
+ */
+const struct diff_function *diff_squeezed_function(const struct diff *diff);

@@ -4,6 +4,15 @@
 #include "base/near.h"
 #include "profile/memory.h"
 
+static bool accepts(const struct selector *selector, const struct profile_context *context,
+		    bool by_all)
+{
+	bool placed = selector_has_namespace(selector, context) &&
+		      (!selector->cgroups.count || selector_has_cgroup(selector, context->cgroup));
+
+	return selector_accepts_names(selector, context) && (placed || !by_all);
+}
+
 static void keep_contexts(struct profile *profile, const struct selector *selector, bool by_all)
 {
 	scoped_map accepted = {};
@@ -11,11 +20,8 @@ static void keep_contexts(struct profile *profile, const struct selector *select
 
 	vec_for_each(entry, &profile->contexts) {
 		struct profile_context *context = *entry;
-		bool placed = selector_has_namespace(selector, context) &&
-			      (!selector->cgroups.count ||
-			       selector_has_cgroup(selector, context->cgroup));
 
-		if (selector_accepts_names(selector, context) && (placed || !by_all)) {
+		if (accepts(selector, context, by_all)) {
 			map_set(&accepted, map_key(context), context);
 			profile->contexts.items[contexts++] = context;
 		}
@@ -81,6 +87,21 @@ void filter_by_all(struct profile *profile, const struct selector *selector)
 	keep_contexts(profile, selector, true);
 	if (selector->pids.count)
 		keep_pids(profile, selector);
+}
+
+void filter_samples_early(struct profile *profile, const struct selector *selector)
+{
+	scoped_map accepted = {};
+
+	vec_for_each(context, &profile->contexts)
+		if (accepts(selector, *context, true))
+			map_set(&accepted, map_key(*context), *context);
+		else
+			(*context)->taken = (*context)->waits_taken = 0;
+	vec_keep_if(sample, &profile->samples,
+		    map_get(&accepted, map_key((*sample)->context)) &&
+			    ((*sample)->loss || selector_has_pid(selector, (*sample)->pid)));
+	map_deinit(&profile->sample_index);
 }
 
 static int check_name(const struct profile *profile, enum name_option option, const char *pattern,

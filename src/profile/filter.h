@@ -8,6 +8,10 @@
 void filter_by_names(struct profile *profile, const struct selector *selector);
 void filter_by_all(struct profile *profile, const struct selector *selector);
 
+/* Drops the samples that filter_by_all() would, or most. The contexts stay, to be checked against.
+ */
+void filter_samples_early(struct profile *profile, const struct selector *selector);
+
 /* These fail, with near matches, if a value of a selector matches no context. */
 int filter_check_names(const struct profile *profile, const struct selector *selector,
 		       struct error *err);

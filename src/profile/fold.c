@@ -5,28 +5,47 @@
 #include "base/text.h"
 #include "profile/memory.h"
 
-typedef VEC(const struct folded_frame *) frame_vec;
-
 struct folder {
 	struct folded *folded;
 	const struct fold_style *style;
-	struct map expansions; /* by location */
-	struct map groups;     /* by context */
-	struct buffer raw, clean;
-	frame_vec frames;
+	struct interner memory;
+	struct map expansions;	       /* by location */
+	struct map groups;	       /* by context */
+	struct map plain[ROLE_NATIVE]; /* by the address of a name that lasts */
+	struct buffer raw, clean, library;
+	u32_vec frames;
 };
 
 static const struct folded_frame *make_frame(struct folder *folder, const char *name,
-					     enum frame_role role)
+					     enum frame_role role, const char *library)
 {
-	struct interner *pool = &folder->folded->pool;
-
 	buffer_clear(&folder->clean);
 	text_add_name(&folder->clean, name && *name ? name : "?");
+	return folded_get_or_add_frame(folder->folded, folder->clean.items, role, library);
+}
 
-	struct folded_frame frame = { intern_string(pool, folder->clean.items), role };
+/* `name` is a constant, or the profile's. */
+static void push_plain(struct folder *folder, const char *name, enum frame_role role)
+{
+	const struct folded_frame *frame = map_get(&folder->plain[role], map_key(name));
 
-	return intern_bytes(pool, &frame, sizeof(frame));
+	if (!frame) {
+		frame = make_frame(folder, name, role, NULL);
+		map_set(&folder->plain[role], map_key(name), (void *)frame);
+	}
+	vec_push(&folder->frames, frame->number);
+}
+
+/* The kernel's and interpreters' mappings have made-up names in brackets. */
+static const char *library_of(struct folder *folder, const struct profile_location *location)
+{
+	const char *path = location->mapping->path;
+
+	if (!folder->style->libraries || !path || *path == '[')
+		return NULL;
+	buffer_clear(&folder->library);
+	text_add_name(&folder->library, text_basename(path));
+	return folder->library.items;
 }
 
 /* A script's functions are known by their file too. A method's name has its class. */
@@ -82,88 +101,93 @@ const struct expansion *folder_expand(struct folder *folder,
 
 	if (expansion)
 		return expansion;
-	expansion =
-		interner_alloc(&folder->folded->pool, sizeof(*expansion) + count * sizeof(void *));
+	expansion = interner_alloc(&folder->memory, sizeof(*expansion) + count * sizeof(void *));
 	expansion->count = count;
 	for (size_t i = 0; i < count; i++) {
 		describe(folder, location,
 			 location->line_count ? &location->lines[count - 1 - i]
 					      : &(struct profile_line){});
 		expansion->frames[i] = make_frame(folder, folder->raw.items,
-						  i ? ROLE_INLINED : roles[location->code]);
+						  i ? ROLE_INLINED : roles[location->code],
+						  library_of(folder, location));
 	}
 	map_set(&folder->expansions, map_key(location), expansion);
 	return expansion;
 }
 
-static const struct folded_frame *group_frame(struct folder *folder,
-					      const struct profile_context *context)
+static void push_group(struct folder *folder, const struct profile_context *context)
 {
 	const struct folded_frame *frame = map_get(&folder->groups, map_key(context));
 
 	if (!frame) {
 		group_name(&folder->style->grouping, context, &folder->raw);
-		frame = make_frame(folder, folder->raw.items, ROLE_GROUP);
+		frame = make_frame(folder, folder->raw.items, ROLE_GROUP, NULL);
 		map_set(&folder->groups, map_key(context), (void *)frame);
 	}
-	return frame;
+	vec_push(&folder->frames, frame->number);
 }
 
-static void add_task(struct folder *folder, const char *process, const char *thread,
-		     const struct profile_stack *stack)
+static void push_task(struct folder *folder, const char *process, const char *thread,
+		      const struct profile_stack *stack)
 {
-	frame_vec *frames = &folder->frames;
-
 	if (process || stack->depth || stack->truncation)
-		vec_push(frames, make_frame(folder, process, ROLE_TASK));
+		push_plain(folder, process, ROLE_TASK);
 	if (folder->style->threads)
-		vec_push(frames, make_frame(folder, thread, ROLE_TASK));
+		push_plain(folder, thread, ROLE_TASK);
+}
+
+static void push_stack(struct folder *folder, const struct profile_stack *stack)
+{
 	if (stack->truncation)
-		vec_push(frames, make_frame(folder, MARK_TRUNCATED, ROLE_MARK));
+		push_plain(folder, MARK_TRUNCATED, ROLE_MARK);
 	for (size_t i = stack->depth; i--;) {
 		const struct expansion *expansion = folder_expand(folder, stack->locations[i]);
 
-		vec_append(frames, expansion->frames, expansion->count);
+		for (size_t n = 0; n < expansion->count; n++)
+			vec_push(&folder->frames, expansion->frames[n]->number);
 	}
 }
 
-static void add_other(struct folder *folder, const struct profile_other *other)
+static void push_other(struct folder *folder, const struct profile_other *other)
 {
-	const char *mark = other->kind == OTHER_AHEAD ? MARK_BEHIND : MARK_WOKEN_BY;
-
-	vec_push(&folder->frames, make_frame(folder, mark, ROLE_WAIT));
+	push_plain(folder, other->kind == OTHER_AHEAD ? MARK_BEHIND : MARK_WOKEN_BY, ROLE_WAIT);
 	if (other->context) {
-		vec_push(&folder->frames, group_frame(folder, other->context));
+		push_group(folder, other->context);
 	} else {
 		other_name(&folder->style->grouping, other, &folder->raw);
-		vec_push(&folder->frames, make_frame(folder, folder->raw.items, ROLE_WAIT));
+		vec_push(&folder->frames,
+			 make_frame(folder, folder->raw.items, ROLE_WAIT, NULL)->number);
 	}
-	if (other->stack)
-		add_task(folder, other->process, other->thread, other->stack);
+	if (other->stack) {
+		push_task(folder, other->process, other->thread, other->stack);
+		push_stack(folder, other->stack);
+	}
 }
 
 struct folded_stack folder_fold(struct folder *folder, const struct profile_sample *sample)
 {
-	frame_vec *frames = &folder->frames;
+	bool is_bare = sample->stack && sample->stack->depth &&
+		       !strcmp(sample->process ?: "", MARK_NO_PROCESS);
 
-	frames->count = 0;
-	vec_push(frames, group_frame(folder, sample->context));
+	folder->frames.count = 0;
+	if (!is_bare || folder->style->every_group)
+		push_group(folder, sample->context);
 	if (memory_is_remainder(sample))
-		vec_push(frames, make_frame(folder, sample->process, ROLE_TASK));
-	else if (sample->stack)
-		add_task(folder, sample->process, sample->thread, sample->stack);
-	else
-		vec_push(frames, make_frame(folder, MARK_LOST, ROLE_MARK));
+		push_plain(folder, sample->process, ROLE_TASK);
+	else if (!sample->stack)
+		push_plain(folder, MARK_LOST, ROLE_MARK);
+	else if (!is_bare)
+		push_task(folder, sample->process, sample->thread, sample->stack);
+	if (sample->stack && !memory_is_remainder(sample))
+		push_stack(folder, sample->stack);
 	if (sample->stack && sample->wait)
-		vec_push(frames, make_frame(folder, profile_wait_mark(sample->wait), ROLE_WAIT));
+		push_plain(folder, profile_wait_mark(sample->wait), ROLE_WAIT);
 	if (sample->kind)
-		vec_push(frames, make_frame(folder, memory_kind_mark(sample->kind), ROLE_WAIT));
+		push_plain(folder, memory_kind_mark(sample->kind), ROLE_WAIT);
 	if (sample->stack && sample->wait && sample->other && folder->style->wakers)
-		add_other(folder, sample->other);
-	return (struct folded_stack){
-		intern_bytes(&folder->folded->pool, frames->items, frames->count * sizeof(void *)),
-		frames->count, sample->count, sample->waits, sample->longest
-	};
+		push_other(folder, sample->other);
+	return (struct folded_stack){ folder->frames.items, folder->frames.count, sample->count,
+				      sample->waits, sample->longest };
 }
 
 struct folder *folder_create(struct folded *folded, const struct fold_style *style)
@@ -175,138 +199,22 @@ void folder_destroy(struct folder *folder)
 {
 	map_deinit(&folder->expansions);
 	map_deinit(&folder->groups);
+	for (int role = 0; role < ROLE_NATIVE; role++)
+		map_deinit(&folder->plain[role]);
+	interner_deinit(&folder->memory);
+	free(folder->library.items);
 	free(folder->raw.items);
 	free(folder->clean.items);
 	free(folder->frames.items);
 	free(folder);
 }
 
-size_t folded_own_depth(const struct folded_frame *const *frames, size_t depth)
-{
-	for (size_t i = 0; i < depth; i++)
-		if (frames[i]->role == ROLE_WAIT)
-			return i + 1;
-	return depth;
-}
-
-const struct folded_frame *folded_leaf(const struct folded_frame *const *frames, size_t depth)
-{
-	depth = folded_own_depth(frames, depth);
-	if (depth < 2 || frames[depth - 1]->role != ROLE_WAIT)
-		return frames[depth - 1];
-	if (profile_wait_parse(frames[depth - 1]->name) == REASON_CPU)
-		return frames[depth - 2];
-	for (size_t i = depth - 1; i--;)
-		if (frames[i]->role >= ROLE_NATIVE && frames[i]->role != ROLE_KERNEL)
-			return frames[i];
-	return frames[depth - 2];
-}
-
-int folded_compare(const struct folded_frame *const *a, size_t a_depth,
-		   const struct folded_frame *const *b, size_t b_depth)
-{
-	for (size_t i = 0; i < MIN(a_depth, b_depth); i++)
-		if (a[i] != b[i])
-			return strcmp(a[i]->name, b[i]->name) ?: COMPARE(a[i]->role, b[i]->role);
-	return COMPARE(a_depth, b_depth);
-}
-
-static int compare_stacks(const void *left, const void *right)
-{
-	const struct folded_stack *a = left, *b = right;
-
-	return folded_compare(a->frames, a->depth, b->frames, b->depth);
-}
-
-static void merge_equal_stacks(struct folded *folded)
-{
-	size_t kept = 0;
-
-	vec_for_each(stack, &folded->stacks) {
-		struct folded_stack *last = kept ? &folded->stacks.items[kept - 1] : NULL;
-
-		if (!last || last->frames != stack->frames) {
-			folded->stacks.items[kept++] = *stack;
-			continue;
-		}
-		last->count += stack->count;
-		last->waits += stack->waits;
-		last->longest = MAX(last->longest, stack->longest);
-	}
-	folded->stacks.count = kept;
-}
-
-void folded_init(struct folded *folded, const struct profile *profile,
-		 const struct fold_style *style)
+void fold_profile(struct folded *folded, const struct profile *profile,
+		  const struct fold_style *style)
 {
 	struct folder *folder = folder_create(folded, style);
 
-	*folded = (struct folded){};
 	vec_for_each(sample, &profile->samples)
-		vec_push(&folded->stacks, folder_fold(folder, *sample));
-	vec_sort(&folded->stacks, compare_stacks);
-	merge_equal_stacks(folded);
+		folded_add_stack(folded, folder_fold(folder, *sample));
 	folder_destroy(folder);
-}
-
-void folded_deinit(struct folded *folded)
-{
-	interner_deinit(&folded->pool);
-	vec_free(&folded->stacks);
-}
-
-const char *folded_suffix(const struct folded_frame *frame)
-{
-	switch (frame->role) {
-	case ROLE_KERNEL:
-		return "_[k]";
-	case ROLE_INLINED:
-		return "_[i]";
-	case ROLE_JIT:
-		return "_[j]";
-	default:
-		return "";
-	}
-}
-
-char *folded_label(const struct folded_frame *frame)
-{
-	return mem_printf("%s%s", frame->name, folded_suffix(frame));
-}
-
-/* flamegraph.pl and its kin would read "name 12 34" as a stack with two counts. */
-static void guard_trailing_number(struct buffer *line)
-{
-	char *space = strrchr(line->items, ' ');
-
-	if (space && space[1] && !space[1 + strspn(space + 1, "0123456789.")])
-		*space = '_';
-}
-
-static int compare_lines(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-void folded_write(const struct folded *folded, FILE *out)
-{
-	scoped_vec VEC(char *) lines = {};
-	scoped_buffer line = {};
-
-	vec_for_each(stack, &folded->stacks) {
-		buffer_clear(&line);
-		for (size_t i = 0; i < stack->depth; i++) {
-			buffer_add(&line, ";", i > 0);
-			buffer_add_string(&line, stack->frames[i]->name);
-			buffer_add_string(&line, folded_suffix(stack->frames[i]));
-		}
-		guard_trailing_number(&line);
-		buffer_printf(&line, " %" PRIu64 "\n", stack->count);
-		vec_push(&lines, mem_dup(line.items, line.count + 1));
-	}
-	vec_sort(&lines, compare_lines);
-	vec_for_each(text, &lines) {
-		fputs(*text, out);
-		free(*text);
-	}
 }

@@ -1,4 +1,9 @@
-/* The reverse of fold.c. A line's first frame is its group, and its second its process. */
+/*
+ * The reverse of fold.c. A line's first frame is its group, and its second its process; or, in
+ * another tool's text, all are functions.
+ */
+#include <sys/mman.h>
+
 #include "base/text.h"
 #include "profile/flaws.h"
 #include "profile/group.h"
@@ -13,6 +18,8 @@
 /* Once the counts sum to this, further decimals change no share that is shown. */
 #define PRECISE_TOTAL 1000000000
 
+#define RELEASE_STEP MIB
+
 struct line {
 	__uint128_t count;
 	char *stack;
@@ -26,6 +33,7 @@ struct parser {
 	VEC(const struct profile_location *) stack;
 	VEC(struct line) input;
 	__uint128_t total;
+	bool is_bare; /* its lines have no group or process */
 };
 
 static struct profile_context context_for(char *group)
@@ -71,19 +79,21 @@ static void add_location(struct parser *parser, char *name)
 	parser->lines.count = 0;
 }
 
-/* `frames` begin with a group and a process. */
+/* `frames` begin with a group and a process, unless the text is bare. */
 static const struct profile_stack *make_stack(struct parser *parser, char **frames, size_t depth)
 {
+	size_t first = parser->is_bare ? 0 : 2;
+
 	/* With --threads the mark follows the thread's name, which always passes for a frame. */
-	if (depth > 3 && !strcmp(frames[3], MARK_TRUNCATED)) {
+	if (first && depth > 3 && !strcmp(frames[3], MARK_TRUNCATED)) {
 		char *thread = frames[2];
 
 		frames[2] = frames[3];
 		frames[3] = thread;
 	}
 
-	bool is_cut = depth > 2 && !strcmp(frames[2], MARK_TRUNCATED);
-	size_t outermost = is_cut ? 3 : 2;
+	bool is_cut = depth > first + parser->is_bare && !strcmp(frames[first], MARK_TRUNCATED);
+	size_t outermost = first + is_cut;
 
 	parser->stack.count = 0;
 	for (size_t i = depth; i-- > outermost;) {
@@ -161,6 +171,32 @@ static void detect_memory(struct parser *parser)
 	parser->profile->event = parser->input.count ? EVENT_MEMORY : NULL;
 }
 
+/* Whether only ctrprof would begin a line so: with a cgroup, an id, or NAMESPACE/POD/NAME. */
+static bool has_our_group(const char *stack)
+{
+	scoped_free char *group = mem_strndup(stack, strcspn(stack, ";"));
+	bool is_lowercase = !group[strspn(group, "abcdefghijklmnopqrstuvwxyz0123456789-./")];
+	struct profile_context context = context_for(group);
+
+	return context.cgroup || context.id || (context.pod && is_lowercase);
+}
+
+/* A line with no frame after what would be its process shows that the text has neither. */
+static void detect_bare(struct parser *parser)
+{
+	bool has_short_line = false;
+
+	vec_for_each(line, &parser->input) {
+		const char *last = strrchr(line->stack, ';');
+
+		if (has_our_group(line->stack) ||
+		    (last && (!strcmp(last + 1, MARK_LOST) || profile_wait_parse(last + 1))))
+			return;
+		has_short_line |= last == strchr(line->stack, ';');
+	}
+	parser->is_bare = has_short_line && !parser->profile->has_held;
+}
+
 /* Takes the kind off the end of a line. Returns how many frames are left. */
 static size_t take_kind(struct parser *parser, struct profile_sample *sample)
 {
@@ -174,7 +210,8 @@ static size_t take_kind(struct parser *parser, struct profile_sample *sample)
 static void add_sample(struct parser *parser, uint64_t count)
 {
 	char **frames = parser->frames.items;
-	struct profile_context context = context_for(frames[0]);
+	scoped_free char *group = mem_strdup(frames[0]);
+	struct profile_context context = context_for(group);
 	struct profile_sample sample = { .count = count };
 	size_t depth = (parser->profile->has_held ? take_kind : take_wait)(parser, &sample);
 
@@ -187,7 +224,7 @@ static void add_sample(struct parser *parser, uint64_t count)
 			.count = count
 		};
 	} else {
-		sample.process = depth > 1 ? frames[1] : NULL;
+		sample.process = parser->is_bare ? MARK_NO_PROCESS : depth > 1 ? frames[1] : NULL;
 		sample.stack = make_stack(parser, frames, depth);
 	}
 	profile_add_sample(parser->profile, sample);
@@ -321,6 +358,17 @@ static void add_line(struct parser *parser, char *stack, uint64_t count)
 		add_sample(parser, count);
 }
 
+/* Gives back the pages from `*text` to `end`, so that the text shrinks as the profile grows. */
+static void release_text(char **text, const char *end)
+{
+	char *start = *text + -(uintptr_t)*text % RELEASE_STEP;
+
+	if (end - start < (ptrdiff_t)RELEASE_STEP)
+		return;
+	madvise(start, RELEASE_STEP, MADV_DONTNEED);
+	*text = start + RELEASE_STEP;
+}
+
 static void parser_deinit(struct parser *parser)
 {
 	free(parser->input.items);
@@ -340,8 +388,11 @@ struct profile *folded_read(char *text, struct error *err)
 	__uint128_t unit = choose_unit(&parser);
 
 	detect_memory(&parser);
-	vec_for_each(line, &parser.input)
+	detect_bare(&parser);
+	vec_for_each(line, &parser.input) {
+		release_text(&text, line->stack);
 		add_line(&parser, line->stack, (line->count + unit / 2) / unit);
+	}
 	memory_show(profile);
 	return take_ptr(profile);
 }

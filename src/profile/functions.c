@@ -47,18 +47,19 @@ static int by_self(const void *left, const void *right)
 	return COMPARE(b->self, a->self) ?: by_total(a, b);
 }
 
-void functions_rank(const struct folded_stack *stacks, size_t count, function_vec *functions)
+void functions_rank(const struct folded *folded, const struct folded_stack *stacks, size_t count,
+		    function_vec *functions)
 {
 	struct map entries = {};
 
 	for (const struct folded_stack *stack = stacks; count--; stack++) {
-		const struct folded_frame *leaf = folded_leaf(stack->frames, stack->depth);
-		size_t depth = folded_own_depth(stack->frames, stack->depth);
+		const struct folded_frame *leaf = folded_leaf(folded, stack);
+		size_t depth = folded_own_depth(folded, stack);
 
 		for (size_t i = 0; i < depth; i++)
-			if (stack->frames[i]->role >= ROLE_NATIVE)
-				count_once(&entries, stack, stack->frames[i],
-					   stack->frames[i] == leaf);
+			if (folded_at(folded, stack, i)->role >= ROLE_NATIVE)
+				count_once(&entries, stack, folded_at(folded, stack, i),
+					   stack->frames[i] == leaf->number);
 	}
 	collect(&entries, functions);
 	vec_sort(functions, by_self);
@@ -75,16 +76,16 @@ void functions_around(const struct folded *folded, const struct folded_frame *fr
 	struct map above = {}, below = {};
 
 	vec_for_each(stack, &folded->stacks) {
-		const struct folded_frame *leaf = folded_leaf(stack->frames, stack->depth);
-		size_t depth = folded_own_depth(stack->frames, stack->depth);
+		const struct folded_frame *leaf = folded_leaf(folded, stack);
+		size_t depth = folded_own_depth(folded, stack);
 
 		for (size_t i = 1; i < depth; i++) {
-			if (stack->frames[i] != frame)
+			if (stack->frames[i] != frame->number)
 				continue;
-			count_once(&above, stack, stack->frames[i - 1], false);
+			count_once(&above, stack, folded_at(folded, stack, i - 1), false);
 			if (i + 1 < depth)
-				count_once(&below, stack, stack->frames[i + 1],
-					   stack->frames[i + 1] == leaf);
+				count_once(&below, stack, folded_at(folded, stack, i + 1),
+					   stack->frames[i + 1] == leaf->number);
 		}
 	}
 	collect(&above, callers);

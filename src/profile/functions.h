@@ -12,8 +12,9 @@ struct function_time {
 
 typedef VEC(struct function_time) function_vec;
 
-/* Appends them, hottest first. */
-void functions_rank(const struct folded_stack *stacks, size_t count, function_vec *functions);
+/* Appends those of some of its stacks, hottest first. */
+void functions_rank(const struct folded *folded, const struct folded_stack *stacks, size_t count,
+		    function_vec *functions);
 void functions_sort_by_total(function_vec *functions);
 
 /* Appends the direct callers and callees, largest first. A total is the time in those calls. */

@@ -4,83 +4,16 @@
 #include "profile/input.h"
 #include "profile/memory.h"
 #include "profile/pprof.h"
-#include "profile/pprof_readings.h"
+#include "profile/pprof_reader.h"
 #include "profile/pprof_schema.h"
-#include "profile/pprof_times.h"
 #include "profile/timeline.h"
-#include "profile/wire.h"
 
 #define MAX_EVENT_NAME 64
-#define MAX_FLAT_FIELD 7 /* no higher field of a flat message is read */
 
 struct stored_mapping {
 	const struct profile_mapping *mapping;
 	uint64_t start;
 };
-
-struct reader {
-	struct profile *profile;
-	const char *name, *program;
-	const char *damage; /* the first thing found wrong */
-	struct interner memory;
-	string_vec strings;
-	struct map mappings, functions, locations; /* by id */
-	struct map problems;			   /* labels, by the number of a mapping's range */
-	string_vec types, units;
-	const char *default_type, *period_unit;
-	size_t value_index;
-	size_t waited_index, wall_index, waits_index; /* 0 for none */
-	size_t memory_index;			      /* if the profile `has_held` */
-	uint64_t value_of_one;			      /* what one count is, in the chosen value */
-	uint64_t version, total, carried;
-	u64_vec ids, values;
-	span_vec spans;
-	size_t span_count;
-	range_vec parts;
-	VEC(const struct profile_location *) stack;
-};
-
-static void *damaged(struct reader *reader, const char *what)
-{
-	reader->damage = reader->damage ?: what;
-	return NULL;
-}
-
-static const char *string_at(struct reader *reader, uint64_t index)
-{
-	return index < reader->strings.count ? reader->strings.items[index]
-					     : damaged(reader, "a string is missing");
-}
-
-static void *entry_of(struct reader *reader, const struct map *table, uint64_t id)
-{
-	return map_get(table, id) ?: damaged(reader, "a location, mapping or function is missing");
-}
-
-static bool next_field(struct reader *reader, struct cursor *c, struct wire_field *field)
-{
-	if (wire_next(c, field))
-		return !reader->damage;
-	if (c->failed)
-		damaged(reader, "a field is cut short or malformed");
-	return false;
-}
-
-/* A message of numbers, by field. */
-struct flat {
-	uint64_t at[MAX_FLAT_FIELD + 1];
-};
-
-static struct flat read_flat(struct reader *reader, struct cursor c)
-{
-	struct wire_field field;
-	struct flat flat = {};
-
-	while (next_field(reader, &c, &field))
-		if (field.number <= MAX_FLAT_FIELD)
-			flat.at[field.number] = field.value;
-	return flat;
-}
 
 static void read_string(struct reader *reader, struct wire_field *field)
 {
@@ -330,242 +263,14 @@ static void read_location(struct reader *reader, struct wire_field *message)
 	if (lines.count > MAX_INPUT_DEPTH)
 		damaged(reader, "a stack is too deep");
 	head.line_count = lines.count;
-	map_set(&reader->locations, flat.at[LOCATION_ID],
-		(void *)profile_location(reader->profile, &head, lines.items));
-}
 
-/* DEV:INODE[#LIFETIME] */
-static void read_namespace(struct labels *labels, const char *type_name, const char *text)
-{
-	int type = namespace_type_parse(type_name, strlen(type_name));
-	char *rest;
+	const struct profile_location *location =
+		profile_location(reader->profile, &head, lines.items);
 
-	if (type < 0 || !text)
-		return;
-
-	struct namespace_id *ns = &labels->context.namespaces[type];
-
-	ns->dev = strtoull(text, &rest, 10);
-	ns->ino = *rest == ':' ? strtoul(rest + 1, &rest, 10) : 0;
-	ns->lifetime = *rest == '#' ? strtoul(rest + 1, NULL, 10) - 1 : 0;
-}
-
-static void read_label(struct reader *reader, struct flat flat, struct labels *labels)
-{
-	const char *key = string_at(reader, flat.at[LABEL_KEY]) ?: "";
-	const char *text = string_at(reader, flat.at[LABEL_TEXT]);
-	const char *ns_type = text_after(key, NAMESPACE_PREFIX);
-
-	if (ns_type)
-		read_namespace(labels, ns_type, text);
-	for (const struct label_spec *spec = label_specs; spec->key; spec++) {
-		if (*key != *spec->key || strcmp(key, spec->key) != 0)
-			continue;
-		if (spec->is_number)
-			*(uint64_t *)label_field(labels, spec) = flat.at[LABEL_NUMBER];
-		else
-			*(const char **)label_field(labels, spec) = text;
-	}
-}
-
-/* Reads a sample's labels, and its locations and values into the reader. */
-static void read_fields(struct reader *reader, struct cursor bytes, struct labels *labels)
-{
-	struct wire_field field;
-	size_t frames = 0;
-
-	reader->ids.count = reader->values.count = reader->stack.count = 0;
-	while (next_field(reader, &bytes, &field)) {
-		if (field.number == SAMPLE_LABEL)
-			read_label(reader, read_flat(reader, field.bytes), labels);
-		else if (field.number <= SAMPLE_VALUE &&
-			 cursor_left(&field.bytes) / 10 + reader->ids.count > MAX_INPUT_DEPTH)
-			damaged(reader, "a stack is too deep");
-		else if (field.number <= SAMPLE_VALUE &&
-			 !wire_read_numbers(&field, field.number == SAMPLE_VALUE ? &reader->values
-										 : &reader->ids))
-			damaged(reader, "a sample is cut short");
-	}
-	vec_for_each(id, &reader->ids)
-		vec_push(&reader->stack, entry_of(reader, &reader->locations, *id));
-	vec_for_each(location, &reader->stack)
-		frames += *location ? MAX((*location)->line_count, 1U) : 0;
-	if (frames > MAX_INPUT_DEPTH)
-		damaged(reader, "a stack is too deep");
-}
-
-/* The marks at either end are for other tools. */
-static const struct profile_stack *make_stack(struct reader *reader, const struct labels *labels)
-{
-	size_t first = (labels->sample.wait || labels->sample.kind) && reader->stack.count;
-	size_t depth = reader->stack.count - first;
-	bool is_remainder = labels->sample.held && memory_is_remainder_mark(labels->sample.process);
-
-	return profile_stack(
-		reader->profile, labels->truncation, depth ? reader->stack.items + first : NULL,
-		depth - (depth && (labels->truncation || (is_remainder && depth == 1))));
-}
-
-static const struct profile_other *read_other(struct reader *reader, struct cursor bytes)
-{
-	struct labels labels = {};
-
-	read_fields(reader, bytes, &labels);
-	if (labels.other_kind > OTHER_AHEAD)
-		damaged(reader, "a wait's other side is of no known kind");
-	if (reader->damage)
-		return NULL;
-
-	struct profile_other other = { .kind = labels.other_kind };
-
-	if (other.kind == OTHER_WAKER)
-		other = (struct profile_other){ .stack = make_stack(reader, &labels),
-						.process = labels.sample.process,
-						.thread = labels.sample.thread,
-						.pid = labels.sample.pid,
-						.tid = labels.sample.tid };
-	if (other.kind == OTHER_WAKER || other.kind == OTHER_AHEAD)
-		other.context = profile_labels(reader->profile, &labels.context);
-	return profile_other(reader->profile, other);
-}
-
-static void read_times(struct reader *reader, struct cursor bytes)
-{
-	if (!pprof_times_read(bytes, reader->profile->start_time / MILLISECOND,
-			      MAX_INPUT_SPANS - reader->span_count, &reader->spans))
-		damaged(reader, "a sample's times are malformed, or there are too many");
-	reader->span_count += reader->spans.count;
-	reader->profile->has_times = true;
-}
-
-static void read_own_fields(struct reader *reader, struct cursor bytes,
-			    struct profile_sample *sample)
-{
-	struct wire_field field;
-
-	reader->spans.count = 0;
-	while (reader->version >= 2 && next_field(reader, &bytes, &field)) {
-		if (field.number == SAMPLE_OTHER)
-			sample->other = read_other(reader, field.bytes);
-		else if (field.number == SAMPLE_TIMES)
-			read_times(reader, field.bytes);
-	}
-	sample->spans = reader->spans;
-}
-
-static void read_readings(struct reader *reader, struct cursor bytes,
-			  struct profile_context *context)
-{
-	struct stored_reading stored;
-	struct wire_field field;
-
-	while (reader->version >= 2 && next_field(reader, &bytes, &field)) {
-		if (field.number != SAMPLE_READING)
-			continue;
-		if (!pprof_reading_read(field.bytes, &stored))
-			damaged(reader, "a reading of memory is malformed");
-		stored.reading.context = context;
-		stored.reading.limit_cgroup = string_at(reader, stored.limit_cgroup);
-		stored.reading.victim = string_at(reader, stored.victim);
-		memory_fit_split(&stored.reading);
-		profile_add_reading(reader->profile, stored.reading);
-	}
-}
-
-static struct profile_context *make_context(struct reader *reader, struct labels *labels)
-{
-	struct profile_context *context = &labels->context;
-
-	context->is_pause = labels->pause;
-	context->may_be_any = labels->unattributed;
-	context->is_listed = labels->listed;
-	context->queue_measured = labels->queue_measured;
-	context->queue_incomplete = labels->queue_incomplete;
-	context->limit.measured = labels->limit_measured;
-	context->limit.cpus = (double)labels->limit_millicpus / 1000;
-	return profile_join_context(reader->profile, context);
-}
-
-/* Another tool's labels say where a sample was, and nothing more. */
-static void take_as_foreign(struct reader *reader, struct labels *labels, uint64_t count)
-{
-	struct profile_context *context = &labels->context;
-
-	context->taken = count;
-	if (!context->name && !context->id && !context->cgroup)
-		context->name = reader->name;
-	labels->sample.process = labels->sample.process ?: reader->program;
-	labels->sample.loss = labels->truncation = NULL;
-}
-
-static uint64_t value_at(struct reader *reader, size_t index)
-{
-	if (reader->values.items[index] > MAX_INPUT_TOTAL - reader->total)
-		damaged(reader, "a value is negative or too large");
-	return reader->damage ? 0 : reader->values.items[index];
-}
-
-static void read_values(struct reader *reader, struct profile_sample *sample)
-{
-	bool is_side_wait = profile_is_side_wait(reader->profile, sample);
-	/* What does not make a whole count is carried on to the next sample. */
-	uint64_t value =
-		value_at(reader, is_side_wait ? reader->waited_index : reader->value_index) +
-		reader->carried;
-
-	sample->count = value / reader->value_of_one;
-	if (reader->waits_index)
-		sample->waits = value_at(reader, reader->waits_index);
-	if (reader->wall_index && !is_side_wait)
-		sample->cpu_time = value_at(reader, reader->wall_index);
-	reader->carried = value % reader->value_of_one;
-	reader->total += MAX(sample->count, MAX(sample->waits, sample->cpu_time));
-}
-
-/* False if it is no sample of memory. */
-static bool read_held(struct reader *reader, struct labels *labels)
-{
-	struct profile_sample *sample = &labels->sample;
-
-	for (int held = HELD_EARLIER; reader->profile->has_held && held <= HELD_AT_KILL; held++)
-		if (!strcmp(labels->held ?: "", held_labels[held]))
-			sample->held = held;
-	if (!sample->held)
-		return false;
-	if (labels->hidden_bytes)
-		reader->values.items[reader->memory_index] = labels->hidden_bytes;
-	sample->kind = memory_kind_parse(labels->kind);
-	sample->wait = sample->spans.count = 0;
-	sample->loss = NULL;
-	sample->other = NULL;
-	reader->total += sample->count = value_at(reader, reader->memory_index);
-	return true;
-}
-
-static void read_sample(struct reader *reader, struct wire_field *message)
-{
-	struct labels labels = {};
-	struct profile_sample *sample = &labels.sample;
-
-	read_own_fields(reader, message->bytes, sample);
-	read_fields(reader, message->bytes, &labels);
-	if (reader->values.count != reader->types.count)
-		damaged(reader, "a sample has the wrong number of values");
-	if (reader->damage)
-		return;
-	sample->wait = profile_wait_parse(reader->version ? labels.wait : NULL);
-	if (!read_held(reader, &labels))
-		read_values(reader, sample);
-	if (!reader->version)
-		take_as_foreign(reader, &labels, sample->count);
-	sample->context = make_context(reader, &labels);
-	if (!sample->loss)
-		sample->stack = make_stack(reader, &labels);
-	spans_scale(&sample->spans, sample->count);
-	if (sample->count)
-		profile_add_sample(reader->profile, *sample);
+	if (flat.at[LOCATION_ID] == reader->first_locations.count + 1)
+		vec_push(&reader->first_locations, location);
 	else
-		read_readings(reader, message->bytes, sample->context);
+		map_set(&reader->locations, flat.at[LOCATION_ID], (void *)location);
 }
 
 /* A tool that rewrites a file drops its times. What has none lies anywhere in it. */
@@ -596,7 +301,10 @@ static void read_pass(struct reader *reader, struct cursor c, unsigned int numbe
 struct profile *pprof_read(const void *bytes, size_t size, const char *name, struct error *err)
 {
 	scoped_profile profile = profile_create();
-	struct reader reader = { .profile = profile, .name = name, .value_of_one = 1 };
+	struct reader reader = { .profile = profile,
+				 .name = name,
+				 .value_of_one = 1,
+				 .most_frames = MAX_INPUT_FRAMES(size) };
 	struct cursor whole = cursor_over(bytes, size);
 
 	read_pass(&reader, whole, PROFILE_STRING, read_string);
@@ -606,7 +314,7 @@ struct profile *pprof_read(const void *bytes, size_t size, const char *name, str
 	read_pass(&reader, whole, PROFILE_LOCATION, read_location);
 	if (reader.parts.count)
 		profile_set_ranges(profile, &reader.parts);
-	read_pass(&reader, whole, PROFILE_SAMPLE, read_sample);
+	pprof_read_samples(&reader, whole);
 	complete_times(profile);
 	memory_show(profile);
 
@@ -623,9 +331,15 @@ struct profile *pprof_read(const void *bytes, size_t size, const char *name, str
 	free(reader.spans.items);
 	free(reader.parts.items);
 	free(reader.stack.items);
+	free(reader.first_locations.items);
 	if (reader.version > PPROF_FORMAT_VERSION)
 		return error_set_null(err, "it is in format %lu, which needs a newer ctrprof",
 				      reader.version);
+	if (reader.frame_count > reader.most_frames)
+		return error_set_null(
+			err,
+			"its stacks have more than %zu frames with their inlined calls, which is the limit for a file of its size",
+			reader.most_frames);
 	if (reader.damage)
 		return error_set_null(err, "it is damaged, or no pprof file: %s", reader.damage);
 	return take_ptr(profile);

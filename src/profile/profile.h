@@ -24,6 +24,8 @@
  */
 #define MARK_BEFORE "[before]"
 #define MARK_UNATTRIBUTED "[unattributed]"
+/* In place of a process, for another tool's folded text. Its lines have only functions. */
+#define MARK_NO_PROCESS "[no process]"
 
 /* Events. A profile of the first has NULL for its event. The next two count microseconds. */
 #define EVENT_CPU "cpu-clock"

@@ -97,12 +97,13 @@ static void add_context(struct map *drafts, const char *name, const struct profi
 	add_limit(draft, context);
 }
 
-static void add_stack(struct table_row *row, const struct folded_stack *stack)
+static void add_stack(struct table_row *row, const struct folded *folded,
+		      const struct folded_stack *stack)
 {
 	const struct folded_frame *last =
-		stack->frames[folded_own_depth(stack->frames, stack->depth) - 1];
+		folded_at(folded, stack, folded_own_depth(folded, stack) - 1);
 
-	if (stack->depth > 1 && stack->frames[1]->role == ROLE_MARK) {
+	if (stack->depth > 1 && folded_at(folded, stack, 1)->role == ROLE_MARK) {
 		row->lost += stack->count;
 		return;
 	}
@@ -115,18 +116,26 @@ static void add_stack(struct table_row *row, const struct folded_stack *stack)
 		row->waits[profile_wait_parse(last->name)] += stack->count;
 }
 
-/* A group's stacks are neighbours. */
+static int by_group(const void *left, const void *right)
+{
+	const struct folded_stack *a = left, *b = right;
+
+	return COMPARE(a->frames[0], b->frames[0]);
+}
+
 static void add_stacks(const struct map *drafts, const struct folded *folded)
 {
-	const struct folded_stack *stacks = folded->stacks.items;
+	scoped_vec VEC(struct folded_stack) sorted = {};
 
-	for (size_t first = 0, end = 0; first < folded->stacks.count; first = end) {
-		struct draft *draft = map_get(drafts, map_key(stacks[first].frames[0]->name));
+	vec_append(&sorted, folded->stacks.items, folded->stacks.count);
+	vec_sort(&sorted, by_group);
+	for (size_t first = 0, end = 0; first < sorted.count; first = end) {
+		const struct folded_stack *stacks = sorted.items + first;
+		struct draft *draft = map_get(drafts, map_key(folded_at(folded, stacks, 0)->name));
 
-		while (end < folded->stacks.count &&
-		       stacks[end].frames[0] == stacks[first].frames[0])
-			add_stack(&draft->row, &stacks[end++]);
-		functions_rank(stacks + first, end - first, &draft->row.functions);
+		while (end < sorted.count && !by_group(stacks, &sorted.items[end]))
+			add_stack(&draft->row, folded, &sorted.items[end++]);
+		functions_rank(folded, stacks, end - first, &draft->row.functions);
 	}
 }
 
@@ -179,6 +188,7 @@ void table_init(struct table *table, const struct profile *profile, const struct
 		bool all)
 {
 	scoped_buffer name = {};
+	struct fold_style with_groups = *style;
 	struct map drafts = {};
 	struct draft *draft;
 
@@ -189,7 +199,8 @@ void table_init(struct table *table, const struct profile *profile, const struct
 		.is_of_time = event_is_time(profile->event),
 		.is_timed = profile->duration && profile->period,
 	};
-	folded_init(&table->folded, profile, style);
+	with_groups.every_group = true;
+	fold_profile(&table->folded, profile, &with_groups);
 	vec_for_each(context, &profile->contexts) {
 		group_printable_name(&style->grouping, *context, &name);
 		add_context(&drafts, intern_string(&table->folded.pool, name.items), *context);

@@ -7,15 +7,20 @@ void totals_add_sample(struct totals *totals, const struct profile_sample *sampl
 		totals->complete += sample->count;
 }
 
+void totals_add_profile(struct totals *totals, const struct profile *profile)
+{
+	vec_for_each(context, &profile->contexts)
+		totals->taken += (*context)->taken;
+	vec_for_each(sample, &profile->samples)
+		if (!profile_is_side_wait(profile, *sample))
+			totals_add_sample(totals, *sample);
+}
+
 struct totals totals_of(const struct profile *profile)
 {
 	struct totals totals = {};
 
-	vec_for_each(context, &profile->contexts)
-		totals.taken += (*context)->taken;
-	vec_for_each(sample, &profile->samples)
-		if (!profile_is_side_wait(profile, *sample))
-			totals_add_sample(&totals, *sample);
+	totals_add_profile(&totals, profile);
 	return totals;
 }
 

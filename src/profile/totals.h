@@ -9,6 +9,7 @@ struct totals {
 
 /* Of its event, and not of any waits beside that. */
 struct totals totals_of(const struct profile *profile);
+void totals_add_profile(struct totals *totals, const struct profile *profile);
 
 /* Adds to all but `taken`, which is counted apart. */
 void totals_add_sample(struct totals *totals, const struct profile_sample *sample);

@@ -4,6 +4,13 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 
+enum {
+	WIRE_VARINT = 0,
+	WIRE_FIXED_64 = 1,
+	WIRE_BYTES = 2,
+	WIRE_FIXED_32 = 5
+};
+
 void wire_add_varint(struct buffer *out, uint64_t value);
 
 /* 0 is every field's default, and is left out. */
@@ -21,7 +28,26 @@ struct wire_field {
 };
 
 /* False at the end, or with `c` failed. */
-bool wire_next(struct cursor *c, struct wire_field *field);
+static inline bool wire_next(struct cursor *c, struct wire_field *field)
+{
+	if (!cursor_left(c))
+		return false;
+
+	uint64_t key = cursor_uleb(c), type = key & 7;
+
+	*field = (struct wire_field){ .number = key >> 3, .is_bytes = type == WIRE_BYTES };
+	if (type == WIRE_VARINT)
+		field->value = cursor_uleb(c);
+	else if (type == WIRE_FIXED_64 || type == WIRE_FIXED_32)
+		field->value = cursor_uint(c, type == WIRE_FIXED_64 ? 8 : 4);
+	else if (type == WIRE_BYTES)
+		field->bytes = cursor_take(c, cursor_uleb(c));
+	else
+		cursor_fail(c);
+	if (!field->number)
+		cursor_fail(c);
+	return !c->failed;
+}
 
 /* Appends a repeated field's numbers, packed or not. */
 bool wire_read_numbers(struct wire_field *field, u64_vec *numbers);

@@ -1,5 +1,6 @@
 #include "recorder/intervals.h"
 
+#include <pthread.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -150,30 +151,75 @@ void intervals_prune(const struct archive *archive, uint64_t keep, uint64_t max_
 	}
 }
 
+/* If the interval has been pruned, the error's code is ENOENT. */
+static struct profile *read_interval(const struct archive *archive, const struct interval *interval,
+				     struct error *err)
+{
+	scoped_free char *name = name_of(interval);
+	scoped_fd fd = openat(archive->fd, name, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? error_errno_null(err, "open it") : input_read(fd, archive->name, err);
+}
+
+char *intervals_event(const struct archive *archive, const struct interval *interval)
+{
+	struct error ignored;
+	scoped_profile profile = read_interval(archive, interval, &ignored);
+
+	return mem_strdup(profile ? profile->event : NULL);
+}
+
+struct reading {
+	const struct archive *archive;
+	const struct interval *interval;
+	struct profile *profile;
+	struct error err;
+};
+
+static void *run_reading(void *data)
+{
+	struct reading *reading = data;
+
+	reading->profile = read_interval(reading->archive, reading->interval, &reading->err);
+	return NULL;
+}
+
+static void add_interval(struct merger *merger, struct profile *profile, struct range range,
+			 const struct interval_hook *hook)
+{
+	if (!profile)
+		return;
+	profile_cut(profile, range);
+	hook->add(hook->data, merger, profile);
+	profile_destroy(profile);
+}
+
+/* Reading and adding take about as long, so a thread reads each interval while the last is added.
+ */
 struct profile *intervals_load(const struct archive *archive, const interval_vec *intervals,
-			       struct range range, bool *complete)
+			       struct range range, const struct interval_hook *hook, bool *complete)
 {
 	scoped_merger merger = {};
-	struct error err;
+	struct profile *last = NULL;
 
 	vec_for_each(interval, intervals) {
-		scoped_free char *name = name_of(interval);
-		scoped_fd fd = openat(archive->fd, name, O_RDONLY | O_CLOEXEC);
+		struct reading reading = { .archive = archive, .interval = interval };
+		pthread_t thread;
+		bool is_apart = last && !pthread_create(&thread, NULL, run_reading, &reading);
 
-		if (fd < 0 && errno == ENOENT)
-			continue;
+		add_interval(&merger, last, range, hook);
+		if (is_apart)
+			pthread_join(thread, NULL);
+		else
+			run_reading(&reading);
+		if (!(last = reading.profile) && reading.err.code != ENOENT) {
+			scoped_free char *name = name_of(interval);
 
-		scoped_profile profile = fd < 0 ? error_errno_null(&err, "open it")
-						: input_read(fd, archive->name, &err);
-
-		*complete &= profile != NULL;
-		if (!profile) {
-			log_warning("%s/%s is left out: %s", archive->path, name, err.text);
-			continue;
+			log_warning("%s/%s is left out: %s", archive->path, name, reading.err.text);
+			*complete = false;
 		}
-		profile_cut(profile, range);
-		merger_add(&merger, profile);
 	}
+	add_interval(&merger, last, range, hook);
 	return merger_finish(&merger);
 }
 

@@ -1,6 +1,7 @@
 /* The stored intervals of an archive. Selecting and pruning need only the file names. */
 #pragma once
 
+#include "profile/merge.h"
 #include "profile/timeline.h"
 #include "recorder/archive.h"
 
@@ -28,10 +29,21 @@ int intervals_store(const struct archive *archive, uint64_t number, const struct
 /* Drops what is older than `keep`, and the oldest while there is more than `max_size`. */
 void intervals_prune(const struct archive *archive, uint64_t keep, uint64_t max_size);
 
+/* What its `samples` count, as in a profile. To be freed. */
+char *intervals_event(const struct archive *archive, const struct interval *interval);
+
+/* Adds to the merger as much of one interval as is needed. It may change the interval, and must not
+ * log. */
+struct interval_hook {
+	void (*add)(void *data, struct merger *merger, struct profile *interval);
+	void *data;
+};
+
 /* Merges what they have in a range. Pruned ones are skipped, and a damaged one clears `complete`.
  */
 struct profile *intervals_load(const struct archive *archive, const interval_vec *intervals,
-			       struct range range, bool *complete);
+			       struct range range, const struct interval_hook *hook,
+			       bool *complete);
 
 /* Waits for the drain lock. Returns the descriptor that holds it, or -1. */
 int intervals_begin_drain(const struct archive *archive, struct error *err);

@@ -23,8 +23,9 @@ struct builder {
 	_Atomic uint64_t last_good; /* when an interval last covered any time */
 	uint64_t asked_at;	    /* when the last interval was asked for */
 	uint64_t received_at;	    /* when it arrived, so it had ended by then */
+	uint64_t newest_began;	    /* the newest of the recent profiles */
 	VEC(struct job *) jobs;
-	struct totals totals;
+	struct server_state state;
 };
 
 void job_destroy(struct job *job)
@@ -101,6 +102,7 @@ static void refuse(struct job *job, int status, const char *message)
 {
 	job->status = status;
 	job->body = mem_strdup(message);
+	job->size = strlen(message);
 }
 
 static void render(struct builder *builder, struct job *job)
@@ -123,7 +125,7 @@ static void render(struct builder *builder, struct job *job)
 	FILE *out = open_memstream(&job->body, &job->size);
 
 	if (out)
-		job->route->write(&builder->totals, &job->query, profile, out);
+		job->route->write(&builder->state, &job->query, profile, out);
 	job->status = HTTP_OK;
 	if (!out || fclose(out)) {
 		free(job->body);
@@ -182,7 +184,7 @@ static void advance(struct builder *builder, struct job *job, const struct profi
 {
 	if (!job->route->seconds) {
 		render(builder, job);
-	} else if (connection_is_abandoned(job->connection)) {
+	} else if (job->connection && connection_is_abandoned(job->connection)) {
 		refuse(job, HTTP_SERVUNAVAIL, "the client has closed its side");
 	} else if (time_range_is_set(&job->query.range)) {
 		look_back(builder, job);
@@ -195,15 +197,29 @@ static void advance(struct builder *builder, struct job *job, const struct profi
 	}
 }
 
+/* Each request ends an interval. Short ones are joined, or requests would shorten the window. */
+static void add_to_recent(struct builder *builder, const struct profile *interval)
+{
+	struct window *recent = &builder->state.recent;
+
+	if (recent->count && builder->asked_at - builder->newest_began < LONGEST_INTERVAL) {
+		window_join(recent, interval);
+		return;
+	}
+	builder->newest_began = builder->asked_at;
+	window_add(recent, profile_copy(interval));
+}
+
 static void process_interval(struct builder *builder)
 {
-	struct profile *interval = fetch_interval(builder);
+	scoped_profile interval = fetch_interval(builder);
 	size_t kept = 0;
 
 	if (interval->duration)
 		builder->last_good = builder->received_at;
-	metrics_add(&builder->totals.metrics, interval);
-	window_add(&builder->totals.recent, interval);
+	metrics_add(&builder->state.metrics, interval);
+	add_to_recent(builder, interval);
+
 	vec_for_each(entry, &builder->jobs) {
 		struct job *job = *entry;
 
@@ -254,10 +270,10 @@ struct builder *builder_start(int link, const struct server_options *options, st
 	pthread_t thread;
 
 	builder->link = link;
-	builder->totals.subject = options->subject;
-	builder->totals.source = options->source;
-	builder->totals.choice = options->choice;
-	builder->totals.choice.memory &= !choice_event(&options->choice);
+	builder->state.subject = options->subject;
+	builder->state.source = options->source;
+	builder->state.choice = options->choice;
+	builder->state.choice.memory &= !choice_event(&options->choice);
 	if (fcntl(link, F_SETFL, 0) || pipe2(builder->submitted, O_NONBLOCK | O_CLOEXEC) ||
 	    pipe2(builder->finished, O_NONBLOCK | O_CLOEXEC))
 		return error_errno_null(err, "make the HTTP server's pipes");

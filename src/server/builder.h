@@ -16,7 +16,8 @@
 
 /* A request for one of the routes. */
 struct job {
-	struct connection *connection; /* the builder only asks whether it is abandoned */
+	struct connection *connection; /* NULL if the reply is to be kept. The builder only asks
+					  whether it is abandoned */
 	const struct route *route;
 	struct query query;
 

@@ -24,11 +24,9 @@ void http_reply(struct connection *connection, int status, const char *type, cha
 	http_add_header(connection, "Content-Type", type);
 	http_add_header(connection, "X-Content-Type-Options", "nosniff");
 	http_add_header(connection, "Cache-Control", "no-store");
-	http_add_header(
-		connection, "Content-Security-Policy",
-		text_after(type, "image/svg")
-			? "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
-			: "default-src 'none'; style-src 'unsafe-inline'");
+	if (!evhttp_find_header(evhttp_request_get_output_headers(request), POLICY_HEADER))
+		http_add_header(connection, POLICY_HEADER,
+				"default-src 'none'; style-src 'unsafe-inline'");
 	if (!size || evhttp_request_get_command(request) == EVHTTP_REQ_HEAD ||
 	    evbuffer_add_reference(evhttp_request_get_output_buffer(request), body, size, free_body,
 				   NULL))

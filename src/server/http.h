@@ -5,11 +5,15 @@
 #include "server/server.h"
 
 enum {
+	HTTP_ACCEPTED = 202,
+	HTTP_SEE_OTHER = 303,
 	HTTP_UNAUTHORIZED = 401,
 	HTTP_FORBIDDEN = 403,
 };
 
 #define TEXT_TYPE "text/plain; charset=utf-8"
+#define POLICY_HEADER "Content-Security-Policy" /* unless it is added, no script may run */
+#define HTML_TYPE "text/html; charset=utf-8"
 
 /* Returns false, having replied, if the request is refused. An open route needs no token. */
 bool http_admit(struct connection *connection, const struct server_options *options, bool is_open);

@@ -26,6 +26,7 @@ static bool *flag_for(struct query *query, const char *key)
 	       : !strcmp(key, "wait")	    ? &query->wait
 	       : !strcmp(key, "wakers")	    ? &query->choice.wakers
 	       : !strcmp(key, EVENT_MEMORY) ? &query->choice.memory
+	       : !strcmp(key, "keep")	    ? &query->keep
 	       : !strcmp(key, "json")	    ? &query->json
 					    : NULL;
 }
@@ -58,7 +59,7 @@ static const char *apply_to_samples(struct query *query, const char *key, const 
 		query->choice.min_wait = time / MICROSECOND;
 	} else if (strcmp(key, "debug") != 0 &&
 		   strcmp(key, "gc") != 0) { /* Go's, which scrapers may send */
-		return "seconds, cgroup, container, pod, namespace, ns, pid, exclude, by, since, until, lines, threads, full-names, wall, off-cpu, memory, event, wakers, min-wait, json or wait";
+		return "seconds, cgroup, container, pod, namespace, ns, pid, exclude, by, since, until, lines, threads, full-names, wall, off-cpu, memory, event, wakers, min-wait, json, keep or wait";
 	}
 	return NULL;
 }

@@ -16,7 +16,7 @@ struct query {
 	struct time_range range;
 	struct buffer range_options; /* the same, as for the command line */
 	uint64_t seconds;
-	bool wait, json;
+	bool wait, json, keep;
 	struct interner strings;
 };
 

@@ -4,9 +4,10 @@
 #include "server/http.h"
 #include "server/index_page.h"
 #include "view/flame.h"
+#include "view/report.h"
 #include "view/why_text.h"
 
-static void write_pprof(const struct totals *totals, const struct query *query,
+static void write_pprof(const struct server_state *state, const struct query *query,
 			const struct profile *profile, FILE *out)
 {
 	scoped_buffer bytes = {};
@@ -15,65 +16,88 @@ static void write_pprof(const struct totals *totals, const struct query *query,
 	fwrite(bytes.items, 1, bytes.count, out);
 }
 
-static void write_flame(const struct totals *totals, const struct query *query,
-			const struct profile *profile, FILE *out)
+static char *subject_of(const struct server_state *state, const struct query *query)
 {
-	scoped_buffer subject = {};
+	struct buffer subject = {};
 
 	selector_describe(&query->selector, &subject);
-	buffer_printf(&subject, "%s%s", subject.count ? "in " : "", totals->subject);
-	flame_write(profile, &query->style, subject.items, out);
+	buffer_printf(&subject, "%s%s", subject.count ? "in " : "", state->subject);
+	return subject.items;
 }
 
-static void write_folded(const struct totals *totals, const struct query *query,
+static struct why_options why_options_of(const struct server_state *state,
+					 const struct query *query)
+{
+	return (struct why_options){ .style = query->style,
+				     .source = state->source,
+				     .range = query->range_options.items };
+}
+
+static void write_flame(const struct server_state *state, const struct query *query,
+			const struct profile *profile, FILE *out)
+{
+	scoped_free char *subject = subject_of(state, query);
+
+	flame_write(profile, &query->style, subject, out);
+}
+
+static void write_report(const struct server_state *state, const struct query *query,
+			 const struct profile *profile, FILE *out)
+{
+	scoped_free char *subject = subject_of(state, query);
+	struct why_options options = why_options_of(state, query);
+
+	report_write(profile, &options, subject, out);
+}
+
+static void write_folded(const struct server_state *state, const struct query *query,
 			 const struct profile *profile, FILE *out)
 {
 	scoped_folded folded = {};
 
-	folded_init(&folded, profile, &query->style);
+	fold_profile(&folded, profile, &query->style);
 	folded_write(&folded, out);
 }
 
-static void write_why(const struct totals *totals, const struct query *query,
+static void write_why(const struct server_state *state, const struct query *query,
 		      const struct profile *profile, FILE *out)
 {
+	struct why_options options = why_options_of(state, query);
 	scoped_why why = {};
 
-	why_init(&why, profile,
-		 &(struct why_options){ .style = query->style,
-					.source = totals->source,
-					.range = query->range_options.items });
+	why_init(&why, profile, &options);
 	(query->json ? why_print_json : why_print)(&why, out);
 }
 
-static void write_metrics(const struct totals *totals, const struct query *query,
+static void write_metrics(const struct server_state *state, const struct query *query,
 			  const struct profile *profile, FILE *out)
 {
-	metrics_write(&totals->metrics, out);
+	metrics_write(&state->metrics, out);
 }
 
-static void write_index(const struct totals *totals, const struct query *query,
+static void write_index(const struct server_state *state, const struct query *query,
 			const struct profile *profile, FILE *out)
 {
 	scoped_profile recent =
-		window_select(&totals->recent, &(struct grouping){}, (struct scope){});
+		window_select(&state->recent, &(struct grouping){}, (struct scope){});
 	scoped_table table = {};
 
-	profile_choose(recent, &totals->choice);
+	profile_choose(recent, &state->choice);
 	table_init(&table, recent, &(struct fold_style){}, false);
 	table_sort(&table, ORDER_CPU, 0);
-	index_page_write(&table, totals->subject, out);
+	index_page_write(&table, state->subject, out);
 }
 
 static const struct route routes[] = {
 	{ "/debug/pprof/profile", "application/octet-stream", 30, write_pprof,
 	  .disposition = "attachment; filename=\"profile\"", .keeps_all = true },
-	{ "/flame", "image/svg+xml", 10, .write = write_flame },
+	{ "/flame", "image/svg+xml", 10, .write = write_flame, .has_script = true },
+	{ "/report", HTML_TYPE, 10, write_report, .keeps_all = true, .has_script = true },
 	{ "/folded", TEXT_TYPE, 10, .write = write_folded },
 	{ "/why", TEXT_TYPE, 10, write_why, .keeps_all = true, .check = why_check_profile,
 	  .has_json = true },
 	{ "/metrics", "text/plain; version=0.0.4; charset=utf-8", .write = write_metrics },
-	{ "/", "text/html; charset=utf-8", .write = write_index },
+	{ "/", HTML_TYPE, .write = write_index },
 };
 
 const struct route *route_find(const char *path)

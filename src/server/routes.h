@@ -6,7 +6,7 @@
 #include "view/top_window.h"
 
 /* What the server keeps from one interval to the next. */
-struct totals {
+struct server_state {
 	const char *subject; /* what the server selected, in words */
 	const char *source;  /* as in why_options */
 	struct choice choice;
@@ -17,11 +17,12 @@ struct totals {
 struct route {
 	const char *path, *type;
 	uint64_t seconds; /* the default; 0 for a route that takes no profile */
-	void (*write)(const struct totals *totals, const struct query *query,
+	void (*write)(const struct server_state *state, const struct query *query,
 		      const struct profile *profile, FILE *out);
 	const char *disposition; /* the Content-Disposition header, or NULL */
 	bool keeps_all;		 /* as in a choice */
 	int (*check)(const struct profile *profile, struct error *err); /* or NULL */
+	bool has_script;
 	bool has_json; /* the query may ask for that */
 };
 

@@ -1,8 +1,9 @@
 /* The HTTP process's event loop. It answers /healthz and errors, and gives the builder the rest. */
 #include "server/server.h"
 
-#include "server/builder.h"
 #include "server/http.h"
+#include "server/kept.h"
+#include "view/markup.h"
 
 #define MAX_PROFILES 32 /* that are being taken at once */
 
@@ -10,11 +11,27 @@ struct server {
 	const struct server_options *options;
 	struct builder *builder;
 	size_t profiles;
+	struct kept kept;
 };
 
 static const char *type_of(const struct job *job)
 {
 	return job->route->has_json && job->query.json ? "application/json" : job->route->type;
+}
+
+/* It takes the body. */
+static void reply(struct connection *connection, const struct job *job, char *body)
+{
+	if (job->status != HTTP_OK) {
+		http_refuse(connection, job->status, "%s", body);
+		free(body);
+		return;
+	}
+	if (job->route->disposition)
+		http_add_header(connection, "Content-Disposition", job->route->disposition);
+	if (job->route->has_script)
+		http_add_header(connection, POLICY_HEADER, PAGE_POLICY);
+	http_reply(connection, HTTP_OK, type_of(job), body, job->size);
 }
 
 static void reply_to_finished(int fd, short what, void *context)
@@ -25,15 +42,22 @@ static void reply_to_finished(int fd, short what, void *context)
 	if (!job)
 		return;
 	server->profiles -= job->route->seconds > 0;
-	if (job->status == HTTP_OK) {
-		if (job->route->disposition)
-			http_add_header(job->connection, "Content-Disposition",
-					job->route->disposition);
-		http_reply(job->connection, HTTP_OK, type_of(job), take_ptr(job->body), job->size);
-	} else {
-		http_refuse(job->connection, job->status, "%s", job->body);
+	if (!job->connection) {
+		kept_finish(&server->kept, job);
+		return;
 	}
+	reply(job->connection, job, take_ptr(job->body));
 	job_destroy(job);
+}
+
+static void reply_with_kept(const struct server *server, struct connection *connection)
+{
+	const struct evhttp_uri *uri =
+		evhttp_request_get_evhttp_uri(connection_request(connection));
+	const struct job *job = kept_find(&server->kept, evhttp_uri_get_query(uri), connection);
+
+	if (job)
+		reply(connection, job, mem_dup(job->body, job->size + 1));
 }
 
 static void add_job(struct server *server, struct connection *connection, const struct route *route)
@@ -58,11 +82,13 @@ static void add_job(struct server *server, struct connection *connection, const 
 			    "too many profiles are being taken: the limit is %d", MAX_PROFILES);
 	} else if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD) {
 		http_reply(connection, HTTP_OK, type_of(job), NULL, 0);
-	} else if (!connection_protect(connection)) {
+	} else if (!job->query.keep && !connection_protect(connection)) {
 		http_refuse(connection, HTTP_SERVUNAVAIL,
 			    "too many requests are in progress: the limit is %d", MAX_PROTECTED);
 	} else {
 		server->profiles += route->seconds > 0;
+		if (job->query.keep)
+			kept_add(&server->kept, job, take_ptr(job->connection));
 		builder_submit(server->builder, job);
 		return;
 	}
@@ -89,19 +115,21 @@ static void handle(struct connection *connection, void *context)
 		return;
 	if (route)
 		add_job(server, connection, route);
+	else if (!strcmp(path, "/kept"))
+		reply_with_kept(server, connection);
 	else if (is_health)
 		answer_health(server, connection);
 	else
 		http_refuse(
 			connection, HTTP_NOTFOUND,
-			"there are /, /debug/pprof/profile, /flame, /folded, /why, /metrics and /healthz");
+			"there are /, /debug/pprof/profile, /report, /flame, /folded, /why, /metrics and /healthz");
 }
 
 /* The process exits when this returns, so nothing is freed. */
 int server_main(int link, const struct server_options *options, struct error *err)
 {
 	/* This waits until sampling runs. Until then, requests wait in the listen queue. */
-	struct server server = { options, builder_start(link, options, err), 0 };
+	struct server server = { options, builder_start(link, options, err), 0, {} };
 
 	if (!server.builder)
 		return -1;

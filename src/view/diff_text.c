@@ -21,18 +21,17 @@ void diff_print(const struct diff *diff, size_t max_rows, FILE *out)
 {
 	bool is_memory = event_is_memory(diff->event);
 
-	fprintf(out, "%s%s; ~ marks a change within sampling noise.\n",
-		is_memory ? "" : "Percent of ", diff_basis(diff));
+	fprintf(out, "%s; ~ marks a change within sampling noise.\n", diff->basis.items);
 	fprintf(out, "%7s %7s %8s %8s   %s\n", "BEFORE", "AFTER", "SELF", "TOTAL", "FUNCTION");
-	if (diff->is_cpu || is_memory)
-		print_row(
-			diff,
-			&(struct diff_function){ &(struct folded_frame){ "(all)", ROLE_GROUP },
-						 { diff->samples[BEFORE], diff->samples[AFTER] },
-						 { diff->samples[BEFORE], diff->samples[AFTER] } },
-			out);
+	if (diff->is_cpu || diff->is_scaled || is_memory)
+		print_row(diff,
+			  &(struct diff_function){
+				  .frame = &(struct folded_frame){ .name = "(all)" },
+				  .self = { diff->samples[BEFORE], diff->samples[AFTER] },
+				  .total = { diff->samples[BEFORE], diff->samples[AFTER] } },
+			  out);
 	for (size_t i = 0; i < MIN(diff->functions.count, max_rows); i++)
-		print_row(diff, &diff->functions.items[i], out);
+		print_row(diff, diff->ranking.items[i], out);
 }
 
 static struct json_object *change_of(const struct diff *diff, const uint64_t counts[SIDES])
@@ -53,7 +52,7 @@ void diff_print_json(const struct diff *diff, size_t max_rows, FILE *out)
 	struct json_object *list = json_object_new_array();
 
 	for (size_t i = 0; i < MIN(diff->functions.count, max_rows); i++) {
-		const struct diff_function *function = &diff->functions.items[i];
+		const struct diff_function *function = diff->ranking.items[i];
 		struct json_object *object = json_object_new_object();
 
 		json_object_object_add(object, "name", json_frame_name(function->frame));

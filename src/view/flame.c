@@ -5,39 +5,41 @@
 #include "view/flame.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 #include "base/clock.h"
 #include "base/embed.h"
 #include "base/hash.h"
-#include "base/text.h"
-#include "profile/memory.h"
-#include "profile/totals.h"
+#include "view/facts.h"
+#include "view/markup.h"
+#include "view/name_parts.h"
 #include "view/tree.h"
 
 #define HEADER_HEIGHT 126
 #define ROW_HEIGHT 17
 #define SHADES 4
-#define LABEL_LENGTH 160 /* no window shows more; the tooltip has all */
+#define LABEL_LENGTH 160  /* no window shows more of a name's part; the tooltip has all */
+#define USUAL_COLUMNS 180 /* characters across a window, until the script has measured it */
+#define LARGEST_CHANGES 3
 
 /* What keeps a browser quick. The narrowest frames are merged into their callers to fit. */
 #define MAX_FRAMES 9000
 #define MAX_FRAME_BYTES (1560 * KIB)
-#define MARKUP_PER_FRAME 270
+#define MARKUP_PER_FRAME 300
+#define NARROWEST 20000 /* one part in this many */
 /* The inverted graph is made from all stacks, not from the frames that are drawn. */
 #define MAX_DATA_BYTES (300 * KIB)
-#define DATA_PER_FRAME 36
+#define DATA_PER_FRAME 40
 
-EMBED(flame_script, "src/view/flame.js");
-EMBED(flame_style, "src/view/flame.css");
+EMBED(flame_script, BUILD_DIRECTORY "/gen/svg.js");
+EMBED(flame_style, BUILD_DIRECTORY "/gen/svg.css");
 
 struct graph {
-	struct tree tree;
-	struct tree inverted;	 /* empty for a difference */
+	const struct folded *folded;
 	const struct diff *diff; /* NULL for one profile */
 	const char *event;
 	char *heading;
 	struct buffer facts;
+	struct tree tree; /* the upright one, and later the inverted one */
 };
 
 #define scoped_graph scoped(graph_deinit) struct graph
@@ -45,19 +47,11 @@ struct graph {
 static void graph_deinit(struct graph *graph)
 {
 	tree_deinit(&graph->tree);
-	tree_deinit(&graph->inverted);
 	free(graph->heading);
 	vec_free(&graph->facts);
 }
 
-static size_t escaped_length(const char *text)
-{
-	size_t length = 0;
-
-	for (; *text; text++)
-		length += strchr("<>&", *text) ? 5 : 1;
-	return length;
-}
+/* ---- Choosing frames ---- */
 
 /* A caller is never narrower than its callee and always shallower, so it is never dropped first. */
 static int by_importance(const void *left, const void *right)
@@ -74,55 +68,55 @@ static int by_position(const void *left, const void *right)
 	return COMPARE(a->start, b->start) ?: COMPARE(a->depth, b->depth);
 }
 
-static size_t markup_size(const struct node *node)
+static size_t size_of(const struct graph *graph, const struct node *node, bool inverted)
 {
-	size_t length = escaped_length(node->frame->name);
+	size_t name = markup_length(node->frame->name);
+	size_t library = markup_length(node->frame->library ?: "");
 
-	return MARKUP_PER_FRAME + length + MIN(length, 5UL * LABEL_LENGTH);
+	if (inverted)
+		return (graph->diff ? 3 : 1) * DATA_PER_FRAME + library + name;
+	return MARKUP_PER_FRAME + library + 2 * name;
 }
 
-static size_t data_size(const struct node *node)
+/* Builds as much of a tree as fits, and returns a note on the rest, or NULL. */
+static char *build_tree(struct graph *graph, bool inverted)
 {
-	return DATA_PER_FRAME + escaped_length(node->frame->name);
-}
+	size_t kept = 0, bytes = 0, room = inverted ? MAX_DATA_BYTES : MAX_FRAME_BYTES;
+	struct tree *tree = &graph->tree;
+	char amount[AMOUNT_TEXT_SIZE];
+	uint64_t total = 0;
 
-/* Keeps what fits in `room` bytes, and returns a note on the rest, or NULL. */
-static char *drop_narrow_nodes(struct tree *tree, size_t (*size_of)(const struct node *),
-			       size_t room, const char *event)
-{
-	size_t kept = 0, bytes = 0, dropped;
-	char widest[AMOUNT_TEXT_SIZE];
+	vec_for_each(stack, &graph->folded->stacks)
+		total += stack->count;
 
+	/* The limit on nodes only bounds memory: many more than will be kept are built. */
+	struct tree_options options = { inverted, 0, 20 * MAX_FRAMES, graph->diff, NULL };
+
+	if (graph->folded->stacks.count > MAX_FRAMES)
+		options.least = total / NARROWEST;
+	while (!tree_build(tree, graph->folded, options) && options.least <= total)
+		options.least = MAX(4 * options.least + 2, total / NARROWEST);
 	vec_sort(&tree->nodes, by_importance);
 	while (kept < MIN(tree->nodes.count, MAX_FRAMES) &&
-	       (bytes += size_of(&tree->nodes.items[kept])) <= room)
+	       (bytes += size_of(graph, &tree->nodes.items[kept], inverted)) <= room)
 		kept++;
-	dropped = tree->nodes.count - kept + tree->dropped;
-	profile_format_amount(event,
-			      MAX(kept < tree->nodes.count ? tree->nodes.items[kept].total : 0,
-				  tree->least - !!tree->least),
-			      widest);
+
+	uint64_t widest =
+		kept < tree->nodes.count ? tree->nodes.items[kept].total : tree->widest_left_out;
+
 	tree->nodes.count = kept;
 	vec_sort(&tree->nodes, by_position);
-	return dropped ? mem_printf("%zu frames of at most %s are merged into their %s", dropped,
-				    widest, size_of == markup_size ? "callers" : "callees")
-		       : NULL;
+	if (graph->diff)
+		snprintf(amount, sizeof(amount), "%.2g%% of the width",
+			 100 * (double)widest / (double)MAX(total, 1UL));
+	else
+		profile_format_amount(graph->event, widest, amount);
+	return widest ? mem_printf("frames of at most %s are merged into their %s", amount,
+				   inverted ? "callees" : "callers")
+		      : NULL;
 }
 
-/* `text` is printable. It is cut after `limit` bytes, between characters. */
-static void write_text(const char *text, size_t limit, FILE *out)
-{
-	for (size_t i = 0; text[i] && (i < limit || (text[i] & 0xc0) == 0x80); i++) {
-		if (text[i] == '<')
-			fputs("&lt;", out);
-		else if (text[i] == '>')
-			fputs("&gt;", out);
-		else if (text[i] == '&')
-			fputs("&amp;", out);
-		else
-			putc(text[i], out);
-	}
-}
+/* ---- Colours ---- */
 
 struct key {
 	const char *class, *legend;
@@ -143,87 +137,178 @@ static const struct key role_keys[] = {
 enum {
 	GREW,
 	SHRANK,
+	GREW_ALONG,
+	SHRANK_ALONG,
 	NOISE
 };
 
 static const struct key change_keys[] = {
 	[GREW] = { "x", "grew" },
 	[SHRANK] = { "k", "shrank" },
+	[GREW_ALONG] = { "x along", "grew with a caller or callee" },
+	[SHRANK_ALONG] = { "k along", "shrank with one" },
 	[NOISE] = { "p", "within sampling noise" },
 	{},
 };
 
-/* In a difference, the more a frame changed, the stronger its shade. */
-static void write_class(const struct diff *diff, const struct node *node, FILE *out)
+/* NULL for the root. */
+static const struct diff_function *function_of(const struct diff *diff, const struct node *node)
 {
-	if (!diff) {
+	return node->depth ? &diff->functions.items[node->frame->number] : NULL;
+}
+
+/*
+ * A function with many callers may change by too little under each to be told from noise, so all
+ * its frames take its colour. The more it changed, the stronger the shade.
+ */
+static void write_change_class(const struct diff *diff, const struct node *node, FILE *out)
+{
+	const struct diff_function *function = function_of(diff, node);
+	double own = function ? function->own_change : 0, change = diff_change(diff, node->sides);
+	bool is_noise = diff_is_noise(diff, node->sides);
+
+	if (own != 0 && (is_noise || own * change > 0)) {
+		double before = diff_percent(diff, function->total, BEFORE);
+		double after = diff_percent(diff, function->total, AFTER);
+
+		fprintf(out, "%s s%u", change_keys[own > 0 ? GREW : SHRANK].class,
+			(unsigned int)((SHADES - 1) * MIN(before, after) / MAX(before, after)));
+	} else {
+		fputs(change_keys[is_noise     ? NOISE
+				  : change > 0 ? GREW_ALONG
+					       : SHRANK_ALONG]
+			      .class,
+		      out);
+	}
+}
+
+static void write_class(const struct graph *graph, const struct node *node, FILE *out)
+{
+	if (graph->diff)
+		write_change_class(graph->diff, node, out);
+	else
 		fprintf(out, "%s s%u", role_keys[node->frame->role].class,
 			(unsigned int)(hash_string(node->frame->name) % SHADES));
+}
+
+/* ---- Frames ---- */
+
+static const char *unit_of(const struct diff *diff)
+{
+	return event_is_memory(diff->event) ? " MiB" : "%";
+}
+
+static void add_change(const struct diff *diff, const uint64_t counts[SIDES], struct buffer *text)
+{
+	buffer_printf(text, "from %.2f%s to %.2f%s", diff_percent(diff, counts, BEFORE),
+		      unit_of(diff), diff_percent(diff, counts, AFTER), unit_of(diff));
+}
+
+/* What a tooltip says after the name. The script needs it to have no parentheses. */
+static void describe(const struct graph *graph, const struct node *node, struct buffer *text)
+{
+	double scale = 100.0 / (double)tree_total(&graph->tree);
+	char amount[AMOUNT_TEXT_SIZE];
+
+	if (graph->diff) {
+		const struct diff_function *function = function_of(graph->diff, node);
+
+		add_change(graph->diff, node->sides, text);
+		if (function && memcmp(function->total, node->sides, sizeof(node->sides)) != 0) {
+			buffer_add_string(text, "; in all its frames, ");
+			add_change(graph->diff, function->total, text);
+		}
 		return;
 	}
+	buffer_add_string(text, profile_format_amount(graph->event, node->total, amount));
+	if (node->waits)
+		buffer_printf(text, ", %" PRIu64 " wait%s of up to %s", node->waits,
+			      node->waits == 1 ? "" : "s",
+			      clock_format_duration(node->longest * MICROSECOND, amount));
+	buffer_printf(text, ", total %.2f%%, self %.2f%%", (double)node->total * scale,
+		      (double)node->self * scale);
+}
 
-	double before = diff_percent(diff, node->sides, BEFORE),
-	       after = diff_percent(diff, node->sides, AFTER);
+/* For the script: the start, total and self; and in a difference, the two sides. */
+static void write_numbers(const struct graph *graph, const struct node *node, FILE *out)
+{
+	fprintf(out, "%" PRIu64 " %" PRIu64 " %" PRIu64, node->start, node->total, node->self);
+	for (int side = 0; graph->diff && side < SIDES; side++)
+		fprintf(out, " %.5g", diff_percent(graph->diff, node->sides, side));
+}
 
-	if (diff_is_noise(diff, node->sides))
-		fputs(change_keys[NOISE].class, out);
-	else
-		fprintf(out, "%s s%u", change_keys[after > before ? GREW : SHRANK].class,
-			(unsigned int)(SHADES * MIN(before, after) / MAX(before, after)));
+/* The class "cut1" hides the first part of the label, and "cut2" the second too. */
+static void write_label(const char *name, struct name_parts parts, FILE *out)
+{
+	fputs("<text x=\"3\" y=\"12\">", out);
+	if (parts.own) {
+		fputs("<tspan>", out);
+		markup_write_start(name, parts.class, out);
+		fputs("</tspan><tspan>", out);
+		markup_write_start(name + parts.class, parts.own - parts.class, out);
+		fputs("</tspan>", out);
+	}
+	markup_write_start(name + parts.own, LABEL_LENGTH, out);
+	fputs("</text>", out);
 }
 
 static void write_node(const struct graph *graph, const struct node *node, FILE *out)
 {
-	const struct diff *diff = graph->diff;
+	const char *name = node->frame->name;
+	struct name_parts parts = name_parts_of(node->frame);
 	double scale = 100.0 / (double)tree_total(&graph->tree);
-	char total[AMOUNT_TEXT_SIZE];
+	double columns = (double)node->total * scale / 100 * USUAL_COLUMNS;
+	scoped_buffer description = {};
 
 	fputs("<svg class=\"", out);
-	write_class(diff, node, out);
-	fprintf(out,
-		"\" x=\"%.3f%%\" y=\"%zu\" width=\"%.3f%%\" height=\"%d\" data-n=\"%" PRIu64
-		" %" PRIu64 " %" PRIu64 "\"><title>",
+	write_class(graph, node, out);
+	if (parts.own && (double)strlen(name) > columns)
+		fputs((double)strlen(name + parts.class) > columns ? " cut2" : " cut1", out);
+	fprintf(out, "\" x=\"%.3f%%\" y=\"%zu\" width=\"%.3f%%\" height=\"%d\" data-n=\"",
 		(double)node->start * scale, HEADER_HEIGHT + node->depth * ROW_HEIGHT,
-		(double)node->total * scale, ROW_HEIGHT - 1, node->start, node->total, node->self);
-	write_text(node->frame->name, SIZE_MAX, out);
-	if (diff) {
-		const char *unit = event_is_memory(diff->event) ? " MiB" : "%";
-
-		fprintf(out, " (from %.2f%s to %.2f%s)", diff_percent(diff, node->sides, BEFORE),
-			unit, diff_percent(diff, node->sides, AFTER), unit);
-	} else {
-		fputs(" (", out);
-		write_text(profile_format_amount(graph->event, node->total, total), SIZE_MAX, out);
-		if (node->waits)
-			fprintf(out, ", %" PRIu64 " wait%s of up to %s", node->waits,
-				node->waits == 1 ? "" : "s",
-				clock_format_duration(node->longest * MICROSECOND, total));
-		fprintf(out, ", total %.2f%%, self %.2f%%)", (double)node->total * scale,
-			(double)node->self * scale);
+		(double)node->total * scale, ROW_HEIGHT - 1);
+	write_numbers(graph, node, out);
+	if (node->frame->library) {
+		fputs("\" data-l=\"", out);
+		markup_write(node->frame->library, out);
 	}
-	fputs("</title><rect width=\"100%\" height=\"16\"/><text x=\"3\" y=\"12\">", out);
-	write_text(node->frame->name, LABEL_LENGTH, out);
-	fputs("</text></svg>\n", out);
+	fputs("\"><title>", out);
+	describe(graph, node, &description);
+	markup_write(name, out);
+	fputs(" (", out);
+	markup_write(description.items, out);
+	fputs(")</title><rect width=\"100%\" height=\"16\"/>", out);
+	write_label(name, parts, out);
+	fputs("</svg>\n", out);
 }
 
-/* For the script: the event, what was merged, and then a line for each frame. */
+/* For the script: the unit, what was merged, and then a line of fields for each frame. */
 static void write_inverted(struct graph *graph, FILE *out)
 {
-	scoped_free char *merged =
-		drop_narrow_nodes(&graph->inverted, data_size, MAX_DATA_BYTES, graph->event);
-	scoped_free char *head = mem_printf("%s\n%s", graph->event ?: "samples", merged ?: "");
+	scoped_free char *merged = build_tree(graph, true);
+	scoped_buffer fields = {};
 
 	fputs("<metadata id=\"inverted\">", out);
-	write_text(head, SIZE_MAX, out);
-	vec_for_each(node, &graph->inverted.nodes) {
-		fprintf(out, "\n%zu %" PRIu64 " %" PRIu64 " ", node->depth, node->start,
-			node->total);
-		write_class(NULL, node, out);
-		putc(' ', out);
-		write_text(node->frame->name, SIZE_MAX, out);
+	markup_write(graph->diff ? unit_of(graph->diff) : graph->event ?: "samples", out);
+	putc('\n', out);
+	markup_write(merged ?: "", out);
+	vec_for_each(node, &graph->tree.nodes) {
+		fprintf(out, "\n%zu\t", node->depth);
+		write_numbers(graph, node, out);
+		putc('\t', out);
+		write_class(graph, node, out);
+		buffer_clear(&fields);
+		if (graph->diff)
+			describe(graph, node, &fields);
+		buffer_add_string(&fields, "\t");
+		name_parts_add_fields(&fields, node->frame);
+		putc('\t', out);
+		markup_write_start(fields.items, SIZE_MAX, out);
 	}
 	fputs("</metadata>\n", out);
 }
+
+/* ---- The page ---- */
 
 static void write_legend(const struct graph *graph, FILE *out)
 {
@@ -241,125 +326,87 @@ static void write_legend(const struct graph *graph, FILE *out)
 
 static void write_line(const char *attributes, const char *text, FILE *out)
 {
-	scoped_buffer printable = {};
-
-	text_add_printable(&printable, text);
 	fprintf(out, "<text %s>", attributes);
-	write_text(printable.items ?: "", SIZE_MAX, out);
+	markup_write(text, out);
 	fputs("</text>\n", out);
 }
 
 static void write_graph(struct graph *graph, FILE *out)
 {
-	scoped_free char *merged =
-		drop_narrow_nodes(&graph->tree, markup_size, MAX_FRAME_BYTES, graph->event);
+	scoped_free char *merged = build_tree(graph, false);
 	size_t deepest = 0;
 
 	vec_for_each(node, &graph->tree.nodes)
 		deepest = MAX(deepest, node->depth);
 	fprintf(out,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" height=\"%zu\">\n"
-		"<style><![CDATA[\n%s]]></style>\n",
-		HEADER_HEIGHT + (deepest + 2) * ROW_HEIGHT, flame_style);
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" height=\"%zu\">\n<title>",
+		HEADER_HEIGHT + (deepest + 2) * ROW_HEIGHT);
+	markup_write(graph->heading, out);
+	fprintf(out, "</title>\n<style><![CDATA[\n%s]]></style>\n<g id=\"header\">\n", flame_style);
 	write_line("id=\"heading\" x=\"10\" y=\"24\"", graph->heading, out);
-	write_line("class=\"note\" x=\"10\" y=\"46\"", graph->facts.items, out);
+	write_line("id=\"facts\" class=\"note\" x=\"10\" y=\"46\"", graph->facts.items, out);
 	write_legend(graph, out);
-	write_line("id=\"merged\" class=\"note\" x=\"100%\" dx=\"-10\" y=\"93\"", merged ?: "",
-		   out);
-	write_line("id=\"details\" x=\"10\" y=\"115\"",
-		   tree_total(&graph->tree) ? "" : "No samples.", out);
-	fprintf(out, "<g id=\"frames\"%s>\n", graph->diff ? " class=\"difference\"" : "");
+	write_line("id=\"merged\" class=\"note\" x=\"10\" y=\"90\"", merged ?: "", out);
+	if (!tree_total(&graph->tree))
+		write_line("x=\"10\" y=\"115\"", "No samples.", out);
+	fprintf(out, "</g>\n<g id=\"frames\"%s>\n", graph->diff ? " class=\"difference\"" : "");
 	vec_for_each(node, &graph->tree.nodes)
 		if (node->total)
 			write_node(graph, node, out);
 	fputs("</g>\n", out);
-	if (!graph->diff)
-		write_inverted(graph, out);
-	fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_script);
+	write_inverted(graph, out);
+	fprintf(out, "<script><![CDATA[\n\"use strict\";\n{\n%s}\n]]></script>\n</svg>\n",
+		flame_script);
 }
 
-static void describe_memory(const struct profile *profile, struct buffer *facts)
+void flame_write_folded(const struct flame_data *data, const char *subject, FILE *out)
 {
-	char when[CLOCK_TEXT_SIZE], amount[AMOUNT_TEXT_SIZE];
-	uint64_t all = 0, latest = 0;
-	struct totals with_stack = {};
-	bool has_kill = false;
+	const char *event = data->profile->event;
+	scoped_graph graph = {
+		.folded = data->folded,
+		.event = event,
+		.heading = mem_printf("%s of %s", profile_event_title(event), subject),
+	};
 
-	vec_for_each(sample, &profile->samples) {
-		all += (*sample)->count;
-		latest = MAX(latest, (*sample)->held_at);
-		has_kill |= (*sample)->held == HELD_AT_KILL;
-		if (!memory_is_remainder(*sample))
-			totals_add_sample(&with_stack, *sample);
-	}
-	if (latest)
-		buffer_printf(facts, "%s · ", clock_format(latest, when));
-	buffer_printf(
-		facts,
-		"%s held%s, by who first touched it · %.1f%% with no stack · %.1f%% truncated",
-		profile_format_bytes(all, amount),
-		has_kill ? " (at the kill, where there was one)" : "",
-		100 - totals_percent(with_stack.samples, all),
-		100 - totals_percent(with_stack.complete, with_stack.samples));
-}
-
-static void describe_profile(const struct profile *profile, struct buffer *facts)
-{
-	char when[CLOCK_TEXT_SIZE], amount[AMOUNT_TEXT_SIZE];
-	struct totals totals = totals_of(profile);
-
-	if (profile->start_time)
-		buffer_printf(facts, "%s · ", clock_format(profile->start_time, when));
-	if (profile->duration)
-		buffer_printf(facts, "%.1f s ", clock_seconds(profile->duration));
-	if (profile->period && !profile->event)
-		buffer_printf(facts, "at %.0f Hz ", 1 / clock_seconds(profile->period));
-	buffer_printf(facts, "%s%s%s · %.1f%% lost · %.1f%% truncated",
-		      profile->duration ? "· " : "",
-		      profile_format_amount(profile->event, totals.samples, amount),
-		      event_is_time(profile->event) ? " of threads' time" : "",
-		      100 - totals_percent(totals.samples, totals.samples + totals.lost),
-		      100 - totals_percent(totals.complete, totals.samples));
+	if (event_is_memory(event))
+		facts_of_memory(data->profile, &graph.facts);
+	else
+		facts_of_samples(data->profile, event, data->totals, &graph.facts);
+	write_graph(&graph, out);
 }
 
 void flame_write(const struct profile *profile, const struct fold_style *style, const char *subject,
 		 FILE *out)
 {
-	scoped_graph graph = {
-		.event = profile->event,
-		.heading = mem_printf("%s of %s", profile_event_title(profile->event), subject),
-	};
+	struct fold_style with_libraries = *style;
 	scoped_folded folded = {};
 
-	folded_init(&folded, profile, style);
-	tree_add_all(&graph.tree, &folded);
-	tree_add_inverted(&graph.inverted, &folded);
-	(event_is_memory(profile->event) ? describe_memory : describe_profile)(profile,
-									       &graph.facts);
-	write_graph(&graph, out);
+	with_libraries.libraries = true;
+	fold_profile(&folded, profile, &with_libraries);
+	flame_write_folded(&(struct flame_data){ &folded, totals_of(profile), profile }, subject,
+			   out);
 }
 
-/* A frame is as wide as both sides together, so code that is gone still shows. */
 void flame_write_diff(const struct diff *diff, const char *subject, FILE *out)
 {
-	scoped_graph graph = { .diff = diff, .event = diff->event, .heading = mem_strdup(subject) };
-	double unit = MIN(diff->weights[BEFORE], diff->weights[AFTER]);
+	scoped_graph graph = { .folded = &diff->folded,
+			       .diff = diff,
+			       .event = diff->event,
+			       .heading = mem_strdup(subject) };
 	char amounts[SIDES][AMOUNT_TEXT_SIZE];
 
-	vec_for_each(stack, &diff->stacks) {
-		double both = diff_percent(diff, stack->counts, BEFORE) +
-			      diff_percent(diff, stack->counts, AFTER);
-		uint64_t width = (uint64_t)MIN(2 * both / unit + 1, (double)(1UL << 53)) / 2;
+	for (size_t i = 0; i < MIN(diff->ranking.count, LARGEST_CHANGES); i++) {
+		const struct diff_function *function = diff->ranking.items[i];
 
-		tree_add(&graph.tree,
-			 (struct folded_stack){
-				 .frames = stack->frames, .depth = stack->depth, .count = width },
-			 stack->counts);
+		if (function->own_change != 0)
+			buffer_printf(&graph.facts, "%s%.80s %+.2f%s · ",
+				      i ? "" : "Largest changes: ", function->frame->name,
+				      function->own_change, unit_of(diff));
 	}
-	buffer_printf(&graph.facts, "%s and %s · %s%s · a width is both sides together",
+	buffer_printf(&graph.facts, "%s and %s · %s · a width is both sides together",
 		      profile_format_amount(diff->event, diff->samples[BEFORE], amounts[BEFORE]),
 		      profile_format_amount(diff->event, diff->samples[AFTER], amounts[AFTER]),
-		      event_is_memory(diff->event) ? "" : "percentages are of ", diff_basis(diff));
+		      diff->basis.items);
 	write_graph(&graph, out);
 }

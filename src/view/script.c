@@ -51,8 +51,8 @@ static void map_frames(struct folder *folder, const struct profile_stack *stack,
 }
 
 /* The process is in the record's heading, so its frame is left out. The group's stays. */
-static const char *format_frames(struct folder *folder, const struct profile_sample *sample,
-				 struct interner *memory)
+static const char *format_frames(struct folder *folder, const struct folded *folded,
+				 const struct profile_sample *sample, struct interner *memory)
 {
 	struct folded_stack stack = folder_fold(folder, sample);
 	scoped_map locations = {};
@@ -60,10 +60,12 @@ static const char *format_frames(struct folder *folder, const struct profile_sam
 
 	map_frames(folder, sample->other ? sample->other->stack : NULL, &locations);
 	map_frames(folder, sample->stack, &locations);
-	for (size_t i = stack.depth; i--;)
-		if (i != 1 || stack.frames[i]->role != ROLE_TASK)
-			add_frame(&text, stack.frames[i],
-				  map_get(&locations, map_key(stack.frames[i])));
+	for (size_t i = stack.depth; i--;) {
+		const struct folded_frame *frame = folded_at(folded, &stack, i);
+
+		if (i != 1 || frame->role != ROLE_TASK)
+			add_frame(&text, frame, map_get(&locations, map_key(frame)));
+	}
 	return intern_string(memory, text.items);
 }
 
@@ -193,7 +195,8 @@ int script_write(const struct profile *profile, const struct fold_style *style, 
 	vec_for_each(entry, &profile->samples) {
 		const struct profile_sample *sample = *entry;
 		struct record record = { .sample = sample,
-					 .frames = format_frames(folder, sample, &folded.pool) };
+					 .frames = format_frames(folder, &folded, sample,
+								 &folded.pool) };
 		struct span whole = profile_whole_span(profile, sample->count);
 
 		vec_for_each(span, &sample->spans)

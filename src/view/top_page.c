@@ -208,7 +208,7 @@ void page_init(struct page *page, const struct level *level, const struct window
 	if (level->kind == PAGE_GROUPS)
 		places_add_to_table(&page->table, page->profile, &style->fold);
 	if (level->kind == PAGE_FLAME)
-		tree_add_all(&page->tree, &page->table.folded);
+		tree_build(&page->tree, &page->table.folded, (struct tree_options){});
 	if (level->kind == PAGE_FUNCTIONS && style->by_total && page->table.rows.count)
 		functions_sort_by_total(&page->table.rows.items[0].functions);
 }

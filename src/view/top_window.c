@@ -14,6 +14,17 @@ void window_add(struct window *window, struct profile *profile)
 	window->profiles[window->count++] = profile;
 }
 
+void window_join(struct window *window, const struct profile *profile)
+{
+	struct profile **newest = &window->profiles[window->count - 1];
+	scoped_merger merger = {};
+
+	merger_add(&merger, *newest);
+	merger_add(&merger, profile);
+	profile_destroy(*newest);
+	*newest = merger_finish(&merger);
+}
+
 void window_deinit(struct window *window)
 {
 	while (window->count)

@@ -14,6 +14,8 @@ struct window {
 
 /* Takes the profile. */
 void window_add(struct window *window, struct profile *profile);
+/* Merges it into the newest, which must be there. */
+void window_join(struct window *window, const struct profile *profile);
 void window_deinit(struct window *window);
 
 static inline const struct profile *window_newest(const struct window *window)

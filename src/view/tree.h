@@ -13,23 +13,25 @@ struct node {
 
 /* Zeroed is empty. It borrows its frames. */
 struct tree {
-	VEC(struct node) nodes; /* by their start, callers first; the first is the root */
-	VEC(size_t) path;	/* the nodes of the last stack */
-	uint64_t least;		/* a node with less is dropped once it is complete... */
-	size_t dropped;		/* ...and counted here */
+	VEC(struct node) nodes;	  /* by their start, callers first; the first is the root */
+	uint64_t widest_left_out; /* 0 if it has all frames */
 };
 
 #define scoped_tree scoped(tree_deinit) struct tree
 
+/* Zeroed is for the whole tree, with the callers on top. */
+struct tree_options {
+	bool inverted;	/* each stack is reversed, so that a function stands once, above its callers
+			 */
+	uint64_t least; /* frames with less are left out */
+	size_t most_nodes;
+	const struct diff *diff; /* if the stacks are its own */
+	uint32_t *last_nodes;	 /* receives the index of each stack's last node */
+};
+
+/* Replaces the tree. False if it would have too many nodes. */
+bool tree_build(struct tree *tree, const struct folded *folded, struct tree_options options);
 void tree_deinit(struct tree *tree);
-
-/* Stacks must come sorted. `sides` may be NULL. */
-void tree_add(struct tree *tree, struct folded_stack stack, const uint64_t *sides);
-void tree_add_all(struct tree *tree, const struct folded *folded);
-
-/* With each stack reversed, so that a function stands once, above its callers. Few frames are then
- * shared, so those that no graph could show are dropped on the way. */
-void tree_add_inverted(struct tree *tree, const struct folded *folded);
 
 static inline uint64_t tree_total(const struct tree *tree)
 {

@@ -68,7 +68,7 @@ static struct json_object *times_of(const struct finding *finding)
 	return list;
 }
 
-static struct json_object *json_of(const struct finding *finding)
+struct json_object *why_json_of(const struct finding *finding)
 {
 	struct json_object *object = json_object_new_object(), *evidence = json_object_new_object();
 
@@ -98,6 +98,6 @@ void why_print_json(const struct why *why, FILE *out)
 	struct json_object *list = json_object_new_array();
 
 	vec_for_each(finding, &why->findings)
-		json_object_array_add(list, json_of(finding));
+		json_object_array_add(list, why_json_of(finding));
 	json_print_array(list, out);
 }

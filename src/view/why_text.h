@@ -8,3 +8,4 @@ void why_format(const struct why *why, struct buffer *text);
 
 void why_print(const struct why *why, FILE *out);
 void why_print_json(const struct why *why, FILE *out);
+struct json_object *why_json_of(const struct finding *finding);

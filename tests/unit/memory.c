@@ -67,7 +67,7 @@ static void assert_shown(const struct profile *profile, const char *expected)
 	scoped_folded folded = {};
 
 	profile_choose(again, &(struct choice){ .memory = true });
-	folded_init(&folded, again, &(struct fold_style){});
+	fold_profile(&folded, again, &(struct fold_style){});
 
 	scoped_free char *text = written_by(folded_write(&folded, out));
 

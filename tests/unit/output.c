@@ -79,7 +79,7 @@ TEST(folded_text_is_merged_marked_and_sorted)
 	scoped_profile profile = small_profile();
 	scoped_folded folded = {};
 
-	folded_init(&folded, profile, &(struct fold_style){});
+	fold_profile(&folded, profile, &(struct fold_style){});
 
 	scoped_free char *text = written_by(folded_write(&folded, out));
 

@@ -83,7 +83,7 @@ static char *text_of(const struct profile *profile, const struct fold_style *sty
 {
 	scoped_folded folded = {};
 
-	folded_init(&folded, profile, style);
+	fold_profile(&folded, profile, style);
 	return written_by(folded_write(&folded, out));
 }
 

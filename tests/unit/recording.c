@@ -44,7 +44,7 @@ static void assert_folds_to(const struct profile *profile, const char *expected)
 	scoped_folded folded = {};
 
 	assert_non_null(profile);
-	folded_init(&folded, profile, &(struct fold_style){});
+	fold_profile(&folded, profile, &(struct fold_style){});
 
 	scoped_free char *text = written_by(folded_write(&folded, out));
 
@@ -178,7 +178,7 @@ TEST(a_cut_or_damaged_recording_is_refused_or_read_within_bounds)
 		scoped_profile read = pprof_read(changed, plain.count, "test", &err);
 
 		if (read)
-			folded_init(&folded, read, &(struct fold_style){});
+			fold_profile(&folded, read, &(struct fold_style){});
 		else
 			assert_memory_equal(err.text, "it is ", 6);
 	}

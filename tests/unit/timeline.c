@@ -19,7 +19,7 @@ static void assert_part(const struct profile *profile, struct range range, struc
 
 	profile_cut(part, range);
 	profile_choose(part, &choice);
-	folded_init(&folded, part, &(struct fold_style){ .wakers = choice.wakers });
+	fold_profile(&folded, part, &(struct fold_style){ .wakers = choice.wakers });
 
 	scoped_free char *text = written_by(folded_write(&folded, out));
 
