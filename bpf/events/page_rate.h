@@ -25,6 +25,8 @@
 #define DEBT_STEP 8000000
 /* While walks are deferred, this many pages of copied stack are a level. */
 #define COPIES_STEP 512
+/* A ring is crowded only for moments, and one lucky page must not then outweigh all the rest. */
+#define MAX_LEVEL_FOR_COPIES 8
 
 DEFINE_MAP(page_shares, BPF_MAP_TYPE_ARRAY, __u32, struct page_share, 1, BPF_F_MMAPABLE);
 
@@ -74,8 +76,10 @@ static __always_inline __u32 level_for_room(__s64 own, __s64 all)
  */
 static __always_inline __u32 level_for_copies(const struct sample *s, __u64 now)
 {
-	return (s->copy_second == now / NS_PER_SEC ? s->copy_pages / COPIES_STEP : 0) +
-	       ring_used() * 24 / ring_size();
+	__u32 level = (s->copy_second == now / NS_PER_SEC ? s->copy_pages / COPIES_STEP : 0) +
+		      ring_used() * 24 / ring_size();
+
+	return level < MAX_LEVEL_FOR_COPIES ? level : MAX_LEVEL_FOR_COPIES;
 }
 
 static __always_inline __u32 larger(__u32 a, __u32 b)
@@ -107,6 +111,10 @@ static __always_inline bool pick_among(struct page_picker *picker, __u64 candida
 {
 	if (candidates >> level)
 		return true;
+	/* Otherwise a CPU's first candidate would always be picked, and weigh as if it had been
+	 * lucky. */
+	if (!picker->ahead)
+		picker->ahead = 1 + bpf_get_prandom_u32() % ONE_PICK;
 	picker->ahead -= (__s64)(candidates * ONE_PICK >> level);
 	if (picker->ahead > 0)
 		return false;

@@ -244,7 +244,8 @@ static int compare_changes(const void *left, const void *right, void *diff)
 	const struct diff_function *a = *(void *const *)left, *b = *(void *const *)right;
 
 	return COMPARE(fabs(b->own_change), fabs(a->own_change)) ?:
-	       COMPARE(fabs(real_change(diff, b->total)), fabs(real_change(diff, a->total))) ?:
+	       COMPARE(fabs(real_change(diff, b->self)), fabs(real_change(diff, a->self))) ?:
+COMPARE(fabs(real_change(diff, b->total)), fabs(real_change(diff, a->total))) ?:
 	       COMPARE(fabs(diff_change(diff, b->self)), fabs(diff_change(diff, a->self))) ?:
 	       COMPARE(fabs(diff_change(diff, b->total)), fabs(diff_change(diff, a->total))) ?:
 	       strcmp(a->frame->name, b->frame->name);

@@ -49,7 +49,9 @@ class Browser {
 
 		this.process.stdio[3].write(`${JSON.stringify({ id, method, params, sessionId: this.session })}\0`);
 		return new Promise((resolve, reject) =>
-			this.pending.set(id, (result, error) => (error ? reject(new Error(`${method}: ${error.message}`)) : resolve(result))),
+			this.pending.set(id, (result, error) =>
+				error ? reject(new Error(`${method}: ${error.message}`)) : resolve(result),
+			),
 		);
 	}
 
@@ -94,7 +96,9 @@ class Browser {
 	}
 
 	async loaded() {
-		await this.until(() => location.href !== "about:blank" && document.readyState === "complete" && document.body?.ariaBusy !== "true");
+		await this.until(
+			() => location.href !== "about:blank" && document.readyState === "complete" && document.body?.ariaBusy !== "true",
+		);
 		await this.settle();
 	}
 
@@ -136,7 +140,11 @@ class Browser {
 			const element = document.querySelector(selector);
 			const { top, bottom } = element.getBoundingClientRect();
 
-			if (top < 0 || bottom > innerHeight || !element.contains(document.elementFromPoint(element.getBoundingClientRect().x + 1, top + 1)))
+			if (
+				top < 0 ||
+				bottom > innerHeight ||
+				!element.contains(document.elementFromPoint(element.getBoundingClientRect().x + 1, top + 1))
+			)
 				element.scrollIntoView({ block: "center" });
 			return element.getBoundingClientRect().toJSON();
 		}, selector);
@@ -170,7 +178,11 @@ class Browser {
 	async press(key, { shift = false } = {}) {
 		const event = { key, windowsVirtualKeyCode: KEY_CODES[key], modifiers: shift ? SHIFT : 0 };
 
-		await this.send("Input.dispatchKeyEvent", { ...event, type: "keyDown", text: key === "Enter" ? "\r" : key.length === 1 ? key : "" });
+		await this.send("Input.dispatchKeyEvent", {
+			...event,
+			type: "keyDown",
+			text: key === "Enter" ? "\r" : key.length === 1 ? key : "",
+		});
 		await this.send("Input.dispatchKeyEvent", { ...event, type: "keyUp" });
 		await this.settle();
 	}
