@@ -177,7 +177,7 @@ RELEASE_PROGRAMS := $(O)/ctrprof \
 	$(addprefix $(W)/,work waits leak tick unusual stacks-plain $(addprefix inlined-,plain split4 split5) $(addprefix job-,$(shell seq 101 110) bfd))
 release-programs: $(RELEASE_PROGRAMS)
 
-test-programs: fuzz-programs $(O)/ctrprof $(O)/static/ctrprof $(UNIT_TESTS) $(ORACLES) $(WORKLOADS)
+test-programs: fuzz-programs $(O)/make_store $(O)/ctrprof $(O)/static/ctrprof $(UNIT_TESTS) $(ORACLES) $(WORKLOADS)
 
 $(O)/floor: tools/benchmark/floor.c
 	$(call say,CC,$@) $(CC) $(OUR_CFLAGS) $(CFLAGS) -o $@ $< -lbpf
@@ -218,7 +218,7 @@ lint: $(TIDIED)
 	$(call say,PYTHON,check) black --quiet --check --diff --line-length 100 $(PYTHON_FILES) && flake8 $(PYTHON_FILES) && \
 		mypy --strict --no-error-summary --cache-dir $(O)/mypy $(filter tools/%,$(PYTHON_FILES))
 	$(if $(BIOME),$(call say,BIOME,check) $(BIOME) ci --colors=off --error-on-warnings --config-path .biome.json $(WEB_FILES))
-	$(call say,TSC,check) tsc --noEmit --allowJs --checkJs --strict --target es2022 --lib es2022,dom,dom.iterable --types '' $(filter src/%.js,$(WEB_FILES))
+	$(call say,TSC,check) tsc --noEmit --allowJs --checkJs --strict --target es2022 --lib es2022,dom,dom.iterable $(filter src/%.js,$(WEB_FILES))
 	$(call say,SHELL,check) shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
 
 format:

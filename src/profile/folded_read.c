@@ -97,11 +97,11 @@ static const struct profile_stack *make_stack(struct parser *parser, char **fram
 
 	parser->stack.count = 0;
 	for (size_t i = depth; i-- > outermost;) {
-		const char *caller = frames[i - 1];
+		const char *caller = i > outermost ? frames[i - 1] : NULL;
 
 		/* Only native code is inlined here; any other keeps the mark in its name. */
-		if (i > outermost && !text_ends_with(caller, "_[k]") &&
-		    !text_ends_with(caller, "_[j]") && text_cut_suffix(frames[i], "_[i]"))
+		if (caller && !text_ends_with(caller, "_[k]") && !text_ends_with(caller, "_[j]") &&
+		    text_cut_suffix(frames[i], "_[i]"))
 			vec_push(&parser->lines, (struct profile_line){ .function = frames[i] });
 		else
 			add_location(parser, frames[i]);

@@ -9,6 +9,7 @@
 #include "profile/table.h"
 #include "view/flame.h"
 #include "view/listing.h"
+#include "view/report.h"
 #include "view/script.h"
 #include "view/why_text.h"
 
@@ -65,6 +66,7 @@ static inline void exercise(const struct profile *profile)
 		why_print(&why, out);
 		why_print_json(&why, out);
 	}
+	report_write(profile, &(struct why_options){}, "input", out);
 	pprof_write_plain(profile, &bytes);
 
 	scoped_profile again = pprof_read(bytes.items, bytes.count, "input", &err);

@@ -2,6 +2,7 @@
 # The flame graph, in a real browser.
 
 load ../lib/helpers.sh
+load ../lib/pages.sh
 load ../lib/terminal.sh
 
 setup_file() {
@@ -25,33 +26,60 @@ teardown() {
 	grep -q '<title>half ' "$SCRATCH/$(grep -E '^ctrprof-.*svg$' "$SCRATCH/screen")"
 }
 
-# browse SVG [FLAG...]: runs tests/lib/flame_clicks.js in it, and leaves what that saw in $OUT.
-browse() {
-	export OUT=$SCRATCH/seen.json LOG=$SCRATCH/chromium.log
-	{ head -n -1 "$1" && echo "<script><![CDATA[$(<"$ROOT/tests/lib/flame_clicks.js")]]></script></svg>"; } >"$SCRATCH/page.svg"
-	browser --window-size=1200,800 "${@:2}" --dump-dom "file://$SCRATCH/page.svg" | sed -n 's/.*<desc id="seen">\(.*\)<\/desc>.*/\1/p' >"$OUT"
+# draw: a graph of the folded text on stdin, as $SCRATCH/graph.svg.
+draw() {
+	cat >"$SCRATCH/graph.txt"
+	"$CTRPROF" flame -q -i "$SCRATCH/graph.txt" -o "$SCRATCH/graph.svg"
 }
 
 @test "the flame graph zooms on a click, goes back, searches with the matched share, inverts, and follows the theme" {
 	"$CTRPROF" flame -q --cgroup "$PARENT" -F 999 -d 1500ms -o "$SCRATCH/graph.svg"
-	browse "$SCRATCH/graph.svg"
-	assert_json '.before > 20 and .before < 60 and .zoomed == 100 and .hiddenWhenZoomed > 0 and .back == .before and
-		(.matched - .before | fabs) < 0.1 and .highlighted == 1 and (.details | test("^total .*, self .*: half$")) and
-		(.tooltip | test("^half .[0-9]+ samples, total .*%, self .*%.$")) and .widthOfWindow > 0.97'
-	assert_json '.inverted.top == .rootTop + 17 and .inverted.caller == "split" and (.inverted.percent - .self | fabs) < 0.1 and
-		.flippedRootTop > .rootTop and .paper == "rgb(255, 255, 255)"'
-	browse "$SCRATCH/graph.svg" --blink-settings=preferredColorScheme=0
-	assert_json '.paper != "rgb(255, 255, 255)"'
-	run -1 grep -E '(href|src)=|url\(|@import' "$SCRATCH/graph.svg"
+	browse svg basics "$SCRATCH/graph.svg"
+}
+
+@test "a pasted name matches as it stands, with the same share after Invert" {
+	web_stacks | draw
+	browse svg search "$SCRATCH/graph.svg" "$SCRATCH/graph.txt"
+}
+
+@test "a library's name matches its named functions too" {
+	"$CTRPROF" record -q -F 499 -o "$SCRATCH/digest.pb.gz" -- openssl speed -seconds 1 -bytes 16 -evp sha256 &>/dev/null
+	"$CTRPROF" flame -q -i "$SCRATCH/digest.pb.gz" -o "$SCRATCH/graph.svg"
+	browse svg library "$SCRATCH/graph.svg" "$SCRATCH/digest.pb.gz"
+}
+
+@test "a long name shows its end, and the share and the way back stay in sight, deep down and in a narrow window" {
+	draw <<-EOF
+		shop;app;main;shop::checkout::detail::PriceTable<std::map<long, shop::Item>, std::less<long> >::recompute 10
+		shop;app;main$(printf ';level%d' {1..150}) 30
+		shop;app;main;rest 60
+	EOF
+	browse svg layout "$SCRATCH/graph.svg"
+}
+
+@test "every label has a contrast of 4.5 to 1, also on faded callers" {
+	draw <<<'shop;app;[truncated];main;inner_[i];run_[j];read_[k];[sleep];[woken by];db;postgres;write 1000'
+	browse svg contrast "$SCRATCH/graph.svg"
+}
+
+@test "in a difference, a helper that doubled under 30 callers stands out, with the amount, also inverted" {
+	local side
+
+	for side in 1 2; do
+		{
+			printf "shop;app;main;caller%d;helper ${side}0\n" {1..30}
+			printf 'shop;app;main;caller%d 100\n' {1..97}
+		} >"$SCRATCH/side$side"
+	done
+	"$CTRPROF" diff -q "$SCRATCH"/side[12] -o "$SCRATCH/graph.svg"
+	browse svg difference "$SCRATCH/graph.svg"
 }
 
 # bats test_tags=full
 @test "a flame graph of 100,000 distinct stacks is small, says what it merged, and zooms" {
 	FLAME_COPY=$SCRATCH/large.svg "$ROOT/build/tests/unit/output" &>/dev/null
 	grep -q 'merged into their callers' "$SCRATCH/large.svg"
-	browse "$SCRATCH/large.svg"
-	report "$(jq -r '"\(.frames) frames; zooming took \(.zoomMs) ms"' "$OUT"); $(stat -c %s "$SCRATCH/large.svg") bytes"
-	assert_json '.zoomed == 100 and .back == .before and .frames > 5000 and .invertedFrames > 2000'
+	browse svg large "$SCRATCH/large.svg"
 }
 
 @test "with no script, the flame graph still has its header, legend, frames and tooltips" {

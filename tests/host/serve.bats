@@ -4,6 +4,7 @@
 # The HTTP server, with its real clients. tools/test runs this where loopback is all the network there is.
 
 load ../lib/helpers.sh
+load ../lib/pages.sh
 
 setup_file() {
 	containers_begin
@@ -322,9 +323,57 @@ ask_prometheus() {
 	run -0 browser --dump-dom "$URL/"
 	assert_has "$output" '/in/&lt;img src=x&gt;&amp;</a>'
 	link=$(grep -o 'flame?[^"]*img[^"]*' <<<"$output")
-	run -0 browser --dump-dom "$URL/${link//&amp;/\&}&seconds=1"
+	run -0 browser --dump-dom "$URL/${link//&amp;/\&}&seconds=1&keep=0"
 	container_remove markup
 	[[ $output == *"<title>leaf_104 "*'id="search"'* && $output != *leaf_102* ]]
+}
+
+@test "a click shows progress, and then a report that Back, a link and a saved copy all lead to" {
+	start_server
+	collect "/folded?seconds=1" leaf_102 1
+	browse report served "$URL/" "$(group_of beta)" "$SCRATCH/copy.html"
+}
+
+# is_kept PATH: it is ready.
+is_kept() {
+	[[ $(curl --silent --noproxy '*' --output "$OUT" --write-out '%{http_code}' "$URL$1") != 202 ]]
+}
+
+@test "a kept reply stays the same, errors are kept too, and the oldest give way" {
+	local first wrong count
+
+	start_server
+	get 200 "/report?seconds=1"
+	says '<script id="data"'
+	get 303 "/flame?seconds=1&keep=1" --dump-header "$OUT.head"
+	first=/$(sed -n 's/^Location: \(.*\)\r/\1/p' "$OUT.head")
+	get 202 "$first"
+	says '<progress'
+	eventually is_kept "$first"
+	says '<title>CPU time of '
+	mv "$OUT" "$OUT.first"
+	get 200 "$first"
+	cmp "$OUT" "$OUT.first"
+	for count in {1..64}; do
+		wrong=$(curl --silent --noproxy '*' --output /dev/null --write-out '%{redirect_url}' "$URL/debug/pprof/profile?container=absent&keep=1")
+		((count % 16)) || eventually is_kept "${wrong#"$URL"}"
+	done
+	says 'no container matches'
+	get 404 "$first"
+	says 'no longer kept'
+}
+
+@test "reloading the front page does not shorten its window" {
+	local seconds most=0
+
+	start_server
+	sleep 2
+	for _ in {1..12}; do
+		get 200 /
+		seconds=$(sed -n 's/.*The last \([0-9]*\) s.*/\1/p' "$OUT")
+		((seconds >= most && seconds > 0)) || fail "$most s became $seconds"
+		most=$seconds
+	done
 }
 
 @test "a container that lived between two scrapes is in the next, and in no later one" {

@@ -11,6 +11,8 @@
 #include "view/columns.h"
 #include "view/flame.h"
 #include "view/listing.h"
+#include "view/name_parts.h"
+#include "view/report.h"
 
 static struct profile_context *add_context(struct profile *profile, struct profile_context labels)
 {
@@ -207,6 +209,8 @@ TEST(random_bytes_in_every_name_stay_text_in_every_format)
 	scoped_free char *folded = written_by(folded_write(&table.folded, out));
 	scoped_free char *flame =
 		written_by(flame_write(profile, &(struct fold_style){}, name, out));
+	scoped_free char *report =
+		written_by(report_write(profile, &(struct why_options){}, name, out));
 	scoped_free char *listing = written_by(listing_print(&table, out));
 	scoped_quality quality = {};
 
@@ -230,6 +234,7 @@ TEST(random_bytes_in_every_name_stay_text_in_every_format)
 		assert_harmless((*context)->name);
 	assert_harmless(folded);
 	assert_harmless(flame);
+	assert_harmless(report);
 	assert_harmless(listing);
 	assert_harmless(json);
 	assert_int_equal(json_object_array_length(parsed), table.rows.count);
@@ -282,6 +287,31 @@ TEST(columns_are_measured_and_cut_as_a_terminal_shows_them)
 			columns_add(&line, cases[i][0], width);
 			assert_int_equal(columns_width(line.items), width);
 		}
+	}
+}
+
+TEST(a_long_name_is_cut_before_its_class_or_its_own_name)
+{
+	static const char *const cases[][3] = {
+		{ "shop::detail::", "Cart<std::pair<int, a::b> >::", "total" },
+		{ "(anonymous namespace)::", "Key::", "operator<" },
+		{ "a::", "Stream::", "operator std::string" },
+		{ "org.apache.catalina.", "StandardHostValve.", "invoke" },
+		{ "net/http.", "(*conn).", "serve" },
+		{ "", "Cart#", "total (cart.rb)" },
+		{ "App\\", "Cart::", "total (Cart.php:12)" },
+		{ "", "", "hash.isra.0" },
+		{ "", "", "libsqlite3.so.0.8.6+0x1a40" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		scoped_free char *name =
+			mem_printf("%s%s%s", cases[i][0], cases[i][1], cases[i][2]);
+		struct name_parts parts =
+			name_parts_of(&(struct folded_frame){ .name = name, .role = ROLE_NATIVE });
+
+		assert_int_equal(parts.class, strlen(cases[i][0]));
+		assert_string_equal(name + parts.own, cases[i][2]);
 	}
 }
 
@@ -373,5 +403,6 @@ RUN_TESTS(T(folded_text_is_merged_marked_and_sorted),
 	  T(names_select_by_glob_prefix_and_namespace),
 	  T(random_bytes_in_every_name_stay_text_in_every_format),
 	  T(a_flame_graph_of_100000_stacks_is_under_2_mb), T(rows_sort_by_each_column),
+	  T(a_long_name_is_cut_before_its_class_or_its_own_name),
 	  T(each_link_of_the_servers_page_selects_its_row_alone),
 	  T(columns_are_measured_and_cut_as_a_terminal_shows_them))

@@ -239,18 +239,64 @@ TEST(a_difference_is_in_cpu_by_name_and_marks_noise)
 		"web-2;app2;main;grows_[i] 1600\nweb-2;app2;main;steady 1250\nweb-2;app2;main;app+0x20 30\n",
 		200, 0, 20);
 	scoped_diff diff = {};
+	struct error err;
 
-	diff_init(&diff, (const struct profile *[]){ before, after }, false);
+	diff_init(&diff, (const struct profile *[]){ before, after }, &(struct diff_options){},
+		  &err);
 	assert_int_equal(diff.functions.count, 4);
 
-	const struct diff_function *first = diff.functions.items;
+	const struct diff_function **first = diff.ranking.items;
 
-	assert_string_equal(first[0].frame->name, "grows");
-	assert_float_equal(diff_change(&diff, first[0].self), 30, 0.001);
-	assert_false(diff_is_noise(&diff, first[0].self));
-	assert_string_equal(first[1].frame->name, "steady");
-	assert_true(diff_is_noise(&diff, first[1].self));
-	assert_string_equal(first[2].frame->name, "app+?");
+	assert_string_equal(first[0]->frame->name, "grows");
+	assert_float_equal(diff_change(&diff, first[0]->self), 30, 0.001);
+	assert_false(diff_is_noise(&diff, first[0]->self));
+	assert_string_equal(first[1]->frame->name, "main");
+	assert_string_equal(first[2]->frame->name, "steady");
+	assert_true(diff_is_noise(&diff, first[2]->self));
+	assert_string_equal(first[3]->frame->name, "app+?");
+}
+
+/* Each stack is as deep as any may be. */
+static struct profile *read_inlined_stacks(size_t count, struct error *err)
+{
+	scoped_profile profile = profile_create();
+	struct profile_context *context = profile_add_context(profile);
+	const struct profile_location *both[2], *locations[MAX_INPUT_DEPTH / 256];
+	struct profile_line lines[256];
+	scoped_buffer bytes = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(lines); i++)
+		lines[i] = (struct profile_line){ .function = "inlined", .line = i };
+	for (size_t i = 0; i < ARRAY_SIZE(both); i++)
+		both[i] = profile_location(
+			profile,
+			&(struct profile_location){
+				profile_mapping(profile,
+						(struct profile_mapping){ .path = "/app" }),
+				i, i, CODE_NATIVE, ARRAY_SIZE(lines) },
+			lines);
+	for (uint64_t bits = 0; bits < count; bits++) {
+		for (size_t i = 0; i < ARRAY_SIZE(locations); i++)
+			locations[i] = both[bits >> i & 1];
+		profile_add_sample(profile, (struct profile_sample){
+						    .context = context,
+						    .stack = profile_stack(profile, NULL, locations,
+									   ARRAY_SIZE(locations)),
+						    .count = 1 });
+	}
+	pprof_write(profile, &bytes);
+	assert_in_range(bytes.count, 1, 64 * KIB);
+	return read_bytes(bytes.items, bytes.count, err);
+}
+
+TEST(a_small_file_of_very_many_inlined_frames_is_refused)
+{
+	struct error err;
+	scoped_profile within = read_inlined_stacks(400, &err);
+
+	assert_int_equal(within->samples.count, 400);
+	assert_null(read_inlined_stacks(10000, &err));
+	assert_non_null(strstr(err.text, "frames with their inlined calls, which is the limit"));
 }
 
 TEST(a_cut_stack_stays_cut_in_text_that_names_threads)
@@ -315,4 +361,5 @@ RUN_TESTS(T(a_cut_stack_stays_cut_in_text_that_names_threads),
 	  T(a_cut_or_damaged_recording_is_refused_or_read_within_bounds),
 	  T(merging_scales_rates_and_covers_the_union_of_times),
 	  T(merging_sums_throttling_for_each_host_and_invents_no_time),
-	  T(a_difference_is_in_cpu_by_name_and_marks_noise))
+	  T(a_difference_is_in_cpu_by_name_and_marks_noise),
+	  T(a_small_file_of_very_many_inlined_frames_is_refused))

@@ -62,7 +62,7 @@ export class Comparison {
 	 * @param {FunctionSums[]} functions
 	 */
 	findOwnChanges([was, is], [before, after]) {
-		const { func, parent, end } = was.graph;
+		const { func, parent } = was.graph;
 		const factors = before.total.map((total, index) => {
 			const larger = Math.max(total * this.weights[0], after.total[index] * this.weights[1]);
 
@@ -71,14 +71,15 @@ export class Comparison {
 				: Math.abs(this.realChange(total, after.total[index])) / (larger || 1);
 		});
 		const led = [0, 1].map(() => new Float64Array(factors.length));
-		const leaders = new Int32Array(was.graph.size);
+		const leaders = new Int32Array(was.end - was.root);
 
-		for (let node = was.root + 1; node < was.end; node = was.total[node] || is.total[node] ? node + 1 : end[node]) {
-			const leader = leaders[parent[node]];
+		for (let node = was.root + 1; node < was.end; node++) {
+			const leader = leaders[parent[node] - was.root];
+			const own = func[node] > 0 && factors[func[node]] > LEAD_FACTOR * factors[leader] ? func[node] : leader;
 
-			leaders[node] = func[node] > 0 && factors[func[node]] > LEAD_FACTOR * factors[leader] ? func[node] : leader;
-			led[0][leaders[node]] += was.self[node];
-			led[1][leaders[node]] += is.self[node];
+			leaders[node - was.root] = own;
+			led[0][own] += was.self[node];
+			led[1][own] += is.self[node];
 		}
 		return factors.map((_, index) => {
 			const inSelf = this.realChange(before.self[index], after.self[index]);

@@ -92,16 +92,21 @@ export class Graph {
 		this.first = numbers.fill(new Int32Array(entries));
 		this.length = numbers.fill(new Int32Array(entries));
 		this.count = numbers.fill(new Float64Array(entries));
+		this.nodeOf = new Int32Array(entries);
 		this.parent = new Int32Array(nodes);
 		this.end = new Int32Array(nodes).fill(nodes);
 		/** The node's function, or -1 in a waker's stack. */
 		this.func = new Int32Array(nodes);
 		/** The node whose own time a stack that ends here is, as in folded_leaf(). */
 		this.leaf = new Int32Array(nodes);
+		/** The function of that leaf; and the node's own, or 0 where a caller of it is the same one. */
+		this.selfFunc = new Int32Array(nodes);
+		this.totalFunc = new Int32Array(nodes);
 		/** @type {Map<string, number>} */
 		this.groups = new Map();
 		this.link(rises);
 		this.findLeaves();
+		this.findFunctions();
 	}
 
 	/**
@@ -124,7 +129,7 @@ export class Graph {
 
 	/** @param {Int32Array} rises */
 	link(rises) {
-		const { entries, first, parent, end } = this;
+		const { entries, nodeOf, first, parent, end } = this;
 
 		for (let node = 0; node < this.size; node++) {
 			let caller = node - 1;
@@ -133,7 +138,11 @@ export class Graph {
 			parent[node] = caller;
 			if (!caller) this.groups.set(this.frames[this.frame[node]].name, node);
 			entries[node + 1] += entries[node];
-			for (let entry = entries[node] + 1; entry < entries[node + 1]; entry++) first[entry] += first[entry - 1];
+			for (let entry = entries[node], time = 0; entry < entries[node + 1]; entry++) {
+				time += first[entry];
+				first[entry] = time;
+				nodeOf[entry] = node;
+			}
 		}
 	}
 
@@ -153,6 +162,18 @@ export class Graph {
 			if (isWaker) leaf[node] = leaf[caller];
 			else if (role !== ROLE.WAIT) leaf[node] = node;
 			else leaf[node] = (this.frames[frame[node]].name !== "[cpu]" && lastUser[node]) || caller;
+		}
+	}
+
+	findFunctions() {
+		const { func, leaf, end } = this;
+		const countedUntil = new Int32Array(this.functions.length);
+
+		for (let node = 0; node < this.size; node++) {
+			this.selfFunc[node] = func[leaf[node]];
+			if (func[node] < 0 || node < countedUntil[func[node]]) continue;
+			this.totalFunc[node] = func[node];
+			countedUntil[func[node]] = end[node];
 		}
 	}
 }

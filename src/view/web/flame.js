@@ -30,6 +30,8 @@ function layOut({ path, sides, comparison }, pixels) {
 		comparison ? counts[0] * comparison.weights[0] + counts[1] * comparison.weights[1] : counts[0];
 	/** @type {Box[]} */
 	const boxes = [];
+	/** @type {{depth: number, x: number, width: number}[]} runs of frames that are each too narrow */
+	const slivers = [];
 
 	for (const [depth, branch] of path.entries())
 		boxes.push({ branch, above: boxes[depth - 1] ?? null, depth, x: 0, width: pixels, counts: countsOf(branch) });
@@ -38,17 +40,27 @@ function layOut({ path, sides, comparison }, pixels) {
 
 	for (let i = path.length - 1; scale && scale < Infinity && i < boxes.length; i++) {
 		const above = boxes[i];
+		const depth = above.depth + 1;
 		let { x } = above;
+		let sliver = null;
 
 		for (const branch of above.branch.below()) {
 			const counts = countsOf(branch);
 			const width = weigh(counts) * scale;
 
-			if (width >= NARROWEST_BOX) boxes.push({ branch, above, depth: above.depth + 1, x, width, counts });
+			if (width >= NARROWEST_BOX) {
+				boxes.push({ branch, above, depth, x, width, counts });
+				sliver = null;
+			} else if (sliver) {
+				sliver.width += width;
+			} else if (width) {
+				sliver = { depth, x, width };
+				slivers.push(sliver);
+			}
 			x += width;
 		}
 	}
-	return boxes;
+	return { boxes, slivers: slivers.filter(({ width }) => width >= 1) };
 }
 
 /**
@@ -88,6 +100,8 @@ export class Flame {
 		this.canvas = /** @type {HTMLCanvasElement} */ (byId("flame"));
 		/** @type {Box[]} */
 		this.boxes = [];
+		/** @type {ReturnType<typeof layOut>["slivers"]} */
+		this.slivers = [];
 		/** @type {Box | undefined} what the pointer or the keys are on */
 		this.cursor = undefined;
 		/** @type {Branch | undefined} */
@@ -162,6 +176,9 @@ export class Flame {
 		const { pen, height } = beginDrawing(this.canvas);
 		const { scrollTop } = this.scroller;
 
+		pen.fillStyle = coloursOf("unmarked").fill;
+		for (const { depth, x, width } of this.slivers)
+			pen.fillRect(x, depth * FLAME_ROW - scrollTop, width, FLAME_ROW / 3);
 		pen.strokeStyle = coloursOf("outline").fill;
 		pen.lineWidth = 2;
 		for (const box of this.boxes) {
@@ -203,10 +220,10 @@ export class Flame {
 		const zoomed = scene.path[scene.path.length - 1];
 		const pointed = this.cursor?.branch;
 
-		this.boxes = layOut(scene, this.scroller.clientWidth);
+		Object.assign(this, layOut(scene, this.scroller.clientWidth));
 		this.cursor = this.boxes.find(({ branch }) => branch === pointed);
 
-		const rows = this.boxes.reduce((most, { depth }) => Math.max(most, depth + 1), 0);
+		const rows = [...this.boxes, ...this.slivers].reduce((most, { depth }) => Math.max(most, depth + 1), 0);
 
 		byId("flame-sheet").style.height = `${rows * FLAME_ROW}px`;
 		this.canvas.style.height = `${Math.min(rows * FLAME_ROW, this.scroller.clientHeight)}px`;

@@ -4,17 +4,12 @@
 
 /** @param {Sums} sums */
 export function sumFunctions({ graph, root, end, self, total }) {
-	const { func, leaf, functions } = graph;
+	const { selfFunc, totalFunc, functions } = graph;
 	const sums = { self: new Float64Array(functions.length), total: new Float64Array(functions.length) };
-	const countedUntil = new Int32Array(functions.length);
 
-	for (let node = root; node < end; node = total[node] ? node + 1 : graph.end[node]) {
-		const index = func[node];
-
-		if (self[node]) sums.self[func[leaf[node]]] += self[node];
-		if (index < 0 || node < countedUntil[index]) continue;
-		sums.total[index] += total[node];
-		countedUntil[index] = graph.end[node];
+	for (let node = Math.max(root, 0); node < end; node++) {
+		sums.self[selfFunc[node]] += self[node];
+		sums.total[totalFunc[node]] += total[node];
 	}
 	return sums;
 }
@@ -36,7 +31,7 @@ export function sumCalls({ graph, root, end, total }, selected) {
 		calls.countedUntil[index] = graph.end[node];
 	};
 
-	for (let node = root + 1; node < end; node = total[node] ? node + 1 : graph.end[node]) {
+	for (let node = root + 1; node < end; node++) {
 		if (func[node] === selected) add(callers, func[parent[node]], node);
 		if (func[parent[node]] === selected) add(callees, func[node], node);
 	}

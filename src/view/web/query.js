@@ -3,6 +3,8 @@
 /** @typedef {import("./data.js").Graph} Graph */
 /** @typedef {import("./data.js").TimeRange} TimeRange */
 
+const LAST_STEP = 2 ** 30 + 1;
+
 /** What each node below one root has in one range. */
 export class Sums {
 	/** @param {Graph} graph */
@@ -20,28 +22,24 @@ export class Sums {
 	 * @param {TimeRange | null} range in whole steps
 	 */
 	update(root, range) {
-		const { entries, first, length, count, parent, step } = this.graph;
+		const { entries, nodeOf, first, length, count, parent, step } = this.graph;
 		const { self, total } = this;
-		const from = range && step ? range[0] / step : 0;
-		const to = range && step ? range[1] / step : Infinity;
+		const [from, to] = range && step ? range.map((time) => Math.min(time / step, LAST_STEP) | 0) : [0, LAST_STEP];
 		const end = this.graph.end[root] ?? root;
 
-		for (let node = root; node < end; node++) {
-			let sum = 0;
+		self.fill(0, root, end);
+		for (let entry = entries[root], last = entries[end]; entry < last; entry++) {
+			const start = first[entry];
+			const steps = length[entry];
 
-			for (let entry = entries[node], last = entries[node + 1]; entry < last; entry++) {
-				const start = first[entry];
-				const steps = length[entry];
-
-				if (start >= to || start + steps <= from) continue;
-				if (steps === 1) sum += count[entry];
-				else
-					sum +=
-						Math.round((count[entry] * Math.min(to - start, steps)) / steps) -
-						Math.round((count[entry] * Math.max(from - start, 0)) / steps);
-			}
-			total[node] = self[node] = sum;
+			// No branch asks whether it is in the range, since the processor could not predict that.
+			if (steps === 1) self[nodeOf[entry]] += count[entry] * (((start - to) & ~(start - from)) >>> 31);
+			else if (start < to && start + steps > from)
+				self[nodeOf[entry]] +=
+					Math.round((count[entry] * Math.min(to - start, steps)) / steps) -
+					Math.round((count[entry] * Math.max(from - start, 0)) / steps);
 		}
+		if (root >= 0) total.set(self.subarray(root, end), root);
 		for (let node = end - 1; node > root; node--) total[parent[node]] += total[node];
 		return Object.assign(this, { root, end, all: total[root] ?? 0 });
 	}
@@ -55,11 +53,11 @@ export class Sums {
 		const { total } = this;
 		let sum = 0;
 
-		for (let node = this.root; node < this.end; ) {
+		for (let node = this.root, last = this.end; node < last; ) {
 			const counts = isHit[frame[node]];
 
 			if (counts) sum += total[node];
-			node = counts || !total[node] ? end[node] : node + 1;
+			node = counts ? end[node] : node + 1;
 		}
 		return sum;
 	}

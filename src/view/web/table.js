@@ -86,7 +86,10 @@ function orderOf({ state, graph: { functions }, comparison }, columns) {
 		(comparison ? (f) => Math.abs(comparison.own[f]) : self.value);
 
 	if (key === "name") return (a, b) => sign * (functions[a].name < functions[b].name ? -1 : 1);
-	return (a, b) => sign * (value(b) - value(a)) || Math.abs(total.value(b)) - Math.abs(total.value(a));
+	return (a, b) =>
+		sign * (value(b) - value(a)) ||
+		Math.abs(self.value(b)) - Math.abs(self.value(a)) ||
+		Math.abs(total.value(b)) - Math.abs(total.value(a));
 }
 
 /**
@@ -163,7 +166,10 @@ export class Tables {
 
 		byId("calls").classList.toggle("empty", selected < 0);
 		byId("selected").textContent = selected < 0 ? "Select a function to see its callers and callees." : state.function;
-		if (selected < 0) return;
+		if (selected < 0) {
+			for (const part of byId("calls").querySelectorAll("caption, tbody")) part.replaceChildren();
+			return;
+		}
 
 		const calls = sides.map(({ sums }) => sumCalls(sums, selected));
 

@@ -129,7 +129,7 @@ export class Toolbar {
 	render(scene) {
 		const { state, graph, shown, before, path, sides, selected } = scene;
 		const isRare = rareFramesOf(graph);
-		const rare = isRare && sides.find(({ sums }) => sums.sumOf(isRare));
+		const rare = Math.max(...sides.map(({ sums }) => (isRare && sums.all ? sums.sumOf(isRare) / sums.all : 0)));
 		const reasons = graph.frames.some(({ role }) => role === ROLE.WAIT) && {
 			w: graph.event === "memory" ? "kind of memory" : "reason for waiting",
 		};
@@ -149,11 +149,10 @@ export class Toolbar {
 		byId("ranges").textContent = describeRanges(scene);
 		byId("matched").textContent = describeMatches(scene, Boolean(rare));
 		byId("shares").textContent = describeShares(scene);
-		byId("rare").textContent =
-			isRare && rare
-				? `To keep this page small, ${formatShare(rare.sums.sumOf(isRare), rare.sums.all)} is in stacks whose middle is left out, as ${RARE}. ` +
-					"Frames above that mark and self shares are exact. Totals, callers and matches may be too low: make a report of less time, or of one container."
-				: "";
+		byId("rare").textContent = rare
+			? `To keep this page small, ${formatShare(rare, 1)} is in stacks whose middle is left out, as ${RARE}. ` +
+				"Frames above that mark and self shares are exact. Totals, callers and matches may be too low: make a report of less time, or of one container."
+			: "";
 		byId("legend").replaceChildren();
 		for (const [className, textContent] of Object.entries(before ? CHANGE_KEYS : { ...ROLE_KEYS, ...reasons }))
 			addElement(byId("legend"), "span", { className, textContent });
