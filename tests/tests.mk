@@ -190,7 +190,7 @@ $(O)/make_store: $(O)/tools/benchmark/make_store.o $(filter $(O)/src/base/% $(O)
 C_FILES := $(wildcard bpf/*/*.[ch] bpf/*/*/*.h bpf/*/*/*/*.h vmlinux/*.h vmlinux/*/*.h src/*/*.[ch] src/*/*/*.[ch] tools/*/*.c tests/*/*.[ch] tests/*/*.cc tests/*/*/*.c)
 SHELL_FILES := .ci/run tools/test tools/demo tools/guest tools/root tools/bench tools/fuzz $(wildcard tools/lib/* tools/*/*.sh tests/*/*.bats tests/*/*.sh)
 PYTHON_FILES := $(wildcard tools/*/*.py tests/*/*.py tests/*/*/*.py)
-WEB_FILES := $(wildcard src/*/*/*.js src/*/*/*.css tests/*/*.js tests/*/*/*.js)
+WEB_FILES := $(wildcard src/*/*/*.js src/*/*/*.css tools/*/*.js tests/*/*.js tests/*/*/*.js)
 JAVA_FILES := $(wildcard tests/*/*/*.java)
 BIOME ?= $(wildcard $(O)/full/biome/bin/biome)
 # clang-tidy's static analyzer takes five times as long as its other checks, so it needs ANALYZE=1.

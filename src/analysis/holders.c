@@ -4,6 +4,10 @@
 
 #define MOMENTS 4000
 #define LONGEST_CHAIN 1000
+/* One part in this: of a thread's working time that it waits for locks; of the moments that are
+ * known. */
+#define WAITER_SHARE 5
+#define LEAST_KNOWN_SHARE 100
 /* How many of a thread's stretches can overlap one moment: those of a bucket, and one long wait. */
 #define MOST_OVERLAPPING 256
 
@@ -12,6 +16,8 @@ struct blame {
 	const struct profile_other *task;
 	const struct path *path;
 	enum state state;
+	bool is_doubtful; /* a fellow waiter, in a wait that was not sampled or that it began later
+			   */
 };
 
 typedef VEC(struct blame) blame_vec;
@@ -65,6 +71,12 @@ static bool has_waker(const struct doing *doing)
 	return doing->sample->other && doing->sample->other->kind == OTHER_WAKER;
 }
 
+/* It holds no lock. One that waits for its client may, as in an open transaction. */
+static bool is_idle_in_pool(const struct doing *doing)
+{
+	return doing->state == STATE_IDLE && path_has_kernel_frame(doing->path, "futex");
+}
+
 static void follow_chain(struct activity *activity, const struct doing *wait, uint64_t moment,
 			 uint64_t luck, blame_vec *blames)
 {
@@ -79,13 +91,18 @@ static void follow_chain(struct activity *activity, const struct doing *wait, ui
 			wait = doing;
 			continue;
 		}
+
+		bool is_waiter = thread && WAITER_SHARE * thread->times[STATE_LOCK] >
+						   working_time(thread->times);
+
 		doing = doing ?: sample_near(timeline, moment, activity->tick / 1000);
 		if (doing)
-			vec_push(blames, (struct blame){ waker, doing->path, doing->state });
+			vec_push(blames, (struct blame){ waker, doing->path, doing->state,
+							 is_waiter && is_idle_in_pool(doing) });
 		else
 			vec_push(blames,
 				 (struct blame){ waker, paths_get(&activity->paths, waker->stack),
-						 STATES });
+						 STATES, is_waiter });
 		return;
 	}
 }
@@ -111,6 +128,17 @@ static void list_blames(struct activity *activity, const doing_vec *waits, blame
 			passed += time;
 		}
 	}
+}
+
+/* On a busy node most waits are not sampled, so most chains break at a fellow waiter. */
+static void drop_broken_chains(blame_vec *blames)
+{
+	size_t known = 0;
+
+	vec_for_each(blame, blames)
+		known += !blame->is_doubtful;
+	if (LEAST_KNOWN_SHARE * known >= blames->count)
+		vec_keep_if(blame, blames, !blame->is_doubtful);
 }
 
 static enum state commonest_state(const blame_vec *blames)
@@ -167,6 +195,7 @@ struct holder holder_find(struct activity *activity, const doing_vec *waits)
 	struct holder holder = {};
 
 	list_blames(activity, waits, &blames);
+	drop_broken_chains(&blames);
 	holder.state = commonest_state(&blames);
 	vec_for_each(blame, &blames)
 		if (blame->state == holder.state)

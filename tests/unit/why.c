@@ -118,6 +118,26 @@ TEST(a_convoy_leads_to_the_thread_that_kept_the_lock)
 			     "  held by     compact < maintenance (thread 9), on the CPU\n");
 }
 
+TEST(a_fellow_waiter_whose_waits_were_not_sampled_is_not_the_holder)
+{
+	scoped_profile profile = staged_profile(0, 5000, 100);
+
+	for (uint64_t at = 0; at < 5000; at += 100) {
+		/* Thread 10 is first in the queue, and one in ten of its waits was sampled. */
+		for (uint64_t tid = at % 1000 ? 11 : 10; tid < 15; tid++)
+			stage(profile,
+			      (struct act){ tid, "worker lookup pthread_mutex_lock", at, 60, 0,
+					    REASON_SLEEP,
+					    tid == 10
+						    ? staged_waker(profile, 9, "maintenance unlock")
+						    : staged_waker(profile, 10,
+								   "worker lookup unlock") });
+		for (uint64_t tick = 0; tick < 60; tick += 10)
+			stage(profile, (struct act){ 9, "maintenance compact", .at = at + tick });
+	}
+	assert_says(profile, "held by     compact < maintenance (thread 9), on the CPU");
+}
+
 TEST(a_long_wait_that_was_granted_is_no_deadlock)
 {
 	scoped_profile profile = staged_profile(0, 10000, 100);
@@ -159,7 +179,8 @@ TEST(a_short_incident_is_found_in_a_long_profile)
 	assert_says(profile, "when        between 08:02:00.00 and 08:02:10.00\n");
 }
 
-RUN_TESTS(T(a_lull_in_requests_is_no_stall_but_a_slow_call_is),
+RUN_TESTS(T(a_fellow_waiter_whose_waits_were_not_sampled_is_not_the_holder),
+	  T(a_lull_in_requests_is_no_stall_but_a_slow_call_is),
 	  T(a_job_that_works_and_sleeps_in_turn_is_no_finding),
 	  T(runs_that_come_by_chance_are_no_bursts),
 	  T(a_convoy_leads_to_the_thread_that_kept_the_lock),

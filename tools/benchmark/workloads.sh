@@ -203,11 +203,25 @@ bench_scale() {
 	container_start distinct work distinct 86400000
 	for size in 999 9999; do
 		HZ=$size LENGTH=3 compare "$((3 * (size + 1)))-stacks" ctrprof
-		mv "$SCRATCH/stacks" "$SCRATCH/input-$size"
 	done
 	container_remove distinct
-	for size in 999 9999; do
-		LENGTH=0 meter "$CTRPROF" flame -q -i "$SCRATCH/input-$size"
-		note "$((3 * (size + 1)))-lines" flame
+}
+
+# An hour of 18 busy CPUs at 19 Hz, in which nearly all stacks are distinct.
+bench_readers() {
+	local round store=(-q --attach busy --dir "$SCRATCH/stores") command
+
+	"$ROOT/build/make_store" "$SCRATCH/stores" 3600 334 100
+	"$CTRPROF" folded "${store[@]}" 2>/dev/null | shuf -n 300000 >"$SCRATCH/lines"
+	for ((round = 0; round < ROUNDS; round++)); do
+		for command in flame folded why report; do
+			LENGTH=0 meter "$CTRPROF" $command "${store[@]}"
+			note hour $command
+		done
+		mv "$SCRATCH/stacks" "$SCRATCH/page.html"
+		{ node "$ROOT/tools/benchmark/page.js" time "$SCRATCH/page.html" && stat -c 'size-MB %se-6' "$SCRATCH/page.html"; } >"$SCRATCH/figures"
+		note page Chromium
+		LENGTH=0 meter "$CTRPROF" flame -q -i "$SCRATCH/lines"
+		note 300000-lines flame
 	done
 }
