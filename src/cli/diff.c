@@ -1,6 +1,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/stored.h"
+#include "profile/input.h"
 #include "profile/merge.h"
 #include "view/diff_text.h"
 #include "view/flame.h"
@@ -72,7 +73,8 @@ static int read_sides(const struct options *options, struct profile *profiles[SI
 	for (int side = 0; side < SIDES; side++)
 		if (!(profiles[side] = read_side(options, side, err)))
 			return -1;
-	if (selects && check_selection(options, profiles, err))
+	if (folded_match_layouts(&profiles[BEFORE], &profiles[AFTER], err) ||
+	    (selects && check_selection(options, profiles, err)))
 		return -1;
 	for (int side = 0; side < SIDES; side++) {
 		stored_select(&profiles[side], options);
@@ -106,8 +108,10 @@ static void note_saturation(const struct diff *diff)
 		return;
 	text_add_quoted(&name, squeezed->frame->name);
 	log_note(
-		"both sides have the same total, as a saturated service does, so code that did not change seems to shrink\n"
+		"%s, so code that did not change seems to shrink\n"
 		"  compare them for the same work: give --requests BEFORE,AFTER, or a function that did not change, as in --relative-to %s",
+		diff->is_cpu ? "both sides have the same total, as a saturated service does"
+			     : "these are shares of each profile",
 		name.items);
 }
 

@@ -61,6 +61,7 @@ struct options {
 	enum table_order order;
 	bool has_duration, wait, once, json, all, quiet, verbose, help, drain, foreground;
 	bool jvm_attach, no_jvm_attach, no_auth;
+	bool writes_recording; /* which is never split by --by */
 };
 
 struct command {

@@ -20,7 +20,7 @@ static int run(struct options *options, struct error *err)
 			     "a recording is not text: give a file with -o, such as -o node.pb.gz");
 		return -EXIT_USAGE;
 	}
-	options->choice.keeps_all = true;
+	options->choice.keeps_all = options->writes_recording = true;
 	return session_run_once(options, DEFAULT_DURATION, FOR_RECORDING, &writer, err);
 }
 

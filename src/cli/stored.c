@@ -101,10 +101,13 @@ static int cut_file(struct profile *profile, const char *path, const struct time
 	return 0;
 }
 
-static int add_file(struct merger *merger, struct profile *profile, const struct choice *choice,
+static int add_file(struct merger *merger, struct profile **file, const struct choice *choice,
 		    struct error *err)
 {
-	struct profile *sum = merger->sum;
+	if (merger->sum && folded_match_layouts(&merger->sum, file, err))
+		return -1;
+
+	struct profile *sum = merger->sum, *profile = *file;
 
 	if (sum && (sum->has_waits != profile->has_waits || choice->memory)) {
 		profile_choose(sum, choice);
@@ -138,7 +141,7 @@ struct profile *stored_read_files(const string_vec *paths, const struct time_ran
 		period = profile->period;
 		if (paths->count == 1)
 			sum = take_ptr(profile);
-		else if (add_file(&merger, profile, choice, err))
+		else if (add_file(&merger, &profile, choice, err))
 			return NULL;
 	}
 	sum = sum ?: merger_finish(&merger);

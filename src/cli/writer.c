@@ -28,7 +28,7 @@ void writer_shape(struct profile *profile, const struct options *options)
 		log_warning(
 			"some of the waits are from format 1, which has no lengths, and are left out");
 	profile_choose(profile, choice);
-	if (choice->keeps_all || !grouping_is_by_task(&options->style.grouping))
+	if (options->writes_recording || !grouping_is_by_task(&options->style.grouping))
 		return;
 	profile_split_tasks(profile, &options->style.grouping);
 	filter_by_names(profile, &options->selector);
@@ -54,6 +54,9 @@ static bool can_fold(const struct writer *writer, const struct profile *interval
 {
 	struct error ignored;
 
+	/* A waker's command line may be in any interval. */
+	if (options->choice.wakers && grouping_is_by_task(&options->style.grouping))
+		return false;
 	return writer->write_stacks && !options->selector.pids.count &&
 	       !options_name_stored_frames(options) && !options->choice.min_wait &&
 	       !options->choice.memory && !event_is_memory(interval->event) &&

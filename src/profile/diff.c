@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/hash.h"
 #include "base/near.h"
 #include "base/text.h"
 #include "profile/memory.h"
@@ -31,10 +32,16 @@ static const struct folded_frame *stable_frame(struct diff *diff, const struct f
 			*suffix = '\0';
 	}
 
-	return folded_get_or_add_frame(
-		&diff->folded, name,
-		frame->role == ROLE_INLINED || frame->role < ROLE_MARK ? ROLE_NATIVE : frame->role,
-		NULL);
+	enum frame_role role =
+		frame->role == ROLE_INLINED || frame->role < ROLE_MARK ? ROLE_NATIVE : frame->role;
+	uint64_t key = hash_u64(map_key(intern_string(&diff->folded.pool, name)), role);
+
+	/* A library's name may change with its version, so the first that is seen stands for all.
+	 */
+	if (!map_get(&diff->by_name, key))
+		map_set(&diff->by_name, key,
+			(void *)folded_get_or_add_frame(&diff->folded, name, role, frame->library));
+	return map_get(&diff->by_name, key);
 }
 
 static void add_side(struct diff *diff, const struct profile *profile, int side, bool full_names)
@@ -43,7 +50,8 @@ static void add_side(struct diff *diff, const struct profile *profile, int side,
 	scoped_folded folded = {};
 	scoped_map stable = {};
 
-	fold_profile(&folded, profile, &(struct fold_style){ .full_names = full_names });
+	fold_profile(&folded, profile,
+		     &(struct fold_style){ .full_names = full_names, .libraries = true });
 	vec_for_each(stack, &folded.stacks) {
 		frames.count = 0;
 		for (size_t i = 0; i < stack->depth; i++) {
@@ -287,6 +295,7 @@ int diff_init(struct diff *diff, const struct profile *const profiles[SIDES],
 void diff_deinit(struct diff *diff)
 {
 	folded_deinit(&diff->folded);
+	map_deinit(&diff->by_name);
 	vec_free(&diff->sides);
 	vec_free(&diff->functions);
 	vec_free(&diff->ranking);

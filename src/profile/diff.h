@@ -36,6 +36,7 @@ struct diff_options {
 struct diff {
 	/* With no group or process. A stack's count is its width: both sides together. */
 	struct folded folded;
+	struct map by_name;			   /* its frames */
 	VEC(struct diff_counts) sides;		   /* of each stack */
 	VEC(struct diff_function) functions;	   /* by their frames' numbers */
 	VEC(const struct diff_function *) ranking; /* those where a change starts come first */

@@ -99,8 +99,9 @@ void filter_samples_early(struct profile *profile, const struct selector *select
 		else
 			(*context)->taken = (*context)->waits_taken = 0;
 	vec_keep_if(sample, &profile->samples,
-		    map_get(&accepted, map_key((*sample)->context)) &&
-			    ((*sample)->loss || selector_has_pid(selector, (*sample)->pid)));
+		    selector->pids.count && !(*sample)->loss
+			    ? selector_has_pid(selector, (*sample)->pid)
+			    : map_get(&accepted, map_key((*sample)->context)) != NULL);
 	map_deinit(&profile->sample_index);
 }
 

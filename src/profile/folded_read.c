@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "profile/flaws.h"
-#include "profile/group.h"
+#include "profile/fold.h"
 #include "profile/input.h"
 #include "profile/memory.h"
 
@@ -178,23 +178,25 @@ static bool has_our_group(const char *stack)
 	bool is_lowercase = !group[strspn(group, "abcdefghijklmnopqrstuvwxyz0123456789-./")];
 	struct profile_context context = context_for(group);
 
-	return context.cgroup || context.id || (context.pod && is_lowercase);
+	return context.cgroup || context.id ||
+	       (context.pod && is_lowercase && !strchr(context.kube_namespace, '.'));
 }
 
 /* A line with no frame after what would be its process shows that the text has neither. */
-static void detect_bare(struct parser *parser)
+static enum text_layout detect_layout(const struct parser *parser)
 {
 	bool has_short_line = false;
 
 	vec_for_each(line, &parser->input) {
 		const char *last = strrchr(line->stack, ';');
+		bool is_short = last == strchr(line->stack, ';');
 
-		if (has_our_group(line->stack) ||
+		if ((!is_short && has_our_group(line->stack)) ||
 		    (last && (!strcmp(last + 1, MARK_LOST) || profile_wait_parse(last + 1))))
-			return;
-		has_short_line |= last == strchr(line->stack, ';');
+			return TEXT_OURS;
+		has_short_line |= is_short;
 	}
-	parser->is_bare = has_short_line && !parser->profile->has_held;
+	return parser->profile->has_held ? TEXT_OURS : has_short_line ? TEXT_BARE : TEXT_EITHER;
 }
 
 /* Takes the kind off the end of a line. Returns how many frames are left. */
@@ -377,7 +379,7 @@ static void parser_deinit(struct parser *parser)
 	free(parser->stack.items);
 }
 
-struct profile *folded_read(char *text, struct error *err)
+static struct profile *read_text(char *text, bool is_bare, struct error *err)
 {
 	scoped_profile profile = profile_create();
 	scoped(parser_deinit) struct parser parser = { .profile = profile };
@@ -388,11 +390,45 @@ struct profile *folded_read(char *text, struct error *err)
 	__uint128_t unit = choose_unit(&parser);
 
 	detect_memory(&parser);
-	detect_bare(&parser);
+	profile->layout = is_bare ? TEXT_BARE : detect_layout(&parser);
+	parser.is_bare = profile->layout == TEXT_BARE;
 	vec_for_each(line, &parser.input) {
 		release_text(&text, line->stack);
 		add_line(&parser, line->stack, (line->count + unit / 2) / unit);
 	}
 	memory_show(profile);
 	return take_ptr(profile);
+}
+
+struct profile *folded_read(char *text, struct error *err)
+{
+	return read_text(text, false, err);
+}
+
+int folded_match_layouts(struct profile **a, struct profile **b, struct error *err)
+{
+	struct profile **unsure = (*a)->layout == TEXT_EITHER ? a : b;
+	scoped_free char *text = NULL;
+	scoped_folded folded = {};
+	size_t size;
+
+	if ((*unsure)->layout != TEXT_EITHER || (*(unsure == a ? b : a))->layout != TEXT_BARE)
+		return 0;
+
+	FILE *out = open_memstream(&text, &size);
+
+	fold_profile(&folded, *unsure, &(struct fold_style){});
+	if (out)
+		folded_write(&folded, out);
+	if (!out || fclose(out))
+		return error_errno(err, "read folded text again");
+
+	struct profile *bare = read_text(text, true, err);
+
+	if (!bare)
+		return -1;
+	bare->decimals = (*unsure)->decimals;
+	profile_destroy(*unsure);
+	*unsure = bare;
+	return 0;
 }

@@ -76,6 +76,8 @@ struct profile *input_read(int fd, const char *name, struct error *err)
 	struct profile *profile =
 		folded_read((char *)text_after(bytes.items, "\xef\xbb\xbf") ?: bytes.items, err);
 
+	if (profile && profile->layout == TEXT_BARE)
+		log_note("%s is taken to be another tool's: all its frames are functions", name);
 	if (profile && profile->decimals)
 		log_note("%s has counts with fractions: all counts are multiplied by 1%0*d", name,
 			 (int)profile->decimals, 0);

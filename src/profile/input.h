@@ -19,3 +19,6 @@ struct profile *input_read(int fd, const char *name, struct error *err);
 
 /* Destroys `text`, which ends in a NUL. */
 struct profile *folded_read(char *text, struct error *err);
+
+/* For two that go together: if one is bare text and the other may be, it is replaced to match. */
+int folded_match_layouts(struct profile **a, struct profile **b, struct error *err);

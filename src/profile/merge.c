@@ -159,6 +159,8 @@ static void add_header(struct merger *merger, const struct profile *profile)
 	}
 	if (profile->period && (!sum->period || profile->period < sum->period))
 		refine(sum, profile->period);
+	sum->layout =
+		!merger->added || sum->layout == profile->layout ? profile->layout : TEXT_OURS;
 	sum->has_times |= profile->has_times;
 	sum->has_wakers |= profile->has_wakers;
 	sum->min_wait = MAX(sum->min_wait, profile->min_wait);

@@ -204,6 +204,14 @@ struct profile_reading {
 	uint64_t victim_pid;
 };
 
+/* Whether the lines of the folded text that a profile was read from begin with a group and a
+ * process. */
+enum text_layout {
+	TEXT_OURS,   /* they do; or it is not from text */
+	TEXT_EITHER, /* they are taken to, but nothing shows it */
+	TEXT_BARE,
+};
+
 struct profile {
 	struct interner pool;
 	VEC(struct profile_context *) contexts;
@@ -230,6 +238,7 @@ struct profile {
 	uint64_t coarsest_period;
 	/* Folded text's counts may have fractions. They were multiplied by 10 to this power. */
 	unsigned int decimals;
+	enum text_layout layout;
 };
 
 struct profile *profile_create(void);

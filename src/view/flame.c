@@ -268,6 +268,8 @@ static void write_node(const struct graph *graph, const struct node *node, FILE 
 		(double)node->start * scale, HEADER_HEIGHT + node->depth * ROW_HEIGHT,
 		(double)node->total * scale, ROW_HEIGHT - 1);
 	write_numbers(graph, node, out);
+	if (*folded_suffix(node->frame))
+		fprintf(out, "\" data-s=\"%s", folded_suffix(node->frame));
 	if (node->frame->library) {
 		fputs("\" data-l=\"", out);
 		markup_write(node->frame->library, out);

@@ -11,5 +11,6 @@ struct name_parts {
 
 struct name_parts name_parts_of(const struct folded_frame *frame);
 
-/* Appends the frame as the pages' scripts read it: its library and its three parts, with tabs. */
+/* Appends the frame as the pages' scripts read it: its library, its suffix and its three parts,
+ * with tabs. */
 void name_parts_add_fields(struct buffer *text, const struct folded_frame *frame);

@@ -18,7 +18,7 @@
 #include "view/report_graph.h"
 #include "view/why_text.h"
 
-/* Packed, before base 64. With the names and the script, a page stays under 10 MB. */
+/* Packed, before base 64. That leaves 1.2 MB of a 10 MB page for packed names. */
 #define ROOM_FOR_TIME (6000 * KIB)
 #define ROOM_FOR_MEMORY (400 * KIB)
 #define MEMORY_POINTS 240

@@ -262,15 +262,20 @@ static bool try_to_fit(struct packer *packer)
 		 lengthen_steps(packer));
 }
 
-/* A line for each, after the root's: its role, and the fields of its name. */
-static struct json_object *json_frames(const struct folded *folded)
+/* A line for each, after the root's: its role, and the fields of its name if the tree has it. */
+static struct json_object *json_frames(const struct packer *packer)
 {
+	scoped_free bool *is_used = mem_zalloc(packer->whole.frames.count + 1);
 	scoped_buffer text = {};
 
-	buffer_printf(&text, "%d\t\t\t\tall", ROLE_GROUP);
-	vec_for_each(frame, &folded->frames) {
+	vec_for_each(node, &packer->tree.nodes)
+		is_used[node->frame->number] |= node->depth > 0;
+	buffer_printf(&text, "%d\t\t\t\t\tall", ROLE_GROUP);
+	vec_for_each(frame, &packer->whole.frames) {
 		buffer_printf(&text, "\n%u\t", (*frame)->role);
-		name_parts_add_fields(&text, *frame);
+		name_parts_add_fields(&text, is_used[(*frame)->number]
+						     ? *frame
+						     : &(struct folded_frame){ .name = "" });
 	}
 	return json_object_new_string(text.items);
 }
@@ -299,7 +304,7 @@ struct json_object *report_graph_pack(const sample_vec *samples,
 		;
 	buffer_add(numbers, packer.nodes.items, packer.nodes.count);
 	buffer_add(numbers, packer.times.items, packer.times.count);
-	json_object_object_add(graph, "frames", json_frames(&packer.whole));
+	json_object_object_add(graph, "frames", json_frames(&packer));
 	json_object_object_add(graph, "nodes", json_object_new_uint64(packer.tree.nodes.count));
 	json_object_object_add(graph, "entries", json_object_new_uint64(packer.entries.count));
 	json_object_object_add(graph, "step",

@@ -7,9 +7,12 @@ const os = require("node:os");
 const { setTimeout: sleep } = require("node:timers/promises");
 
 const FLAGS = [
-	...["--headless", "--no-sandbox", "--disable-gpu", "--no-first-run", "--no-proxy-server", "--remote-debugging-pipe"],
+	...["--headless", "--disable-gpu", "--no-first-run", "--no-proxy-server", "--remote-debugging-pipe"],
 	...["--disable-background-networking", "--disable-component-update", "--disable-sync"],
 ];
+// Chromium refuses to run as root with its sandbox.
+if (!process.getuid()) FLAGS.push("--no-sandbox");
+
 const KEY_CODES = { Tab: 9, Enter: 13, Escape: 27, ArrowLeft: 37, ArrowUp: 38, ArrowRight: 39, ArrowDown: 40 };
 const SHIFT = 8;
 

@@ -138,6 +138,10 @@ async function checkShares(browser, source, kind) {
 			name,
 			options,
 		);
+	for (const text of ["half", "_[k]"])
+		assertShare((await browser.search(text)).split(" ")[1], folded.shareWith(text), text, options);
+	await browser.press("/");
+	await browser.press("Escape");
 	await checkTables(browser, folded, options);
 	await checkFlame(browser, folded, options, container ? [container] : [], 6);
 }

@@ -135,6 +135,7 @@ runScenario({
 				assert.equal(await browser.search(text), `Matched: ${folded.shareWith(text)}`, `${text}, ${view}`);
 			}
 			assert.equal(await browser.search("checksum (web.py)_[j]"), `Matched: ${folded.shareWith("checksum")}`);
+			assert.equal(await browser.search("checksum (web.py)_[k]"), "Matched: 0.00%");
 			assert.equal(await browser.search("[lost]"), "Matched: 0.00%");
 			await browser.press("i");
 			if (view === "upright") assert.match(await browser.text("#merged"), /merged into their callees/);

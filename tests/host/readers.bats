@@ -58,6 +58,13 @@ stacks() {
 	run -0 "$CTRPROF" top -q -i - <<<'main;work 90'
 	[[ ${lines[1]} == *' work'* ]]
 	"$CTRPROF" record -q -i "$SCRATCH/bare.txt" | "$CTRPROF" folded -q -i - | diff - "$SCRATCH/bare.txt"
+
+	# Alone, this one would pass for ours. Beside the first, it is read as that is.
+	echo 'main;idle;read_[k] 10' >"$SCRATCH/deep.txt"
+	"$CTRPROF" diff --json "$SCRATCH"/{deep,bare}.txt >"$OUT" 2>"$LOG"
+	assert_json '.[] | select(.name == "main").total | .before == .after'
+	run -0 "$CTRPROF" folded -q -i "$SCRATCH/deep.txt" -i "$SCRATCH/bare.txt"
+	[[ ${lines[1]} == 'main;idle;read_[k] 18' ]]
 }
 
 @test "status of a recorder of waits gives seconds" {
@@ -88,6 +95,8 @@ assert_as_merged() {
 	assert_as_merged --pid 200
 	run -1 "$CTRPROF" folded "${SOURCE[@]}" --pod web-100
 	assert_has "$output" web-10
+	run -0 "$CTRPROF" why -q "${SOURCE[@]}" --by process --exclude '* 200: *'
+	assert_has "$output" ' in 39 groups '
 	run -1 "$CTRPROF" folded "${SOURCE[@]}" --off-cpu
 	assert_has "$output" 'counts cpu-clock, not off-cpu'
 
@@ -96,6 +105,7 @@ assert_as_merged() {
 	SOURCE=(--attach waits --dir "$SCRATCH/stores")
 	assert_as_merged
 	assert_as_merged --wall --wakers
+	assert_as_merged --wall --wakers --by process
 
 	# These were sampled at other rates.
 	cp "$ROOT/tests/formats/version-2.pb.gz" "$SCRATCH/stores/busy/0000000009-1-2-1-0.pb.gz"

@@ -301,6 +301,9 @@ TEST(a_long_name_is_cut_before_its_class_or_its_own_name)
 		{ "", "Cart#", "total (cart.rb)" },
 		{ "App\\", "Cart::", "total (Cart.php:12)" },
 		{ "", "", "hash.isra.0" },
+		{ "", "", "libc.so.6+?" },
+		{ "", "", "libcrypto.so.3" },
+		{ "", "", "JS:*handler /srv/app/index.js:12:3" },
 		{ "", "", "libsqlite3.so.0.8.6+0x1a40" },
 	};
 

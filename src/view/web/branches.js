@@ -4,6 +4,7 @@
 /** @typedef {import("./query.js").Sums} Sums */
 /** @typedef {UprightBranch | InvertedBranch} Branch */
 
+/** Mostly one node. Functions of one name in two files are one frame, as in folded text. */
 class UprightBranch {
 	/**
 	 * @param {Graph} graph
@@ -11,30 +12,39 @@ class UprightBranch {
 	 */
 	constructor(graph, node) {
 		this.graph = graph;
-		this.node = node;
+		this.nodes = [node];
 		this.frame = graph.frame[node];
 		/** @type {Branch[] | null} */
 		this.known = null;
 	}
 
 	below() {
-		const { end } = this.graph;
+		const { end, frame, frames } = this.graph;
+		/** @type {Map<number, UprightBranch>} */
+		const parts = new Map();
 
 		if (this.known) return this.known;
-		this.known = [];
-		for (let node = this.node + 1; node < end[this.node]; node = end[node])
-			this.known.push(new UprightBranch(this.graph, node));
+		for (const caller of this.nodes)
+			for (let node = caller + 1; node < end[caller]; node = end[node]) {
+				const { twin } = frames[frame[node]];
+
+				if (!parts.get(twin)?.nodes.push(node)) parts.set(twin, new UprightBranch(this.graph, node));
+			}
+		this.known = [...parts.values()];
 		return this.known;
 	}
 
 	/** @param {Sums} sums */
-	total(sums) {
-		return sums.total[this.node];
+	total({ total }) {
+		let sum = 0;
+
+		for (const node of this.nodes) sum += total[node];
+		return sum;
 	}
 
 	/** @param {Uint8Array} marks gets a 1 for each node whose stack passes through here */
 	mark(marks) {
-		marks.fill(1, this.node, this.graph.end[this.node]);
+		for (const node of this.nodes) marks.fill(1, node, this.graph.end[node]);
 	}
 }
 
@@ -66,9 +76,10 @@ class InvertedBranch {
 		this.next.forEach((node, i) => {
 			if (node <= this.root) return;
 
-			const part = parts.get(frame[node]) ?? new InvertedBranch(this.graph, this.root, frame[node]);
+			const { twin } = frames[frame[node]];
+			const part = parts.get(twin) ?? new InvertedBranch(this.graph, this.root, frame[node]);
 
-			if (!part.ends.length) parts.set(frame[node], part);
+			if (!part.ends.length) parts.set(twin, part);
 			part.ends.push(this.ends[i]);
 			part.next.push(parent[node]);
 		});
@@ -119,10 +130,13 @@ export const zoomToText = (frames) => frames.map((frame) => frame.toString(36)).
  * @param {string} zoom
  */
 export function followZoom(root, zoom) {
+	const { frames } = root.graph;
 	const path = [root];
 
 	for (const frame of zoom ? zoom.split(".") : []) {
-		const next = path[path.length - 1].below().find((branch) => branch.frame === parseInt(frame, 36));
+		const next = path[path.length - 1]
+			.below()
+			.find((branch) => frames[branch.frame].twin === frames[parseInt(frame, 36)]?.twin);
 
 		if (!next) break;
 		path.push(next);

@@ -4,7 +4,7 @@ import { nameOf } from "./names.js";
 
 /**
  * @typedef {[number, number]} TimeRange
- * @typedef {import("./names.js").Name & {role: number, func: number}} Frame
+ * @typedef {import("./names.js").Name & {role: number, func: number, twin: number}} Frame its twin is the first frame that reads the same
  *
  * @typedef {object} Finding
  * @property {string} name its container
@@ -72,6 +72,9 @@ export class Graph {
 	 * @param {Varints} numbers
 	 */
 	constructor({ event, title, facts, step, frames, nodes, entries }, numbers) {
+		/** @type {Map<number, number>} by function and role */
+		const twins = new Map();
+
 		this.event = event;
 		this.title = title;
 		this.facts = facts;
@@ -82,6 +85,10 @@ export class Graph {
 		/** @type {Map<string, number>} */
 		this.functionByLabel = new Map();
 		this.frames = frames.split("\n").map((line) => this.readFrame(line));
+		this.frames.forEach((frame, index) => {
+			frame.twin = twins.get(frame.func * 8 + frame.role) ?? index;
+			twins.set(frame.func * 8 + frame.role, frame.twin);
+		});
 
 		const rises = numbers.fill(new Int32Array(nodes));
 
@@ -116,7 +123,7 @@ export class Graph {
 	 */
 	readFrame(line) {
 		const [role, ...fields] = line.split("\t");
-		const frame = { ...nameOf(fields), role: Number(role), func: this.functions.length };
+		const frame = { ...nameOf(fields), role: Number(role), func: this.functions.length, twin: 0 };
 		const key = frame.role < ROLE.NATIVE ? `${role}\t${frame.name}` : labelOf(frame);
 
 		frame.func = this.functionByLabel.get(key) ?? frame.func;

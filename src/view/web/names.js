@@ -5,13 +5,14 @@
  * @property {string} name
  * @property {string[]} parts its namespace, its class and its own name; the first two may be empty
  * @property {string} library or ""
+ * @property {string} suffix that folded text gives it, such as "_[k]"
  */
 
 /**
  * @param {string[]} fields as name_parts_add_fields() writes them
  * @returns {Name}
  */
-export const nameOf = ([library, ...parts]) => ({ name: parts.join(""), parts, library });
+export const nameOf = ([library, suffix, ...parts]) => ({ name: parts.join(""), parts, library, suffix });
 
 /**
  * How many parts a label must lose on its left to fit. The function's own name always stays.
@@ -48,13 +49,15 @@ function patternOf(text, flags) {
  * @returns {{matches: (name: Name) => boolean, note: string}}
  */
 export function makeSearch(typed, names) {
-	const text = typed.trim().replace(/(.)_\[[kij]\]$/, "$1");
+	const text = typed.trim();
+	const hasSuffix = text.includes("_[");
 	const ignoresCase = text === text.toLowerCase();
 	const fold = (/** @type {string} */ name) => (ignoresCase ? name.toLowerCase() : name);
 	const libraries = [...new Set(names.map(({ library }) => library))].filter((library) =>
 		[text, `lib${text}`].some((start) => fold(library).startsWith(start)),
 	);
-	const matches = (/** @type {Name} */ { name, library }) => fold(name).includes(text) || libraries.includes(library);
+	const matches = (/** @type {Name} */ { name, library, suffix }) =>
+		fold(hasSuffix ? name + suffix : name).includes(text) || libraries.includes(library);
 
 	if (!text) return { matches: () => false, note: "" };
 	if (libraries.length)

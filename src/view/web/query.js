@@ -48,13 +48,13 @@ export class Sums {
 	 * What is in stacks that have such a frame.
 	 * @param {Uint8Array} isHit by frame
 	 */
-	sumOf(isHit) {
-		const { frame, end } = this.graph;
+	sumOf(isHit, { inWakers = true } = {}) {
+		const { frame, func, end } = this.graph;
 		const { total } = this;
 		let sum = 0;
 
 		for (let node = this.root, last = this.end; node < last; ) {
-			const counts = isHit[frame[node]];
+			const counts = isHit[frame[node]] && (inWakers || func[node] >= 0);
 
 			if (counts) sum += total[node];
 			node = counts ? end[node] : node + 1;

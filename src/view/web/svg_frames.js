@@ -50,7 +50,12 @@ export function readUpright() {
 		const [space = "", type = ""] = [...element.children[2].children].map((part) => part.textContent ?? "");
 
 		return {
-			...nameOf([element.getAttribute("data-l") ?? "", space, type, name.slice(space.length + type.length)]),
+			...nameOf([
+				...["data-l", "data-s"].map((key) => element.getAttribute(key) ?? ""),
+				space,
+				type,
+				name.slice(space.length + type.length),
+			]),
 			...readNumbers(element.getAttribute("data-n") ?? ""),
 			element,
 			change,

@@ -72,9 +72,8 @@ class TimelineRow {
 	drawBins(scene, all, pen, xOf, height) {
 		const { length } = this.bins;
 		// A bin that was sampled only in part is scaled up, but not so far that chance makes a peak.
-		const times = all.map((_, bin) =>
-			Math.max(coveredTime(scene.report, [bin * length, (bin + 1) * length]), length / 2),
-		);
+		const least = Math.min(length / 2, Math.max(10 * scene.report.period, 100));
+		const times = all.map((_, bin) => Math.max(coveredTime(scene.report, [bin * length, (bin + 1) * length]), least));
 		const peak = Math.max(...all.map((count, bin) => count / times[bin]));
 
 		this.peak.textContent = `peak ${formatRate(scene, peak, 1)}`;

@@ -1,7 +1,7 @@
 // The controls that stay in sight, the keys that work anywhere, and the notes on what is shown.
 import { RARE, ROLE } from "./data.js";
 import { addElement, byId, isPlainKey } from "./dom.js";
-import { formatAmount, formatDuration, formatShare } from "./format.js";
+import { countsTime, formatAmount, formatDuration, formatShare } from "./format.js";
 import { formatTime } from "./range.js";
 import { remember } from "./scene.js";
 
@@ -54,15 +54,17 @@ function describeRanges({ report, graph, sides, before }) {
  * @param {Scene} scene
  * @param {boolean} hasRare
  */
-function describeMatches({ search, sides, comparison }, hasRare) {
+function describeMatches({ graph, search, sides, comparison }, hasRare) {
 	if (!search) return "";
 
-	const counts = sides.map(({ sums }) => sums.sumOf(search.isHit));
+	const counts = sides.map(({ sums }) => sums.sumOf(search.isHit, { inWakers: false }));
+	const asWaker = !comparison && countsTime(graph.event) && sides[0].sums.sumOf(search.isHit) - counts[0];
+	const wakers = asWaker ? `, and ${formatShare(asWaker, sides[0].sums.all)} more as a waker` : "";
 	const amount = comparison
 		? `from ${counts.map((count, side) => `${(count * comparison.weights[side]).toFixed(2)}%`).join(" to ")}`
 		: formatShare(counts[0], sides[0].sums.all);
 
-	return `Matched: ${amount}${hasRare ? " or more" : ""}${search.note && `, ${search.note}`}`;
+	return `Matched: ${amount}${hasRare ? " or more" : ""}${wakers}${search.note && `, ${search.note}`}`;
 }
 
 /** @param {Scene} scene */
