@@ -385,6 +385,18 @@ static bool merge_list(struct symbolizer *symbolizer, const struct raw_stack *st
 	return is_complete;
 }
 
+/*
+ * Linux 5.10 patches a call into `pushf; pop` and leaves its unwind data as it was, so a sample
+ * between the two has no caller. Of a task with no user frames, only a new one has just one frame.
+ */
+static bool is_cut_by_kernel(const merge_frame_vec *frames)
+{
+	const struct profile_location *only = frames->count == 1 ? frames->items[0].location : NULL;
+	const char *function = only && only->code == CODE_KERNEL ? profile_function_at(only) : NULL;
+
+	return function && !text_after(function, "ret_from_fork");
+}
+
 static const struct profile_stack *build_stack(struct symbolizer *symbolizer,
 					       const struct raw_stack *stack, enum stack_kind kind)
 {
@@ -397,6 +409,8 @@ static const struct profile_stack *build_stack(struct symbolizer *symbolizer,
 		if (frame_kind(frame) == FRAME_INTERPRETED && frame->object == OBJECT_LIST &&
 		    !merge_list(symbolizer, stack, frame, &frames, !native))
 			flaw = flaw ?: FLAW_INTERPRETED_FRAMES;
+	if (!flaw && is_cut_by_kernel(&frames))
+		flaw = FLAW_KERNEL_UNWINDER;
 	vec_for_each(frame, &frames)
 		vec_push(&locations, frame->location);
 	return profile_stack(symbolizer->profile, flaw_label(flaw), locations.items,
