@@ -14,6 +14,7 @@ endif
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 PKG_CONFIG ?= $(CROSS_COMPILE)pkg-config
+PROTOC ?= protoc-c
 CFLAGS ?= -O2 -g
 
 ARCH := $(if $(filter aarch64-%,$(shell $(CC) -dumpmachine)),arm64,x86)
@@ -21,7 +22,7 @@ DEB_ARCH := $(ARCH:x86=amd64)
 # The BPF programs take only integer types from <asm/>, so any machine's will do.
 KERNEL_HEADERS := $(dir $(firstword $(wildcard /usr/include/*-linux-gnu/asm) /usr/include/asm))
 
-PACKAGES := libbpf libdw libelf zlib liblzma libzstd json-c ncursesw libseccomp libsodium libevent_core libevent_extra
+PACKAGES := libbpf libdw libelf zlib liblzma libzstd json-c ncursesw libseccomp libsodium libevent_core libevent_extra libprotobuf-c
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wundef -Wformat-security $(if $(WERROR),-Werror)
 OUR_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -DBUILD_DIRECTORY='"$(O)"' -iquote src -iquote . -isystem $(O)/gen \
 	$(patsubst -I%,-isystem %,$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))) \
@@ -45,7 +46,8 @@ Q = @
 endif
 
 SOURCES := $(wildcard src/*/*.c src/*/$(ARCH)/*.c src/runtimes/*/*.c)
-OBJECTS := $(SOURCES:%.c=$(O)/%.o)
+PROTO_HEADERS := $(patsubst src/export/%.proto,$(O)/gen/%.pb-c.h,$(wildcard src/export/*.proto))
+OBJECTS := $(SOURCES:%.c=$(O)/%.o) $(PROTO_HEADERS:.h=.o)
 # The static program shares all objects but those whose source tests for STATIC.
 STATIC_SOURCES := $(shell grep -lw STATIC $(SOURCES))
 STATIC_OBJECTS := $(STATIC_SOURCES:%.c=$(O)/static/%.o) $(filter-out $(STATIC_SOURCES:%.c=$(O)/%.o),$(OBJECTS))
@@ -80,6 +82,15 @@ $(O)/static/%.o: %.c
 $(O)/%.o: %.c
 	$(Q)mkdir -p $(@D)
 	$(call say,CC,$<) $(CC) $(OUR_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+
+$(O)/gen/%.pb-c.c $(O)/gen/%.pb-c.h: src/export/%.proto
+	$(Q)mkdir -p $(@D)
+	$(call say,PROTO,$<) $(PROTOC) --proto_path=$(<D) --c_out=$(O)/gen $<
+
+$(O)/gen/%.o: $(O)/gen/%.c
+	$(call say,CC,$<) $(CC) $(OUR_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+$(filter $(O)/src/export/%,$(OBJECTS)): $(PROTO_HEADERS)
 
 $(O)/bpf/sampler.bpf.o: bpf/events/sampler.bpf.c
 	$(Q)mkdir -p $(@D)
@@ -123,6 +134,8 @@ $(addprefix $(O)/gen/,svg.js report.js svg.css report.css):
 
 $(O)/src/view/flame.o $(O)/asan/src/view/flame.o: $(O)/gen/svg.js $(O)/gen/svg.css
 $(O)/src/view/report.o $(O)/asan/src/view/report.o: $(O)/gen/report.js $(O)/gen/report.css $(WEB)/report.html
+
+$(O)/src/kubectl/temporary.o $(O)/asan/src/kubectl/temporary.o: src/kubectl/pod.json
 
 # For a node with no terminfo. ncurses takes a compiled entry from the environment.
 $(O)/src/view/terminal.o: $(O)/gen/terminfo.h

@@ -1,11 +1,5 @@
-# `ctrprof serve` on every node. Push the image of `make image` to your registry, name it below, and:
-#
-#   kubectl create namespace ctrprof
-#   kubectl label namespace ctrprof pod-security.kubernetes.io/enforce=privileged
-#   kubectl -n ctrprof create secret generic ctrprof --from-literal=token="$(openssl rand -hex 16)"
-#   kubectl apply -f daemonset.yaml
-#
-# It is meant to work as it is on the usual nodes. docs/install.md says how to tighten it for yours.
+# A recorder on every node, and `ctrprof serve` in front of it. kustomization.yaml says how to apply it.
+# It is meant to work as it is on the usual nodes. docs/kubernetes.md says how to tighten it for yours.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -28,18 +22,29 @@ spec:
         kubernetes.io/os: linux
       tolerations:
         - operator: Exists
-      containers:
-        - name: ctrprof
+      initContainers:
+        - name: recorder
+          restartPolicy: Always # a sidecar: it starts before the server, and stops after it
           image: localhost/ctrprof:latest
           imagePullPolicy: IfNotPresent
-          args: [serve, --listen, ":6464", --token-file, /secret/token, --frequency, "19"]
-          ports:
-            - name: http
-              containerPort: 6464
-          readinessProbe:
-            httpGet:
-              path: /healthz
-              port: http
+          args: [start, node, --foreground]
+          env:
+            - name: CTRPROF_HOST
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+          # This waits until the daemon has stored an interval.
+          startupProbe:
+            exec:
+              command: [/ctrprof, status, node]
+            periodSeconds: 2
+            timeoutSeconds: 30
+            failureThreshold: 150
+          livenessProbe:
+            exec:
+              command: [/ctrprof, status, node]
+            periodSeconds: 60
+            timeoutSeconds: 30
           resources:
             requests:
               cpu: 10m
@@ -62,18 +67,68 @@ spec:
                 - SYS_PTRACE # to reach other processes' files through /proc
                 - DAC_READ_SEARCH # to read other users' files, and find cgroups by id
                 - CHECKPOINT_RESTORE # to open libraries that were deleted or replaced
-                - SETUID # with the next: so that the HTTP server and the parsers run as nobody
+                - SETUID # with the next: so that the parsers and the pusher run as nobody
                 - SETGID
                 - KILL # to end a parser that hangs
                 - SYS_NICE # to open a short-lived container's files in time on a busy node
                 - IPC_LOCK # to map perf rings when other profilers have used up root's allowance
                 - SYS_RESOURCE # before Linux 5.11: to lift the limit on BPF maps' memory
-                - SYS_ADMIN # for perf events on Debian and Ubuntu, and under CRI-O up to 1.35.0
+                - SYS_ADMIN # to mount bpffs; for perf events on Debian, Ubuntu and CRI-O up to 1.35.0
           volumeMounts:
+            - name: store
+              mountPath: /var/lib/ctrprof
+            - name: run
+              mountPath: /run/ctrprof
+      containers:
+        - name: ctrprof
+          image: localhost/ctrprof:latest
+          imagePullPolicy: IfNotPresent
+          args: [serve, --attach, node, --listen, ":6464", --token-file, /secret/token]
+          env:
+            - name: CTRPROF_HOST
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+          ports:
+            - name: http
+              containerPort: 6464
+          readinessProbe:
+            httpGet:
+              path: /healthz
+              port: http
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: http
+            periodSeconds: 60
+            timeoutSeconds: 30
+          resources:
+            requests:
+              cpu: 5m
+              memory: 16Mi
+            limits:
+              memory: 1Gi # a request with `since` holds that whole range
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            seccompProfile:
+              type: RuntimeDefault
+            seLinuxOptions:
+              type: spc_t # to connect to the recorder's socket
+            capabilities:
+              drop: [ALL]
+              add: [SETUID, SETGID] # so that the HTTP server runs as nobody
+          volumeMounts:
+            - name: store
+              mountPath: /var/lib/ctrprof
             - name: token
               mountPath: /secret
               readOnly: true
       volumes:
+        - name: store # an hour of samples, in at most 256 MiB. It goes with the pod
+          emptyDir: {}
+        - name: run
+          emptyDir: {}
         - name: token
           secret:
             secretName: ctrprof

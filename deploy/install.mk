@@ -16,9 +16,10 @@ PACKAGE := $(O)/deb/debian/ctrprof
 install: $(O)/ctrprof
 	$(Q)install -d $(SHARE)/man/man8 $(SHARE)/bash-completion/completions $(SHARE)/zsh/site-functions $(UNITS)
 	$(call say,INSTALL,$(DESTDIR)$(PREFIX)) install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/ctrprof
+	$(Q)ln -sf ctrprof $(DESTDIR)$(PREFIX)/bin/kubectl-ctrprof
 	$(Q)install -D -m 644 -t $(SHARE)/doc/ctrprof README.md
 	$(Q)install -D -m 644 -t $(SHARE)/doc/ctrprof/docs docs/*
-	$(Q)install -D -m 644 -t $(SHARE)/doc/ctrprof/deploy deploy/daemonset.yaml deploy/Containerfile
+	$(Q)install -D -m 644 -t $(SHARE)/doc/ctrprof/deploy deploy/*.yaml deploy/Containerfile
 	$(Q)umask 022 && $(GENERATOR) manual >$(SHARE)/man/man8/ctrprof.8 && \
 		$(GENERATOR) completion bash >$(SHARE)/bash-completion/completions/ctrprof && \
 		$(GENERATOR) completion zsh >$(SHARE)/zsh/site-functions/_ctrprof && \

@@ -27,7 +27,9 @@ $(O)/tests/fuzz/arm64_code: $(O)/asan/arm64/tests/fuzz/code.o $(ARM64_ANALYSIS) 
 $(filter $(O)/asan/src/kernel/%,$(UNIT_SOURCES:%.c=$(O)/asan/%.o)): $(SKELETON)
 $(filter $(O)/asan/src/runtimes/%,$(UNIT_SOURCES:%.c=$(O)/asan/%.o)): $(RUNTIME_OBJECTS:=.gz)
 
-$(O)/asan/libctrprof.a: $(UNIT_SOURCES:%.c=$(O)/asan/%.o)
+$(filter $(O)/asan/src/export/%,$(UNIT_SOURCES:%.c=$(O)/asan/%.o)): $(PROTO_HEADERS)
+
+$(O)/asan/libctrprof.a: $(UNIT_SOURCES:%.c=$(O)/asan/%.o) $(PROTO_HEADERS:.h=.o)
 	$(Q)rm -f $@
 	$(call say,AR,$@) $(AR) qcs $@ $^
 
@@ -205,7 +207,7 @@ $(TIDY)/bpf/runtimes/%: bpf/runtimes/% $(filter bpf/%,$(C_FILES)) .clang-tidy
 	$(call say,TIDY,$<) $(call tidy,bpf/unwind/$(if $(filter %/step.h,$<),on_stack,list).bpf.c) $(BPF_CFLAGS) -DRUNTIME_FILE='"$<"'
 	$(Q)touch $@
 
-$(TIDY)/%: % $(filter %.h,$(C_FILES)) $(wildcard .clang-tidy */.clang-tidy) $(SKELETON) $(O)/gen/terminfo.h
+$(TIDY)/%: % $(filter %.h,$(C_FILES)) $(wildcard .clang-tidy */.clang-tidy) $(SKELETON) $(PROTO_HEADERS) $(O)/gen/terminfo.h
 	$(Q)mkdir -p $(@D)
 	$(call say,TIDY,$<) $(call tidy,$<) $(if $(findstring /arm64,$<),-DTARGET_arm64) \
 		$(if $(filter bpf/%,$<),$(BPF_CFLAGS),$(if $(filter tests/workloads/%,$<),-D_GNU_SOURCE -isystem /usr/include/fuse3 $(JNI_HEADERS),$(OUR_CFLAGS) -isystem /usr/include/python3.11))

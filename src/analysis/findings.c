@@ -164,13 +164,32 @@ static void add_selector(struct buffer *command, const struct grouping *grouping
 		add_option(command, "cgroup", context->cgroup);
 }
 
+/* The plugin takes a pod, or a node with selectors. */
+static void add_target(struct buffer *command, const struct grouping *grouping,
+		       const struct profile_context *context)
+{
+	scoped_free char *node = mem_printf("node/%s", context->host ?: "");
+	bool is_pod = context->pod && context->kube_namespace;
+
+	if (is_pod)
+		add_option(command, "namespace", context->kube_namespace);
+	buffer_add_string(command, " ");
+	text_add_quoted(command, is_pod ? context->pod : node);
+	if (!is_pod || grouping_is_by_task(grouping))
+		add_selector(command, grouping, context);
+	else if (grouping->by == BY_CONTAINER && context->name)
+		add_option(command, "container", context->name);
+}
+
 void finding_suggest(struct why *why, struct finding *finding, const char *command,
 		     struct range range)
 {
 	scoped_buffer text = {};
 
-	buffer_printf(&text, "ctrprof %s", command);
-	add_selector(&text, &why->activity.grouping, finding->group->context);
+	buffer_printf(&text, "%sctrprof %s", why->options.cluster ? "kubectl " : "", command);
+	(why->options.cluster ? add_target : add_selector)(&text, &why->activity.grouping,
+							   finding->group->context);
+	buffer_add_string(&text, why->options.cluster ?: "");
 	buffer_add_string(&text, why->options.source ?: "");
 	if (why->options.source && range.end)
 		buffer_printf(&text, " --since %s --until %s",

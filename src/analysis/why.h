@@ -43,6 +43,8 @@ struct why_options {
 	/* Options that lead another command to the same samples, each after a space; or NULL. */
 	const char *source, *range;
 	const char *group; /* the only one to report on, or NULL */
+	/* If the next command is to be the kubectl plugin's: more options for it, or "". */
+	const char *cluster;
 };
 
 struct why {

@@ -132,6 +132,19 @@ int fs_write_all(int fd, const void *bytes, size_t size)
 	return 0;
 }
 
+int fs_make_directories(const char *path, mode_t mode)
+{
+	for (size_t length = 0; path[length];) {
+		length += 1 + strcspn(path + length + 1, "/");
+
+		scoped_free char *directory = mem_strndup(path, length);
+
+		if (mkdir(directory, mode) && errno != EEXIST)
+			return -1;
+	}
+	return 0;
+}
+
 bool fs_path_within(const char *path, const char *ancestor)
 {
 	size_t length = strcmp(ancestor, "/") ? strlen(ancestor) : 0;

@@ -36,6 +36,9 @@ int fs_path_of(int fd, char *path);
 
 int fs_write_all(int fd, const void *bytes, size_t size);
 
+/* With all that lead to it. It may exist already. */
+int fs_make_directories(const char *path, mode_t mode);
+
 /* Whether `path` is `ancestor` or lies below it. Both are absolute and normalised. */
 bool fs_path_within(const char *path, const char *ancestor);
 

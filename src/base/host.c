@@ -42,6 +42,14 @@ int host_open_other_root(void)
 	return is_same_directory(own, host) ? -1 : take_fd(&host);
 }
 
+const char *host_name(char name[HOST_NAME_SIZE])
+{
+	snprintf(name, HOST_NAME_SIZE, "%s", getenv("CTRPROF_HOST") ?: "");
+	if (!*name)
+		gethostname(name, HOST_NAME_SIZE);
+	return name;
+}
+
 bool host_is_root(int directory)
 {
 	scoped_fd own = fs_open(O_PATH | O_DIRECTORY, "/");

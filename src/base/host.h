@@ -17,5 +17,10 @@ int host_open_root(void);
 /* That, unless it is our own root too. */
 int host_open_other_root(void);
 
+#define HOST_NAME_SIZE 256
+
+/* $CTRPROF_HOST, since a pod has a host name of its own; or else the host name. Returns `name`. */
+const char *host_name(char name[HOST_NAME_SIZE]);
+
 /* Whether a directory is the host's root or our own. */
 bool host_is_root(int directory);

@@ -167,13 +167,10 @@ static void trim(const struct cache_entry *entry, DIR *ours, uint64_t room)
 
 static int make_parents(const char *file)
 {
-	for (const char *slash = file; (slash = strchr(slash + 1, '/'));) {
-		scoped_free char *directory = mem_strndup(file, slash - file);
+	scoped_free char *directory = mem_strdup(file);
 
-		if (mkdir(directory, 0700) && errno != EEXIST)
-			return -1;
-	}
-	return 0;
+	fs_path_up(directory);
+	return fs_make_directories(directory, 0700);
 }
 
 /* Other fetchers wait until it is closed. On a file system without locks, they go ahead. */

@@ -5,26 +5,14 @@
 #include "base/near.h"
 #include "base/text.h"
 #include "cli/options.h"
+#include "kubectl/temporary.h"
 #include "sandbox/helper.h"
 
 const struct command *const commands[] = {
-	&top_command,
-	&why_command,
-	&report_command,
-	&flame_command,
-	&folded_command,
-	&script_command,
-	&record_command,
-	&diff_command,
-	&ps_command,
-	&start_command,
-	&status_command,
-	&stop_command,
-	&serve_command,
-	&doctor_command,
-	&manual_command,
-	&completion_command,
-	NULL,
+	&top_command,	 &why_command,	  &report_command,     &flame_command, &folded_command,
+	&script_command, &record_command, &diff_command,       &ps_command,    &start_command,
+	&status_command, &stop_command,	  &serve_command,      &push_command,  &kubectl_command,
+	&doctor_command, &manual_command, &completion_command, NULL,
 };
 
 static void print_overview(FILE *out)
@@ -73,7 +61,7 @@ static int run(int argc, char **argv, struct error *err)
 		options_print_help(command, stdout);
 		return 0;
 	}
-	log_set_level(options.verbose ? LOG_VERBOSE : options.quiet ? LOG_QUIET : LOG_NORMAL);
+	log_set_level(options_log_level(&options));
 	return command->run(&options, err);
 }
 
@@ -85,12 +73,33 @@ static void fill_closed_descriptors(void)
 			return;
 }
 
-int main(int argc, char **argv)
+static int run_and_report(int argc, char **argv)
 {
 	struct error err;
 
+	fill_closed_descriptors();
+	/* sudo and ssh often leave no locale, or one that the node lacks. */
+	if (!setlocale(LC_CTYPE, "") || MB_CUR_MAX == 1)
+		setlocale(LC_CTYPE, "C.UTF-8");
+
+	/* A failure is the negated exit status. */
+	int status = run(argc, argv, &err);
+
+	if (status < 0)
+		log_error("%s", err.text);
+	return abs(status);
+}
+
+int main(int argc, char **argv)
+{
 	if (argc > 1 && !strcmp(argv[1], HELPER_ARGUMENT))
 		return helper_main(argc, argv);
+	if (argc > 1 && !strcmp(argv[1], IDLE_ARGUMENT))
+		return pause();
+	if (argc && !strcmp(text_basename(argv[0]), "kubectl-ctrprof")) {
+		argv[0] = (char *)kubectl_command.name;
+		return run_and_report(argc, argv);
+	}
 	if (argc < 2) {
 		print_overview(stderr);
 		return EXIT_USAGE;
@@ -107,16 +116,6 @@ int main(int argc, char **argv)
 		print_overview(stdout);
 		return 0;
 	}
-	fill_closed_descriptors();
-	/* sudo and ssh often leave no locale, or one that the node lacks. */
-	if (!setlocale(LC_CTYPE, "") || MB_CUR_MAX == 1)
-		setlocale(LC_CTYPE, "C.UTF-8");
-
-	/* A failure is the negated exit status. */
-	int status = wants_help ? run(2, (char *[]){ argv[2], "--help", NULL }, &err)
-				: run(argc - 1, argv + 1, &err);
-
-	if (status < 0)
-		log_error("%s", err.text);
-	return abs(status);
+	return wants_help ? run_and_report(2, (char *[]){ argv[2], "--help", NULL })
+			  : run_and_report(argc - 1, argv + 1);
 }

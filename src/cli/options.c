@@ -207,6 +207,23 @@ static int parse_wall(void *field, const char *text, struct error *err)
 #define ALL_OPTIONS 0 /* the offset of the whole struct */
 
 const struct option_spec option_specs[] = {
+	{ "namespace", 'n', "NAME", OPTIONS_CLUSTER, parse_string, FIELD(cluster.kube_namespace),
+	  "with kubectl: the namespace of the pods" },
+	{ "all-namespaces", 'A', NULL, OPTIONS_CLUSTER, parse_flag, FIELD(cluster.all_namespaces),
+	  "with kubectl and -l: look in every namespace" },
+	{ "selector", 'l', "LABELS", OPTIONS_CLUSTER, parse_string, FIELD(cluster.selector),
+	  "with kubectl: the pods with these labels" },
+	{ "context", 0, "NAME", OPTIONS_CLUSTER, parse_string, FIELD(cluster.context),
+	  "as for kubectl" },
+	{ "kubeconfig", 0, "FILE", OPTIONS_CLUSTER, parse_string, FIELD(cluster.kubeconfig),
+	  "as for kubectl" },
+	{ "image", 0, "IMAGE", OPTIONS_CLUSTER, parse_string, FIELD(cluster.image),
+	  "of temporary pods ($CTRPROF_IMAGE, or the DaemonSet's)" },
+	{ "ctrprof-namespace", 0, "NAME", OPTIONS_CLUSTER, parse_string,
+	  FIELD(cluster.own_namespace),
+	  "of the DaemonSet and of temporary pods (" DEFAULT_OWN_NAMESPACE ")" },
+	{ "max-nodes", 0, "COUNT", OPTIONS_CLUSTER, parse_rows, FIELD(cluster.max_nodes),
+	  "sample at most this many nodes (" STRINGIFY(DEFAULT_MAX_NODES) ")" },
 	{ "cgroup", 0, "PATH", OPTIONS_SELECTION, parse_strings, FIELD(cgroup_arguments),
 	  "this cgroup and all below it" },
 	{ "container", 0, "NAME|ID", OPTIONS_SELECTION, parse_strings,
@@ -244,7 +261,7 @@ const struct option_spec option_specs[] = {
 	  "ask JVMs whose frames are not walked for their methods' names" },
 	{ "no-jvm-attach", 0, NULL, OPTIONS_SAMPLING, parse_flag, FIELD(no_jvm_attach),
 	  "never do that" },
-	{ "input", 'i', "FILE", OPTIONS_SOURCE, parse_strings, FIELD(inputs),
+	{ "input", 'i', "FILE", OPTIONS_SOURCE | OPTIONS_PUSH_SOURCE, parse_strings, FIELD(inputs),
 	  "read pprof or folded text; repeat to merge" },
 	{ "attach", 0, "NAME", OPTIONS_ATTACH, parse_string, FIELD(attach),
 	  "read what a recorder holds" },
@@ -276,6 +293,30 @@ const struct option_spec option_specs[] = {
 	  "requests must give the token in this file" },
 	{ "no-auth", 0, NULL, OPTIONS_SERVER, parse_flag, FIELD(no_auth),
 	  "let anyone who can reach the address ask" },
+	{ "pyroscope", 0, "URL", OPTIONS_PUSH, parse_string, FIELD(push.pyroscope),
+	  "push to the Pyroscope at this base address" },
+	{ "otlp", 0, "URL", OPTIONS_PUSH, parse_string, FIELD(push.otlp),
+	  "push OTLP profiles over HTTP to this base address" },
+	{ "token-file", 0, "FILE", OPTIONS_PUSH, parse_string, FIELD(push.token_file),
+	  "push with this bearer token, or password of the URL's user" },
+	{ "tenant", 0, "NAME", OPTIONS_PUSH, parse_string, FIELD(push.tenant),
+	  "push with this X-Scope-OrgID" },
+	{ "header", 0, "HEADER", OPTIONS_PUSH, parse_strings, FIELD(push.headers),
+	  "push with 'Name: value', or with each line of @FILE" },
+	{ "ca-file", 0, "FILE", OPTIONS_PUSH, parse_string, FIELD(push.ca_file),
+	  "trust these CAs, in place of the system's" },
+	{ "label", 0, "KEY=VALUE", OPTIONS_PUSH, parse_strings, FIELD(push.labels),
+	  "add this to all that is pushed" },
+	{ "push-interval", 0, "TIME", OPTIONS_PUSH, parse_span, FIELD(push.interval),
+	  "the time that each pushed profile covers (10s)" },
+	{ "push-timeout", 0, "TIME", OPTIONS_PUSH, parse_span, FIELD(push.timeout),
+	  "how long the server may be silent (30s)" },
+	{ "push-max-age", 0, "TIME", OPTIONS_PUSH, parse_span, FIELD(push.max_age),
+	  "push nothing older (for Pyroscope, 59m)" },
+	{ "once", 0, NULL, OPTIONS_PUSH_SOURCE, parse_flag, FIELD(once),
+	  "push what is stored, and exit" },
+	{ "stop-at-eof", 0, NULL, OPTIONS_RECORD, parse_flag, FIELD(stop_at_eof),
+	  "stop sampling when the pipe on standard input is closed" },
 	{ "dir", 0, "DIR", OPTIONS_DIRECTORY, parse_string, FIELD(directory),
 	  "where recorders are (" DEFAULT_ARCHIVES ")" },
 	{ "lines", 0, NULL, OPTIONS_STYLE, parse_flag, FIELD(style.lines),
@@ -308,17 +349,29 @@ const struct option_spec option_specs[] = {
 	{},
 };
 
-/* What getopt returns for an option. */
-static int code_of(const struct option_spec *spec)
+bool command_has_option(const struct command *command, const struct option_spec *spec)
 {
-	return spec->letter ?: 256 + (int)(spec - option_specs);
+	const struct option_spec *first = option_specs;
+
+	while (first < spec &&
+	       (!(first->set & command->option_sets) || strcmp(first->name, spec->name) != 0))
+		first++;
+	return first == spec && (spec->set & command->option_sets);
 }
 
-static const struct option_spec *spec_for(int code)
+/* What getopt returns for a long option. */
+static int code_of(const struct option_spec *spec)
 {
-	for (size_t i = 0; option_specs[i].name; i++)
-		if (code_of(&option_specs[i]) == code)
-			return &option_specs[i];
+	return 256 + (int)(spec - option_specs);
+}
+
+/* Of two options with one letter, the first has it. */
+static const struct option_spec *spec_for(const struct command *command, int code)
+{
+	for (const struct option_spec *spec = option_specs; code && spec->name; spec++)
+		if ((code_of(spec) == code || spec->letter == code) &&
+		    command_has_option(command, spec))
+			return spec;
 	return NULL;
 }
 
@@ -339,6 +392,21 @@ static int unknown_option(const struct command *command, const char *word, struc
 	return -1;
 }
 
+/* A daemon that takes over may start in another directory. Symlinks stay, as a secret's change. */
+static void add_push_word(struct options *options, const struct option_spec *spec, const char *text)
+{
+	const char *path = spec->field == FIELD(push.headers) ? text_after(text, "@")
+			   : !strcmp(spec->argument, "FILE")  ? text
+							      : NULL;
+	scoped_free char *directory = path && *path != '/' ? getcwd(NULL, 0) : NULL;
+
+	if (directory)
+		buffer_printf(&options->push_words, "--%s=%.*s%s/%s%c", spec->name,
+			      (int)(path - text), text, directory, path, 0);
+	else
+		buffer_printf(&options->push_words, "--%s=%s%c", spec->name, text, 0);
+}
+
 static int apply(struct options *options, const struct option_spec *spec, const char *text,
 		 struct error *err)
 {
@@ -351,6 +419,10 @@ static int apply(struct options *options, const struct option_spec *spec, const 
 		return error_set(err, "--%s%s%s: %s", spec->name, text ? " " : "", text ?: "",
 				 cause.text);
 
+	if (spec->set == OPTIONS_PUSH) {
+		add_push_word(options, spec, text ?: "");
+		return 0;
+	}
 	if (spec->parse == parse_time) {
 		buffer_printf(&options->range_options, " --%s ", spec->name);
 		text_add_quoted(&options->range_options, text);
@@ -398,7 +470,7 @@ static int check_arguments(const struct options *options, const struct command *
 	if (arguments->count > command->most_arguments) {
 		error_format(err, 0, "unexpected argument '%s'",
 			     arguments->items[command->most_arguments]);
-		if (command->option_sets & OPTIONS_SOURCE)
+		if (command->option_sets & OPTIONS_SOURCE && !command->arguments)
 			error_hint(
 				err,
 				"select a container with --container, read a file with -i, or put -- before a command to run");
@@ -428,7 +500,8 @@ static int check_source(const struct options *options, const struct command *com
 		return error_set(err, "give only one source: -i, --attach or a command");
 	if (!options->attach && options->drain)
 		return error_set(err, "--drain goes with --attach");
-	if (!options_are_for_stored(options) && time_range_is_set(&options->range))
+	if (!options_are_for_stored(options) && !(command->option_sets & OPTIONS_CLUSTER) &&
+	    time_range_is_set(&options->range))
 		return error_set(err, "--since and --until go with --attach or -i");
 	if (time_range_check_order(&options->range, err))
 		return -1;
@@ -453,9 +526,13 @@ int options_parse(struct options *options, const struct command *command, int ar
 	int code, word;
 
 	*options = (struct options){};
+	if (command->parses_own_words) {
+		vec_append(&options->arguments, argv + 1, argc - 1);
+		return 0;
+	}
 	buffer_add_string(&letters, "-:");
 	for (const struct option_spec *spec = option_specs; spec->name; spec++) {
-		if (!(spec->set & command->option_sets))
+		if (!command_has_option(command, spec))
 			continue;
 		*next++ =
 			(struct option){ spec->name, spec->argument != NULL, NULL, code_of(spec) };
@@ -472,9 +549,9 @@ int options_parse(struct options *options, const struct command *command, int ar
 		}
 
 		const struct option_spec *spec =
-			spec_for(code == ':' || code == '?' ? optopt : code);
+			spec_for(command, code == ':' || code == '?' ? optopt : code);
 
-		if (!spec || !(spec->set & command->option_sets))
+		if (!spec)
 			return unknown_option(command, argv[word], err);
 		if (code == ':' || code == '?')
 			return error_set(err, "--%s takes %s", spec->name,
@@ -500,20 +577,32 @@ void options_deinit(struct options *options)
 	vec_free(&options->arguments);
 	vec_free(&options->inputs);
 	vec_free(&options->settings);
+	vec_free(&options->push_words);
+	vec_free(&options->push.headers);
+	vec_free(&options->push.labels);
 	vec_free(&options->range_options);
 	selector_deinit(&options->selector);
 }
 
+void options_split_words(const struct buffer *words, string_vec *argv)
+{
+	for (size_t at = 0; at < words->count; at += strlen(words->items + at) + 1)
+		vec_push(argv, words->items + at);
+	vec_push(argv, NULL);
+}
+
 void options_print_help(const struct command *command, FILE *out)
 {
-	fprintf(out, "Usage: ctrprof %s [OPTIONS] %s\n\n%c%s.\n\nOptions:\n", command->name,
-		command_usage(command), toupper(command->summary[0]), command->summary + 1);
+	fprintf(out, "Usage: %s %s [OPTIONS] %s\n\n%c%s.\n\nOptions:\n",
+		command->program ?: "ctrprof", command->name, command_usage(command),
+		toupper(command->summary[0]), command->summary + 1);
 	for (const struct option_spec *spec = option_specs; spec->name; spec++) {
 		scoped_buffer usage = {};
 
-		if (!(spec->set & command->option_sets))
+		if (!command_has_option(command, spec))
 			continue;
-		buffer_printf(&usage, spec->letter ? "-%c, " : "    ", spec->letter);
+		buffer_printf(&usage, spec_for(command, spec->letter) == spec ? "-%c, " : "    ",
+			      spec->letter);
 		buffer_printf(&usage, "--%s %s", spec->name, spec->argument ?: "");
 		fprintf(out, "  %-*s%s\n", HELP_COLUMN, usage.items, spec->help);
 	}

@@ -30,6 +30,6 @@ const struct command record_command = {
 	.examples = "  sudo ctrprof record --namespace shop -d 1m -o shop.pb.gz\n"
 		    "  ctrprof flame -i shop.pb.gz --pod 'web-*'\n"
 		    "  ctrprof record -i node1.pb.gz -i node2.pb.gz -o all.pb.gz\n",
-	.option_sets = (OPTIONS_OF_A_VIEW & ~OPTIONS_STYLE) | OPTIONS_MIX,
+	.option_sets = (OPTIONS_OF_A_VIEW & ~OPTIONS_STYLE) | OPTIONS_MIX | OPTIONS_RECORD,
 	.run = run,
 };

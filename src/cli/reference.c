@@ -61,6 +61,8 @@ static int print_manual(struct options *options, struct error *err)
 	     ".SH ENVIRONMENT\n.TP\n.B DEBUGINFOD_URLS\nServers to ask for debug files.\n"
 	     ".TP\n.BR https_proxy \", \" http_proxy \", \" all_proxy \", \" no_proxy\nHow to reach them.\n"
 	     ".TP\n.BR SSL_CERT_FILE \", \" SSL_CERT_DIR\nThe CAs to trust, in place of the system's.\n"
+	     ".TP\n.B CTRPROF_HOST\nThe node's name, in place of the host name.\n"
+	     ".TP\n.B CTRPROF_IMAGE\nThe image of the kubectl plugin's temporary pods.\n"
 	     ".TP\n.B NO_COLOR\nTurns off the colours of\n.BR top .\n"
 	     ".SH SEE ALSO\n.BR perf (1),\nand the full manual in\n.IR /usr/share/doc/ctrprof .");
 	return 0;

@@ -8,10 +8,10 @@ static int write_report(const struct profile *profile, const struct options *opt
 	scoped_free char *subject = selection_describe(options);
 	scoped_free char *source = selection_source_options(options);
 
-	report_write(
-		profile,
-		&(struct why_options){ options->style, source, options->range_options.items, NULL },
-		subject, out);
+	report_write(profile,
+		     &(struct why_options){ options->style, source, options->range_options.items,
+					    NULL, options->remote.reach },
+		     subject, out);
 	return 0;
 }
 

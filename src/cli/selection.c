@@ -46,8 +46,10 @@ char *selection_describe(const struct options *options)
 {
 	struct selector selector = options->selector;
 	struct buffer text = {};
-	char host[256] = "";
+	char host[HOST_NAME_SIZE];
 
+	if (options->remote.subject)
+		return mem_strdup(options->remote.subject);
 	buffer_clear(&text);
 	for (char **word = options->command; word && *word; word++)
 		buffer_printf(&text, "%s ", *word);
@@ -62,9 +64,8 @@ char *selection_describe(const struct options *options)
 			      : is_all			    ? "everything in "
 							    : "in ",
 			      *path);
-	gethostname(host, sizeof(host) - 1);
 	if (!options->inputs.count)
-		buffer_printf(&text, "%son %s", is_all ? "everything " : "", host);
+		buffer_printf(&text, "%son %s", is_all ? "everything " : "", host_name(host));
 	if (options->attach)
 		buffer_printf(&text, ", from recorder %s", options->attach);
 	return text.items;
@@ -74,6 +75,8 @@ char *selection_source_options(const struct options *options)
 {
 	struct buffer text = {};
 
+	if (options->remote.subject)
+		return options->remote.is_recorded ? mem_strdup("") : NULL;
 	vec_for_each(path, &options->inputs) {
 		buffer_add_string(&text, " -i ");
 		text_add_quoted(&text, *path);

@@ -1,24 +1,7 @@
-#include <ctype.h>
-
-#include "base/fs.h"
 #include "base/log.h"
 #include "cli/stored.h"
+#include "net/token.h"
 #include "server/server.h"
-
-#define MAX_TOKEN 4096
-
-static int read_token(const char *path, struct buffer *token, struct error *err)
-{
-	scoped_fd fd = fs_open(O_RDONLY, "%s", path);
-
-	if (fd < 0 || fs_read_fd(fd, MAX_TOKEN, token))
-		return error_errno(err, "read the token in %s", path);
-	while (token->count && isspace((unsigned char)token->items[token->count - 1]))
-		token->items[--token->count] = '\0';
-	if (!token->count || strcspn(token->items, " \t\r\n") != token->count)
-		return error_set(err, "%s must hold the token as one word", path);
-	return 0;
-}
 
 static int check_access(const struct options *options, const struct listener *listener,
 			struct error *err)
@@ -51,7 +34,8 @@ static int feed(struct options *options, const struct server_link *link, const c
 		source = capture_source(session.capture);
 	}
 	log_note("listening on %s", name);
-	return server_feed(link, &source, session.signals, err);
+	return server_feed(link, &source, options->attach ? &stored.archive : NULL, session.signals,
+			   err);
 }
 
 static int run(struct options *options, struct error *err)
@@ -65,7 +49,7 @@ static int run(struct options *options, struct error *err)
 	if (listener_parse(&listener, options->listen ?: DEFAULT_LISTEN, err) ||
 	    check_access(options, &listener, err))
 		return -EXIT_USAGE;
-	if ((options->token_file && read_token(options->token_file, &token, err)) ||
+	if ((options->token_file && token_read(options->token_file, &token, err)) ||
 	    listener_open(&listener, err) ||
 	    server_start(&link,
 			 &(struct server_options){ &listener, token.items, subject, options->style,

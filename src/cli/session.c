@@ -11,6 +11,7 @@
 #define DEFAULT_FREQUENCY 99
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
 
+static const int ending[] = { SIGINT, SIGTERM, SIGHUP };
 static int signal_pipe = -1;
 
 /* Writes the signal to pass on to the command, or 0: the terminal has sent its own to both. */
@@ -25,7 +26,6 @@ static void on_signal(int number, siginfo_t *info, void *unused)
 
 int session_catch_signals(struct error *err)
 {
-	static const int ending[] = { SIGINT, SIGTERM, SIGHUP };
 	struct sigaction action = { .sa_sigaction = on_signal,
 				    .sa_flags = SA_SIGINFO | SA_RESTART },
 			 old;
@@ -41,6 +41,15 @@ int session_catch_signals(struct error *err)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL); /* if it came ignored, no child could be waited for */
 	return ends[0];
+}
+
+void session_release_signals(int fd)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(ending); i++)
+		if (signal(ending[i], SIG_DFL) == SIG_IGN)
+			signal(ending[i], SIG_IGN);
+	fd_close(&signal_pipe);
+	close(fd);
 }
 
 static enum attaching attaching_for(const struct options *options, enum purpose purpose)
@@ -151,10 +160,13 @@ static void sample(struct session *session, uint64_t duration)
 {
 	struct profile_source source = capture_source(session->capture);
 	struct pollfd fds[] = { { session->signals, POLLIN, 0 },
-				{ session->launch.pid ? session->launch.pidfd : -1, POLLIN, 0 } };
+				{ session->launch.pid ? session->launch.pidfd : -1, POLLIN, 0 },
+				{ session->options->stop_at_eof ? STDIN_FILENO : -1, POLLRDHUP,
+				  0 } };
 	uint64_t start = clock_now(), end = duration ? start + duration : UINT64_MAX;
 
-	for (uint64_t now = start; now < end && !fds[1].revents; now = clock_now()) {
+	for (uint64_t now = start; now < end && !fds[1].revents && !fds[2].revents;
+	     now = clock_now()) {
 		show_progress(session, now - start, duration);
 		source.wait(source.context, fds, ARRAY_SIZE(fds),
 			    MIN(end, now + PROGRESS_INTERVAL));

@@ -32,6 +32,9 @@ enum purpose {
 /* A descriptor that is readable after SIGINT, SIGTERM or SIGHUP; or -1. */
 int session_catch_signals(struct error *err);
 
+/* Closes that, and lets those signals end the process again. */
+void session_release_signals(int fd);
+
 /* Returns once sampling runs. `session` starts zeroed. `pinning` is NULL but for a recorder. */
 int session_start(struct session *session, struct options *options, enum purpose purpose,
 		  const struct pinning *pinning, struct error *err);

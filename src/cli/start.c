@@ -5,6 +5,7 @@
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/push.h"
 #include "cli/session.h"
 #include "kernel/privilege.h"
 #include "recorder/daemon.h"
@@ -23,7 +24,8 @@ struct startup {
 	bool is_new, adopts;
 	bool has_pins; /* made by this start */
 	struct buffer stored_settings;
-	VEC(char *) stored_words;
+	string_vec stored_words;
+	struct buffer push_words; /* those in force */
 	struct options stored_options;
 	struct options *options; /* those in force */
 };
@@ -45,6 +47,7 @@ static void startup_deinit(struct startup *startup)
 {
 	options_deinit(&startup->stored_options);
 	vec_free(&startup->stored_words);
+	vec_free(&startup->push_words);
 	vec_free(&startup->stored_settings);
 	archive_close(&startup->archive);
 	fd_close(&startup->name_lock);
@@ -134,14 +137,38 @@ static int settle_settings(struct startup *startup, const char *name, struct err
 	}
 
 	vec_push(&startup->stored_words, "start");
-	vec_push(&startup->stored_words, (char *)name);
-	for (char *word = stored->items; word < stored->items + stored->count;
-	     word += strlen(word) + 1)
-		vec_push(&startup->stored_words, word);
-	vec_push(&startup->stored_words, NULL);
+	vec_push(&startup->stored_words, name);
+	options_split_words(stored, &startup->stored_words);
 	startup->options = &startup->stored_options;
 	return options_parse(startup->options, &start_command, (int)startup->stored_words.count - 1,
-			     startup->stored_words.items, err);
+			     (char **)startup->stored_words.items, err);
+}
+
+/*
+ * With no options at all, it goes on pushing as it did. Options that may hold a secret are never
+ * stored: the file is then empty.
+ */
+static int settle_pushing(struct startup *startup, const struct options *given, struct error *err)
+{
+	const struct archive *archive = &startup->archive;
+	struct buffer *words = &startup->push_words;
+
+	if (given->push_words.count) {
+		buffer_add(words, given->push_words.items, given->push_words.count);
+		if (archive_write(archive, ARCHIVE_PUSH_SETTINGS, words->items,
+				  push_options_hold_secret(&given->push) ? 0 : words->count))
+			return error_errno(err, "write to %s", archive->path);
+	} else if (given->settings.count) {
+		if (!unlinkat(archive->fd, ARCHIVE_PUSH_SETTINGS, 0))
+			log_warning(
+				"recorder %s no longer pushes, since these options do not say where to",
+				archive->name);
+	} else if (!archive_read(archive, ARCHIVE_PUSH_SETTINGS, words) && !words->count) {
+		log_warning(
+			"recorder %s does not push: the options for that held a secret, and were not stored",
+			archive->name);
+	}
+	return 0;
 }
 
 static const struct group *find_group(const char *name)
@@ -230,7 +257,8 @@ static int run_daemon(struct options *options, struct error *err)
 	scoped_session session = {};
 	struct recorder_daemon daemon;
 
-	if (begin(&startup, &session, &daemon, name, err)) {
+	if (begin(&startup, &session, &daemon, name, err) ||
+	    settle_pushing(&startup, options, err)) {
 		abandon(&startup, name);
 		return -1;
 	}
@@ -239,7 +267,13 @@ static int run_daemon(struct options *options, struct error *err)
 		 startup.options->frequency, startup.archive.path, name);
 	if (!options->foreground)
 		detach(&startup.archive);
+
+	struct push_child pusher = { .store = &startup.archive, .words = &startup.push_words };
+
+	daemon.tend = push_child_tend;
+	daemon.data = &pusher;
 	daemon_run(&daemon);
+	push_child_stop(&pusher);
 	return 0;
 }
 
@@ -279,7 +313,7 @@ static int check_and_run(struct options *options, struct error *err)
 {
 	if (geteuid())
 		return privilege_check(err) ?: error_set(err, "only root can start a recorder");
-	return run(options, err);
+	return push_check_options(options, err) ?: run(options, err);
 }
 
 const struct command start_command = {
@@ -291,8 +325,9 @@ const struct command start_command = {
 	.summary =
 		"start a recorder that keeps sampling, at 19 Hz, or take over one whose daemon died",
 	.examples = "  sudo ctrprof start node --keep 6h --group adm\n"
+		    "  sudo ctrprof start node --pyroscope http://pyroscope:4040\n"
 		    "  sudo ctrprof flame --attach node --since 10m --pod 'shop/web-*'\n",
 	.option_sets = OPTIONS_MIX | OPTIONS_GENERAL | OPTIONS_SELECTION | OPTIONS_SAMPLING |
-		       OPTIONS_NAMES | OPTIONS_RECORDER | OPTIONS_DIRECTORY,
+		       OPTIONS_NAMES | OPTIONS_RECORDER | OPTIONS_DIRECTORY | OPTIONS_PUSH,
 	.run = check_and_run,
 };

@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/options.h"
+#include "export/progress.h"
 #include "recorder/daemon.h"
 #include "recorder/intervals.h"
 #include "recorder/pin_directory.h"
@@ -15,6 +16,7 @@ struct status {
 	uint64_t age, count;
 	struct interval sum;
 	char *event; /* that `sum` counts */
+	push_status_vec pushes;
 };
 
 static void status_deinit(struct status *status)
@@ -22,6 +24,7 @@ static void status_deinit(struct status *status)
 	recorder_deinit(&status->recorder);
 	vec_free(&status->options);
 	free(status->event);
+	push_status_vec_deinit(&status->pushes);
 }
 
 /* The files that replaced a store say nothing about the recorder. */
@@ -51,6 +54,7 @@ static int read_status(struct status *status, const char *name, const char *pare
 		text_add_printable(&status->options, settings.items + at);
 	}
 
+	push_status_list(archive, &status->pushes);
 	if (!daemon_ask(archive, &status->report, err))
 		recorder->daemon = recorder->daemon ?: (pid_t)status->report.pid;
 	else if (recorder->daemon)
@@ -114,6 +118,27 @@ static void print_amounts(const struct status *status)
 		       status->event ?: "", sum->lost);
 }
 
+static void print_push(const struct push_status *push)
+{
+	const struct progress *progress = &push->progress;
+	char text[CLOCK_TEXT_SIZE], size[AMOUNT_TEXT_SIZE];
+
+	printf("  push     %s\n           %s%.0f s behind, %s sent", progress->target,
+	       push->is_running ? "" : "not running, ", clock_seconds(push->lag),
+	       profile_format_bytes(progress->bytes, size));
+	if (push->refused)
+		printf(", %lu refused requests to retry", push->refused);
+	if (progress->missed)
+		printf(", %lu intervals missed", progress->missed);
+	if (progress->rejected)
+		printf(", %lu profiles dropped by the server", progress->rejected);
+	putchar('\n');
+	if (progress->error_time)
+		printf("           %s at %s: %s\n",
+		       progress->is_failing ? "failing" : "last failed",
+		       clock_format(progress->error_time, text), progress->error);
+}
+
 static void print_status(const struct status *status)
 {
 	const struct recorder *recorder = &status->recorder;
@@ -139,6 +164,38 @@ static void print_status(const struct status *status)
 	if (status->report.dropped)
 		printf("  dropped  %lu intervals, because the disk is full\n",
 		       status->report.dropped);
+	vec_for_each(push, &status->pushes)
+		print_push(push);
+}
+
+static struct json_object *json_of_push(const struct push_status *push)
+{
+	const struct progress *progress = &push->progress;
+	struct json_object *object = json_object_new_object();
+
+	json_object_object_add(object, "target", json_text(progress->target));
+	json_object_object_add(object, "cursor", json_text(push->path));
+	json_object_object_add(object, "running",
+			       push->is_running < 0 ? NULL
+						    : json_object_new_boolean(push->is_running));
+	json_object_object_add(object, "lag_seconds",
+			       json_number_if(true, clock_seconds(push->lag)));
+	json_object_object_add(object, "requests", json_object_new_uint64(progress->requests));
+	json_object_object_add(object, "bytes", json_object_new_uint64(progress->bytes));
+	json_object_object_add(object, "failures", json_object_new_uint64(progress->failures));
+	json_object_object_add(object, "refused_requests", json_object_new_uint64(push->refused));
+	json_object_object_add(object, "missed_intervals",
+			       json_object_new_uint64(progress->missed));
+	json_object_object_add(object, "rejected_profiles",
+			       json_object_new_uint64(progress->rejected));
+	json_object_object_add(object, "failing", json_object_new_boolean(progress->is_failing));
+	json_object_object_add(object, "last_error",
+			       json_text(progress->error_time ? progress->error : NULL));
+	json_object_object_add(object, "last_error_time",
+			       progress->error_time
+				       ? json_object_new_uint64(progress->error_time / SECOND)
+				       : NULL);
+	return object;
 }
 
 static struct json_object *json_of(const struct status *status)
@@ -171,6 +228,12 @@ static struct json_object *json_of(const struct status *status)
 	json_object_object_add(object, "dropped_intervals",
 			       recorder->daemon ? json_object_new_uint64(status->report.dropped)
 						: NULL);
+
+	struct json_object *pushes = json_object_new_array();
+
+	vec_for_each(push, &status->pushes)
+		json_object_array_add(pushes, json_of_push(push));
+	json_object_object_add(object, "push", pushes);
 	return object;
 }
 

@@ -63,12 +63,17 @@ int stored_check_selection(const struct profile *profile, const struct options *
 	return options->wait ? 0 : filter_check_all(profile, &wanted.selector, err);
 }
 
-void stored_select(struct profile **profile, const struct options *options)
+void stored_filter(struct profile *profile, const struct options *options)
 {
 	scoped(stored_selector_deinit) struct stored_selector wanted =
-		selector_for(*profile, options);
+		selector_for(profile, options);
 
-	filter_by_all(*profile, &wanted.selector);
+	filter_by_all(profile, &wanted.selector);
+}
+
+void stored_select(struct profile **profile, const struct options *options)
+{
+	stored_filter(*profile, options);
 	if (options_name_stored_frames(options)) {
 		struct error err;
 		struct profile *named = symbolize_stored(*profile, &options->debug_directories,
@@ -266,7 +271,7 @@ static int check_live_selection(const struct profile *recent, const struct optio
 	return -1;
 }
 
-static int open_store(struct archive *archive, const struct options *options, struct error *err)
+int stored_open_store(struct archive *archive, const struct options *options, struct error *err)
 {
 	scoped_recorder recorder = {};
 
@@ -288,7 +293,7 @@ static struct profile *read_recorder(struct stored *stored, bool live, struct er
 	const struct options *options = stored->options;
 	struct time_range recent = { .since.time = clock_read(CLOCK_REALTIME) - FIRST_LIVE_SPAN };
 
-	if (open_store(&stored->archive, options, err) ||
+	if (stored_open_store(&stored->archive, options, err) ||
 	    (options->drain &&
 	     (stored->drain_turn = intervals_begin_drain(&stored->archive, err)) < 0))
 		return NULL;
@@ -307,7 +312,7 @@ struct profile *stored_read_range(const struct options *options, const struct ti
 {
 	scoped_stored stored = { .options = options, .drain_turn = -1 };
 
-	if (open_store(&stored.archive, options, err))
+	if (stored_open_store(&stored.archive, options, err))
 		return NULL;
 
 	scoped_profile profile = read_range(&stored, range, err);
@@ -356,7 +361,8 @@ static void reopen_if_replaced(struct stored *stored)
 	struct archive anew = {};
 	struct error ignored;
 
-	if (!archive_is_removed(&stored->archive) || open_store(&anew, stored->options, &ignored))
+	if (!archive_is_removed(&stored->archive) ||
+	    stored_open_store(&anew, stored->options, &ignored))
 		return;
 	archive_close(&stored->archive);
 	stored->archive = anew;

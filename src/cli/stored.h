@@ -10,12 +10,16 @@ struct profile *stored_read_files(const string_vec *paths, const struct time_ran
 struct profile *stored_read_range(const struct options *options, const struct time_range *range,
 				  struct error *err);
 
-/* Applies the selectors, and symbolizes frames for which there are now debug files. */
+/* Applies the selectors. The second also symbolizes frames for which there are now debug files. */
+void stored_filter(struct profile *profile, const struct options *options);
 void stored_select(struct profile **profile, const struct options *options);
 
 /* Fails, with near matches, if a selector matches nothing and there is no --wait. */
 int stored_check_selection(const struct profile *profile, const struct options *options,
 			   struct error *err);
+
+/* Opens the store of the recorder that --attach names. */
+int stored_open_store(struct archive *archive, const struct options *options, struct error *err);
 
 struct stored {
 	const struct options *options;

@@ -52,7 +52,8 @@ static int show(const struct profile_source *source, const struct options *optio
 		.subject = subject,
 		.save = saving_write_flame,
 		.source = stored,
-		.explain = stored ? NULL : explain_start,
+		.cluster = options->remote.reach,
+		.explain = options_are_for_stored(options) ? NULL : explain_start,
 		.explain_data = options,
 	};
 

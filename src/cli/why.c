@@ -12,8 +12,8 @@ static int write_why(const struct profile *profile, const struct options *option
 	if (why_check_profile(profile, err))
 		return -1;
 	why_init(&why, profile,
-		 &(struct why_options){ options->style, source, options->range_options.items,
-					NULL });
+		 &(struct why_options){ options->style, source, options->range_options.items, NULL,
+					options->remote.reach });
 	if (!options->json) {
 		why_print(&why, out);
 		return 0;

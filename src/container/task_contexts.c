@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/hash.h"
+#include "base/host.h"
 #include "container/container.h"
 #include "container/cpu_limit.h"
 #include "container/layout.h"
@@ -34,7 +35,7 @@ struct task_contexts {
 	struct map last_complete; /* by cgroup key: the newest one that had all its namespaces */
 	struct map lifetimes;	  /* by namespace type and inode number */
 	struct namespace_id own[NAMESPACE_TYPES];
-	char host[256];
+	char host[HOST_NAME_SIZE];
 };
 
 struct task_contexts *task_contexts_create(const struct hierarchies *hierarchies,
@@ -51,7 +52,7 @@ struct task_contexts *task_contexts_create(const struct hierarchies *hierarchies
 		.containers.sandbox = sandbox,
 	};
 	process_namespaces(getpid(), contexts->own);
-	gethostname(contexts->host, sizeof(contexts->host) - 1);
+	host_name(contexts->host);
 	return contexts;
 }
 

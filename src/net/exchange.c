@@ -43,6 +43,23 @@ static const struct url *first_hop(const struct exchange *exchange)
 
 /* ---- libevent's callbacks, which only take notes ---- */
 
+/* It is a number of seconds, or a date. A date counts from the server's own clock. */
+static uint64_t retry_after_of(const struct evkeyvalq *headers)
+{
+	static const char date_format[] = "%a, %d %b %Y %T GMT";
+	const char *value = evhttp_find_header(headers, "Retry-After") ?: "";
+	struct tm then = {}, now = {};
+	uint64_t seconds = 0;
+
+	if (!text_to_u64(value, &seconds) && strptime(value, date_format, &then)) {
+		bool has_date =
+			strptime(evhttp_find_header(headers, "Date") ?: "", date_format, &now);
+
+		seconds = MAX(timegm(&then) - (has_date ? timegm(&now) : time(NULL)), 0);
+	}
+	return MIN(seconds, (uint64_t)NEVER_SECONDS) * SECOND;
+}
+
 static int on_headers(struct evhttp_request *request, void *data)
 {
 	struct exchange *exchange = data;
@@ -58,6 +75,7 @@ static int on_headers(struct evhttp_request *request, void *data)
 	}
 	exchange->answer.status = status;
 	exchange->answer.location = mem_strdup(evhttp_find_header(headers, "Location"));
+	exchange->answer.retry_after = retry_after_of(headers);
 	exchange->answer.is_gzipped =
 		!strcasecmp(evhttp_find_header(headers, "Content-Encoding") ?: "", "gzip");
 	text_to_u64(evhttp_find_header(headers, "Content-Length") ?: "0",

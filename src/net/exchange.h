@@ -21,6 +21,7 @@ struct exchange_options {
 struct exchange_answer {
 	int status; /* 0 until the headers have arrived */
 	char *location;
+	uint64_t retry_after; /* how long the server asks to be left alone, or 0 */
 	bool is_gzipped;
 	struct evbuffer *body; /* the caller drains it */
 };

@@ -29,6 +29,7 @@ struct http_transfer {
 	enum http_state state;
 	struct error error;
 	int status;
+	uint64_t retry_after;
 	struct buffer body;
 	uint64_t size; /* of the body so far */
 	z_stream gzip;
@@ -134,6 +135,7 @@ static enum http_state advance(struct http_transfer *transfer, struct error *err
 	const struct exchange_answer *answer = exchange_answer(transfer->exchange);
 
 	transfer->status = answer->status;
+	transfer->retry_after = answer->retry_after;
 	if (take_body(transfer, answer, err))
 		return HTTP_FAILED;
 	if (state != HTTP_DONE || !transfer->is_inflating)
@@ -194,6 +196,11 @@ enum http_state http_transfer_state(const struct http_transfer *transfer, struct
 int http_transfer_status(const struct http_transfer *transfer)
 {
 	return transfer->status;
+}
+
+uint64_t http_transfer_retry_after(const struct http_transfer *transfer)
+{
+	return transfer->retry_after;
 }
 
 const char *http_transfer_origin(const struct http_transfer *transfer)
@@ -259,6 +266,11 @@ struct http_client *http_client_create(const char *ca_file, struct error *err)
 	error_format(err, errno, "start an HTTP client");
 	http_client_destroy(client);
 	return NULL;
+}
+
+void http_client_set_tls(struct http_client *client, struct tls_config *tls)
+{
+	client->tls = tls;
 }
 
 void http_client_destroy(struct http_client *client)

@@ -13,9 +13,13 @@
 
 struct http_client;
 struct http_transfer;
+struct tls_config;
 
 /* `ca_file` is borrowed. With NULL, the usual CAs are trusted. They are read when first needed. */
 struct http_client *http_client_create(const char *ca_file, struct error *err);
+
+/* For a process that cannot read the CAs itself. The client takes it. Call this first. */
+void http_client_set_tls(struct http_client *client, struct tls_config *tls);
 
 /* Its transfers must be destroyed first. */
 void http_client_destroy(struct http_client *client);
@@ -33,6 +37,9 @@ enum http_state http_transfer_state(const struct http_transfer *transfer, struct
 
 /* 0 until the headers of the final answer have arrived. The body may still fail after that. */
 int http_transfer_status(const struct http_transfer *transfer);
+
+/* From the Retry-After header, or 0. */
+uint64_t http_transfer_retry_after(const struct http_transfer *transfer);
 
 /* The server that is being asked, for messages. Borrowed until the next wait. */
 const char *http_transfer_origin(const struct http_transfer *transfer);

@@ -61,6 +61,7 @@ int url_parse(struct url *url, const char *text, int default_port, struct error 
 		url->port == usual_port ? mem_strdup(host) : mem_printf("%s:%d", host, url->port);
 	url->origin = mem_printf("%s://%s", url->is_https ? "https" : "http", url->authority);
 	url->target = mem_printf("%s%s%s", *path ? path : "/", query ? "?" : "", query ?: "");
+	url->user_info = mem_strdup(user_info);
 	url->authorization = user_info ? basic_authorization(user_info) : NULL;
 	return 0;
 }
@@ -101,12 +102,22 @@ int url_follow(struct url *url, const char *location, struct error *err)
 	return 0;
 }
 
+char *url_authorization_with(const struct url *url, const char *password)
+{
+	scoped_free char *encoded = evhttp_encode_uri(password);
+	scoped_free char *pair = mem_printf("%.*s:%s", (int)strcspn(url->user_info, ":"),
+					    url->user_info, encoded ?: "");
+
+	return basic_authorization(pair);
+}
+
 void url_deinit(struct url *url)
 {
 	free(url->host);
 	free(url->authority);
 	free(url->origin);
 	free(url->target);
+	free(url->user_info);
 	free(url->authorization);
 	*url = (struct url){};
 }

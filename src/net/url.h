@@ -13,6 +13,7 @@ struct url {
 	char *authority;     /* the value of a Host header */
 	char *origin;	     /* the scheme and authority. It has no password, so it may be shown */
 	char *target;	     /* the path and query */
+	char *user_info;     /* USER or USER:PASSWORD, still encoded; or NULL */
 	char *authorization; /* the value of that header, if the URL has a user; or NULL */
 };
 
@@ -23,6 +24,9 @@ int url_parse(struct url *url, const char *text, int default_port, struct error 
 
 /* Replaces `url` with where a Location header leads. It refuses to go from https to http. */
 int url_follow(struct url *url, const char *location, struct error *err);
+
+/* The value of an Authorization header for its user, with this password. The caller frees it. */
+char *url_authorization_with(const struct url *url, const char *password);
 
 void url_deinit(struct url *url);
 

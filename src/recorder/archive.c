@@ -135,7 +135,8 @@ static bool is_ours(const char *file)
 	for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)
 		if (!strcmp(file, fixed[i]))
 			return true;
-	return interval_parse(file, &interval) || text_after(file, UNFINISHED);
+	return interval_parse(file, &interval) || text_after(file, UNFINISHED) ||
+	       text_after(file, ARCHIVE_PUSH_PREFIX);
 }
 
 int archive_publish(const struct archive *archive, gid_t group, struct error *err)
@@ -239,11 +240,13 @@ void archive_list_names(const char *parent, string_vec *names)
 	vec_sort(names, compare_names);
 }
 
-/* At most one daemon and one drainer write at a time, so two temporary names are enough. */
+/* Each file has one writer at a time. Intervals share a temporary name, so that none piles up. */
 int archive_write(const struct archive *archive, const char *file, const void *bytes, size_t size)
 {
-	const char *temporary =
-		strcmp(file, INTERVALS_CONSUMED) ? UNFINISHED : UNFINISHED "-" INTERVALS_CONSUMED;
+	struct interval interval;
+	scoped_free char *temporary = interval_parse(file, &interval)
+					      ? mem_strdup(UNFINISHED)
+					      : mem_printf(UNFINISHED "-%s", file);
 	scoped_fd fd = openat(archive->fd, temporary,
 			      O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0640);
 

@@ -16,6 +16,8 @@
 #define ARCHIVE_SETTINGS "settings"
 #define ARCHIVE_SOCKET "socket"
 #define ARCHIVE_LOG "log"
+#define ARCHIVE_PUSH_PREFIX "push-" /* of cursors and their locks, and of this: */
+#define ARCHIVE_PUSH_SETTINGS ARCHIVE_PUSH_PREFIX "settings"
 
 struct archive {
 	const char *name;

@@ -109,6 +109,7 @@ void daemon_run(struct recorder_daemon *daemon)
 		scoped(fd_vec_close) fd_vec readers = {};
 		uint64_t start = clock_now();
 
+		daemon->tend(daemon->data);
 		source.wait(source.context, fds, 1, start + SHORTEST_INTERVAL);
 		source.wait(source.context, fds, ARRAY_SIZE(fds), start + INTERVAL);
 		for (int fd; readers.count < MAX_WAITING &&

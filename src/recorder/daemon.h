@@ -12,6 +12,8 @@ struct recorder_daemon {
 	struct capture *capture;
 	uint64_t keep, max_size;
 	int quit_fd;
+	void (*tend)(void *data); /* called before each interval */
+	void *data;
 	int listener;
 	uint64_t resume_from;  /* when the adopted pins' counters started; 0 for new pins */
 	uint64_t dropped;      /* intervals */

@@ -37,6 +37,13 @@ bool interval_parse(const char *file, struct interval *interval)
 	return !strcmp(name, file);
 }
 
+int interval_open(const struct archive *archive, const struct interval *interval)
+{
+	scoped_free char *name = name_of(interval);
+
+	return openat(archive->fd, name, O_RDONLY | O_CLOEXEC);
+}
+
 static void drop(const struct archive *archive, const struct interval *interval)
 {
 	scoped_free char *name = name_of(interval);
@@ -155,8 +162,7 @@ void intervals_prune(const struct archive *archive, uint64_t keep, uint64_t max_
 static struct profile *read_interval(const struct archive *archive, const struct interval *interval,
 				     struct error *err)
 {
-	scoped_free char *name = name_of(interval);
-	scoped_fd fd = openat(archive->fd, name, O_RDONLY | O_CLOEXEC);
+	scoped_fd fd = interval_open(archive, interval);
 
 	return fd < 0 ? error_errno_null(err, "open it") : input_read(fd, archive->name, err);
 }

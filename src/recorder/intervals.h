@@ -19,6 +19,9 @@ typedef VEC(struct interval) interval_vec;
 
 bool interval_parse(const char *file, struct interval *interval);
 
+/* A descriptor; or -1, with ENOENT if it has been pruned. */
+int interval_open(const struct archive *archive, const struct interval *interval);
+
 /* Appends the undrained intervals, oldest first. Returns the newest, even if it was drained. */
 struct interval intervals_list(const struct archive *archive, interval_vec *intervals);
 

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "elf/elf_file.h"
+#include "profile/profile.h"
 
 uint32_t runtime_owning(const char *path)
 {
@@ -13,6 +14,18 @@ uint32_t runtime_owning(const char *path)
 		if (runtime->owns_file && runtime->owns_file(text_basename(path)))
 			return id;
 	return 0;
+}
+
+const char *runtime_frame_type(const char *path)
+{
+	const struct runtime *runtime;
+
+	for (uint32_t id = 1; path && (runtime = runtime_by_id(id)); id++)
+		if (runtime->frame_type &&
+		    !strcmp(path, runtime->interpreter ? runtime->interpreter->path
+						       : PATH_OF_COMPILED_METHODS))
+			return runtime->frame_type;
+	return NULL;
 }
 
 const struct interpreter_ops *runtime_interpreter(const struct runtime_file *file)

@@ -74,6 +74,7 @@ struct interpreter_ops {
 
 struct runtime {
 	const char *name;
+	const char *frame_type; /* as OpenTelemetry calls its frames; NULL if they are not named */
 	/* Whether a mapped file's name suggests it, for when no stack leads there. May be NULL. */
 	bool (*owns_file)(const char *name);
 	/*
@@ -92,6 +93,9 @@ const struct runtime *runtime_by_id(uint32_t id);
 
 /* The id of the first that owns a file at this path, or 0. */
 uint32_t runtime_owning(const char *path);
+
+/* Of the runtime whose frames are in the mapping with this path, or NULL. */
+const char *runtime_frame_type(const char *path);
 
 /* NULL unless the file holds a supported version of such a runtime. `file` may be NULL. */
 const struct interpreter_ops *runtime_interpreter(const struct runtime_file *file);

@@ -52,6 +52,14 @@ int confine_opener(struct error *err)
 	return keep_capabilities(held & needed, err);
 }
 
+int confine_launcher(struct error *err)
+{
+	return keep_capabilities(held_capabilities() &
+					 (BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_DAC_OVERRIDE) |
+					  BIT(CAP_SETUID) | BIT(CAP_SETGID) | BIT(CAP_KILL)),
+				 err);
+}
+
 static bool become(uid_t uid, gid_t gid)
 {
 	return !setgroups(0, NULL) && !setresgid(gid, gid, gid) && !setresuid(uid, uid, uid);

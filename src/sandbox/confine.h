@@ -12,6 +12,9 @@
 /* Keeps only the capabilities that reaching other processes' files takes. */
 int confine_opener(struct error *err);
 
+/* Keeps only those for opening files, and for starting and ending helpers as another user. */
+int confine_launcher(struct error *err);
+
 /*
  * Leaves this process able to read and write the descriptors that it is given, and little else:
  * no user id of value, no capability, no way to open, connect, signal or execute, bounded memory.

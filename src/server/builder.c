@@ -66,21 +66,28 @@ static void read_link(int link, void *bytes, size_t size)
 	}
 }
 
+/* Returns the answer's bytes, with a NUL after them. */
+static char *ask_for_bytes(struct builder *builder, const struct link_request *request,
+			   struct link_answer *head)
+{
+	if (fs_write_all(builder->link, request, sizeof(*request)))
+		_exit(0);
+	read_link(builder->link, head, sizeof(*head));
+
+	char *bytes = mem_zalloc(head->size + 1);
+
+	read_link(builder->link, bytes, head->size);
+	return bytes;
+}
+
 static struct profile *ask(struct builder *builder, const struct link_request *request,
 			   struct error *err)
 {
 	struct link_answer head;
+	scoped_free char *bytes = ask_for_bytes(builder, request, &head);
 
-	if (fs_write_all(builder->link, request, sizeof(*request)))
-		_exit(0);
-	read_link(builder->link, &head, sizeof(head));
-
-	scoped_free char *bytes = mem_resize(NULL, head.size + 1, 1);
-
-	read_link(builder->link, bytes, head.size);
-	if (head.is_error)
-		return error_set_null(err, "%.*s", (int)head.size, bytes);
-	return pprof_read(bytes, head.size, "", err);
+	return head.is_error ? error_set_null(err, "%s", bytes)
+			     : pprof_read(bytes, head.size, "", err);
 }
 
 /* Asks the sampling process to end the current interval, and waits for its profile. */
@@ -120,6 +127,13 @@ static void render(struct builder *builder, struct job *job)
 	    (job->route->check && job->route->check(profile, &err))) {
 		refuse(job, HTTP_BADREQUEST, err.text);
 		return;
+	}
+
+	if (job->route->shows_pushes) {
+		free(builder->state.pushes);
+		builder->state.pushes =
+			ask_for_bytes(builder, &(struct link_request){ .is_for_pushes = true },
+				      &(struct link_answer){});
 	}
 
 	FILE *out = open_memstream(&job->body, &job->size);
@@ -165,7 +179,7 @@ static void look_back(struct builder *builder, struct job *job)
 {
 	const struct time_range *range = &job->query.range;
 	struct link_request request = { range->since.time, range->until.time,
-					range->since.is_offset, range->until.is_offset };
+					range->since.is_offset, range->until.is_offset, false };
 	struct error err;
 	scoped_profile profile = ask(builder, &request, &err);
 

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "profile/pprof.h"
 #include "sandbox/helper.h"
+#include "server/metrics.h"
 #include "server/server.h"
 
 /* It ends when the link is closed. */
@@ -39,26 +40,35 @@ static struct profile *read_source(const struct profile_source *source,
 	return source->look_back(source->context, &range, err);
 }
 
+static void make_answer(const struct profile_source *source, const struct archive *store,
+			const struct link_request *request, struct buffer *message)
+{
+	struct error err = { .text = "no samples are coming" };
+	scoped_profile profile = request->is_for_pushes ? NULL : read_source(source, request, &err);
+	struct link_answer head = { .is_error = !profile && !request->is_for_pushes };
+
+	buffer_add(message, &head, sizeof(head));
+	if (profile)
+		pprof_write_plain(profile, message);
+	else if (head.is_error)
+		buffer_add_string(message, err.text);
+	else if (store)
+		metrics_add_pushes(store, message);
+	head.size = message->count - sizeof(head);
+	memcpy(message->items, &head, sizeof(head));
+}
+
 /*
  * While the link is full, the capture loop keeps running. Gives up if `quit_fd` is readable or the
  * HTTP process has died.
  */
 static void answer(const struct server_link *link, const struct profile_source *source,
-		   const struct link_request *request, int quit_fd)
+		   const struct archive *store, const struct link_request *request, int quit_fd)
 {
 	struct pollfd fds[] = { { quit_fd, POLLIN, 0 }, { link->fd, POLLOUT, 0 } };
-	struct error err = { .text = "no samples are coming" };
-	scoped_profile profile = read_source(source, request, &err);
-	struct link_answer head = { .is_error = !profile };
 	scoped_buffer message = {};
 
-	buffer_add(&message, &head, sizeof(head));
-	if (profile)
-		pprof_write_plain(profile, &message);
-	else
-		buffer_add_string(&message, err.text);
-	head.size = message.count - sizeof(head);
-	memcpy(message.items, &head, sizeof(head));
+	make_answer(source, store, request, &message);
 	for (size_t done = 0; done < message.count && !fds[0].revents;) {
 		ssize_t sent =
 			send(link->fd, message.items + done, message.count - done, MSG_NOSIGNAL);
@@ -72,8 +82,8 @@ static void answer(const struct server_link *link, const struct profile_source *
 	}
 }
 
-int server_feed(const struct server_link *link, const struct profile_source *source, int quit_fd,
-		struct error *err)
+int server_feed(const struct server_link *link, const struct profile_source *source,
+		const struct archive *store, int quit_fd, struct error *err)
 {
 	struct pollfd fds[] = { { quit_fd, POLLIN, 0 }, { link->fd, POLLIN, 0 } };
 
@@ -84,7 +94,7 @@ int server_feed(const struct server_link *link, const struct profile_source *sou
 		if (fds[1].revents && read(link->fd, &request, sizeof(request)) != sizeof(request))
 			return error_set(err, "the HTTP server's process has died");
 		if (fds[1].revents)
-			answer(link, source, &request, quit_fd);
+			answer(link, source, store, &request, quit_fd);
 	}
 }
 

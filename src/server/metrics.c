@@ -87,7 +87,7 @@ void metrics_deinit(struct metrics *metrics)
 	free(metrics->event);
 }
 
-static void add_label(struct buffer *labels, const char *key, const char *value)
+void metrics_add_label(struct buffer *labels, const char *key, const char *value)
 {
 	scoped_buffer printable = {};
 
@@ -108,10 +108,10 @@ static struct series *series_for(struct metrics *metrics, const struct profile_c
 
 	if (!series) {
 		series = mem_new(struct series);
-		add_label(&series->labels, "name", name.items);
-		add_label(&series->labels, "namespace", context->kube_namespace);
-		add_label(&series->labels, "pod", context->pod);
-		add_label(&series->labels, "container", context->name);
+		metrics_add_label(&series->labels, "name", name.items);
+		metrics_add_label(&series->labels, "namespace", context->kube_namespace);
+		metrics_add_label(&series->labels, "pod", context->pod);
+		metrics_add_label(&series->labels, "container", context->name);
 		map_set(&metrics->series, key, series);
 	}
 	return series;
@@ -251,10 +251,18 @@ void metrics_add(struct metrics *metrics, const struct profile *profile)
 	map_remove_if(&metrics->series, settle_series, NULL);
 }
 
+void metrics_add_family(struct buffer *text, const char *name, const char *help)
+{
+	buffer_printf(text, "# HELP ctrprof_%s %s\n# TYPE ctrprof_%s %s\n", name, help, name,
+		      text_ends_with(name, "_total") ? "counter" : "gauge");
+}
+
 static void write_family(const char *name, const char *help, FILE *out)
 {
-	fprintf(out, "# HELP ctrprof_%s %s\n# TYPE ctrprof_%s %s\n", name, help, name,
-		text_ends_with(name, "_total") ? "counter" : "gauge");
+	scoped_buffer text = {};
+
+	metrics_add_family(&text, name, help);
+	fputs(text.items, out);
 }
 
 static bool is_measured(const struct metrics *metrics, enum figure figure)

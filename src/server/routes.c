@@ -1,5 +1,6 @@
 #include "server/routes.h"
 
+#include "export/pyroscope.h"
 #include "profile/pprof.h"
 #include "server/http.h"
 #include "server/index_page.h"
@@ -13,6 +14,15 @@ static void write_pprof(const struct server_state *state, const struct query *qu
 	scoped_buffer bytes = {};
 
 	pprof_write(profile, &bytes);
+	fwrite(bytes.items, 1, bytes.count, out);
+}
+
+static void write_pyroscope(const struct server_state *state, const struct query *query,
+			    const struct profile *profile, FILE *out)
+{
+	scoped_buffer bytes = {};
+
+	pyroscope_write_scraped(profile, &query->style.grouping, &bytes);
 	fwrite(bytes.items, 1, bytes.count, out);
 }
 
@@ -73,6 +83,7 @@ static void write_metrics(const struct server_state *state, const struct query *
 			  const struct profile *profile, FILE *out)
 {
 	metrics_write(&state->metrics, out);
+	fputs(state->pushes, out);
 }
 
 static void write_index(const struct server_state *state, const struct query *query,
@@ -91,12 +102,14 @@ static void write_index(const struct server_state *state, const struct query *qu
 static const struct route routes[] = {
 	{ "/debug/pprof/profile", "application/octet-stream", 30, write_pprof,
 	  .disposition = "attachment; filename=\"profile\"", .keeps_all = true },
+	{ "/pyroscope", "application/octet-stream", 10, .write = write_pyroscope },
 	{ "/flame", "image/svg+xml", 10, .write = write_flame, .has_script = true },
 	{ "/report", HTML_TYPE, 10, write_report, .keeps_all = true, .has_script = true },
 	{ "/folded", TEXT_TYPE, 10, .write = write_folded },
 	{ "/why", TEXT_TYPE, 10, write_why, .keeps_all = true, .check = why_check_profile,
 	  .has_json = true },
-	{ "/metrics", "text/plain; version=0.0.4; charset=utf-8", .write = write_metrics },
+	{ "/metrics", "text/plain; version=0.0.4; charset=utf-8", .write = write_metrics,
+	  .shows_pushes = true },
 	{ "/", HTML_TYPE, .write = write_index },
 };
 

@@ -11,6 +11,7 @@ struct server_state {
 	const char *source;  /* as in why_options */
 	struct choice choice;
 	struct metrics metrics;
+	char *pushes; /* their metrics, for a route that shows them */
 	struct window recent;
 };
 
@@ -22,7 +23,7 @@ struct route {
 	const char *disposition; /* the Content-Disposition header, or NULL */
 	bool keeps_all;		 /* as in a choice */
 	int (*check)(const struct profile *profile, struct error *err); /* or NULL */
-	bool has_script;
+	bool has_script, shows_pushes;
 	bool has_json; /* the query may ask for that */
 };
 

@@ -122,7 +122,7 @@ static void handle(struct connection *connection, void *context)
 	else
 		http_refuse(
 			connection, HTTP_NOTFOUND,
-			"there are /, /debug/pprof/profile, /report, /flame, /folded, /why, /metrics and /healthz");
+			"there are /, /debug/pprof/profile, /pyroscope, /report, /flame, /folded, /why, /metrics and /healthz");
 }
 
 /* The process exits when this returns, so nothing is freed. */

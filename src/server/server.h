@@ -1,15 +1,16 @@
 /*
  * ctrprof over HTTP, in two processes. The sampling process never reads a request. The HTTP process
- * has no privilege, and can ask it for two things only: to end the current interval and send that
- * interval's profile, and to read a time range of the recorder. Each interval is merged into every
- * request that spans it. So any number of requests share one sampler, and none can see more than
- * the server selected.
+ * has no privilege, and can ask it for three things only: to end the current interval and send that
+ * interval's profile, to read a time range of the recorder, and to say how its pushers are doing.
+ * Each interval is merged into every request that spans it. So any number of requests share one
+ * sampler, and none can see more than the server selected.
  */
 #pragma once
 
 #include "profile/choose.h"
 #include "profile/fold.h"
 #include "profile/source.h"
+#include "recorder/archive.h"
 #include "server/listener.h"
 
 struct server_options {
@@ -25,6 +26,7 @@ struct server_options {
 struct link_request {
 	uint64_t since, until;
 	uint64_t since_is_offset, until_is_offset;
+	uint64_t is_for_pushes; /* the answer is then their metrics */
 };
 
 struct link_answer {
@@ -43,9 +45,9 @@ struct server_link {
  */
 int server_start(struct server_link *link, const struct server_options *options, struct error *err);
 
-/* Sends it the intervals that it asks for, until `quit_fd` is readable. */
-int server_feed(const struct server_link *link, const struct profile_source *source, int quit_fd,
-		struct error *err);
+/* Sends it what it asks for, until `quit_fd` is readable. `store` is NULL if there is none. */
+int server_feed(const struct server_link *link, const struct profile_source *source,
+		const struct archive *store, int quit_fd, struct error *err);
 void server_stop(struct server_link *link);
 
 /*

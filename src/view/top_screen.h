@@ -23,7 +23,7 @@ struct top_options {
 	/* Writes a flame graph to a new file, and returns its name, to be freed. */
 	char *(*save)(const struct profile *profile, const struct fold_style *style,
 		      const char *subject, struct error *err);
-	const char *source; /* as in why_options */
+	const char *source, *cluster; /* as in why_options */
 	/*
 	 * Starts a process that samples these contexts for EXPLAIN_SECONDS, and writes its findings
 	 * to

@@ -68,8 +68,10 @@ static void explain(struct top_why *why, const struct profile *profile,
 		return;
 	}
 	why_init(&findings, profile,
-		 &(struct why_options){
-			 .style = *style, .source = options->source, .group = group });
+		 &(struct why_options){ .style = *style,
+					.source = options->source,
+					.cluster = options->cluster,
+					.group = group });
 	why_format(&findings, &why->text);
 }
 

@@ -24,7 +24,7 @@ LAYERS = """
     src/unwind src/symbolize
     src/capture
     src/recorder
-    src/analysis src/view src/export src/server
+    src/analysis src/view src/export src/server src/kubectl
     src/cli
 """.split()
 

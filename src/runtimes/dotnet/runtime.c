@@ -63,6 +63,7 @@ static const struct jit_ops jit = {
 
 const struct runtime dotnet_runtime = {
 	.name = ".NET",
+	.frame_type = "dotnet",
 	.owns_file = owns_file,
 	.detect = detect,
 	.versions = VERSIONS,

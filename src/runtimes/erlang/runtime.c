@@ -124,6 +124,7 @@ static const struct interpreter_ops interpreter = {
 
 const struct runtime erlang_runtime = {
 	.name = "Erlang",
+	.frame_type = "beam",
 	.owns_file = owns_file,
 	.detect = detect,
 	.versions = VERSIONS,

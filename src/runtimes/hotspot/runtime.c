@@ -28,6 +28,7 @@ static const struct interpreter_ops interpreter = {
 
 const struct runtime hotspot_runtime = {
 	.name = "HotSpot",
+	.frame_type = "jvm",
 	.owns_file = owns_file,
 	.detect = hotspot_detect,
 	.versions = HOTSPOT_VERSIONS,

@@ -186,6 +186,7 @@ static const struct interpreter_ops interpreter = {
 
 const struct runtime lua_runtime = {
 	.name = "LuaJIT",
+	.frame_type = "luajit",
 	.owns_file = owns_file,
 	.detect = detect,
 	.versions = VERSIONS,

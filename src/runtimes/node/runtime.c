@@ -51,6 +51,7 @@ static const struct jit_ops jit = { .split_name = node_split_name, .rule = RULE_
 
 const struct runtime node_runtime = {
 	.name = "Node",
+	.frame_type = "v8js",
 	.owns_file = node_owns_file,
 	.detect = node_detect,
 	.versions = NODE_VERSIONS,

@@ -128,6 +128,7 @@ static const struct interpreter_ops interpreter = {
 
 const struct runtime perl_runtime = {
 	.name = "Perl",
+	.frame_type = "perl",
 	.owns_file = owns_file,
 	.detect = detect,
 	.versions = VERSIONS,

@@ -129,6 +129,7 @@ static const struct interpreter_ops interpreter = {
 
 const struct runtime php_runtime = {
 	.name = "PHP",
+	.frame_type = "php",
 	.owns_file = owns_file,
 	.detect = detect,
 	.versions = VERSIONS,

@@ -175,6 +175,7 @@ static const struct interpreter_ops interpreter = {
 
 const struct runtime python_runtime = {
 	.name = "Python",
+	.frame_type = "cpython",
 	.owns_file = owns_file,
 	.detect = python_detect,
 	.versions = VERSIONS,

@@ -115,6 +115,7 @@ static const struct interpreter_ops interpreter = {
 
 const struct runtime ruby_runtime = {
 	.name = "Ruby",
+	.frame_type = "ruby",
 	.owns_file = owns_file,
 	.detect = ruby_detect,
 	.versions = VERSIONS,

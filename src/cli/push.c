@@ -1,0 +1,137 @@
+#include "cli/push.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/fs.h"
+#include "base/log.h"
+#include "cli/stored.h"
+#include "export/pusher.h"
+#include "profile/filter.h"
+#include "recorder/daemon.h"
+#include "sandbox/confine.h"
+
+#define RESTART_DELAY SECOND
+
+static void select_samples(const void *data, struct profile **profile)
+{
+	const struct options *options = data;
+
+	stored_filter(*profile, options);
+	if (!grouping_is_by_task(&options->style.grouping))
+		return;
+	profile_split_tasks(*profile, &options->style.grouping);
+	filter_by_names(*profile, &options->selector);
+}
+
+static int push_files(struct options *options, struct pusher_options *pusher, struct error *err)
+{
+	scoped_profile profile = stored_read_files(&options->inputs, &options->range,
+						   &(struct choice){ .keeps_all = true }, err);
+
+	if (!profile || stored_check_selection(profile, options, err))
+		return -1;
+	select_samples(options, &profile);
+	pusher->profile = profile;
+	pusher->once = true;
+	return (pusher->quit_fd = session_catch_signals(err)) < 0 ? -1 : pusher_run(pusher, err);
+}
+
+static int push_recorder(struct options *options, struct pusher_options *pusher, struct error *err)
+{
+	scoped_archive store = {};
+	struct daemon_report report;
+
+	if (stored_open_store(&store, options, err) || confine_launcher(err))
+		return -1;
+	if (options->once && daemon_ask(&store, &report, err))
+		log_warning("%s", err->text);
+	pusher->store = &store;
+	return (pusher->quit_fd = session_catch_signals(err)) < 0 ? -1 : pusher_run(pusher, err);
+}
+
+static int run(struct options *options, struct error *err)
+{
+	scoped_target target = {};
+	struct pusher_options pusher = { .target = &target,
+					 .grouping = &options->style.grouping,
+					 .select = select_samples,
+					 .data = options,
+					 .once = options->once };
+
+	if (!options_are_for_stored(options)) {
+		error_format(err, 0,
+			     "push needs a recorder, as --attach NAME, or a file, as -i FILE");
+		error_hint(err, "`ctrprof start NAME` takes the same options, to sample and push");
+		return -EXIT_USAGE;
+	}
+	if (target_init(&target, &options->push, err))
+		return err->code ? -1 : -EXIT_USAGE;
+	return (options->attach ? push_recorder : push_files)(options, &pusher, err);
+}
+
+const struct command push_command = {
+	.name = "push",
+	.summary = "send a recorder's samples to Pyroscope or an OpenTelemetry collector",
+	.examples =
+		"  sudo ctrprof push --attach node --pyroscope http://pyroscope:4040\n"
+		"  sudo ctrprof push --attach node --otlp https://otel:4318 --token-file token\n"
+		"  ctrprof push -i incident.pb.gz --pyroscope http://localhost:4040\n",
+	.option_sets = OPTIONS_GENERAL | OPTIONS_SELECTION | OPTIONS_ATTACH | OPTIONS_DIRECTORY |
+		       OPTIONS_PUSH | OPTIONS_PUSH_SOURCE,
+	.run = run,
+};
+
+/* ---- As part of a recorder ---- */
+
+int push_check_options(const struct options *options, struct error *err)
+{
+	scoped_target target = {};
+
+	return options->push_words.count ? target_init(&target, &options->push, err) : 0;
+}
+
+/* A fresh image, so that it has no BPF descriptor. Ctrl-C must reach only the daemon. */
+static void become_pusher(char **argv)
+{
+	setpgid(0, 0);
+	prctl(PR_SET_PDEATHSIG, SIGTERM);
+	closefrom(STDERR_FILENO + 1);
+	execve("/proc/self/exe", argv, environ);
+	_exit(EXIT_FAILURE);
+}
+
+void push_child_tend(void *data)
+{
+	struct push_child *child = data;
+	const char *name = child->store->name;
+	int status;
+
+	if (child->pid && waitpid(child->pid, &status, WNOHANG)) {
+		log_warning("the pusher has ended, and is started again");
+		child->pid = 0;
+	}
+	if (!child->words->count || child->pid || archive_is_removed(child->store) ||
+	    (child->started && clock_now() < child->started + RESTART_DELAY))
+		return;
+
+	scoped_free char *parent = mem_strdup(child->store->path);
+	const char *start[] = { "ctrprof", "push", "--attach", name, "--dir", parent };
+	scoped_vec string_vec argv = {};
+
+	fs_path_up(parent);
+	vec_append(&argv, start, ARRAY_SIZE(start));
+	options_split_words(child->words, &argv);
+	child->started = clock_now();
+	child->pid = fork();
+	if (!child->pid)
+		become_pusher((char **)argv.items);
+	child->pid = MAX(child->pid, 0);
+}
+
+void push_child_stop(struct push_child *child)
+{
+	if (child->pid && !kill(child->pid, SIGTERM))
+		waitpid(child->pid, NULL, 0);
+}
