@@ -190,9 +190,10 @@ $(O)/make_store: $(O)/tools/benchmark/make_store.o $(filter $(O)/src/base/% $(O)
 # ---- Style ----
 
 C_FILES := $(wildcard bpf/*/*.[ch] bpf/*/*/*.h bpf/*/*/*/*.h vmlinux/*.h vmlinux/*/*.h src/*/*.[ch] src/*/*/*.[ch] tools/*/*.c tests/*/*.[ch] tests/*/*.cc tests/*/*/*.c)
-SHELL_FILES := .ci/run tools/test tools/demo tools/guest tools/root tools/bench tools/fuzz $(wildcard tools/lib/* tools/*/*.sh tests/*/*.bats tests/*/*.sh)
+SHELL_FILES := .ci/run tools/test tools/demo tools/guest tools/root tools/bench tools/fuzz tests/lib/kubectl $(wildcard tools/lib/* tools/*/*.sh tests/*/*.bats tests/*/*.sh)
 PYTHON_FILES := $(wildcard tools/*/*.py tests/*/*.py tests/*/*/*.py)
 WEB_FILES := $(wildcard src/*/*/*.js src/*/*/*.css tools/*/*.js tests/*/*.js tests/*/*/*.js)
+GO_FOLDERS := tests/workloads/gopher tests/oracles/backends
 JAVA_FILES := $(wildcard tests/*/*/*.java)
 BIOME ?= $(wildcard $(O)/full/biome/bin/biome)
 # clang-tidy's static analyzer takes five times as long as its other checks, so it needs ANALYZE=1.
@@ -216,7 +217,7 @@ $(TIDY)/%: % $(filter %.h,$(C_FILES)) $(wildcard .clang-tidy */.clang-tidy) $(SK
 lint: $(TIDIED)
 	$(call say,LAYERS,check) python3 tools/lint/layers.py
 	$(call say,FORMAT,check) clang-format --dry-run --Werror $(C_FILES) $(JAVA_FILES)
-	$(call say,GOFMT,check) ! gofmt -l tests/workloads/gopher | grep .
+	$(call say,GOFMT,check) ! gofmt -l $(GO_FOLDERS) | grep .
 	$(call say,PYTHON,check) black --quiet --check --diff --line-length 100 $(PYTHON_FILES) && flake8 $(PYTHON_FILES) && \
 		mypy --strict --no-error-summary --cache-dir $(O)/mypy $(filter tools/%,$(PYTHON_FILES))
 	$(if $(BIOME),$(call say,BIOME,check) $(BIOME) ci --colors=off --error-on-warnings --config-path .biome.json $(WEB_FILES))
@@ -227,4 +228,4 @@ format:
 	clang-format -i $(C_FILES) $(JAVA_FILES)
 	black --quiet --line-length 100 $(PYTHON_FILES)
 	$(if $(BIOME),$(BIOME) format --write --config-path .biome.json $(WEB_FILES))
-	gofmt -w tests/workloads/gopher
+	gofmt -w $(GO_FOLDERS)

@@ -71,7 +71,7 @@ static const char *tenant_in(const char *header)
 	return header + strspn(header, " ");
 }
 
-/* Frees `line`. The error never quotes it. */
+/* It replaces any with its name. Frees `line`. The error never quotes it. */
 static int add_header(struct target *target, char *line, struct error *err)
 {
 	const char *header = keep(&target->credentials, line);
@@ -82,6 +82,7 @@ static int add_header(struct target *target, char *line, struct error *err)
 
 	const char *space = strrchr(header, ' '), *word = (space ?: header + length) + 1;
 
+	vec_keep_if(other, &target->headers, strncasecmp(*other, header, length + 1) != 0);
 	vec_push(&target->headers, header);
 	if (strlen(word) >= SHORTEST_SECRET && !tenant_in(header))
 		vec_push(&target->secrets, word);

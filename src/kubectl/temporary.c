@@ -10,18 +10,20 @@
 
 #define RUN_LABEL "ctrprof-run"
 #define DEFAULT_IMAGE "localhost/ctrprof:latest"
+#define NOTICE_TIME (45 * SECOND)
 #define START_TIME (180 * SECOND)
 #define PAUSES_PER_CHECK 5
 #define WAITING "{.status.containerStatuses[0].state.waiting"
 #define ENDED "{.status.containerStatuses[0].state.terminated"
-#define STATUS_ROWS                                                                                        \
-	"--output=jsonpath={range .items[*]}{.metadata.name}\t{.spec.nodeName}\t{.status.phase}\t" WAITING \
-	".reason}" ENDED ".reason}{.status.reason}\t" WAITING ".message}" ENDED                            \
+#define STATUS_ROWS                                                                                                             \
+	"--output=jsonpath={range .items[*]}{.metadata.name}\t{.spec.nodeName}\t{.status.startTime}\t{.status.phase}\t" WAITING \
+	".reason}" ENDED ".reason}{.status.reason}\t" WAITING ".message}" ENDED                                                 \
 	".message}{.status.message}{\"\\n\"}{end}"
 
 enum column {
 	NAME,
 	NODE,
+	SEEN_AT, /* by its kubelet */
 	PHASE,
 	REASON,
 	MESSAGE,
@@ -116,7 +118,7 @@ static bool is_about_image(const char *reason)
 }
 
 static void judge(const struct launch *launch, struct node *node, const char *const *row,
-		  const char *where, bool is_late)
+		  const char *where, uint64_t waited)
 {
 	struct nodes *nodes = launch->nodes;
 
@@ -132,16 +134,17 @@ static void judge(const struct launch *launch, struct node *node, const char *co
 	} else if (strcmp(row[PHASE], "Pending") != 0 || text_ends_with(row[REASON], "Error")) {
 		node_fail(nodes, node, "the temporary pod failed: %s %s", row[REASON],
 			  row[MESSAGE]);
-	} else if (is_late) {
+	} else if (!*row[SEEN_AT] && waited > NOTICE_TIME) {
+		node_fail(nodes, node, "its kubelet does not answer: see `kubectl get nodes`");
+	} else if (waited > START_TIME) {
 		node_fail(nodes, node, "the temporary pod did not start in %g s: %s",
-			  clock_seconds(START_TIME),
-			  *row[REASON] ? row[REASON] : "is the node ready?");
+			  clock_seconds(START_TIME), row[REASON]);
 	}
 }
 
 /* `lacking` is what to say of a node that has no pod. */
-static int check(const struct launch *launch, const char *where, const char *lacking, bool is_late,
-		 struct error *err)
+static int check(const struct launch *launch, const char *where, const char *lacking,
+		 uint64_t waited, struct error *err)
 {
 	struct nodes *nodes = launch->nodes;
 	scoped_buffer output = {};
@@ -159,7 +162,7 @@ static int check(const struct launch *launch, const char *where, const char *lac
 		for (char *rows = copy; !has_pod && next_row(&rows, row, COLUMNS);)
 			has_pod = !strcmp(row[NODE], node->name);
 		if (needs_pod(node) && has_pod)
-			judge(launch, node, row, where, is_late);
+			judge(launch, node, row, where, waited);
 		else if (needs_pod(node))
 			node_fail(nodes, node, "there is no temporary pod: %s", lacking);
 	}
@@ -169,14 +172,14 @@ static int check(const struct launch *launch, const char *where, const char *lac
 static int await_pods(const struct launch *launch, const char *where, const char *lacking,
 		      struct error *err)
 {
-	uint64_t deadline = clock_now() + START_TIME;
+	uint64_t begun = clock_now();
 
 	for (size_t left; (left = count_in_need(launch->nodes));) {
 		log_progress("starting temporary pods: %zu to go", left);
 		for (int i = 0; i < PAUSES_PER_CHECK; i++)
 			if (cluster_pause(launch->cluster))
 				return cluster_interrupted(err);
-		if (!check(launch, where, lacking, clock_now() > deadline, err))
+		if (!check(launch, where, lacking, clock_now() - begun, err))
 			continue;
 		if (err->code == EINTR)
 			return -1;

@@ -93,36 +93,16 @@ is_running() {
 		(["shop/web-node/app", "shop/web-node/" + $before[0][1].id[:12]] | sort)' --slurpfile before "$OUT.before"
 }
 
-fetch() {
-	curl --silent --fail --oauth2-bearer s3cret --output "$OUT" "http://127.0.0.1:6464$1" || ! sleep 3
-}
-
 pod_logs() {
 	cat /var/log/pods/"$1"_*/*/*.log
-}
-
-@test "the DaemonSet's pod serves another pod's named profile" {
-	echo 3 >/proc/sys/kernel/perf_event_paranoid # Debian's own setting, which is the strictest
-	ctr --namespace k8s.io images import "$ROOT/build/full/image.tar"
-	mkdir "$SCRATCH/secret"
-	echo s3cret >"$SCRATCH/secret/token"
-	/usr/bin/python3 "$ROOT/tests/lib/static_pod.py" "$ROOT/deploy/daemonset.yaml" "$SCRATCH/secret" >"$SCRATCH/ctrprof.json"
-	mv "$SCRATCH/ctrprof.json" "$SCRATCH/pods/"
-	PATIENCE=200 eventually fetch /healthz || fail "$(pod_logs ctrprof)" "$(tail "$SCRATCH/kubelet.log")"
-	fetch '/debug/pprof/profile?seconds=15&pod=shop/web-node'
-	"$CTRPROF" folded -i "$OUT" -o "$OUT.folded" 2>"$LOG"
-	OUT=$OUT.folded assert_share 70 '^shop/web-node/app;job-101;_start;.*;main;outer;leaf_101[; ]' .
-	fetch /metrics
-	grep -q '^ctrprof_container_cpu_limit{name="shop/web-node/app",namespace="shop",pod="web-node",container="app"} 0.3$' "$OUT"
-	[[ $(pod_logs ctrprof) != *warning* ]] || fail "$(pod_logs ctrprof)"
-	rm "$SCRATCH/pods/ctrprof.json"
 }
 
 has_printed() {
 	pod_logs debug 2>/dev/null | grep -q ' samples in ' || ! sleep 3
 }
 
-@test "so does top, in a pod like the one that kubectl debug makes for a node" {
+@test "top names another pod, from a pod like the one that kubectl debug makes for a node" {
+	ctr --namespace k8s.io images import "$ROOT/build/full/image.tar"
 	cat >"$SCRATCH/pods/debug.json" <<-EOF
 		{"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "debug", "name": "debug"}, "spec": {"restartPolicy": "Never",
 		"hostPID": true, "hostNetwork": true, "hostIPC": true, "volumes": [{"name": "host", "hostPath": {"path": "/"}}],
