@@ -115,7 +115,9 @@ static int add_file(struct merger *merger, struct profile **file, const struct c
 	struct profile *sum = merger->sum, *profile = *file;
 
 	if (sum && (sum->has_waits != profile->has_waits || choice->memory)) {
-		profile_choose(sum, choice);
+		/* It takes time for all that the sum has, so it is not repeated for nothing. */
+		if (!event_is_memory(sum->event) && (sum->has_waits || choice_is_of_memory(choice)))
+			profile_choose(sum, choice);
 		profile_choose(profile, choice);
 	}
 	if (sum &&

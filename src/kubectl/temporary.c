@@ -12,7 +12,8 @@
 #define DEFAULT_IMAGE "localhost/ctrprof:latest"
 #define NOTICE_TIME (45 * SECOND)
 #define START_TIME (180 * SECOND)
-#define PAUSES_PER_CHECK 5
+#define PAUSES_PER_CHECK 10
+#define MAX_FAILURES 5 /* of checks in a row */
 #define WAITING "{.status.containerStatuses[0].state.waiting"
 #define ENDED "{.status.containerStatuses[0].state.terminated"
 #define STATUS_ROWS                                                                                                             \
@@ -173,6 +174,7 @@ static int await_pods(const struct launch *launch, const char *where, const char
 		      struct error *err)
 {
 	uint64_t begun = clock_now();
+	unsigned int failures = 0;
 
 	for (size_t left; (left = count_in_need(launch->nodes));) {
 		log_progress("starting temporary pods: %zu to go", left);
@@ -180,10 +182,11 @@ static int await_pods(const struct launch *launch, const char *where, const char
 			if (cluster_pause(launch->cluster))
 				return cluster_interrupted(err);
 		if (!check(launch, where, lacking, clock_now() - begun, err))
-			continue;
-		if (err->code == EINTR)
+			failures = 0;
+		else if (err->code == EINTR)
 			return -1;
-		fail_the_rest(launch->nodes, "cannot watch the temporary pod", err->text);
+		else if (++failures == MAX_FAILURES)
+			fail_the_rest(launch->nodes, "cannot watch the temporary pod", err->text);
 	}
 	log_progress_end();
 	return 0;

@@ -181,22 +181,31 @@ static const char *cgroup_of(const struct memory_total *total, bool of_limit)
 	return total->last_limit ? total->last_limit->limit_cgroup : NULL;
 }
 
-/* Of two that are the same, the one that was read last covers the other. */
-static bool is_covered(const memory_total_vec *totals, const struct memory_total *total,
-		       bool of_limit)
+static uint64_t path_key(const struct memory_total *total, const char *path)
 {
-	const char *own = cgroup_of(total, of_limit);
+	return hash_u64(hash_string(path), map_key(total->last->context->host));
+}
 
-	vec_for_each(other, totals) {
-		const char *its = cgroup_of(other, of_limit);
+/* By host and path. Of two that are the same, the one that was read last covers the other. */
+static void index_cgroups(const memory_total_vec *totals, bool of_limit, struct map *index)
+{
+	vec_for_each(total, totals) {
+		const char *path = cgroup_of(total, of_limit);
+		const struct memory_total *other =
+			path ? map_get(index, path_key(total, path)) : NULL;
 
-		if (own && its && is_current(other) &&
-		    other->last->context->host == total->last->context->host &&
-		    fs_path_within(own, its) &&
-		    (own != its ||
-		     (COMPARE(other->last->time, total->last->time) ?: COMPARE(other, total)) > 0))
-			return true;
+		if (path && is_current(total) && (!other || other->last->time <= total->last->time))
+			map_set(index, path_key(total, path), total);
 	}
+}
+
+static bool is_covered(const struct map *index, const struct memory_total *total, bool of_limit)
+{
+	scoped_free char *path = mem_strdup(cgroup_of(total, of_limit));
+
+	for (bool has_more = path; has_more; has_more = fs_path_up(path))
+		if ((map_get(index, path_key(total, path)) ?: total) != total)
+			return true;
 	return false;
 }
 
@@ -205,20 +214,24 @@ struct memory_use memory_use_of(const memory_total_vec *totals)
 	const struct profile_reading *last_limit = NULL;
 	struct memory_use use = { .is_watched = totals->count };
 	bool is_unlimited = false;
+	scoped_map cgroups = {};
+	scoped_map limits = {};
 
+	index_cgroups(totals, false, &cgroups);
+	index_cgroups(totals, true, &limits);
 	vec_for_each(total, totals) {
 		use.reclaim_time += total->reclaim_time;
 		use.kills += total->kills;
 		if (total->last_limit)
 			keep_later(&last_limit, total->last_limit);
-		if (!is_current(total) || is_covered(totals, total, false))
+		if (!is_current(total) || is_covered(&cgroups, total, false))
 			continue;
 		use.is_measured = true;
 		use.usage += total->last->usage;
 		for (int kind = 0; kind < MEMORY_KINDS; kind++)
 			use.split[kind] += total->last->split[kind];
 		is_unlimited |= !total->last->limit;
-		use.limit += is_covered(totals, total, true) ? 0 : total->last->limit;
+		use.limit += is_covered(&limits, total, true) ? 0 : total->last->limit;
 	}
 	/* A container that is gone still has the limit that it was killed at. */
 	use.limit = !use.is_measured && last_limit ? last_limit->limit

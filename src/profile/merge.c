@@ -132,6 +132,8 @@ int profiles_match_decimals(struct profile *a, struct profile *b, struct error *
 	struct profile *coarser = a->decimals < b->decimals ? a : b;
 	uint64_t total = 0;
 
+	if (a->decimals == b->decimals)
+		return 0;
 	vec_for_each(sample, &coarser->samples)
 		total += (*sample)->count;
 	for (; a->decimals != b->decimals; coarser->decimals++, total *= 10) {
