@@ -13,6 +13,8 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: ctrprof
+      annotations:
+        kubectl.kubernetes.io/default-container: recorder
     spec:
       # To open other pods' programs, and through the first process the node's cgroups and the
       # runtime's names for containers. Nothing of the node needs mounting.
@@ -33,16 +35,16 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
-          # This waits until the daemon has stored an interval.
+          # Both fail unless the daemon stores new samples when it is asked.
           startupProbe:
             exec:
-              command: [/ctrprof, status, node]
+              command: [/ctrprof, record, --attach, node, --since, 5s, -q, -o, /dev/null]
             periodSeconds: 2
             timeoutSeconds: 30
             failureThreshold: 150
           livenessProbe:
             exec:
-              command: [/ctrprof, status, node]
+              command: [/ctrprof, record, --attach, node, --since, 5s, -q, -o, /dev/null]
             periodSeconds: 60
             timeoutSeconds: 30
           resources:

@@ -1,5 +1,6 @@
 /* `kubectl ctrprof`: takes recordings on the nodes, and gives them to a view as if with -i. */
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -86,6 +87,9 @@ static void list_remote_words(const struct options *options, const struct view *
 	for (const char **word = given.items; *word; word++)
 		if (is_remote(*word))
 			vec_push(words, *word);
+	if (!nodes->pod_namespace && options->cluster.kube_namespace)
+		add_word(nodes, words,
+			 mem_printf("--namespace=%s", options->cluster.kube_namespace));
 	if (looks_back(options)) {
 		vec_push(words, "--attach=" RECORDER_NAME);
 		add_bound(nodes, words, "since", options->range.since);
@@ -164,6 +168,7 @@ static int take_recordings(const struct options *options, const struct view *vie
 	scoped_vec string_vec words = {};
 	struct temporary_pods pods = {};
 
+	cluster_sign_in(&cluster);
 	if (nodes_find(nodes, &cluster, target, err) ||
 	    (cluster.quit_fd = session_catch_signals(err)) < 0 ||
 	    nodes_find_agents(nodes, &cluster, err))
@@ -202,13 +207,27 @@ static void add_option(struct buffer *text, const char *name, const char *value)
 	text_add_quoted(text, value);
 }
 
+/* Before any node is asked, or the samples would be taken in vain. */
+static int check_output(const struct options *options, const struct view *view, struct error *err)
+{
+	scoped_output output = {};
+	struct stat st;
+
+	if (options->output && !stat(options->output, &st) && S_ISFIFO(st.st_mode))
+		return 0; /* its reader would take the closing for the end */
+	return (view->command == &record_command && output_check_binary(options->output, err)) ||
+			       output_open(&output, options->output, err)
+		       ? -1
+		       : 0;
+}
+
 static int run_view(struct options *options, const struct view *view, struct error *err)
 {
 	const struct cluster_options *cluster = &options->cluster;
 	scoped_buffer reach = {};
 	scoped_nodes nodes = { .with_ended = looks_back(options) };
 
-	if (take_recordings(options, view, &nodes, err))
+	if (check_output(options, view, err) || take_recordings(options, view, &nodes, err))
 		return err->code == EINTR ? -EXIT_INTERRUPTED : -1;
 	vec_for_each(node, &nodes.all)
 		if (!node->failure)
@@ -227,7 +246,7 @@ static int run_view(struct options *options, const struct view *view, struct err
 	options->has_duration = false;
 	options->duration = options->frequency = 0;
 	/* A pod that used no CPU is not a mistyped name. */
-	options->wait = !options->selector.names[SELECT_CONTAINER].count;
+	options->wait |= selector_is_empty(&options->selector) && !options->cgroup_arguments.count;
 	return view->command->run(options, err);
 }
 

@@ -287,6 +287,8 @@ const struct option_spec option_specs[] = {
 	  "let this Unix group attach, read-only" },
 	{ "foreground", 0, NULL, OPTIONS_RECORDER, parse_flag, FIELD(foreground),
 	  "be the daemon, for systemd or Kubernetes" },
+	{ "no-push", 0, NULL, OPTIONS_RECORDER, parse_flag, FIELD(no_push),
+	  "do not go on pushing as it did before" },
 	{ "listen", 0, "ADDRESS", OPTIONS_SERVER, parse_string, FIELD(listen),
 	  "ADDRESS:PORT (" DEFAULT_LISTEN "), or a socket's path" },
 	{ "token-file", 0, "FILE", OPTIONS_SERVER, parse_string, FIELD(token_file),
@@ -433,7 +435,7 @@ static int apply(struct options *options, const struct option_spec *spec, const 
 	if (spec->parse == parse_host_root)
 		text = options->host_root;
 	if (!(spec->set & (OPTIONS_GENERAL | OPTIONS_DIRECTORY)) &&
-	    spec->field != FIELD(foreground))
+	    spec->field != FIELD(foreground) && spec->field != FIELD(no_push))
 		buffer_printf(&options->settings, "--%s%s%s%c", spec->name, text ? "=" : "",
 			      text ?: "", 0);
 	return 0;

@@ -78,7 +78,7 @@ struct options {
 	uint64_t frequency, max_rows;
 	enum table_order order;
 	bool has_duration, wait, once, json, all, quiet, verbose, help, drain, foreground;
-	bool jvm_attach, no_jvm_attach, no_auth, stop_at_eof;
+	bool jvm_attach, no_jvm_attach, no_auth, no_push, stop_at_eof;
 	bool writes_recording; /* which is never split by --by */
 };
 

@@ -111,3 +111,11 @@ void output_discard(struct output *output)
 	free(output->path);
 	*output = (struct output){};
 }
+
+int output_check_binary(const char *path, struct error *err)
+{
+	if ((!path || !strcmp(path, "-")) && isatty(STDOUT_FILENO))
+		return error_set(
+			err, "a recording is not text: give a file with -o, such as -o node.pb.gz");
+	return 0;
+}

@@ -26,3 +26,6 @@ int output_make_safe(struct output *output, struct error *err);
 
 /* Leaves an uncommitted file as it was. */
 void output_discard(struct output *output);
+
+/* Fails if a recording would go to a terminal. */
+int output_check_binary(const char *path, struct error *err);

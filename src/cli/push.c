@@ -2,10 +2,12 @@
 
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/fs.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "cli/stored.h"
 #include "export/pusher.h"
 #include "profile/filter.h"
@@ -51,8 +53,28 @@ static int push_recorder(struct options *options, struct pusher_options *pusher,
 	return (pusher->quit_fd = session_catch_signals(err)) < 0 ? -1 : pusher_run(pusher, err);
 }
 
+/* Appends the selectors and --by, each after a space. */
+static void describe_selection(const struct options *options, struct buffer *text)
+{
+	static const char *const others[] = { "--attach=", "--input=", "--once", "--wait",
+					      "--host-root=" };
+	scoped_vec string_vec words = {};
+
+	buffer_clear(text);
+	options_split_words(&options->settings, &words);
+	for (const char **word = words.items; *word; word++) {
+		bool selects = true;
+
+		for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+			selects &= !text_after(*word, others[i]);
+		buffer_add_string(text, selects ? " " : "");
+		text_add_printable(text, selects ? *word : "");
+	}
+}
+
 static int run(struct options *options, struct error *err)
 {
+	scoped_buffer selection = {};
 	scoped_target target = {};
 	struct pusher_options pusher = { .target = &target,
 					 .grouping = &options->style.grouping,
@@ -66,7 +88,8 @@ static int run(struct options *options, struct error *err)
 		error_hint(err, "`ctrprof start NAME` takes the same options, to sample and push");
 		return -EXIT_USAGE;
 	}
-	if (target_init(&target, &options->push, err))
+	describe_selection(options, &selection);
+	if (target_init(&target, &options->push, selection.items, err))
 		return err->code ? -1 : -EXIT_USAGE;
 	return (options->attach ? push_recorder : push_files)(options, &pusher, err);
 }
@@ -89,13 +112,17 @@ int push_check_options(const struct options *options, struct error *err)
 {
 	scoped_target target = {};
 
-	return options->push_words.count ? target_init(&target, &options->push, err) : 0;
+	if (options->push_words.count && options->no_push)
+		return error_set(err, "give --no-push or options for pushing, not both");
+	return options->push_words.count ? target_init(&target, &options->push, "", err) : 0;
 }
 
 /* A fresh image, so that it has no BPF descriptor. Ctrl-C must reach only the daemon. */
 static void become_pusher(char **argv)
 {
 	setpgid(0, 0);
+	setpriority(PRIO_PROCESS, 0,
+		    MAX(getpriority(PRIO_PROCESS, 0), 0)); /* the daemon has raised its own */
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 	closefrom(STDERR_FILENO + 1);
 	execve("/proc/self/exe", argv, environ);

@@ -15,11 +15,8 @@ static int run(struct options *options, struct error *err)
 {
 	scoped_writer writer = { .write_profile = write_recording };
 
-	if ((!options->output || !strcmp(options->output, "-")) && isatty(STDOUT_FILENO)) {
-		error_format(err, 0,
-			     "a recording is not text: give a file with -o, such as -o node.pb.gz");
+	if (output_check_binary(options->output, err))
 		return -EXIT_USAGE;
-	}
 	options->choice.keeps_all = options->writes_recording = true;
 	return session_run_once(options, DEFAULT_DURATION, FOR_RECORDING, &writer, err);
 }

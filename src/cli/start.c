@@ -158,8 +158,8 @@ static int settle_pushing(struct startup *startup, const struct options *given, 
 		if (archive_write(archive, ARCHIVE_PUSH_SETTINGS, words->items,
 				  push_options_hold_secret(&given->push) ? 0 : words->count))
 			return error_errno(err, "write to %s", archive->path);
-	} else if (given->settings.count) {
-		if (!unlinkat(archive->fd, ARCHIVE_PUSH_SETTINGS, 0))
+	} else if (given->settings.count || given->no_push) {
+		if (!unlinkat(archive->fd, ARCHIVE_PUSH_SETTINGS, 0) && !given->no_push)
 			log_warning(
 				"recorder %s no longer pushes, since these options do not say where to",
 				archive->name);

@@ -108,6 +108,7 @@ static void post(const struct delivery *delivery, struct http_client *client,
 	else
 		fail(target, err.text, report);
 	report->retry_after = http_transfer_retry_after(transfer);
+	report->status = status;
 	report->bytes = body->count;
 	http_transfer_destroy(transfer);
 }
@@ -167,6 +168,7 @@ static int deliver(int socket, const void *context)
 		struct series_range range = series_fit_request(&list, left);
 		scoped_buffer body = {};
 
+		range.to = delivery->singly ? MIN(range.to, range.from + 1) : range.to;
 		if (range.from < range.to) {
 			target->protocol->encode(&list, range, &target->labels, &body);
 			post(delivery, client, &body, &report);

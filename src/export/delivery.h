@@ -12,6 +12,7 @@ struct delivery {
 	const struct grouping *grouping;
 	uint64_t timeout;
 	struct series_range range;
+	bool singly; /* one series in each request */
 	/* The batch: a profile, or else intervals' files and what to keep of their sum. */
 	const struct profile *profile;
 	fd_vec files;
@@ -31,6 +32,7 @@ struct delivery_report {
 	uint64_t to;	  /* it had the series before this one */
 	uint64_t is_last; /* no more are in the range */
 	uint64_t bytes;	  /* 0 if there was nothing to send */
+	uint64_t status;  /* HTTP's, or 0 */
 	uint64_t rejected, retry_after;
 	uint64_t damaged; /* intervals that could not be read */
 	char message[PUSH_MESSAGE_SIZE];

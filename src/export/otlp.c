@@ -85,29 +85,32 @@ static Otlp__ValueType *value_type(struct encoder *encoder, const char *type, co
 	Otlp__ValueType *message =
 		proto_keep(encoder->memory, (Otlp__ValueType)OTLP__VALUE_TYPE__INIT);
 
-	message->type = dictionary_add_string(&encoder->dictionary, type);
+	message->type = dictionary_add_string(&encoder->dictionary, type ?: encoder->list->event);
 	message->unit = dictionary_add_string(&encoder->dictionary, unit);
 	return message;
 }
 
 static Otlp__Profile *encode_profile(struct encoder *encoder, const struct series *series)
 {
-	static const char *const types[SERIES_KINDS][2] = {
-		[SERIES_CPU] = { "samples", "count" },
-		[SERIES_EVENTS] = { NULL, "count" },
-		[SERIES_WAITS] = { "off_cpu", "nanoseconds" },
-		[SERIES_MEMORY] = { "inuse_space", "bytes" },
+	/* Pyroscope, as a backend, refuses memory and events that have no period. */
+	static const struct sample_type {
+		const char *name, *unit, *period_name, *period_unit; /* NULL names the event */
+	} types[SERIES_KINDS] = {
+		[SERIES_CPU] = { "samples", "count", "cpu", "nanoseconds" },
+		[SERIES_EVENTS] = { NULL, "count", NULL, "count" },
+		[SERIES_WAITS] = { "off_cpu", "nanoseconds", NULL, NULL },
+		[SERIES_MEMORY] = { "inuse_space", "bytes", "space", "bytes" },
 	};
+	const struct sample_type *type = &types[series->kind];
 	const struct profile *profile = encoder->list->profile;
 	Otlp__Profile *message = proto_keep(encoder->memory, (Otlp__Profile)OTLP__PROFILE__INIT);
 
-	message->sample_type = value_type(encoder, types[series->kind][0] ?: encoder->list->event,
-					  types[series->kind][1]);
-	message->time = profile->start_time;
+	message->sample_type = value_type(encoder, type->name, type->unit);
+	message->time = series_time(encoder->list, series);
 	message->duration = profile_extent(profile).end - profile->start_time;
-	if (series->kind == SERIES_CPU) {
-		message->period_type = value_type(encoder, "cpu", "nanoseconds");
-		message->period = (int64_t)profile->period;
+	if (type->period_unit) {
+		message->period_type = value_type(encoder, type->period_name, type->period_unit);
+		message->period = series->kind == SERIES_CPU ? (int64_t)profile->period : 1;
 	}
 	proto_reserve(encoder->memory, message, samples, series->samples.count);
 	vec_for_each(sample, &series->samples)

@@ -21,6 +21,7 @@ struct protocol {
 	const char *path;
 	const char *const *headers; /* ends with a NULL */
 	uint64_t max_age;	    /* of what it takes by default; 0 for any */
+	bool keeps_part; /* it may store some series of a request that it answers with an error */
 	/* Appends a request's body. A label in `extra` replaces one of ours with its key. */
 	void (*encode)(const struct series_list *list, struct series_range range,
 		       const label_vec *extra, struct buffer *body);

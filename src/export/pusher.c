@@ -16,6 +16,10 @@
 #define LONGEST_POLL SECOND
 #define FLUSH_TIME (5 * SECOND)
 #define ONCE_TRIES 4
+/* Finding one bad series takes a few refusals in a row. Only more mean that the server is at fault.
+ */
+#define QUICK_REFUSALS 8
+#define CAUTIOUS_INTERVALS 60
 
 /* When to try again. Zeroed, it is due. */
 struct retry {
@@ -31,8 +35,11 @@ struct pusher {
 	interval_vec stored;
 	struct timespec listed; /* the store's time of change when that was listed */
 	uint64_t listed_at;
-	struct retry any, refused; /* for every request, and for those that were refused before */
-	uint64_t deadline;	   /* 0 until it is told to quit */
+	struct retry any, refused; /* for every request, and for LANE_REFUSED */
+	unsigned int refusals;	   /* in a row, in the other lanes */
+	enum lane last_lane;
+	uint64_t cautious_until; /* it sends each series by itself */
+	uint64_t deadline;	 /* 0 until it is told to quit */
 	uint64_t told_missed;
 	bool cannot_save;
 };
@@ -150,7 +157,7 @@ static void plan(struct pusher *pusher)
 	struct progress *progress = &pusher->progress;
 
 	queue_drop_expired(progress, &pusher->stored, &batching);
-	if (!queue_find(progress, false))
+	if (!queue_find(progress, LANE_FRESH))
 		queue_add_batch(progress, &pusher->stored, &batching);
 }
 
@@ -161,7 +168,7 @@ static int read_store(struct pusher *pusher, struct error *err)
 
 	if (pusher->listed_at)
 		plan(pusher);
-	if (!pusher->listed_at || (!pusher->options->once && !queue_find(progress, false))) {
+	if (!pusher->listed_at || (!pusher->options->once && !queue_find(progress, LANE_FRESH))) {
 		if (follow_store(pusher, err))
 			return -1;
 		list_store(pusher);
@@ -186,11 +193,11 @@ static void note_error(struct pusher *pusher, const char *message)
 }
 
 static void note_accepted(struct pusher *pusher, const struct delivery_report *report,
-			  bool was_refused)
+			  enum lane lane)
 {
 	struct progress *progress = &pusher->progress;
 
-	if (was_refused)
+	if (lane == LANE_REFUSED)
 		pusher->refused = (struct retry){};
 	if (!report->bytes)
 		return;
@@ -200,6 +207,7 @@ static void note_accepted(struct pusher *pusher, const struct delivery_report *r
 		log_note("push to %s works again", progress->target);
 	log_detail("pushed %lu bytes", report->bytes);
 	pusher->any = (struct retry){};
+	pusher->refusals = 0;
 	progress->is_failing = report->rejected;
 	progress->requests++;
 	progress->bytes += report->bytes;
@@ -207,18 +215,22 @@ static void note_accepted(struct pusher *pusher, const struct delivery_report *r
 }
 
 /* That a request is refused again says nothing new about the server, so it holds up no other. */
-static void note_failed(struct pusher *pusher, const struct delivery_report *report,
-			bool was_refused)
+static void note_failed(struct pusher *pusher, const struct delivery_report *report, enum lane lane)
 {
 	uint64_t interval = pusher->interval, shortest = MIN(interval / 10, SECOND);
 
 	note_error(pusher, report->message);
 	pusher->progress.is_failing = true;
 	pusher->progress.failures++;
-	if (report->outcome == OUTCOME_REFUSED && was_refused)
+	if (report->outcome == OUTCOME_REFUSED && lane == LANE_REFUSED)
 		retry_later(&pusher->refused, shortest, 256 * shortest);
-	else
+	else if (report->outcome != OUTCOME_REFUSED || ++pusher->refusals > QUICK_REFUSALS)
 		retry_later(&pusher->any, shortest, 60 * shortest);
+	/* What it has stored of a request would count twice. So after one such, there is no other.
+	 */
+	if (pusher->options->target->protocol->keeps_part && lane != LANE_REFUSED &&
+	    (report->outcome == OUTCOME_REFUSED || report->status == 429))
+		pusher->cautious_until = clock_now() + CAUTIOUS_INTERVALS * interval;
 	if (report->retry_after)
 		pusher->any.due = MAX(pusher->any.due,
 				      clock_now() + MIN(report->retry_after, LONGEST_RETRY_AFTER));
@@ -229,7 +241,7 @@ static bool take_report(struct pusher *pusher, struct batch *batch, struct deliv
 {
 	report->message[sizeof(report->message) - 1] = '\0';
 	(report->outcome == OUTCOME_ACCEPTED ? note_accepted : note_failed)(pusher, report,
-									    batch->refusals);
+									    batch_lane(batch));
 
 	bool goes_on = queue_settle(&pusher->progress, batch, report);
 
@@ -282,6 +294,7 @@ static void send_batch(struct pusher *pusher, struct batch *batch)
 	scoped_fd reports = -1;
 	struct error err;
 
+	pusher->last_lane = batch_lane(batch);
 	if (open_intervals(pusher, batch, &files, &err)) {
 		pusher->listed_at = 0;
 		if (err.code != ENOENT) /* else it was pruned, as the next listing shows */
@@ -294,6 +307,7 @@ static void send_batch(struct pusher *pusher, struct batch *batch)
 		.grouping = options->grouping,
 		.timeout = options->target->options->timeout ?: DEFAULT_TIMEOUT,
 		.range = { batch->from, batch->to },
+		.singly = clock_now() < pusher->cautious_until,
 		.profile = options->profile,
 		.files = files,
 		.select = options->select,
@@ -314,27 +328,31 @@ static void send_batch(struct pusher *pusher, struct batch *batch)
 
 /* ---- The loop ---- */
 
-/* NULL if none is due. */
+/* NULL if none is due. Fresh batches and suspects take turns, so that neither blocks the other. */
 static struct batch *due_batch(const struct pusher *pusher)
 {
-	struct batch *fresh = queue_find(&pusher->progress, false);
+	const struct progress *progress = &pusher->progress;
+	struct batch *fresh = queue_find(progress, LANE_FRESH);
+	struct batch *suspect = queue_find(progress, LANE_SUSPECT);
 	uint64_t now = clock_now();
 
 	if (now < pusher->any.due)
 		return NULL;
-	return fresh ?: now >= pusher->refused.due ? queue_find(&pusher->progress, true) : NULL;
+	if (fresh || suspect)
+		return fresh && (!suspect || pusher->last_lane != LANE_FRESH) ? fresh : suspect;
+	return now >= pusher->refused.due ? queue_find(progress, LANE_REFUSED) : NULL;
 }
 
 static bool is_finished(const struct pusher *pusher)
 {
 	const struct progress *progress = &pusher->progress;
-	bool has_fresh = queue_find(progress, false);
+	bool has_work = queue_find(progress, LANE_FRESH) || queue_find(progress, LANE_SUSPECT);
 
 	if (pusher->deadline)
-		return is_out_of_time(pusher) || !has_fresh || pusher->any.due >= pusher->deadline;
+		return is_out_of_time(pusher) || !has_work || pusher->any.due >= pusher->deadline;
 	return pusher->options->once &&
 	       (!progress->batches.count || pusher->any.failures >= ONCE_TRIES ||
-		(!has_fresh && pusher->refused.failures >= 2 * ONCE_TRIES));
+		(!has_work && pusher->refused.failures >= ONCE_TRIES));
 }
 
 static int conclude(const struct pusher *pusher, const struct progress *before, struct error *err)

@@ -175,7 +175,7 @@ static void encoder_init(struct encoder *encoder, const struct series_list *list
 }
 
 /* Appends the profile, gzipped, and frees the encoder. */
-static void encoder_finish(struct encoder *encoder, enum series_kind kind, uint64_t delay,
+static void encoder_finish(struct encoder *encoder, enum series_kind kind, uint64_t time,
 			   struct buffer *out)
 {
 	const struct profile *source = encoder->list->profile;
@@ -188,7 +188,7 @@ static void encoder_finish(struct encoder *encoder, enum series_kind kind, uint6
 	profile.n_sample_types = 1;
 	profile.period_type = value_type(encoder, type->period_type, type->period_unit);
 	profile.period = (int64_t)scale_of(source, kind);
-	profile.time = (int64_t)(source->start_time + delay);
+	profile.time = (int64_t)time;
 	profile.duration = (int64_t)(profile_extent(source).end - source->start_time);
 	profile.samples = encoder->samples.items;
 	profile.n_samples = encoder->samples.count;
@@ -221,7 +221,7 @@ void pyroscope_write_scraped(const struct profile *profile, const struct groupin
 		if (series->kind == kind)
 			add_samples(&encoder, series, &labels);
 	}
-	encoder_finish(&encoder, kind, 0, out);
+	encoder_finish(&encoder, kind, profile->start_time, out);
 }
 
 /* ---- The Push API ---- */
@@ -235,8 +235,7 @@ static Pyro__RawProfile *encode_profile(struct interner *memory, const struct se
 
 	encoder_init(&encoder, list);
 	add_samples(&encoder, series, &(label_vec){});
-	/* Pyroscope takes profiles with the same labels and millisecond for copies of one. */
-	encoder_finish(&encoder, series->kind, series->ordinal * MILLISECOND, &bytes);
+	encoder_finish(&encoder, series->kind, series_time(list, series), &bytes);
 	raw->pprof.data = (uint8_t *)intern_bytes(memory, bytes.items, bytes.count);
 	raw->pprof.len = bytes.count;
 	return raw;
@@ -308,6 +307,7 @@ const struct protocol pyroscope_protocol = {
 	.headers = (const char *const[]){ "Content-Type: application/proto",
 					  "Connect-Protocol-Version: 1", NULL },
 	.max_age = 59 * 60 * SECOND, /* an hour, less what the clocks may differ by */
+	.keeps_part = true,
 	.encode = encode,
 	.read_answer = read_answer,
 };

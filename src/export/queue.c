@@ -43,11 +43,28 @@ static void remove_batch(struct progress *progress, const struct batch *removed)
 	vec_keep_if(batch, &progress->batches, batch != removed);
 }
 
+/* One that has not been begun can still go without its oldest intervals. */
+static void trim(struct progress *progress, struct batch *batch, const interval_vec *stored,
+		 const struct batching *batching)
+{
+	size_t index = vec_rank(stored, batch->first - 1);
+
+	while (index < stored->count && is_too_old(&stored->items[index], batching))
+		index++;
+	if (batch->from || batch->to != ALL_SERIES || index == stored->count ||
+	    stored->items[index].number > batch->last)
+		return;
+	progress->missed += stored->items[index].number - batch->first;
+	batch->first = stored->items[index].number;
+}
+
 void queue_drop_expired(struct progress *progress, const interval_vec *stored,
 			const struct batching *batching)
 {
 	scoped_map counted = {}; /* several may be parts of one batch */
 
+	vec_for_each(batch, &progress->batches)
+		trim(progress, batch, stored, batching);
 	vec_for_each(batch, &progress->batches)
 		if (!can_be_sent(batch, stored, batching) &&
 		    !map_set(&counted, batch->first, batch))
@@ -103,24 +120,31 @@ void queue_add_batch(struct progress *progress, const interval_vec *stored,
 		 (struct batch){ .first = first->number, .last = last->number, .to = ALL_SERIES });
 }
 
-struct batch *queue_find(const struct progress *progress, bool is_refused)
+struct batch *queue_find(const struct progress *progress, enum lane lane)
 {
 	vec_for_each(batch, &progress->batches)
-		if (is_refused == (batch->refusals > 0))
+		if (batch_lane(batch) == lane)
 			return batch;
 	return NULL;
 }
 
 /*
- * A request that is refused a second time is halved. So one that is too large gets through, and one
- * bad series does not keep back the others.
+ * A refused request is halved. So one that is too large gets through, and one bad series does not
+ * keep back the others. If such series fill the cursor, the oldest is given up.
  */
 static void set_aside(struct progress *progress, struct batch refused)
 {
 	uint64_t middle = refused.from + (refused.to - refused.from) / 2;
+	const struct batch *oldest = queue_find(progress, LANE_REFUSED);
 
-	if (++refused.refusals > 1 && middle > refused.from &&
-	    progress->batches.count < MAX_BATCHES) {
+	if (progress->batches.count >= MAX_BATCHES / 2 && oldest &&
+	    oldest->to - oldest->from == 1) {
+		remove_batch(progress, oldest);
+		progress->rejected++;
+	}
+	refused.refusals++;
+	if (middle > refused.from && progress->batches.count < MAX_BATCHES) {
+		refused.refusals = 1;
 		vec_push(&progress->batches, refused);
 		vec_last(&progress->batches).to = refused.from = middle;
 	}

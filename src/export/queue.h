@@ -21,8 +21,19 @@ void queue_drop_expired(struct progress *progress, const interval_vec *stored,
 void queue_add_batch(struct progress *progress, const interval_vec *stored,
 		     const struct batching *batching);
 
-/* The first batch that has been refused, or that has not. NULL if there is none. */
-struct batch *queue_find(const struct progress *progress, bool is_refused);
+enum lane {
+	LANE_FRESH,
+	LANE_SUSPECT, /* it was in a request that was refused, perhaps for another's sake */
+	LANE_REFUSED, /* again, by itself */
+};
+
+static inline enum lane batch_lane(const struct batch *batch)
+{
+	return (enum lane)MIN(batch->refusals, (uint64_t)LANE_REFUSED);
+}
+
+/* The first batch of a lane, or NULL. */
+struct batch *queue_find(const struct progress *progress, enum lane lane);
 
 /* Returns whether the batch is still there, and goes on. */
 bool queue_settle(struct progress *progress, struct batch *batch,

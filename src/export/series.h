@@ -1,6 +1,7 @@
 /* A profile as backends store it: one series for each container and kind of sample. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "profile/group.h"
 #include "profile/memory.h"
@@ -53,6 +54,12 @@ int series_check_profile(const struct profile *profile, struct error *err);
 void series_list_init(struct series_list *list, const struct profile *profile,
 		      const struct grouping *grouping);
 void series_list_deinit(struct series_list *list);
+
+/* Pyroscope takes profiles with the same labels and millisecond for copies of one. */
+static inline uint64_t series_time(const struct series_list *list, const struct series *series)
+{
+	return list->profile->start_time + series->ordinal * MILLISECOND;
+}
 
 /* The series from `from` up to, but not including, `to`. */
 struct series_range {

@@ -9,7 +9,7 @@
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define TENANT_HEADER "X-Scope-OrgID:"
 #define MAX_LABEL_KEY 256
-/* A shorter value of a header is taken for no secret, since hiding it would garble messages. */
+/* A shorter word of a header is taken for no secret, since hiding it would garble messages. */
 #define SHORTEST_SECRET 6
 
 static bool is_printable(const char *text)
@@ -71,6 +71,16 @@ static const char *tenant_in(const char *header)
 	return header + strspn(header, " ");
 }
 
+/* Each word of a value may be one, as in "session=SECRET; path=/". */
+static void add_secrets(struct target *target, const char *value)
+{
+	scoped_free char *copy = mem_strdup(value);
+
+	for (char *rest = copy, *word; (word = strsep(&rest, " ;,=\""));)
+		if (strlen(word) >= SHORTEST_SECRET && strcasecmp(word, "Bearer") != 0)
+			vec_push(&target->secrets, intern_string(&target->credentials, word));
+}
+
 /* It replaces any with its name. Frees `line`. The error never quotes it. */
 static int add_header(struct target *target, char *line, struct error *err)
 {
@@ -80,12 +90,10 @@ static int add_header(struct target *target, char *line, struct error *err)
 	if (!length || header[length] != ':' || !is_printable(header))
 		return error_set(err, "a header must be one line of the form Name: value");
 
-	const char *space = strrchr(header, ' '), *word = (space ?: header + length) + 1;
-
 	vec_keep_if(other, &target->headers, strncasecmp(*other, header, length + 1) != 0);
 	vec_push(&target->headers, header);
-	if (strlen(word) >= SHORTEST_SECRET && !tenant_in(header))
-		vec_push(&target->secrets, word);
+	if (!tenant_in(header))
+		add_secrets(target, header + length + 1);
 	return 0;
 }
 
@@ -143,8 +151,15 @@ int target_refresh(struct target *target, bool with_cas, struct error *err)
 		return -1;
 	if (!target->url.is_https || (target->tls && !with_cas))
 		return 0;
-	tls_config_destroy(target->tls);
-	return (target->tls = tls_config_create(options->ca_file, err)) ? 0 : -1;
+
+	/* The node's CAs are out of reach once privilege is dropped. The old ones then stay. */
+	struct tls_config *tls = tls_config_create(options->ca_file, err);
+
+	if (tls) {
+		tls_config_destroy(target->tls);
+		target->tls = tls;
+	}
+	return target->tls ? 0 : -1;
 }
 
 void target_add_scrubbed(const struct target *target, const char *text, struct buffer *out)
@@ -208,7 +223,8 @@ static int check_rereadable(const char *path, struct error *err)
 	return 0;
 }
 
-int target_init(struct target *target, const struct push_options *options, struct error *err)
+int target_init(struct target *target, const struct push_options *options, const char *selection,
+		struct error *err)
 {
 	const char *tenant = NULL;
 
@@ -229,8 +245,8 @@ int target_init(struct target *target, const struct push_options *options, struc
 		return -1;
 	vec_for_each(header, &target->headers)
 		tenant = tenant ?: tenant_in(*header);
-	target->identity =
-		mem_printf("%s%s%s", target->address, tenant ? " as " : "", tenant ?: "");
+	target->identity = mem_printf("%s%s%s%s", target->address, tenant ? " as " : "",
+				      tenant ?: "", selection);
 	return 0;
 }
 

@@ -19,7 +19,7 @@ struct target {
 	const struct protocol *protocol;
 	struct url url;
 	char *address;	/* of the requests. It has no password, so it may be shown */
-	char *identity; /* that, and the tenant if there is one */
+	char *identity; /* that, the tenant and the selection: what a cursor belongs to */
 	label_vec labels;
 	struct interner memory; /* for the labels */
 
@@ -32,7 +32,8 @@ struct target {
 #define scoped_target scoped(target_deinit) struct target
 
 /* Checks the options, and that their files can be read. It borrows them. `target` starts zeroed. */
-int target_init(struct target *target, const struct push_options *options, struct error *err);
+int target_init(struct target *target, const struct push_options *options, const char *selection,
+		struct error *err);
 void target_deinit(struct target *target);
 
 /* Reads the token and the headers again, since they may have been rotated; and the CAs if asked. */

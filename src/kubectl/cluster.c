@@ -63,6 +63,20 @@ int call_start(struct call *call, const struct cluster *cluster, const char *con
 	return error_errno(err, "run kubectl");
 }
 
+void cluster_sign_in(const struct cluster *cluster)
+{
+	scoped(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions;
+	scoped_vec string_vec argv = {};
+	pid_t pid;
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+	list_words(cluster->options, (const char *[]){ "get", "--raw=/version", NULL }, &argv);
+	if (isatty(STDERR_FILENO) &&
+	    !posix_spawnp(&pid, argv.items[0], &actions, NULL, (char *const *)argv.items, environ))
+		waitpid(pid, NULL, 0);
+}
+
 bool call_has_ended(struct call *call)
 {
 	int status;

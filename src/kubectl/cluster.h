@@ -23,6 +23,9 @@ struct cluster {
 	int quit_fd; /* a byte on it interrupts a call, and is taken; -1 for none */
 };
 
+/* On a terminal, lets a credential plugin ask the user, which it cannot do in any later call. */
+void cluster_sign_in(const struct cluster *cluster);
+
 /* A running kubectl. Its output and its messages go to files in memory, so it never blocks. */
 struct call {
 	pid_t pid; /* 0 once it has ended */

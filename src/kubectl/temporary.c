@@ -105,9 +105,8 @@ static int create(const struct launch *launch, const char *where, struct error *
 				 json_object_to_json_string(list), &output, err);
 
 	json_object_put(list);
-	/* Where kubectl was killed at its time limit, there is no telling. */
-	if (output.count || !output.items)
-		vec_push(&launch->pods->namespaces, where);
+	vec_push(&launch->pods->tried, where);
+	launch->pods->home = output.count ? where : NULL;
 	return result;
 }
 
@@ -213,12 +212,11 @@ int temporary_pods_start(struct temporary_pods *pods, struct nodes *nodes,
 	text_hex(run, random, sizeof(random));
 	snprintf(pods->selector, sizeof(pods->selector), "--selector=" RUN_LABEL "=%s", run);
 	/* A cluster that has never had ctrprof has no namespace for it. */
-	if (create(&launch, where, &refusal) && !pods->namespaces.count &&
-	    !options->own_namespace) {
+	if (create(&launch, where, &refusal) && !pods->home && !options->own_namespace) {
 		where = nodes->pod_namespace ?: options->kube_namespace ?: "";
 		create(&launch, where, &refusal);
 	}
-	if (pods->namespaces.count)
+	if (pods->home)
 		return await_pods(&launch, where, refusal.text, err);
 	error_hint(
 		&refusal,
@@ -234,16 +232,17 @@ void temporary_pods_remove(struct temporary_pods *pods, const struct cluster *cl
 
 	/* Forced, since a node that is down would never confirm it. Its kubelet ends the pod later.
 	 */
-	vec_for_each(where, &pods->namespaces) {
+	vec_for_each(where, &pods->tried) {
 		log_progress("removing the temporary pods");
 		if (cluster_run(&(struct cluster){ cluster->options, -1 },
 				(const char *[]){ "delete", "pods", "--namespace", *where,
 						  pods->selector, "--force", "--wait=false", NULL },
-				NULL, &output, &err))
+				NULL, &output, &err) &&
+		    *where == pods->home)
 			log_warning(
 				"temporary pods may be left: %s\n  remove them with `kubectl delete pods -n '%s' %s`",
 				err.text, *where, pods->selector);
 	}
 	log_progress_end();
-	vec_free(&pods->namespaces);
+	vec_free(&pods->tried);
 }

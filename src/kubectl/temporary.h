@@ -9,7 +9,8 @@
 /* Zeroed is none. */
 struct temporary_pods {
 	char selector[64];
-	string_vec namespaces; /* where some may be */
+	string_vec tried; /* namespaces. A pod may have been made even if kubectl failed */
+	const char *home; /* the one where pods are known to be, or NULL */
 };
 
 /*

@@ -59,7 +59,7 @@ WEB='^shop/web-[a-z0-9]+-[a-z0-9]{5}/app;job-101;_start;.*;main;outer;leaf_101[;
 }
 
 is_sampling() {
-	pgrep --full '^/ctrprof record' >/dev/null && bpftool link show | grep -q perf_event
+	bpf_objects_of "$(pgrep --oldest --full '^/ctrprof record')" | grep -q ^link
 }
 
 @test "Ctrl-C ends the sampling early, keeps its result, and leaves nothing" {

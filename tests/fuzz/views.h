@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/places.h"
+#include "export/protocol.h"
 #include "fuzz.h"
 #include "profile/choose.h"
 #include "profile/merge.h"
@@ -43,6 +44,20 @@ static inline void show(const struct profile *whole, const struct choice *choice
 		script_write(profile, style, out, &err);
 }
 
+static inline void push(const struct profile *profile)
+{
+	scoped_series_list list;
+	scoped_buffer body = {};
+
+	series_list_init(&list, profile, &(struct grouping){});
+
+	struct series_range range =
+		series_fit_request(&list, (struct series_range){ 0, MIN(list.all.count, 4U) });
+
+	otlp_protocol.encode(&list, range, &(label_vec){}, &body);
+	pyroscope_protocol.encode(&list, range, &(label_vec){}, &body);
+}
+
 static inline void exercise(const struct profile *profile)
 {
 	if (!profile)
@@ -67,6 +82,7 @@ static inline void exercise(const struct profile *profile)
 		why_print_json(&why, out);
 	}
 	report_write(profile, &(struct why_options){}, "input", out);
+	push(profile);
 	pprof_write_plain(profile, &bytes);
 
 	scoped_profile again = pprof_read(bytes.items, bytes.count, "input", &err);

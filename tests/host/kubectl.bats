@@ -68,6 +68,7 @@ setup() {
 	rm "$CLUSTER/calls"
 	run -2 kubectl-ctrprof flame -n shop
 	run -2 kubectl-ctrprof flame web-1 -l app=web
+	run -1 kubectl-ctrprof flame web-1 -o /none/web.svg
 	run -2 kubectl-ctrprof serve web-1
 	run -0 "$CTRPROF" kubectl top --help
 	[[ $output == *"-n, --namespace NAME"*"     --rows COUNT"* && ! -e $CLUSTER/calls ]]

@@ -87,11 +87,12 @@ has_requests() {
 		"k8s.node.name": "node", "k8s.namespace.name": "shop", "k8s.container.name": "app", "container.image.name": "shop",
 		"container.image.tags": ["1"], "container.runtime.name": "containerd"})'
 	rm "$GOT"/{cpu,requests}
-	push_once --otlp "$URL/other" --by namespace --push-interval 20s
+	push_once --otlp "$URL" --by namespace --push-interval 20s
 	assert_received cpu "${STORE[@]}" --by namespace
 	assert_requests 'map(.series | length) == [1, 1]'
 }
 
+# bats test_tags=full
 @test "a busy node's profiles stay within Pyroscope's limits, and what is too old is counted" {
 	make_store 10 2500
 	receive
@@ -138,16 +139,25 @@ has_requests() {
 }
 
 @test "a series that is refused for good holds back no other, and goes through once it is taken" {
-	make_store 30
+	make_store 50
 	receive
 	script '400 pod=web-0'
-	push --pyroscope "$URL"
+	push --otlp "$URL"
 	eventually has_received cpu "${STORE[@]}" --exclude 'shop/web-0/*'
-	eventually status_is '.refused_requests == 3 and .lag_seconds == 0'
+	eventually status_is '.refused_requests == 5 and .lag_seconds == 0'
 	run -0 "$CTRPROF" status busy --dir "$GOT/stores"
-	assert_has "$output" "3 refused requests to retry"
+	assert_has "$output" "5 refused requests to retry"
 	script 200
 	eventually status_is '.refused_requests == 0'
+	assert_received cpu "${STORE[@]}"
+}
+
+@test "Pyroscope may keep part of a refused request, so after one, each series goes by itself" {
+	make_store 30 2
+	receive
+	script 400 200
+	push_once --pyroscope "$URL" --push-interval 10s
+	assert_requests 'map(.series | length) | .[0] > 1 and (.[1:] | unique == [1])'
 	assert_received cpu "${STORE[@]}"
 }
 
@@ -198,16 +208,16 @@ has_requests() {
 	[[ ! -e requests ]]
 
 	printf '\xef\xbb\xbffirst-t0ken\r\n' >token
-	printf 'X-Key: hidden-key\r\n\r\nX-Other: 1\r\n' >headers
+	printf 'X-Key: id=hidden-key; a=1\r\n\r\nX-Other: 1\r\n' >headers
 	script 401
 	push --pyroscope "$URL" --ca-file ca.pem --token-file token --header @headers
-	eventually status_is '.last_error == "status 401 (check --token-file and --tenant): no good: Bearer [secret] ?[2J"'
+	eventually status_is '.last_error == "status 401 (check --token-file and --tenant): no good: Bearer [secret] id=[secret]; a=1 ?[2J"'
 	echo second-t0ken >token.new
 	mv token.new token
 	eventually grep -q second-t0ken requests
 	script 200
 	eventually status_is '.lag_seconds == 0'
-	assert_requests '.[0].headers | .Authorization == "Bearer first-t0ken" and .["X-Key"] == "hidden-key" and .["X-Other"] == "1"'
+	assert_requests '.[0].headers | .Authorization == "Bearer first-t0ken" and .["X-Key"] == "id=hidden-key; a=1" and .["X-Other"] == "1"'
 
 	script 403
 	run -1 push_once --otlp "https://1234@localhost:$(<port)" --ca-file ca.pem --token-file token
@@ -328,4 +338,9 @@ has_other_pusher() {
 	eventually is_gone "$daemon"
 	run -0 "$CTRPROF" start r 3>&-
 	assert_has "$output" "held a secret, and were not stored"
+	daemon=$(daemon_of r)
+	kill -TERM "$daemon"
+	eventually is_gone "$daemon"
+	start_recorder r --no-push
+	[[ ! -e /var/lib/ctrprof/r/push-settings ]]
 }

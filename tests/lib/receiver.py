@@ -166,7 +166,8 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(status, options, is_otlp)
 
     def answer(self, status, options, is_otlp):
-        words = f"no good: {self.headers.get('Authorization', '')} \x1b[2J".encode()
+        quoted = " ".join(self.headers.get(name, "") for name in ("Authorization", "X-Key"))
+        words = f"no good: {quoted} \x1b[2J".encode()
         body = field(2, words) if is_otlp else json.dumps({"message": words.decode()}).encode()
         if status == 200:
             body = field(1, b"\x08\x03" + field(2, words)) if "reject" in options else b""

@@ -225,3 +225,58 @@ bench_readers() {
 		note 300000-lines flame
 	done
 }
+
+# A minute of each node, with one busy CPU in 40 containers.
+bench_fleet() {
+	local nodes round command inputs
+
+	for nodes in 100 1000; do
+		"$ROOT/build/make_store" "$SCRATCH/$nodes" 60 19 10 "$nodes"
+		mapfile -t inputs < <(printf -- '--input=%s\n' "$SCRATCH/$nodes"/*)
+		for ((round = 0; round < ROUNDS; round++)); do
+			for command in flame 'flame --memory' 'top --by=namespace' why record; do
+				# shellcheck disable=SC2086 # they are words
+				LENGTH=0 meter "$CTRPROF" $command -q "${inputs[@]}"
+				note "$nodes-nodes" "${command// /}"
+			done
+		done
+	done
+}
+
+# What a node costs the fleet, with real programs that keep all of its CPUs busy. The recorder
+# has --wall --memory in the second half.
+bench_push() {
+	local options home=$SCRATCH/pushed receiver name seconds=$((12 * LENGTH))
+	local scripts=$ROOT/tests/workloads/scripts
+
+	mount -t tmpfs run /run
+	mount -t bpf bpf /sys/fs/bpf
+	on_hosts_files container_start web sh -c 'gunicorn -w 2 -b 127.0.0.1:80 wsgiref.simple_server:demo_app & sleep 2; exec wrk -c 4 -t 1 -d 24h http://127.0.0.1/'
+	on_hosts_files container_start redis sh -c 'redis-server --save "" --dir /tmp & sleep 1; exec redis-benchmark -l -q >/dev/null'
+	on_hosts_files container_start javac sh -c 'while :; do /usr/lib/jvm/java-17-openjdk-amd64/bin/javac -encoding UTF-8 -d /tmp "$0"/*.java; done' "$scripts"
+	on_hosts_files container_start tsc sh -c 'while :; do /usr/bin/node /usr/bin/tsc --noEmit --allowJs --target es2022 "$0"/src/view/web/*.js; done' "$ROOT"
+	for options in '' '--wall --memory'; do
+		rm -rf "$home"
+		mkdir "$home"
+		python3.11 "$ROOT/tests/lib/receiver.py" "$home" &
+		receiver=$!
+		until [[ -s $home/port ]]; do sleep 0.1; done
+		# shellcheck disable=SC2086 # they are words
+		LENGTH=$seconds meter timeout --preserve-status $seconds "$CTRPROF" start bench --foreground --dir "$home" --cgroup "$PARENT" $options \
+			--pyroscope "http://127.0.0.1:$(<"$home/port")"
+		name=recorder${options// /}
+		note push "$name"
+		LENGTH=0 meter "$CTRPROF" push --attach bench --dir "$home" --once --otlp "http://127.0.0.1:$(<"$home/port")"
+		"$CTRPROF" status bench --dir "$home" --json | jq -r --argjson seconds $seconds '.[0] | "samples/s \(.samples / $seconds)",
+			([["store", .bytes]] + (.push | map([if .target | test("push") then "Pyroscope" else "OTLP" end, .bytes])) |
+			.[] | "\(.[0])-MB/day \(.[1] * 86400 / $seconds / 1e6)")' >"$SCRATCH/sizes"
+		note push "OTLP-of-that${options// /}"
+		mv "$SCRATCH/sizes" "$SCRATCH/figures"
+		note bytes "$name"
+		"$CTRPROF" stop -q bench --dir "$home"
+		kill $receiver
+	done
+	for name in web redis javac tsc; do
+		container_remove $name
+	done
+}
