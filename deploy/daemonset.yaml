@@ -49,8 +49,8 @@ spec:
             timeoutSeconds: 30
           resources:
             requests:
-              cpu: 10m
-              memory: 96Mi
+              cpu: 25m
+              memory: 128Mi
             limits:
               memory: 1Gi # reading a large program's debug information takes the most
           securityContext:

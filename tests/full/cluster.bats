@@ -113,7 +113,8 @@ is_sampling() {
 	curl -sf --oauth2-bearer s3cret -o "$OUT" "http://$address:6464/metrics"
 	grep -qE '^ctrprof_container_cpu_limit\{name="shop/other-.*,container="app"\} 0.1$' "$OUT"
 	grep -q '^ctrprof_push_failing{.*} 0$' "$OUT"
-	[[ $(cat /var/log/pods/ctrprof_*/*/*.log) != *warning* ]] || fail "$(cat /var/log/pods/ctrprof_*/*/*.log)"
+	# This etcd is built with Go 1.13, whose tables are not read.
+	[[ $(grep -hv '/etcd may lack' /var/log/pods/ctrprof_*/*/*.log) != *warning* ]] || fail "$(cat /var/log/pods/ctrprof_*/*/*.log)"
 }
 
 @test "through the DaemonSet, its role is enough, --since looks back, and why gives a command that works" {

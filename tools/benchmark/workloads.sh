@@ -246,7 +246,7 @@ bench_fleet() {
 # What a node costs the fleet, with real programs that keep all of its CPUs busy. The recorder
 # has --wall --memory in the second half.
 bench_push() {
-	local options home=$SCRATCH/pushed receiver name seconds=$((12 * LENGTH))
+	local options home=$SCRATCH/pushed receiver name seconds=$((6 * LENGTH)) url
 	local scripts=$ROOT/tests/workloads/scripts
 
 	mount -t tmpfs run /run
@@ -261,16 +261,21 @@ bench_push() {
 		python3.11 "$ROOT/tests/lib/receiver.py" "$home" &
 		receiver=$!
 		until [[ -s $home/port ]]; do sleep 0.1; done
+		url=http://127.0.0.1:$(<"$home/port") name=recorder${options// /}
+		(
+			sleep 3
+			SCRATCH=$home LENGTH=$((seconds - 5)) meter timeout --preserve-status $((seconds - 5)) "$CTRPROF" serve --attach bench --listen "$home/socket"
+			SCRATCH=$home note push "serve${options// /}"
+		) &
 		# shellcheck disable=SC2086 # they are words
 		LENGTH=$seconds meter timeout --preserve-status $seconds "$CTRPROF" start bench --foreground --dir "$home" --cgroup "$PARENT" $options \
-			--pyroscope "http://127.0.0.1:$(<"$home/port")"
-		name=recorder${options// /}
+			--pyroscope "$url" --tenant Pyroscope
 		note push "$name"
-		LENGTH=0 meter "$CTRPROF" push --attach bench --dir "$home" --once --otlp "http://127.0.0.1:$(<"$home/port")"
-		"$CTRPROF" status bench --dir "$home" --json | jq -r --argjson seconds $seconds '.[0] | "samples/s \(.samples / $seconds)",
-			([["store", .bytes]] + (.push | map([if .target | test("push") then "Pyroscope" else "OTLP" end, .bytes])) |
+		"$CTRPROF" push --attach bench --once --otlp "$url" --tenant OTLP 2>/dev/null
+		"$CTRPROF" push --attach bench --once --pyroscope "$url" --tenant Pyroscope-each-minute --push-interval 70s 2>/dev/null
+		"$CTRPROF" status bench --json | jq -r --argjson seconds $seconds '.[0] | "samples/s \(.samples / $seconds)",
+			([["store", .bytes]] + (.push | map([(.target | split(" as ")[1]), .bytes])) |
 			.[] | "\(.[0])-MB/day \(.[1] * 86400 / $seconds / 1e6)")' >"$SCRATCH/sizes"
-		note push "OTLP-of-that${options// /}"
 		mv "$SCRATCH/sizes" "$SCRATCH/figures"
 		note bytes "$name"
 		"$CTRPROF" stop -q bench --dir "$home"
