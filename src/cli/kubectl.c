@@ -193,7 +193,7 @@ static char *describe(const struct options *options, const struct nodes *nodes)
 	buffer_printf(&text, "%s", options->cluster.selector ?: options->arguments.items[0]);
 	if (nodes->pod_namespace && !options->cluster.all_namespaces)
 		buffer_printf(&text, " in %s", nodes->pod_namespace);
-	if (nodes->pod_namespace)
+	if (nodes->all.count > 1)
 		buffer_printf(&text, ", on %zu of its %zu nodes", options->inputs.count,
 			      nodes->all.count);
 	return text.items;

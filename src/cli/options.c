@@ -606,7 +606,7 @@ void options_print_help(const struct command *command, FILE *out)
 		buffer_printf(&usage, spec_for(command, spec->letter) == spec ? "-%c, " : "    ",
 			      spec->letter);
 		buffer_printf(&usage, "--%s %s", spec->name, spec->argument ?: "");
-		fprintf(out, "  %-*s%s\n", HELP_COLUMN, usage.items, spec->help);
+		fprintf(out, "  %-*s %s\n", HELP_COLUMN - 1, usage.items, spec->help);
 	}
 	if (command->option_sets & OPTIONS_SELECTION)
 		fputs("\n" SELECTION_HELP, out);

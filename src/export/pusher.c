@@ -367,9 +367,8 @@ static int conclude(const struct pusher *pusher, const struct progress *before, 
 				 progress->failures > before->failures || !pusher->deadline
 					 ? progress->error
 					 : "it was interrupted");
-	log_note("pushed %s in %lu requests to %s",
-		 profile_format_bytes(progress->bytes - before->bytes, size),
-		 progress->requests - before->requests, progress->target);
+	log_note("pushed %s to %s", profile_format_bytes(progress->bytes - before->bytes, size),
+		 progress->target);
 	return 0;
 }
 

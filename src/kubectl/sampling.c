@@ -82,9 +82,9 @@ int nodes_sample(struct nodes *nodes, const struct cluster *cluster, const strin
 		if (!node->failure)
 			start(nodes, node, cluster, words);
 	for (size_t left; (left = count_running(nodes)) && clock_now() < deadline;) {
-		log_progress(is_stopping ? "collecting from %zu nodes: %.0f s (Ctrl-C gives up)"
-					 : "sampling on %zu nodes: %.0f s (Ctrl-C ends it early)",
-			     left, clock_seconds(clock_now() - begun));
+		log_progress(is_stopping ? "collecting from %zu node%s: %.0f s (Ctrl-C gives up)"
+					 : "sampling on %zu node%s: %.0f s (Ctrl-C ends it early)",
+			     left, left > 1 ? "s" : "", clock_seconds(clock_now() - begun));
 		if (!cluster_pause(cluster))
 			continue;
 		if (is_stopping)
