@@ -100,7 +100,7 @@ void quality_deinit(struct quality *quality)
 {
 	map_deinit_with(&quality->groups, destroy_group);
 	tally_deinit(&quality->all);
-	free(quality->event);
+	free(take_ptr(quality->event));
 }
 
 const struct tally *quality_of_group(const struct quality *quality, const char *name)

@@ -155,8 +155,9 @@ void rule_growth(struct why *why, struct group *group)
 		if (map_set(&seen, key, first))
 			continue;
 		series.count = 0;
+		vec_push(&series, *first);
 		vec_for_each(reading, &group->readings)
-			if (memory_cgroup_key(reading->context) == key)
+			if (reading > first && memory_cgroup_key(reading->context) == key)
 				vec_push(&series, *reading);
 		if (find_growth(&series, &growth)) {
 			report_growth(why, group, &growth);

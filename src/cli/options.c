@@ -398,8 +398,8 @@ static int unknown_option(const struct command *command, const char *word, struc
 static void add_push_word(struct options *options, const struct option_spec *spec, const char *text)
 {
 	const char *path = spec->field == FIELD(push.headers) ? text_after(text, "@")
-			   : !strcmp(spec->argument, "FILE")  ? text
-							      : NULL;
+			   : !strcmp(spec->argument ?: "", "FILE") ? text
+								   : NULL;
 	scoped_free char *directory = path && *path != '/' ? getcwd(NULL, 0) : NULL;
 
 	if (directory)

@@ -27,7 +27,7 @@ static void select_samples(const void *data, struct profile **profile)
 	filter_by_names(*profile, &options->selector);
 }
 
-static int push_files(struct options *options, struct pusher_options *pusher, struct error *err)
+static int push_files(struct options *options, struct pusher_options pusher, struct error *err)
 {
 	scoped_profile profile = stored_read_files(&options->inputs, &options->range,
 						   &(struct choice){ .keeps_all = true }, err);
@@ -35,12 +35,12 @@ static int push_files(struct options *options, struct pusher_options *pusher, st
 	if (!profile || stored_check_selection(profile, options, err))
 		return -1;
 	select_samples(options, &profile);
-	pusher->profile = profile;
-	pusher->once = true;
-	return (pusher->quit_fd = session_catch_signals(err)) < 0 ? -1 : pusher_run(pusher, err);
+	pusher.profile = profile;
+	pusher.once = true;
+	return (pusher.quit_fd = session_catch_signals(err)) < 0 ? -1 : pusher_run(&pusher, err);
 }
 
-static int push_recorder(struct options *options, struct pusher_options *pusher, struct error *err)
+static int push_recorder(struct options *options, struct pusher_options pusher, struct error *err)
 {
 	scoped_archive store = {};
 	struct daemon_report report;
@@ -49,8 +49,8 @@ static int push_recorder(struct options *options, struct pusher_options *pusher,
 		return -1;
 	if (options->once && daemon_ask(&store, &report, err))
 		log_warning("%s", err->text);
-	pusher->store = &store;
-	return (pusher->quit_fd = session_catch_signals(err)) < 0 ? -1 : pusher_run(pusher, err);
+	pusher.store = &store;
+	return (pusher.quit_fd = session_catch_signals(err)) < 0 ? -1 : pusher_run(&pusher, err);
 }
 
 /* Appends the selectors and --by, each after a space. */
@@ -91,7 +91,7 @@ static int run(struct options *options, struct error *err)
 	describe_selection(options, &selection);
 	if (target_init(&target, &options->push, selection.items, err))
 		return err->code ? -1 : -EXIT_USAGE;
-	return (options->attach ? push_recorder : push_files)(options, &pusher, err);
+	return (options->attach ? push_recorder : push_files)(options, pusher, err);
 }
 
 const struct command push_command = {

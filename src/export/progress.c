@@ -79,7 +79,7 @@ bool progress_parse(struct progress *progress, const char *text)
 	scoped_buffer printable = {};
 
 	for (size_t i = 0; is_valid && i < json_object_array_length(batches); i++) {
-		struct batch batch;
+		struct batch batch = {};
 
 		read_numbers(json_object_array_get_idx(batches, i), batch_fields, &batch);
 		is_valid = batch.first <= batch.last && batch.from < batch.to;

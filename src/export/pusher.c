@@ -402,7 +402,7 @@ int pusher_run(const struct pusher_options *options, struct error *err)
 		return error_set(err, "there is no source of random numbers");
 	if (options->store ? open_cursor(&pusher, err) : begin_profile(&pusher, err))
 		return -1;
-	if (!options->once)
+	if (options->store && !options->once)
 		log_note("pushing recorder %s to %s", options->store->name, pusher.progress.target);
 
 	for (struct progress before = pusher.progress;;) {

@@ -63,7 +63,7 @@ static const struct {
 	[FLAW_SUSPENDED_FRAMES] = { "suspended-frames", "the outer frames are suspended",
 				    "its runtime has put the outer frames away in its heap, where ctrprof did not find them: run a build of it that keeps its symbols" },
 	[FLAW_KERNEL_UNWINDER] = { "kernel-unwinder", "the kernel's unwinder stopped",
-				   "the kernel's unwinder stopped: that of Linux 5.10 does in a few samples of any run, and only a later kernel helps" },
+				   "the kernel's unwinder stopped: it does at a few of the kernel's instructions, and nothing helps" },
 	[FLAW_UNRECORDED] = { "not-recorded", "not recorded",
 			      "folded text does not say why, but a file from `ctrprof record` does" },
 };

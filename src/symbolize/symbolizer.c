@@ -386,8 +386,8 @@ static bool merge_list(struct symbolizer *symbolizer, const struct raw_stack *st
 }
 
 /*
- * Linux 5.10 patches a call into `pushf; pop` and leaves its unwind data as it was, so a sample
- * between the two has no caller. Of a task with no user frames, only a new one has just one frame.
+ * The kernel's unwinder finds no caller inside a retpoline, nor on Linux 5.10 between a `pushf` and
+ * `pop` that were patched over a call. Of a task with no user frames, only a new one has one frame.
  */
 static bool is_cut_by_kernel(const merge_frame_vec *frames)
 {

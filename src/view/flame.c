@@ -167,7 +167,7 @@ static void write_change_class(const struct diff *diff, const struct node *node,
 	double own = function ? function->own_change : 0, change = diff_change(diff, node->sides);
 	bool is_noise = diff_is_noise(diff, node->sides);
 
-	if (own != 0 && (is_noise || own * change > 0)) {
+	if (function && own != 0 && (is_noise || own * change > 0)) {
 		double before = diff_percent(diff, function->total, BEFORE);
 		double after = diff_percent(diff, function->total, AFTER);
 

@@ -127,10 +127,7 @@ assert_shape() {
 
 @test "both sides of clone, where glibc has no unwind data, are complete" {
 	sample_until 5 ';in_clone;.*_clone3?_\[k\]' again shapes 'stacks-plain 500 in_clone'
-	assert_complete 99 ';in_clone;'
-	# Linux 5.10 cuts a few of its own stacks to one frame. Those must be marked, and all others complete.
-	grep -avE ';in_clone;\[truncated\];[^;]*_\[k\] [0-9]+$' "$OUT" >"$OUT.rest"
-	OUT=$OUT.rest assert_complete 100 ';in_clone;'
+	without_kernel_cuts assert_complete 100 ';in_clone;'
 }
 
 @test "generated code, anonymous or in a memfd, is crossed" {

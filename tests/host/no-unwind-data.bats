@@ -42,7 +42,7 @@ check_shapes() {
 	measure clone stacks-musl 1000 in_clone
 	need 5 ';in_clone;.*ret_from_fork'
 	need 1000 ';in_clone;'
-	assert_none '\[truncated\]' ';in_clone;'
+	without_kernel_cuts assert_none '\[truncated\]' ';in_clone;'
 }
 
 @test "busybox's awk is 98% complete" {

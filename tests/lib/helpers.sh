@@ -257,6 +257,16 @@ assert_complete() {
 	assert_share "$1" "$LINE_START(($entries)(;|$END)|([^;]*_\[k\];)*($KERNEL_ONLY)_\[k\])" "$2" "${3:-}"
 }
 
+# without_kernel_cuts ASSERTION...: the kernel's own unwinder cuts a few stacks to one frame. This leaves
+# them out, if they are marked and are under 1%.
+without_kernel_cuts() {
+	local cut=";\[truncated\];[^;]*_\[k\]$END"
+
+	((100 * $(samples "$cut") < $(samples))) || fail "too many kernel stacks are truncated" "$(show_stacks "$cut")" || return
+	grep -avE "$cut" "$OUT" >"$OUT.rest"
+	OUT=$OUT.rest "$@"
+}
+
 assert_has() {
 	[[ $1 == *"$2"* ]] || fail "expected: $2" "in: $1"
 }
