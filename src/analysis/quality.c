@@ -62,8 +62,10 @@ void quality_add(struct quality *quality, const struct profile *profile)
 
 	/* What is held now replaces what was held before. */
 	if (event_is_memory(profile->event)) {
-		quality_deinit(quality);
-		*quality = (struct quality){ .grouping = quality->grouping };
+		struct quality old = *quality;
+
+		*quality = (struct quality){ .grouping = old.grouping };
+		quality_deinit(&old);
 	}
 	for (uint64_t fewest = 2; fewest && quality->groups.count > MAX_GROUPS; fewest *= 2)
 		map_remove_if(&quality->groups, drop_if_small, &fewest);
@@ -100,7 +102,7 @@ void quality_deinit(struct quality *quality)
 {
 	map_deinit_with(&quality->groups, destroy_group);
 	tally_deinit(&quality->all);
-	free(take_ptr(quality->event));
+	free(quality->event);
 }
 
 const struct tally *quality_of_group(const struct quality *quality, const char *name)

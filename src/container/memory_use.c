@@ -33,15 +33,20 @@ static uint64_t value_of(const char *text, const char *key)
 	return 0;
 }
 
-/* v2 has the sum from 5.18, without the buffers of sockets. */
-static uint64_t kernel_memory(const struct hierarchy *hierarchy, const char *path, const char *stat)
+/*
+ * v2 has the sum from 5.18, without the buffers of sockets. Before that it lists only some parts,
+ * and no pipes' buffers, so the kernel's memory is all that is neither anonymous nor cached.
+ */
+static uint64_t kernel_memory(const struct hierarchy *hierarchy, const char *path, const char *stat,
+			      uint64_t usage)
 {
 	if (hierarchy->id)
 		return read_number(hierarchy, path, "memory.kmem.usage_in_bytes");
-	return value_of(stat, "sock") +
-	       (value_of(stat, "kernel")
-			?: value_of(stat, "kernel_stack") + value_of(stat, "slab") +
-				   value_of(stat, "percpu") + value_of(stat, "pagetables"));
+	if (strstr(stat, "\nkernel ") || !*stat)
+		return value_of(stat, "sock") + value_of(stat, "kernel");
+	return usage -
+	       MIN(value_of(stat, "anon") + value_of(stat, "file") + value_of(stat, "swapcached"),
+		   usage);
 }
 
 static void read_split(const struct hierarchy *hierarchy, const struct control_files *files,
@@ -54,7 +59,7 @@ static void read_split(const struct hierarchy *hierarchy, const struct control_f
 	reading->split[MEMORY_ANON] = value_of(stat, files->anon);
 	reading->split[MEMORY_SHMEM] = value_of(stat, files->shmem);
 	reading->split[MEMORY_FILE] = cache - MIN(cache, reading->split[MEMORY_SHMEM]);
-	reading->split[MEMORY_KERNEL] = kernel_memory(hierarchy, path, stat);
+	reading->split[MEMORY_KERNEL] = kernel_memory(hierarchy, path, stat, reading->usage);
 	memory_fit_split(reading);
 }
 
