@@ -154,7 +154,7 @@ record_kill() {
 # hoarder NAME EXTENSION PROGRAM: the program's files are first read from outside. A container that is
 # charged for its own code may go on reclaiming and rereading that for minutes before it is killed.
 hoarder() {
-	ldd "/usr/bin/$3" | grep -o '/[^ ]*' | xargs cat "/usr/bin/$3" >/dev/null
+	LD_TRACE_LOADED_OBJECTS=1 "/usr/bin/$3" | grep -o '/[^ ]*' | xargs cat "/usr/bin/$3" >/dev/null
 	image "$1" "$ROOT/tests/workloads/scripts/hoard.$2:/hoard.$2" /dev/null:/usr/lib/debug
 }
 
