@@ -47,18 +47,6 @@ static void suggest(struct why *why, struct finding *finding, struct range when)
 
 /* ---- Stuck threads ---- */
 
-/* Some locks wake their waiter now and then, only to look again. */
-static bool is_in_vain(const struct why *why, const struct stretch *wait)
-{
-	const struct profile_other *waker = wait->doing->sample->other;
-
-	if (wait->doing->state != STATE_LOCK)
-		return wait->doing->path->hint == USE_LOCK;
-	if (!why->activity.profile->has_wakers)
-		return wait->time >= LEAST_STUCK_TIME;
-	return !waker || waker->kind != OTHER_WAKER;
-}
-
 /* Whether it ended because its holder let go, and not because its thread was killed. */
 static bool was_granted(struct why *why, const struct doing *wait)
 {
@@ -67,6 +55,22 @@ static bool was_granted(struct why *why, const struct doing *wait)
 	return waker && waker->kind == OTHER_WAKER &&
 	       (!path_has_kernel_frame(wait->path, "futex") ||
 		path_has_kernel_frame(paths_get(&why->activity.paths, waker->stack), "futex"));
+}
+
+/*
+ * Some locks wake their waiter now and then, only to look again. That it then queues for a CPU, or
+ * has a truncated stack, does not show that it got any further.
+ */
+static bool is_in_vain(struct why *why, const struct stretch *stretch)
+{
+	const struct doing *doing = stretch->doing;
+	bool has_wakers = why->activity.profile->has_wakers;
+
+	if (doing->state == STATE_LOCK)
+		return has_wakers ? !was_granted(why, doing) : stretch->time >= LEAST_STUCK_TIME;
+	return doing->path->hint == USE_LOCK ||
+	       (has_wakers && (doing->state == STATE_QUEUED || doing->state == STATE_THROTTLED ||
+			       (doing->state == STATE_CPU && doing->path->is_truncated)));
 }
 
 /* The wait for a lock that it never got, together with those that came in vain before it. */

@@ -310,7 +310,7 @@ const struct command kubectl_command = {
 	.name = "kubectl",
 	.arguments = "COMMAND " TARGETS,
 	.summary = "sample pods through the API server; as kubectl-ctrprof, it is a kubectl plugin",
-	.examples = EXAMPLES,
+	.examples = EXAMPLES "  ctrprof kubectl top node/worker-3\n",
 	.parses_own_words = true,
 	.run = run,
 };

@@ -34,7 +34,10 @@ class Folded {
 	}
 
 	shareWith(text) {
-		return this.share((frames) => frames.some((name) => name.includes(text)));
+		// As on the page, text in lower case matches either case.
+		const fold = (name) => (text === text.toLowerCase() ? name.toLowerCase() : name);
+
+		return this.share((frames) => frames.some((name) => fold(name).includes(text)));
 	}
 }
 

@@ -119,7 +119,7 @@ public class Shop
 
 	static void größe_𝒙()
 	{
-		spin(400000);
+		spin(1600000);
 	}
 
 	static void each(IntConsumer consumer)
@@ -132,14 +132,14 @@ public class Shop
 		if (depth > 0)
 			recurse(depth - 1);
 		else
-			spin(400000);
+			spin(1600000);
 	}
 
 	static native void throughC();
 
 	static void fromC()
 	{
-		spin(400000);
+		spin(1600000);
 	}
 
 	static void chains()
@@ -321,7 +321,7 @@ public class Shop
 		Class.forName("Shop$OtherRate").getDeclaredConstructor().newInstance();
 		running();
 		while (goesOn())
-			spin(400000);
+			spin(1600000);
 	}
 
 	static void inner(boolean isLast) throws Exception

@@ -50,7 +50,7 @@ function split() {
 // ---- Names, recursion, built-in functions, regular expressions, Wasm and C++ ----
 
 // So many rounds that the callers' own time is next to nothing.
-const LONG = 1200000;
+const LONG = 3600000;
 
 class Cart {
 	größe_𝒙() {
