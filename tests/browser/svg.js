@@ -155,7 +155,8 @@ runScenario({
 				`Matched: ${((100 * inside.length) / samples.length).toFixed(2)}%, with all of libcrypto.so.3`,
 			);
 
-		const named = (await framesIn(browser)).filter(({ name }) => name.startsWith("EVP_"));
+		// A stub such as EVP_Digest@plt may be in the program itself.
+		const named = (await framesIn(browser)).filter(({ name }) => /^EVP_\w+$/.test(name));
 
 		assert.ok(named.length && named.every(({ classes }) => classes.includes("match")));
 	},

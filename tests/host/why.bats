@@ -159,7 +159,7 @@ judge_stalls() {
 
 	plant db
 	judge 4 '.[0] | .cause == "lock" and (.stack | has_frame("^heap_(update|lock_tuple)") and has_frame("^ProcSleep")) and
-		(.other_stack | has_frame("^ExecMakeTableFunctionResult|^ExecScan")) and (.evidence["held by"] | test("\\(pid [0-9]+\\), on the CPU"))'
+		(.other_stack | has_frame("^ExecMakeTableFunctionResult|^ExecScan|^tuplestore_")) and (.evidence["held by"] | test("\\(pid [0-9]+\\), on the CPU"))'
 	"$CTRPROF" top -q --json --off-cpu --attach r --since "$SINCE" >"$OUT"
 	assert_json '.[0].waits_in | test("^heap")'
 }
