@@ -70,7 +70,7 @@ static bool is_in_vain(struct why *why, const struct stretch *stretch)
 		return has_wakers ? !was_granted(why, doing) : stretch->time >= LEAST_STUCK_TIME;
 	return doing->path->hint == USE_LOCK ||
 	       (has_wakers && (doing->state == STATE_QUEUED || doing->state == STATE_THROTTLED ||
-			       (doing->state == STATE_CPU && doing->path->is_truncated)));
+			       (doing->path->is_truncated && !was_granted(why, doing))));
 }
 
 /* The wait for a lock that it never got, together with those that came in vain before it. */

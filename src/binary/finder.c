@@ -126,7 +126,7 @@ static bool try_programs(struct attempt *attempt, const struct root_set *roots)
 }
 
 /* Ours is the same as every 64-bit process's. A 32-bit one has to lend its own. */
-static void copy_vdso(struct attempt *attempt, uint32_t task)
+static bool copy_vdso(struct attempt *attempt, uint32_t task)
 {
 	const struct mapping *mapping = &attempt->mapping;
 	bool is_lent = mapping->file == FILE_VDSO32;
@@ -145,6 +145,15 @@ static void copy_vdso(struct attempt *attempt, uint32_t task)
 						 is_lent ? PROOF_SAME_INODE : PROOF_KERNEL,
 						 true,
 						 take_fd(&copy) };
+	return attempt->best.proof;
+}
+
+/* The thread that was sampled may have ended, and so may the process's first. */
+static bool try_process(struct attempt *attempt, const struct root_set *roots,
+			bool (*try_task)(struct attempt *attempt, uint32_t task))
+{
+	return try_task(attempt, roots->tid) ||
+	       (roots->pid != roots->tid && try_task(attempt, roots->pid));
 }
 
 static void run_search(struct job_call *call)
@@ -159,9 +168,8 @@ static void run_search(struct job_call *call)
 	struct root_set roots = root_set_read(call);
 
 	if (attempt.mapping.file == FILE_VDSO || attempt.mapping.file == FILE_VDSO32)
-		copy_vdso(&attempt, roots.tid);
-	else if (!try_mapping(&attempt, roots.tid) &&
-		 (roots.pid == roots.tid || !try_mapping(&attempt, roots.pid)) &&
+		try_process(&attempt, &roots, copy_vdso);
+	else if (!try_process(&attempt, &roots, try_mapping) &&
 		 !root_set_visit(&roots, try_root, &attempt))
 		try_programs(&attempt, &roots);
 	if (attempt.best.fd >= 0)

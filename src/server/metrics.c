@@ -71,7 +71,8 @@ struct series {
 	struct memory_use memory;
 	struct map kills; /* the last count of each cgroup that has had its name */
 	uint64_t last_seen;
-	bool is_listed, is_present, is_scraped, queue_is_unknown;
+	bool end_is_told; /* it will be known when its container has ended */
+	bool is_present, is_scraped, queue_is_unknown;
 };
 
 static void destroy_series(void *series)
@@ -167,7 +168,7 @@ static bool settle_series(void *value, void *unused)
 {
 	struct series *series = value;
 
-	if (!series->is_present && ((series->is_listed && series->is_scraped) ||
+	if (!series->is_present && ((series->end_is_told && series->is_scraped) ||
 				    clock_now() - series->last_seen > UNLISTED_TIME)) {
 		destroy_series(series);
 		return true;
@@ -185,7 +186,7 @@ static bool settle_series(void *value, void *unused)
 
 static void mark_present(struct series *series, const struct profile_context *context)
 {
-	series->is_listed |= context->is_listed && !context->is_pause;
+	series->end_is_told |= (context->is_listed || context->removed) && !context->is_pause;
 	series->is_present = true;
 	series->is_scraped = false;
 	series->last_seen = clock_now();

@@ -36,6 +36,20 @@ check_shapes() {
 	check_shapes stacks-32
 }
 
+@test "a 32-bit vDSO is read although the thread that was sampled in it has ended" {
+	image lender "$W/stacks-32:/usr/bin/stacks-32"
+	mkfifo "$SCRATCH/lender/layer/go"
+	container_start lender sh -c 'read -r _ </go; exec stacks-32 50 outlive_thread'
+	profile_start lender folded
+	kill -STOP "$PROFILER"
+	echo >"$SCRATCH/lender/rootfs/go"
+	eventually grep -q ^ready "$SCRATCH/lender/log"
+	kill -CONT "$PROFILER"
+	profile_stop
+	container_remove lender
+	assert_some ';enter_kernel;in_kernel;.*__kernel_vsyscall' 5
+}
+
 # bats test_tags=full
 @test "both sides of musl's clone are complete" {
 	image clone "$W/stacks-musl:/usr/bin/stacks-musl"

@@ -33,10 +33,14 @@ static inline struct profile *staged_through_pprof(const struct profile *profile
 	return again;
 }
 
-/* From names with spaces between them, the root first. One that ends in "_k" is the kernel's. */
+/*
+ * From names with spaces between them, the root first. One that ends in "_k" is the kernel's.
+ * After "... " at the start, it is truncated.
+ */
 static inline const struct profile_stack *staged_stack(struct profile *profile, const char *names)
 {
-	scoped_free char *copy = mem_strdup(names);
+	const char *cut = text_after(names, "... ");
+	scoped_free char *copy = mem_strdup(cut ?: names);
 	const struct profile_location *locations[16];
 	size_t first = ARRAY_SIZE(locations);
 
@@ -50,7 +54,8 @@ static inline const struct profile_stack *staged_stack(struct profile *profile, 
 		locations[--first] = profile_location(profile, &head,
 						      &(struct profile_line){ .function = name });
 	}
-	return profile_stack(profile, NULL, locations + first, ARRAY_SIZE(locations) - first);
+	return profile_stack(profile, cut ? "no-copy" : NULL, locations + first,
+			     ARRAY_SIZE(locations) - first);
 }
 
 static inline const struct profile_other *staged_waker(struct profile *profile, uint64_t tid,

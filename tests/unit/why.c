@@ -156,6 +156,22 @@ TEST(a_long_wait_that_was_granted_is_no_deadlock)
 	assert_says(profile, "held by     sort < batch (thread 9), on the CPU");
 }
 
+/* As HotSpot's do, each waiter looks again every second. */
+TEST(a_deadlock_is_found_although_one_of_its_waits_is_truncated)
+{
+	const char *const stacks[] = { "main debit pthread_mutex_lock",
+				       "main credit pthread_mutex_lock" };
+	scoped_profile profile = staged_profile(0, 4000, 100);
+
+	for (uint64_t tid = 1; tid <= 2; tid++)
+		for (uint64_t at = 0; at < 4000; at += 1000)
+			stage(profile, (struct act){ tid,
+						     tid == 2 && at == 2000 ? "... futex_wait_k"
+									    : stacks[tid - 1],
+						     at, 1000, .wait = REASON_SLEEP });
+	assert_says(profile, "looks like a deadlock: it has 2 threads stuck");
+}
+
 TEST(workers_that_take_turns_at_accept_are_idle)
 {
 	scoped_profile profile = staged_profile(0, 10000, 100);
@@ -185,5 +201,6 @@ RUN_TESTS(T(a_fellow_waiter_whose_waits_were_not_sampled_is_not_the_holder),
 	  T(runs_that_come_by_chance_are_no_bursts),
 	  T(a_convoy_leads_to_the_thread_that_kept_the_lock),
 	  T(a_long_wait_that_was_granted_is_no_deadlock),
+	  T(a_deadlock_is_found_although_one_of_its_waits_is_truncated),
 	  T(workers_that_take_turns_at_accept_are_idle),
 	  T(a_short_incident_is_found_in_a_long_profile))

@@ -17,6 +17,7 @@
 
 static char *last; /* the mapping that the next step works on */
 static size_t last_size;
+static char line[PIECE]; /* what the log is made of */
 
 static void check(int is_done, const char *what)
 {
@@ -158,7 +159,6 @@ static NOINLINE void copy_on_write(size_t size)
 
 static NOINLINE void write_log(size_t size)
 {
-	static char line[PIECE];
 	int fd = open("/tmp/log", O_WRONLY | O_CREAT | O_APPEND, 0600);
 
 	for (size_t done = 0; done < size; done += sizeof(line))
@@ -252,6 +252,7 @@ static const struct {
 int main(int argc, char **argv)
 {
 	setlinebuf(stdout);
+	touch(line, sizeof(line)); /* or write_log would hold its page table */
 	for (int i = 1; i < argc; i++) {
 		char *size = argv[i];
 		const char *name = strsep(&size, "=");

@@ -172,6 +172,23 @@ static NAMED void in_thread(void)
 	pthread_join(thread, NULL);
 }
 
+static NAMED void *enter_kernel(void *unused)
+{
+	in_kernel();
+	return NULL;
+}
+
+/* Only a thread uses the CPU. It ends, and the process stays. */
+static NAMED void outlive_thread(void)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, enter_kernel, NULL);
+	pthread_join(thread, NULL);
+	dprintf(STDOUT_FILENO, "ready\n");
+	pause();
+}
+
 static NAMED void *nothing(void *unused)
 {
 	return NULL;
@@ -220,10 +237,11 @@ static const struct {
 	const char *name;
 	void (*run)(void);
 } shapes[] = {
-	SHAPE(in_qsort),  SHAPE(in_prologue), SHAPE(in_plt),	    SHAPE(in_vdso),
-	SHAPE(in_kernel), SHAPE(depth_300),   SHAPE(depth_800),	    SHAPE(depth_5000),
-	SHAPE(realigned), SHAPE(large_frame), SHAPE(in_signal),	    SHAPE(on_altstack),
-	SHAPE(in_thread), SHAPE(in_clone),    SHAPE(jit_anonymous), SHAPE(jit_memfd),
+	SHAPE(in_qsort),       SHAPE(in_prologue), SHAPE(in_plt),	 SHAPE(in_vdso),
+	SHAPE(in_kernel),      SHAPE(depth_300),   SHAPE(depth_800),	 SHAPE(depth_5000),
+	SHAPE(realigned),      SHAPE(large_frame), SHAPE(in_signal),	 SHAPE(on_altstack),
+	SHAPE(in_thread),      SHAPE(in_clone),	   SHAPE(jit_anonymous), SHAPE(jit_memfd),
+	SHAPE(outlive_thread),
 };
 
 int main(int argc, char **argv)
