@@ -14,6 +14,7 @@ setup_file() {
 	CGROUP=$PARENT/in/alpha RESOURCES='"cpu": {"quota": 30000, "period": 100000}' container_start alpha work split 6000000
 	CGROUP=$PARENT/in/$(id_of beta) RESOURCES='"cpu": {"quota": 20000, "period": 100000}' container_start beta job-102 6000000
 	CGROUP=$PARENT/out RESOURCES='"cpu": {"quota": 10000, "period": 100000}' container_start outsider job-103 6000000
+	raise_weight # each gets all that its limit allows, whatever other suites do
 	export OUT=$SCRATCH/out LOG=$SCRATCH/log
 }
 
@@ -394,7 +395,7 @@ is_not_scraped() {
 	is_not_scraped brief
 }
 
-# is_throttled PATH: beta reaches its limit only while other tests leave it that much of a CPU.
+# is_throttled PATH: that is the first finding.
 is_throttled() {
 	get 200 "$1" || exit 1
 	grep -m 1 'of its working time' "$OUT" | grep -q 'was held back by its CPU limit'
