@@ -1,4 +1,4 @@
-/* Recordings. A recording is a standard pprof file; docs/recordings.md gives its labels. */
+/* Recordings. A recording is a standard pprof file; docs/formats.md gives its labels. */
 #pragma once
 
 #include "base/buffer.h"
