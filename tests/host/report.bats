@@ -19,11 +19,13 @@ job() {
 setup_file() {
 	containers_begin
 	export RECORDING=$SCRATCH/recording.pb.gz PAGE=$SCRATCH/report.html FIRST SECOND
-	cp "$W"/{work,waits} "$SCRATCH/base/bin/"
+	cp "$W"/{work,waits,leak} "$SCRATCH/base/bin/"
 	container_start stuck waits deadlock 0
 	eventually grep -q stuck "$SCRATCH/stuck/log"
 	profile_start all record --wall --wakers --memory
-	RESOURCES='"cpu": {"quota": 40000, "period": 100000}' container_start alpha work split 6000000
+	# By itself, work holds so few pages that none may be sampled.
+	RESOURCES='"cpu": {"quota": 40000, "period": 100000}' container_start alpha sh -c 'leak anon=4 & exec work split 6000000'
+	eventually grep -q ready "$SCRATCH/alpha/log"
 	FIRST=$(job first job-102)
 	sleep 0.2
 	SECOND=$(job second job-103)
