@@ -77,7 +77,7 @@ INLINED_split4 := -gdwarf-4 -gsplit-dwarf
 INLINED_split5 := -gdwarf-5 -gsplit-dwarf
 NAMES_WORKLOADS := $(addprefix inlined-,plain split4 split5 headerless)
 
-WORKLOADS := $(addprefix $(W)/,$(NAMES_WORKLOADS) work waits leak tick jit deep unusual seal deny scheduler.bpf.o stalling_fs python-shared Chains.class Ledger.class Shop.class libshop.so addon.node hostile library.so library-stripped.so \
+WORKLOADS := $(addprefix $(W)/,$(NAMES_WORKLOADS) work waits leak tick jit deep unusual seal deny scheduler.bpf.o stalling_fs python-shared Chains.class Ledger.class Mixed.class Shop.class libshop.so addon.node hostile library.so library-stripped.so \
 	$(addprefix job-,$(JOB_VARIANTS) $(shell seq 101 150)) \
 	$(addprefix stacks-,plain fp lld mold 32 musl) $(addprefix cart-,gcc4 gcc5 clang4 clang5) \
 	crab-legacy crab-v0 gopher gopher-pie gopher-cgo gopher-cgopie gopher-debug)
@@ -190,7 +190,7 @@ $(O)/make_store: $(O)/tools/benchmark/make_store.o $(filter $(O)/src/base/% $(O)
 # ---- Style ----
 
 C_FILES := $(wildcard bpf/*/*.[ch] bpf/*/*/*.h bpf/*/*/*/*.h vmlinux/*.h vmlinux/*/*.h src/*/*.[ch] src/*/*/*.[ch] tools/*/*.c tests/*/*.[ch] tests/*/*.cc tests/*/*/*.c)
-SHELL_FILES := .ci/run tools/test tools/demo tools/guest tools/root tools/bench tools/fuzz tests/lib/kubectl $(wildcard tools/lib/* tools/*/*.sh tests/*/*.bats tests/*/*.sh)
+SHELL_FILES := .ci/run tools/test tools/demo tools/guest tools/root tools/bench tools/benchmark/turn tools/fuzz tests/lib/kubectl $(wildcard tools/lib/* tools/*/*.sh tests/*/*.bats tests/*/*.sh)
 PYTHON_FILES := $(wildcard tools/*/*.py tests/*/*.py tests/*/*/*.py)
 WEB_FILES := $(wildcard src/*/*/*.js src/*/*/*.css tools/*/*.js tests/*/*.js tests/*/*/*.js)
 GO_FOLDERS := tests/workloads/gopher tests/oracles/backends

@@ -2,6 +2,7 @@
 # Rough treatment that takes long.
 
 load ../lib/helpers.sh
+load ../../tools/lib/mixed-node.sh
 
 setup_file() {
 	containers_begin
@@ -95,4 +96,38 @@ footprint() {
 	"$CTRPROF" folded -v --attach r --since 1m >"$OUT" 2>"$LOG"
 	assert_share 98 'Shop.Tenant[0-9]\.run_' 'Shop\.(even|odd)_[^;]*;[^;]*\[j\]' 20
 	assert_share 98 ';step[0-7] \(tenant[0-7]\.js\)' ';spin \(shop\.js\)' 100
+}
+
+# median NUMBER...
+median() {
+	printf '%s\n' "$@" | sort -n | sed -n "$((($# + 1) / 2))p"
+}
+
+# Each minute one of the six languages' containers is replaced, and short ones come and go all the time.
+# The same six are replaced in minutes 7 to 12 as in 25 to 30, so those are compared.
+@test "a recorder with --wall --memory is flat on the mixed node for 30 minutes, as containers come and go" {
+	local daemon count=0 minute start name kib=() descriptors=()
+
+	mixed_node_start
+	start_recorder r --cgroup "$PARENT" --wall --memory
+	daemon=$(daemon_of r) start=$SECONDS
+	for minute in {0..29}; do
+		name=${MIXED_WORKLOADS[minute % 6]}
+		container_remove "$name"
+		mixed_start "$name"
+		while ((SECONDS - start < 60 * (minute + 1))); do
+			churn $((++count))
+			sleep 2
+		done
+		read -r "kib[$minute]" "descriptors[$minute]" < <(footprint "$daemon")
+	done
+	report "$count short containers; KiB by the minute: ${kib[*]}; descriptors: ${descriptors[*]}"
+	(($(daemon_of r) == daemon))
+	(($(median "${kib[@]:24}") * 100 <= $(median "${kib[@]:6:6}") * 110))
+	(($(median "${descriptors[@]:24}") * 100 <= $(median "${descriptors[@]:6:6}") * 110))
+	"$CTRPROF" folded -v --attach r --since 1m >"$OUT" 2>"$LOG"
+	assert_accounted
+	for name in 'Mixed.render_' 'render \(mixed.js' 'render \(mixed.py' 'render \(mixed.rb' 'render \(mixed.php' 'main.middle;' 'PostgresMain;'; do
+		assert_some "$name" 10
+	done
 }

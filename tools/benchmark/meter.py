@@ -13,6 +13,7 @@ from pathlib import Path
 BPF_CALL = {"x86_64": 321, "aarch64": 280}[platform.machine()]
 BPF_ENABLE_STATS = 32
 POLL_SECONDS = 0.05
+STEADY_SECONDS = 30
 
 
 def fields(path: Path) -> dict[str, str]:
@@ -39,12 +40,23 @@ def family(pid: int) -> list[int]:
     return [pid] + [other for child in children for other in family(int(child))]
 
 
+def cpu_seconds(pid: int) -> float:
+    """Of a process's first thread, and of the children that it has waited for."""
+    try:
+        own = int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
+        children = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
+    except OSError:
+        return 0
+    return own / 1e9 + sum(map(int, children)) / os.sysconf("SC_CLK_TCK")
+
+
 class Meter:
     def __init__(self) -> None:
         self.resident_kib = 0
         self.peaks: dict[int, int] = {}
         self.maps: dict[str, int] = {}
         self.programs: dict[str, tuple[int, int]] = {}
+        self.totals: list[tuple[float, float]] = []  # a time, and the CPU used by then
 
     def most_since_last_look(self, pid: int) -> int:
         status = fields(Path(f"/proc/{pid}/status"))
@@ -62,6 +74,14 @@ class Meter:
             elif int(info.get("run_cnt", "0")):
                 timing = int(info["run_time_ns"]), int(info["run_cnt"])
                 self.programs[info["prog_id"]] = timing
+        if with_bpf:
+            in_bpf = sum(total for total, _ in self.programs.values()) / 1e9
+            self.totals.append((time.monotonic(), in_bpf + sum(map(cpu_seconds, family(pid)))))
+
+    def steady_percent(self) -> float:
+        """Of one CPU, with BPF, in the last two thirds of the run."""
+        (start, before), (end, after) = self.totals[len(self.totals) // 3], self.totals[-1]
+        return 100 * (after - before) / (end - start)
 
 
 def main() -> int:
@@ -89,6 +109,8 @@ def main() -> int:
     if meter.programs:
         total, runs = max(meter.programs.values(), key=lambda timing: timing[1])
         figures |= {"bpf-us": total / runs / 1e3, "maps-MB": sum(meter.maps.values()) / 1e6}
+    if float(seconds) >= STEADY_SECONDS:
+        figures["steady-%"] = meter.steady_percent()
     lines = (f"{name} {figure}\n" for name, figure in figures.items())
     Path(report).write_text("".join(lines))
     return os.waitstatus_to_exitcode(status)

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Each profiler samples $TARGET at $HZ for $LENGTH, under the meter, and leaves text in $SCRATCH/stacks.
+# Each profiler samples the cgroup $TARGET, or else its process $PID, at $HZ for $LENGTH, under the meter, and leaves text in $SCRATCH/stacks.
 
 # shellcheck disable=SC2034 # read by the workloads
 PEERS=(none floor ctrprof perf-fp perf-dwarf bpftrace)
@@ -29,6 +29,28 @@ with_recording() {
 	echo "file-KB $(($(stat -c %s "$SCRATCH/recording") / 1000))" >>"$SCRATCH/figures"
 }
 
+# It runs inside the JVM, so the meter sees none of its cost.
+with_async_profiler() {
+	cp "$ASYNC_PROFILER" "/proc/$PID/root/tmp/agent.so"
+	jattach "$PID" load /tmp/agent.so true "start,event=cpu,interval=$((1000000000 / HZ))" >/dev/null
+	sleep "$LENGTH"
+	jattach "$PID" load /tmp/agent.so true stop,collapsed,file=/tmp/stacks >/dev/null
+	mv "/proc/$PID/root/tmp/stacks" "$SCRATCH/stacks"
+	: >"$SCRATCH/figures"
+}
+
+# with_spy NAME OPTION...: the last option takes the file for folded text.
+with_spy() {
+	meter "$ROOT/build/full/$1/bin/$1" record --pid "$PID" --rate "$HZ" --duration "$LENGTH" "${@:2}" "$SCRATCH/spied"
+	mv "$SCRATCH/spied" "$SCRATCH/stacks"
+}
+
+with_recorder() {
+	meter timeout --preserve-status "$LENGTH" "$CTRPROF" start bench --foreground -F "$HZ" --dir "$SCRATCH/stores" --cgroup "$TARGET"
+	"$CTRPROF" stop -q bench --dir "$SCRATCH/stores"
+}
+
+# profile_with PROFILER WORKLOAD
 profile_with() {
 	case $1 in
 	none) meter sleep "$LENGTH" ;;
@@ -41,8 +63,12 @@ profile_with() {
 	perf-fp) with_perf -g ;;
 	perf-dwarf) with_perf --call-graph dwarf ;;
 	bpftrace) with_bpftrace ;;
+	recorder) with_recorder ;;
+	async-profiler) with_async_profiler ;;
+	py-spy) with_spy py-spy --native --format raw --output ;;
+	rbspy) with_spy rbspy --silent --format collapsed --raw-file "$SCRATCH/raw.gz" --file ;;
 	esac
-	python3.11 "$ROOT/tools/benchmark/quality.py" "$1" "$SCRATCH/stacks" >>"$SCRATCH/figures"
+	python3.11 -B "$ROOT/tools/benchmark/quality.py" "$1" "$SCRATCH/stacks" "$2" >>"$SCRATCH/figures"
 }
 
 # note WORKLOAD PROFILER: adds the last figures to the results.
@@ -58,7 +84,7 @@ compare() {
 		for profiler in "${@:2}"; do
 			: >"$SCRATCH/work"
 			! declare -F "work_$1" >/dev/null || "work_$1" >"$SCRATCH/work" &
-			profile_with "$profiler"
+			profile_with "$profiler" "$1"
 			wait $!
 			cat "$SCRATCH/work" >>"$SCRATCH/figures"
 			note "$1" "$profiler"

@@ -1,4 +1,4 @@
-"""quality.py PROFILER FILE: the shares of its samples that are complete, and complete and named.
+"""quality.py PROFILER FILE WORKLOAD: the shares of its samples that are complete, and complete and named.
 
 Only user frames are judged. A peer's stack is complete if it has a function that threads start in
 or just above, since where the C library is stripped those are the outermost that have names.
@@ -8,6 +8,8 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+
+from chains import OWN_CHAIN
 
 ENTRIES = {"_start", "__libc_start_main", "_dl_start", "clone", "clone3", "__clone"}
 Stack = tuple[int, bool, list[str]]  # its count, whether it is complete, its unnamed frames
@@ -39,8 +41,19 @@ def from_bpftrace(text: str) -> Iterator[Stack]:
         yield int(count), complete, [f for f in frames if f.startswith("0x")]
 
 
+def print_right_share(text: str) -> None:
+    """Of the samples in folded text, for the programs of the mixed node."""
+    lines = [line.rpartition(" ") for line in text.splitlines()]
+    chain = re.compile(OWN_CHAIN.replace(" > ", ".*;.*"))
+    samples = sum(int(count) for _, _, count in lines)
+    print("samples", samples)
+    print("right-%", 100 * sum(int(n) for stack, _, n in lines if chain.search(stack)) / samples)
+
+
 def main() -> None:
-    profiler, path = sys.argv[1:]
+    profiler, path, workload = sys.argv[1:]
+    if workload.startswith("mixed-"):
+        return print_right_share(Path(path).read_text(errors="replace"))
     readers = {"ctrprof": from_ctrprof, "perf": from_perf, "bpftrace": from_bpftrace}
     reader = readers.get(profiler.partition("-")[0])
     stacks = list(reader(Path(path).read_text(errors="replace"))) if reader else []

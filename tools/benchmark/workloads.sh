@@ -166,8 +166,8 @@ deep_in_runtime() {
 	container_remove "$1"
 }
 
-# many COUNT PROFILER...: that many containers from 20 images, each limited so that together they use one CPU.
-many() {
+# start_many COUNT: that many containers from 20 images, each limited so that together they use one CPU.
+start_many() {
 	local n
 
 	TARGET=$PARENT
@@ -175,11 +175,25 @@ many() {
 		image "m$n" "$W/job-$((101 + n % 20)):/bin/job"
 		RESOURCES="\"cpu\": {\"quota\": $((1000000 / $1)), \"period\": 1000000}" container_start "m$n" job 86400000
 	done
-	HZ=99 compare "$1-containers" "${@:2}"
-	HZ=99 LENGTH=$((3 * LENGTH)) ROUNDS=1 compare "$1-containers-for-longer" ctrprof
+}
+
+remove_many() {
+	local n
+
 	for ((n = 0; n < $1; n++)); do
 		container_remove "m$n"
 	done
+}
+
+# many COUNT PROFILER...
+many() {
+	start_many "$1"
+	HZ=99 compare "$1-containers" "${@:2}"
+	remove_many "$1"
+}
+
+bench_1() {
+	many 1 ctrprof
 }
 
 bench_20() {
@@ -188,6 +202,23 @@ bench_20() {
 
 bench_200() {
 	many 200 "${PEERS[@]:2}"
+}
+
+bench_500() {
+	start_many 500
+	HZ=19 LENGTH=$((9 * LENGTH)) ROUNDS=1 compare 500-containers recorder
+	remove_many 500
+}
+
+bench_screen() {
+	local round
+
+	start_many 1
+	for ((round = 0; round < ROUNDS; round++)); do
+		python3.11 "$ROOT/tools/benchmark/first_screen.py" leaf_101 "$CTRPROF" top --cgroup "$PARENT" >"$SCRATCH/figures"
+		note screen top
+	done
+	remove_many 1
 }
 
 # Ten times the processes, the distinct stacks, and the input.
@@ -249,8 +280,6 @@ bench_push() {
 	local options home=$SCRATCH/pushed receiver name seconds=$((6 * LENGTH)) url
 	local scripts=$ROOT/tests/workloads/scripts
 
-	mount -t tmpfs run /run
-	mount -t bpf bpf /sys/fs/bpf
 	on_hosts_files container_start web sh -c 'gunicorn -w 2 -b 127.0.0.1:80 wsgiref.simple_server:demo_app & sleep 2; exec wrk -c 4 -t 1 -d 24h http://127.0.0.1/'
 	on_hosts_files container_start redis sh -c 'redis-server --save "" --dir /tmp & sleep 1; exec redis-benchmark -l -q >/dev/null'
 	on_hosts_files container_start javac sh -c 'while :; do /usr/lib/jvm/java-17-openjdk-amd64/bin/javac -encoding UTF-8 -d /tmp "$0"/*.java; done' "$scripts"
