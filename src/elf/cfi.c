@@ -2,9 +2,12 @@
 
 #include <dwarf.h>
 
+#include "base/sort.h"
+
 #define ENCODING_FORMAT 0x0f
 #define ENCODING_BASE 0x70
 #define LENGTH_IS_64 0xffffffff
+#define KNOWN_CIES 13 /* a prime, since their positions are aligned */
 
 uint64_t cfi_read_pointer(const struct cfi_section *section, struct cursor *c, uint8_t encoding)
 {
@@ -77,6 +80,7 @@ static bool read_cie(const struct cfi_section *section, uint64_t position, struc
 	uint8_t version = cursor_u8(&c);
 	const char *letters = cursor_string(&c);
 
+	*entry = (struct cfi_entry){ .encoding = DW_EH_PE_absptr };
 	if (version >= 4)
 		cursor_u16(&c); /* the sizes of an address and a segment selector */
 	entry->code_factor = cursor_uleb(&c);
@@ -89,16 +93,10 @@ static bool read_cie(const struct cfi_section *section, uint64_t position, struc
 	return !c.failed && cie == IS_CIE && (*augmented || !letters[0]);
 }
 
-bool cfi_read_entry(const struct cfi_section *section, size_t position, struct cfi_entry *entry)
+/* Completes an entry that has its CIE's part. */
+static bool read_fde(const struct cfi_section *section, struct cursor c, bool augmented,
+		     struct cfi_entry *entry)
 {
-	struct cursor at = cursor_at(&section->bytes, position);
-	uint64_t cie;
-	struct cursor c = read_record(section, &at, &cie);
-	bool augmented;
-
-	*entry = (struct cfi_entry){ .encoding = DW_EH_PE_absptr };
-	if (cie == IS_CIE || !read_cie(section, cie, entry, &augmented))
-		return false;
 	entry->start = cfi_read_pointer(section, &c, entry->encoding);
 	entry->end =
 		entry->start + cfi_read_pointer(section, &c, entry->encoding & ENCODING_FORMAT);
@@ -108,23 +106,51 @@ bool cfi_read_entry(const struct cfi_section *section, size_t position, struct c
 	return !c.failed && entry->start < entry->end;
 }
 
+bool cfi_read_entry(const struct cfi_section *section, size_t position, struct cfi_entry *entry)
+{
+	struct cursor at = cursor_at(&section->bytes, position);
+	uint64_t cie;
+	struct cursor body = read_record(section, &at, &cie);
+	bool augmented;
+
+	return cie != IS_CIE && read_cie(section, cie, entry, &augmented) &&
+	       read_fde(section, body, augmented, entry);
+}
+
+/* A linker merges equal CIEs, so a program's many FDEs refer to a few. */
+struct known_cie {
+	uint64_t position;
+	bool is_valid, augmented;
+	struct cfi_entry entry;
+};
+
 static void index_section(struct cfi *cfi, uint32_t index)
 {
 	const struct cfi_section *section = &cfi->sections[index];
+	struct known_cie known[KNOWN_CIES] = {};
 	struct cursor c = section->bytes;
-	struct cfi_entry entry;
-	uint64_t cie;
 
 	while (cursor_left(&c) && c.at < UINT32_MAX) {
 		uint32_t position = c.at;
+		uint64_t at;
+		struct cursor body = read_record(section, &c, &at);
+		struct known_cie *cie = &known[at % KNOWN_CIES];
 
 		/* A record too short for an id is the terminator. */
-		if (read_record(section, &c, &cie).failed)
+		if (body.failed)
 			break;
+		if (at == IS_CIE)
+			continue;
+		if (!cie->is_valid || cie->position != at) {
+			cie->position = at;
+			cie->is_valid = read_cie(section, at, &cie->entry, &cie->augmented);
+		}
 		/* The linker leaves the entries of discarded functions at address 0. */
-		if (cfi_read_entry(section, position, &entry) && entry.start)
+		if (cie->is_valid && read_fde(section, body, cie->augmented, &cie->entry) &&
+		    cie->entry.start)
 			vec_push(&cfi->functions,
-				 (struct cfi_function){ entry.start, entry.end, position, index });
+				 (struct cfi_function){ cie->entry.start, cie->entry.end, position,
+							index });
 	}
 }
 
@@ -146,13 +172,6 @@ static void find_eh_frame(struct cfi_section *section, const struct elf_file *fi
 		if (!c.failed)
 			section->bytes = elf_file_at(file, section->address);
 	}
-}
-
-static int compare_functions(const void *left, const void *right)
-{
-	const struct cfi_function *a = left, *b = right;
-
-	return COMPARE(a->start, b->start) ?: COMPARE(a->section, b->section);
 }
 
 static void drop_overlaps(struct cfi *cfi)
@@ -185,7 +204,7 @@ void cfi_init(struct cfi *cfi, const struct elf_file *file, bool with_debug_fram
 		cfi->sections[1].bytes = elf_section_bytes(elf_file_section(file, ".debug_frame"));
 	for (uint32_t i = 0; i < ARRAY_SIZE(cfi->sections); i++)
 		index_section(cfi, i);
-	vec_sort(&cfi->functions, compare_functions);
+	vec_sort_by_address(&cfi->functions);
 	drop_overlaps(cfi);
 }
 

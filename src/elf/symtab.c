@@ -1,19 +1,42 @@
 #include "elf/symtab.h"
 
+#include "base/sort.h"
+
 #define VERSION_HIDDEN 0x8000
 /* How many smaller symbols may lie inside a function before an address. */
 #define MAX_NESTED 16
 
-/* Prefers malloc to __libc_malloc and __GI___libc_malloc, and free to the retired cfree. */
-static uint32_t rank_of(const GElf_Sym *sym, const char *name, bool retired)
+/* The bits of a rank, from the one that matters least. Below them is the name's length. */
+enum {
+	RANK_UNDERSCORES = 16,
+	RANK_RETIRED = 18,
+	RANK_LOCAL,
+	RANK_UNSIZED,
+};
+
+static uint32_t rank_of(const GElf_Sym *sym, bool retired)
 {
-	size_t length = strcspn(name, "@");
-	uint32_t underscores = MIN(strspn(name, "_"), 3);
 	uint32_t local = GELF_ST_BIND(sym->st_info) == STB_LOCAL;
 
-	retired |= name[length] && name[length + 1] != '@';
-	return (uint32_t)!sym->st_size << 20 | local << 19 | (uint32_t)retired << 18 |
-	       underscores << 16 | MIN(length, UINT16_MAX);
+	return (uint32_t)!sym->st_size << RANK_UNSIZED | local << RANK_LOCAL |
+	       (uint32_t)retired << RANK_RETIRED;
+}
+
+/*
+ * Prefers malloc to __libc_malloc and __GI___libc_malloc, and free to the retired cfree. Only
+ * aliases are ranked by name, so most of a large file's names are never read.
+ */
+static uint32_t rank_with_name(const struct symbol *symbol)
+{
+	const char *name = symbol->name;
+	size_t length = strcspn(name, "@");
+	uint32_t underscores = MIN(strspn(name, "_"), 3);
+	uint32_t retired = name[length] && name[length + 1] != '@';
+
+	if (symbol->is_plt)
+		return 0;
+	return symbol->rank | retired << RANK_RETIRED | underscores << RANK_UNDERSCORES |
+	       MIN(length, UINT16_MAX);
 }
 
 /* Where the section of a symbol that names code ends; 0 for any other symbol. */
@@ -42,8 +65,11 @@ static uint64_t code_end(const struct elf_file *file, const GElf_Sym *sym)
 }
 
 /* Not mold's "name$plt", an assembler's ".L" labels, or arm64's marks of code and data. */
-static bool names_a_function(const char *name)
+static bool names_a_function(const GElf_Sym *sym, const char *name)
 {
+	if (GELF_ST_TYPE(sym->st_info) == STT_FUNC && sym->st_size)
+		return sym->st_name;
+
 	bool is_mark = name[0] == '$' && (name[1] == 'x' || name[1] == 'd') &&
 		       (!name[2] || name[2] == '.');
 
@@ -64,7 +90,7 @@ static void add_table(struct symtab *symtab, const struct elf_file *file, uint32
 		const char *name =
 			end ? elf_strptr(file->elf, table->header.sh_link, sym.st_name) : NULL;
 
-		if (!name || !names_a_function(name))
+		if (!name || !names_a_function(&sym, name))
 			continue;
 
 		/* With no size it runs to the next symbol, which a partial table may lack. */
@@ -75,7 +101,7 @@ static void add_table(struct symtab *symtab, const struct elf_file *file, uint32
 				 .start = sym.st_value,
 				 .end = sym.st_size ? sym.st_value + sym.st_size : bound,
 				 .name = name,
-				 .rank = rank_of(&sym, name, retired),
+				 .rank = rank_of(&sym, retired),
 				 .sized = sym.st_size,
 			 });
 	}
@@ -87,11 +113,24 @@ void symtab_add_file(struct symtab *symtab, const struct elf_file *file)
 	add_table(symtab, file, SHT_DYNSYM);
 }
 
-static int compare_symbols(const void *left, const void *right)
+static int compare_aliases(const void *left, const void *right)
 {
 	const struct symbol *a = left, *b = right;
 
-	return COMPARE(a->start, b->start) ?: COMPARE(a->rank, b->rank) ?: strcmp(a->name, b->name);
+	return COMPARE(rank_with_name(a), rank_with_name(b)) ?: strcmp(a->name, b->name);
+}
+
+static void sort_symbols(struct symtab *symtab)
+{
+	struct symbol *symbols = symtab->symbols.items;
+
+	vec_sort_by_address(&symtab->symbols);
+	for (size_t first = 0, end = 1; first < symtab->symbols.count; first = end++) {
+		while (end < symtab->symbols.count && symbols[end].start == symbols[first].start)
+			end++;
+		if (end - first > 1)
+			qsort(symbols + first, end - first, sizeof(*symbols), compare_aliases);
+	}
 }
 
 void symtab_finish(struct symtab *symtab)
@@ -100,7 +139,7 @@ void symtab_finish(struct symtab *symtab)
 	uint64_t covered = 0;
 	size_t kept = 0;
 
-	vec_sort(&symtab->symbols, compare_symbols);
+	sort_symbols(symtab);
 	vec_for_each(symbol, &symtab->symbols) {
 		if (last && last->start == symbol->start) {
 			if (last->sized == symbol->sized)

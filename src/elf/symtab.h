@@ -6,7 +6,7 @@
 struct symbol {
 	uint64_t start, end;
 	const char *name; /* borrowed from the file; it may end in "@VERSION" */
-	uint32_t rank;	  /* among aliases, the lowest wins */
+	uint32_t rank;	  /* among aliases the lowest wins, and then the plainest name */
 	bool sized;	  /* if not, `end` is only a bound */
 	bool is_plt;
 };

@@ -423,6 +423,18 @@ static void start_forgetting(struct sandbox *sandbox, struct helper *helper)
 	helper->to_forget.count = 0;
 }
 
+/* A second parser would start from nothing, and so finish no sooner than the first. */
+static bool is_being_parsed(const void *pool, const struct job *job)
+{
+	if (!job->keeps_subject || job->type->helper != HELPER_PARSER)
+		return false;
+	vec_for_each(helper, &((const struct pool *)pool)->helpers)
+		if (helper_is_busy(*helper) && (*helper)->kind == HELPER_PARSER &&
+		    (*helper)->subject == job->subject && (*helper)->priority <= job->priority)
+			return true;
+	return false;
+}
+
 static void start_jobs(struct sandbox *sandbox)
 {
 	sandbox->next_start = UINT64_MAX;
@@ -430,7 +442,8 @@ static void start_jobs(struct sandbox *sandbox)
 		if (helper_is_idle(*helper) && (*helper)->to_forget.count)
 			start_forgetting(sandbox, *helper);
 	for (enum helper_kind kind = 0; kind < HELPER_KINDS; kind++)
-		for (struct job *job; (job = shares_next(&sandbox->shares, kind));)
+		for (struct job *job;
+		     (job = shares_next(&sandbox->shares, kind, is_being_parsed, &sandbox->pool));)
 			if (!try_to_start(sandbox, job))
 				break;
 }

@@ -58,7 +58,9 @@ static bool has_queued(const struct share *share)
 	return false;
 }
 
-struct job *shares_next(struct shares *shares, enum helper_kind kind)
+struct job *shares_next(struct shares *shares, enum helper_kind kind,
+			bool (*is_held_up)(const void *data, const struct job *job),
+			const void *data)
 {
 	uint64_t best_rank = UINT64_MAX;
 	struct job *best = NULL;
@@ -74,7 +76,8 @@ struct job *shares_next(struct shares *shares, enum helper_kind kind)
 				list_first(&share->queues[kind][priority], struct job, in_queue);
 			uint64_t rank = share->time + priority * PRIORITY_WORTH;
 
-			if (job && rank < best_rank && has_room(share, kind, priority)) {
+			if (job && rank < best_rank && has_room(share, kind, priority) &&
+			    !is_held_up(data, job)) {
 				best = job;
 				best_rank = rank;
 			}

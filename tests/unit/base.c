@@ -1,6 +1,7 @@
 #include "base/cursor.h"
 #include "base/intern.h"
 #include "base/near.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "bpf/abi/stack.h"
 #include "bpf/abi/table.h"
@@ -37,6 +38,34 @@ TEST(map_agrees_with_an_array)
 			assert_ptr_equal(map_get(&map, key), expected[key]);
 		}
 		assert_int_equal(map.count, count);
+	}
+}
+
+struct placed {
+	uint64_t address, place;
+};
+
+TEST(sorting_by_address_keeps_every_item_and_the_order_of_equal_ones)
+{
+	static const uint64_t masks[] = { 0, 0xf0, 0x3ffffff0, 0x8000000000000401, UINT64_MAX };
+
+	for (size_t round = 0; round < 100; round++) {
+		scoped_vec VEC(struct placed) items = {};
+		scoped_vec u64_vec addresses = {};
+
+		for (uint64_t place = 0; place < round * round; place++) {
+			uint64_t address = next_random() & masks[round % ARRAY_SIZE(masks)];
+
+			vec_push(&items, { address, place });
+			vec_push(&addresses, address);
+		}
+		vec_sort_by_address(&items);
+		vec_for_each(item, &items) {
+			assert_int_equal(item->address, addresses.items[item->place]);
+			assert_true(item == items.items ||
+				    (COMPARE(item[-1].address, item->address)
+					     ?: COMPARE(item[-1].place, item->place)) < 0);
+		}
 	}
 }
 
@@ -153,7 +182,8 @@ TEST(a_cached_rule_never_passes_for_one_of_another_offset_or_version)
 }
 
 RUN_TESTS(T(a_cached_rule_never_passes_for_one_of_another_offset_or_version),
-	  T(map_agrees_with_an_array), T(interned_values_are_equal_pointers_and_stay_put),
-	  T(a_cursor_never_leaves_its_bytes), T(names_become_printable),
-	  T(opening_in_a_root_takes_only_regular_files_inside_it),
+	  T(map_agrees_with_an_array),
+	  T(sorting_by_address_keeps_every_item_and_the_order_of_equal_ones),
+	  T(interned_values_are_equal_pointers_and_stay_put), T(a_cursor_never_leaves_its_bytes),
+	  T(names_become_printable), T(opening_in_a_root_takes_only_regular_files_inside_it),
 	  T(paths_nest_by_whole_components), T(near_matches_are_few_and_best_first))

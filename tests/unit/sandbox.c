@@ -157,6 +157,11 @@ TEST(a_helper_that_blocks_is_given_up_and_its_input_is_not_blamed)
 	sandbox_destroy(sandbox);
 }
 
+static bool is_job(const void *held_up, const struct job *job)
+{
+	return job == held_up;
+}
+
 TEST(the_owner_that_has_had_least_goes_first)
 {
 	scoped(shares_deinit) struct shares shares = {};
@@ -167,10 +172,11 @@ TEST(the_owner_that_has_had_least_goes_first)
 
 	shares_queue(&shares, &light);
 	shares_queue(&shares, &heavy);
-	assert_ptr_equal(shares_next(&shares, HELPER_PARSER), &heavy);
+	assert_ptr_equal(shares_next(&shares, HELPER_PARSER, is_job, NULL), &heavy);
 	heavy.share->time = SECOND;
-	assert_ptr_equal(shares_next(&shares, HELPER_PARSER), &light);
-	assert_null(shares_next(&shares, HELPER_OPENER));
+	assert_ptr_equal(shares_next(&shares, HELPER_PARSER, is_job, NULL), &light);
+	assert_ptr_equal(shares_next(&shares, HELPER_PARSER, is_job, &light), &heavy);
+	assert_null(shares_next(&shares, HELPER_OPENER, is_job, NULL));
 }
 
 TEST(a_box_keeps_its_file_open_until_it_is_emptied)

@@ -20,7 +20,11 @@ OWN_CHAIN = r"\bserve\b > \bhandle\b > \brender\b"
 WORKLOADS = {
     "java": (
         r"java|C[12] Compiler.*|VM .*",
-        [OWN_CHAIN, "JavaThread.*thread_main_inner > compiler_thread_loop", "call_run > VMThread.*run"],
+        [
+            OWN_CHAIN,
+            "JavaThread.*thread_main_inner > compiler_thread_loop",
+            "call_run > VMThread.*run",
+        ],
     ),
     "node": ("node", [OWN_CHAIN, "PlatformWorkerThread"]),
     "python": (r"python3\.11", [OWN_CHAIN]),
@@ -28,7 +32,11 @@ WORKLOADS = {
     "php": ("php.*", [OWN_CHAIN]),
     "go": (
         "gopher",
-        [r"main\.main > main\.middle > main\.leaf", r"main\.main > main\.allocate", "runtime.(gc)?[bB]g"],
+        [
+            r"main\.main > main\.middle > main\.leaf",
+            r"main\.main > main\.allocate",
+            "runtime.(gc)?[bB]g",
+        ],
     ),
     "postgres": ("postgres", ["PostmasterMain > PostgresMain", "PostmasterMain > [a-z]Main"]),
     "nginx": ("nginx", ["ngx_master_process_cycle > ngx_spawn_process > ngx_process_events"]),

@@ -3,7 +3,10 @@ import java.util.TreeMap;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 
-/** Until it is killed, serve calls handle, which calls render, which keeps the standard library busy. */
+/**
+ * Until it is killed, serve calls handle, which calls render, which keeps the standard library
+ * busy.
+ */
 public class Mixed
 {
 	static final Pattern separator = Pattern.compile("[,;]\\s*");
@@ -14,9 +17,13 @@ public class Mixed
 		Map<String, Double> prices = new TreeMap<>();
 
 		for (int n = 0; n < 50; n++)
-			for (String item : separator.split("pen" + n + ", ink" + request % 7 + "; book"))
+			for (String item :
+			     separator.split("pen" + n + ", ink" + request % 7 + "; book"))
 				prices.merge(item, n * 1.25, Double::sum);
-		return prices.entrySet().stream().map(price -> String.format("%-8s %8.2f", price.getKey(), price.getValue())).collect(Collectors.joining("\n"));
+		return prices.entrySet()
+			.stream()
+			.map(price -> String.format("%-8s %8.2f", price.getKey(), price.getValue()))
+			.collect(Collectors.joining("\n"));
 	}
 
 	static void handle(int request)
