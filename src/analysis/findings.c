@@ -141,12 +141,6 @@ void finding_add_stack(struct why *why, struct finding *finding, const char *lab
 		finding_add_detail(why, finding, label, "%s", text.items);
 }
 
-static void add_option(struct buffer *command, const char *option, const char *value)
-{
-	buffer_printf(command, " --%s ", option);
-	text_add_quoted(command, value);
-}
-
 static void add_selector(struct buffer *command, const struct grouping *grouping,
 			 const struct profile_context *context)
 {
@@ -157,11 +151,11 @@ static void add_selector(struct buffer *command, const struct grouping *grouping
 	if (grouping_is_by_task(grouping) && context->pid)
 		buffer_printf(command, " --pid %lu", context->pid);
 	else if (is_of_pods && context->pod && context->kube_namespace)
-		add_option(command, grouping_name(grouping), name.items);
+		text_add_option(command, grouping_name(grouping), name.items);
 	else if ((context->id || context->name) && grouping->by != BY_CGROUP)
-		add_option(command, "container", name.items);
+		text_add_option(command, "container", name.items);
 	else if (context->cgroup)
-		add_option(command, "cgroup", context->cgroup);
+		text_add_option(command, "cgroup", context->cgroup);
 }
 
 /* The plugin takes a pod, or a node with selectors. */
@@ -172,13 +166,13 @@ static void add_target(struct buffer *command, const struct grouping *grouping,
 	bool is_pod = context->pod && context->kube_namespace;
 
 	if (is_pod)
-		add_option(command, "namespace", context->kube_namespace);
+		text_add_option(command, "namespace", context->kube_namespace);
 	buffer_add_string(command, " ");
 	text_add_quoted(command, is_pod ? context->pod : node);
 	if (!is_pod || grouping_is_by_task(grouping))
 		add_selector(command, grouping, context);
 	else if (grouping->by == BY_CONTAINER && context->name)
-		add_option(command, "container", context->name);
+		text_add_option(command, "container", context->name);
 }
 
 void finding_suggest(struct why *why, struct finding *finding, const char *command,

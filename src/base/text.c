@@ -73,6 +73,14 @@ void text_add_quoted(struct buffer *out, const char *text)
 	buffer_add(out, "'", !is_plain);
 }
 
+void text_add_option(struct buffer *out, const char *name, const char *value)
+{
+	if (!value)
+		return;
+	buffer_printf(out, " --%s ", name);
+	text_add_quoted(out, value);
+}
+
 void text_add_character(struct buffer *out, uint32_t character)
 {
 	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };

@@ -14,6 +14,9 @@ void text_add_name(struct buffer *out, const char *text);
 /* Appends it as one word of a shell's command, in quotes if it needs them. */
 void text_add_quoted(struct buffer *out, const char *text);
 
+/* Appends " --NAME VALUE" to a shell's command, or nothing if `value` is NULL. */
+void text_add_option(struct buffer *out, const char *name, const char *value);
+
 /* Appends a Unicode character in UTF-8, or `?` if it is none or is NUL. */
 void text_add_character(struct buffer *out, uint32_t character);
 

@@ -199,14 +199,6 @@ static char *describe(const struct options *options, const struct nodes *nodes)
 	return text.items;
 }
 
-static void add_option(struct buffer *text, const char *name, const char *value)
-{
-	if (!value)
-		return;
-	buffer_printf(text, " --%s ", name);
-	text_add_quoted(text, value);
-}
-
 /* Before any node is asked, or the samples would be taken in vain. */
 static int check_output(const struct options *options, const struct view *view, struct error *err)
 {
@@ -237,10 +229,10 @@ static int run_view(struct options *options, const struct view *view, struct err
 	scoped_free char *subject = describe(options, &nodes);
 
 	buffer_clear(&reach);
-	add_option(&reach, "context", cluster->context);
-	add_option(&reach, "kubeconfig", cluster->kubeconfig);
-	add_option(&reach, "image", cluster->image);
-	add_option(&reach, "ctrprof-namespace", cluster->own_namespace);
+	text_add_option(&reach, "context", cluster->context);
+	text_add_option(&reach, "kubeconfig", cluster->kubeconfig);
+	text_add_option(&reach, "image", cluster->image);
+	text_add_option(&reach, "ctrprof-namespace", cluster->own_namespace);
 	options->remote = (struct remote_source){ subject, reach.items, looks_back(options) };
 	options->range = (struct time_range){};
 	options->has_duration = false;

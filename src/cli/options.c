@@ -425,10 +425,8 @@ static int apply(struct options *options, const struct option_spec *spec, const 
 		add_push_word(options, spec, text ?: "");
 		return 0;
 	}
-	if (spec->parse == parse_time) {
-		buffer_printf(&options->range_options, " --%s ", spec->name);
-		text_add_quoted(&options->range_options, text);
-	}
+	if (spec->parse == parse_time)
+		text_add_option(&options->range_options, spec->name, text);
 	/* A daemon that takes over may start in another directory. */
 	if (spec->parse == parse_directory)
 		text = vec_last(&options->debug_directories);

@@ -21,10 +21,7 @@ static void select_samples(const void *data, struct profile **profile)
 	const struct options *options = data;
 
 	stored_filter(*profile, options);
-	if (!grouping_is_by_task(&options->style.grouping))
-		return;
-	profile_split_tasks(*profile, &options->style.grouping);
-	filter_by_names(*profile, &options->selector);
+	filter_split_tasks(*profile, &options->selector, &options->style.grouping);
 }
 
 static int push_files(struct options *options, struct pusher_options pusher, struct error *err)

@@ -81,11 +81,9 @@ char *selection_source_options(const struct options *options)
 		buffer_add_string(&text, " -i ");
 		text_add_quoted(&text, *path);
 	}
-	if (options->attach)
+	if (options->attach) {
 		buffer_printf(&text, " --attach %s", options->attach);
-	if (options->attach && options->directory) {
-		buffer_add_string(&text, " --dir ");
-		text_add_quoted(&text, options->directory);
+		text_add_option(&text, "dir", options->directory);
 	}
 	return text.items;
 }

@@ -39,6 +39,7 @@ static int read_status(struct status *status, const char *name, const char *pare
 	struct recorder *recorder = &status->recorder;
 	const struct archive *archive = &recorder->archive;
 	scoped_vec interval_vec intervals = {};
+	scoped_vec string_vec words = {};
 	scoped_buffer settings = {};
 
 	if (recorder_find(recorder, name, parent, err))
@@ -49,9 +50,10 @@ static int read_status(struct status *status, const char *name, const char *pare
 	if (!archive_read(archive, ARCHIVE_SETTINGS, &settings))
 		status->age =
 			MAX(time(NULL) - (time_t)(archive_settings_time(archive) / SECOND), 0);
-	for (size_t at = 0; at < settings.count; at += strlen(settings.items + at) + 1) {
-		buffer_add(&status->options, " ", at > 0);
-		text_add_printable(&status->options, settings.items + at);
+	options_split_words(&settings, &words);
+	for (const char **word = words.items; *word; word++) {
+		buffer_add(&status->options, " ", word > words.items);
+		text_add_printable(&status->options, *word);
 	}
 
 	push_status_list(archive, &status->pushes);

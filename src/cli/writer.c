@@ -28,10 +28,8 @@ void writer_shape(struct profile *profile, const struct options *options)
 		log_warning(
 			"some of the waits are from format 1, which has no lengths, and are left out");
 	profile_choose(profile, choice);
-	if (options->writes_recording || !grouping_is_by_task(&options->style.grouping))
-		return;
-	profile_split_tasks(profile, &options->style.grouping);
-	filter_by_names(profile, &options->selector);
+	if (!options->writes_recording)
+		filter_split_tasks(profile, &options->selector, &options->style.grouping);
 }
 
 static void add_stacks(struct writer *writer, const struct profile *profile,

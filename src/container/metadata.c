@@ -1,17 +1,9 @@
 #include "container/metadata.h"
 
-#include <json.h>
-
 #include "base/fs.h"
+#include "base/json_read.h"
 #include "base/text.h"
 #include "container/layout.h"
-
-static void cleanup_json(struct json_object **json)
-{
-	json_object_put(*json);
-}
-
-#define scoped_json scoped(cleanup_json) struct json_object *
 
 void metadata_deinit(struct metadata *metadata)
 {
@@ -33,16 +25,11 @@ static struct json_object *read_json(int root, const char *directory, const char
 								  : json_tokener_parse(text.items);
 }
 
-/* These take NULL, or a value of another type, and give NULL or 0. */
+/* These take NULL, or a value of another type, and give NULL. */
 static struct json_object *member(struct json_object *object, const char *key)
 {
 	return json_object_is_type(object, json_type_object) ? json_object_object_get(object, key)
 							     : NULL;
-}
-
-static size_t length_of(struct json_object *array)
-{
-	return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
 }
 
 static const char *text_of(struct json_object *value)
@@ -129,7 +116,7 @@ static char *docker_store_of(struct json_object *spec)
 	static const char store[] = "/containers";
 	struct json_object *mounts = member(spec, "mounts");
 
-	for (size_t i = 0; i < length_of(mounts); i++) {
+	for (size_t i = 0; i < json_length(mounts); i++) {
 		scoped_free char *path =
 			mem_strdup(text_of(member(json_object_array_get_idx(mounts, i), "source")));
 
@@ -179,11 +166,11 @@ static bool read_podman(int root, const char *directory, const char *file, const
 {
 	scoped_json list = read_json(root, directory, ".", file);
 
-	for (size_t i = 0; i < length_of(list); i++) {
+	for (size_t i = 0; i < json_length(list); i++) {
 		struct json_object *entry = json_object_array_get_idx(list, i);
 		struct json_object *names = member(entry, "names");
 
-		if (strcmp(text_of(member(entry, "id")) ?: "", id) != 0 || !length_of(names))
+		if (strcmp(text_of(member(entry, "id")) ?: "", id) != 0 || !json_length(names))
 			continue;
 
 		scoped_json details = json_tokener_parse(text_of(member(entry, "metadata")) ?: "");

@@ -1,8 +1,8 @@
 #include "kubectl/nodes.h"
 
-#include <json.h>
 #include <stdarg.h>
 
+#include "base/json_read.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -80,11 +80,6 @@ static const char *text_at(struct json_object *object, const char *key)
 	return json_object_get_string(json_object_object_get(object, key)) ?: "";
 }
 
-static size_t length_of(struct json_object *list)
-{
-	return json_object_is_type(list, json_type_array) ? json_object_array_length(list) : 0;
-}
-
 static void add_expression(struct json_object *expression, struct buffer *selector)
 {
 	struct json_object *values = json_object_object_get(expression, "values");
@@ -92,19 +87,19 @@ static void add_expression(struct json_object *expression, struct buffer *select
 
 	buffer_printf(selector, "%s%s%s", selector->count ? "," : "",
 		      strcmp(operator, "DoesNotExist") ? "" : "!", text_at(expression, "key"));
-	for (size_t i = 0; i < length_of(values); i++)
+	for (size_t i = 0; i < json_length(values); i++)
 		buffer_printf(selector, "%s%s%s",
 			      i			       ? ","
 			      : strcmp(operator, "In") ? " notin ("
 						       : " in (",
 			      json_object_get_string(json_object_array_get_idx(values, i)) ?: "",
-			      i + 1 == length_of(values) ? ")" : "");
+			      i + 1 == json_length(values) ? ")" : "");
 }
 
 /* A controller's selector has labels and expressions. A Service's is just the labels. */
 static void add_selector(const char *text, struct buffer *selector)
 {
-	struct json_object *object = json_tokener_parse(text);
+	scoped_json object = json_tokener_parse(text);
 	struct json_object *expressions = json_object_object_get(object, "matchExpressions");
 	struct json_object *labels = json_object_object_get(object, "matchLabels")
 					     ?: expressions ? NULL
@@ -115,9 +110,8 @@ static void add_selector(const char *text, struct buffer *selector)
 			buffer_printf(selector, "%s%s=%s", selector->count ? "," : "", key,
 				      json_object_get_string(value) ?: "");
 	}
-	for (size_t i = 0; i < length_of(expressions); i++)
+	for (size_t i = 0; i < json_length(expressions); i++)
 		add_expression(json_object_array_get_idx(expressions, i), selector);
-	json_object_put(object);
 }
 
 /* ---- Pods ---- */

@@ -2,6 +2,7 @@
 
 #include "base/fs.h"
 #include "base/near.h"
+#include "profile/choose.h"
 #include "profile/memory.h"
 
 static bool accepts(const struct selector *selector, const struct profile_context *context,
@@ -39,6 +40,15 @@ static void keep_contexts(struct profile *profile, const struct selector *select
 void filter_by_names(struct profile *profile, const struct selector *selector)
 {
 	keep_contexts(profile, selector, false);
+}
+
+void filter_split_tasks(struct profile *profile, const struct selector *selector,
+			const struct grouping *grouping)
+{
+	if (!grouping_is_by_task(grouping))
+		return;
+	profile_split_tasks(profile, grouping);
+	filter_by_names(profile, selector);
 }
 
 /* Readings are of whole containers, so they stay for those that the processes are in. */

@@ -8,6 +8,10 @@
 void filter_by_names(struct profile *profile, const struct selector *selector);
 void filter_by_all(struct profile *profile, const struct selector *selector);
 
+/* profile_split_tasks(), and then filter_by_names(), since --exclude may name a task's group. */
+void filter_split_tasks(struct profile *profile, const struct selector *selector,
+			const struct grouping *grouping);
+
 /* Drops the samples that filter_by_all() would, or most. The contexts stay, to be checked against.
  */
 void filter_samples_early(struct profile *profile, const struct selector *selector);

@@ -45,8 +45,7 @@ static const char *apply_to_samples(struct query *query, const char *key, const 
 	uint64_t time;
 
 	if (bound) {
-		buffer_printf(&query->range_options, " --%s ", key);
-		text_add_quoted(&query->range_options, value);
+		text_add_option(&query->range_options, key, value);
 		return time_bound_parse(bound, value) ? NULL : TIME_BOUND_CHOICES;
 	}
 	if (!strcmp(key, "event")) {
