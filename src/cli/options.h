@@ -1,4 +1,4 @@
-/* The one table of options, and what they are parsed into. */
+/* Commands, and what their options are parsed into. The options are in option_table.c. */
 #pragma once
 
 #include "base/log.h"
@@ -99,18 +99,8 @@ extern const struct command top_command, flame_command, folded_command, ps_comma
 	manual_command, completion_command, why_command, script_command, report_command,
 	push_command, kubectl_command;
 
-/* Both tables end with a NULL. */
+/* It ends with a NULL. */
 extern const struct command *const commands[];
-
-extern const struct option_spec {
-	const char *name;
-	char letter;
-	const char *argument;
-	unsigned int set;
-	int (*parse)(void *field, const char *text, struct error *err);
-	size_t field; /* its offset in struct options */
-	const char *help;
-} option_specs[];
 
 #define SELECTION_HELP                                                                             \
 	"Names take globs. Repeating a selector widens the selection, and different ones\n"        \
@@ -129,8 +119,6 @@ void options_deinit(struct options *options);
 /* Appends each word of a buffer such as `settings`, and then a NULL. */
 void options_split_words(const struct buffer *words, string_vec *argv);
 
-/* Whether the command has it. Of two options with one name, a command has only the first. */
-bool command_has_option(const struct command *command, const struct option_spec *spec);
 void options_print_help(const struct command *command, FILE *out);
 
 static inline enum log_level options_log_level(const struct options *options)

@@ -1,7 +1,7 @@
 /* The manual page and the shells' completions, all made from the table of options. */
 #include <ctype.h>
 
-#include "cli/options.h"
+#include "cli/option_table.h"
 
 #define for_each_command(command)                                                                  \
 	for (const struct command *const *command = commands; *command; command++)
