@@ -5,7 +5,7 @@
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/push.h"
+#include "cli/push_child.h"
 #include "cli/session.h"
 #include "kernel/privilege.h"
 #include "recorder/daemon.h"
@@ -313,7 +313,7 @@ static int check_and_run(struct options *options, struct error *err)
 {
 	if (geteuid())
 		return privilege_check(err) ?: error_set(err, "only root can start a recorder");
-	return push_check_options(options, err) ?: run(options, err);
+	return push_child_check_options(options, err) ?: run(options, err);
 }
 
 const struct command start_command = {

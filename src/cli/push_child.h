@@ -12,7 +12,7 @@ struct push_child {
 };
 
 /* Fails if the options for pushing are wrong. There need not be any. */
-int push_check_options(const struct options *options, struct error *err);
+int push_child_check_options(const struct options *options, struct error *err);
 
 /* Starts it unless it runs. It takes a struct push_child. */
 void push_child_tend(void *child);
