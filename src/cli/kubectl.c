@@ -29,23 +29,6 @@ static const struct view {
 	{ &record_command, false },
 };
 
-/* The nodes apply these. The rest are for the view. */
-static const char *const remote_options[] = {
-	"frequency", "wall",	   "off-cpu",	    "memory",	 "wakers", "min-wait", "event",
-	"tune",	     "jvm-attach", "no-jvm-attach", "container", "cgroup", "pid",      "ns",
-};
-
-static bool is_remote(const char *word)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(remote_options); i++) {
-		const char *rest = text_after(word + strlen("--"), remote_options[i]);
-
-		if (rest && (!*rest || *rest == '='))
-			return true;
-	}
-	return false;
-}
-
 static bool looks_back(const struct options *options)
 {
 	return time_range_is_set(&options->range);
@@ -81,12 +64,8 @@ static void add_bound(struct nodes *nodes, string_vec *words, const char *name,
 static void list_remote_words(const struct options *options, const struct view *view,
 			      struct nodes *nodes, string_vec *words)
 {
-	scoped_vec string_vec given = {};
-
-	options_split_words(&options->settings, &given);
-	for (const char **word = given.items; *word; word++)
-		if (is_remote(*word))
-			vec_push(words, *word);
+	options_split_words(&options->remote_words, words);
+	words->count--; /* the NULL */
 	if (!nodes->pod_namespace && options->cluster.kube_namespace)
 		add_word(nodes, words,
 			 mem_printf("--namespace=%s", options->cluster.kube_namespace));

@@ -43,6 +43,11 @@ static int unknown_option(const struct command *command, const char *word, struc
 	return -1;
 }
 
+static void add_word(struct buffer *words, const struct option_spec *spec, const char *text)
+{
+	buffer_printf(words, "--%s%s%s%c", spec->name, text ? "=" : "", text ?: "", 0);
+}
+
 /* A daemon that takes over may start in another directory. Symlinks stay, as a secret's change. */
 static void add_push_word(struct options *options, const struct option_spec *spec, const char *text)
 {
@@ -55,7 +60,7 @@ static void add_push_word(struct options *options, const struct option_spec *spe
 		buffer_printf(&options->push_words, "--%s=%.*s%s/%s%c", spec->name,
 			      (int)(path - text), text, directory, path, 0);
 	else
-		buffer_printf(&options->push_words, "--%s=%s%c", spec->name, text, 0);
+		add_word(&options->push_words, spec, text);
 }
 
 static int apply(struct options *options, const struct option_spec *spec, const char *text,
@@ -83,8 +88,11 @@ static int apply(struct options *options, const struct option_spec *spec, const 
 		text = options->host_root;
 	if (!(spec->set & (OPTIONS_GENERAL | OPTIONS_DIRECTORY)) &&
 	    spec->field != OPTION_FIELD(foreground) && spec->field != OPTION_FIELD(no_push))
-		buffer_printf(&options->settings, "--%s%s%s%c", spec->name, text ? "=" : "",
-			      text ?: "", 0);
+		add_word(&options->settings, spec, text);
+	if (spec->set & (OPTIONS_SAMPLING | OPTIONS_REMOTE))
+		add_word(&options->remote_words, spec, text);
+	if (spec->set & OPTIONS_SUBSET)
+		add_word(&options->subset_words, spec, text);
 	return 0;
 }
 
@@ -228,6 +236,8 @@ void options_deinit(struct options *options)
 	vec_free(&options->inputs);
 	vec_free(&options->settings);
 	vec_free(&options->push_words);
+	vec_free(&options->remote_words);
+	vec_free(&options->subset_words);
 	vec_free(&options->push.headers);
 	vec_free(&options->push.labels);
 	vec_free(&options->range_options);

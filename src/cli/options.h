@@ -40,6 +40,9 @@ enum option_set {
 	OPTIONS_PUSH_SOURCE = 1 << 21,
 	OPTIONS_RECORD = 1 << 22,
 	OPTIONS_CLUSTER = 1 << 23,
+	/* No command accepts these two. They mark options of other sets. */
+	OPTIONS_REMOTE = 1 << 24, /* with kubectl, nodes apply these and OPTIONS_SAMPLING */
+	OPTIONS_SUBSET = 1 << 25, /* the selectors and --by, which a pusher's cursor belongs to */
 };
 
 #define OPTIONS_OF_A_VIEW                                                                          \
@@ -69,7 +72,8 @@ struct options {
 	char *host_root;	/* absolute */
 	struct buffer settings; /* the options that define a recorder, each ending in a NUL */
 	struct push_options push;
-	struct buffer push_words; /* the options that gave that, as in `settings` */
+	struct buffer push_words;		  /* the options that gave that, as in `settings` */
+	struct buffer remote_words, subset_words; /* the options with those marks, likewise */
 	struct cluster_options cluster;
 	struct remote_source remote;
 	uint64_t keep, max_size; /* 0 if not given, as `frequency` is */

@@ -43,19 +43,13 @@ static int push_recorder(struct options *options, struct pusher_options pusher, 
 /* Appends the selectors and --by, each after a space. */
 static void describe_selection(const struct options *options, struct buffer *text)
 {
-	static const char *const others[] = { "--attach=", "--input=", "--once", "--wait",
-					      "--host-root=" };
 	scoped_vec string_vec words = {};
 
 	buffer_clear(text);
-	options_split_words(&options->settings, &words);
+	options_split_words(&options->subset_words, &words);
 	for (const char **word = words.items; *word; word++) {
-		bool selects = true;
-
-		for (size_t i = 0; i < ARRAY_SIZE(others); i++)
-			selects &= !text_after(*word, others[i]);
-		buffer_add_string(text, selects ? " " : "");
-		text_add_printable(text, selects ? *word : "");
+		buffer_add_string(text, " ");
+		text_add_printable(text, *word);
 	}
 }
 

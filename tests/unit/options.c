@@ -61,7 +61,7 @@ static const char *parse(struct options *options, const char *line)
 {
 	static const struct command command = { .name = "folded",
 						.option_sets = OPTIONS_OF_A_VIEW };
-	static char copy[256], *argv[32];
+	static char copy[256], *argv[48];
 	static struct error err;
 	int argc = 0;
 
@@ -101,4 +101,23 @@ TEST(command_lines)
 	assert_non_null(strstr(parse(&options, "--cgroup="), "empty"));
 }
 
-RUN_TESTS(T(durations), T(times_and_sizes), T(namespace_selectors), T(command_lines))
+/* A cursor's file is named after the subset, so a change would make pushers start again. */
+TEST(selectors_and_options_for_nodes_are_kept_apart)
+{
+	static const char subset[] = "--cgroup=/a\0--container=b\0--pod=c\0--namespace=d\0"
+				     "--ns=net:1\0--pid=2\0--exclude=e\0--by=pod";
+	static const char remote[] = "--cgroup=/a\0--container=b\0--ns=net:1\0--pid=2\0"
+				     "--frequency=9\0--wall\0--tune=counts=5";
+	scoped(options_deinit) struct options options = {};
+
+	assert_null(parse(&options, "--cgroup /a --container b --pod c --namespace d --ns net:1 "
+				    "--pid 2 --exclude e --by pod --wait --host-root / -i f "
+				    "-F9 --wall --tune counts=5 --lines"));
+	assert_int_equal(options.subset_words.count, sizeof(subset));
+	assert_memory_equal(options.subset_words.items, subset, sizeof(subset));
+	assert_int_equal(options.remote_words.count, sizeof(remote));
+	assert_memory_equal(options.remote_words.items, remote, sizeof(remote));
+}
+
+RUN_TESTS(T(durations), T(times_and_sizes), T(namespace_selectors), T(command_lines),
+	  T(selectors_and_options_for_nodes_are_kept_apart))
