@@ -27,7 +27,7 @@ static uint64_t read_number(const struct hierarchy *hierarchy, const char *path,
 /* In lines of "KEY NUMBER". 0 if it is not there. */
 static uint64_t value_of(const char *text, const char *key)
 {
-	for (const char *rest; text; text = strchr(text, '\n'), text += !!text)
+	for (const char *rest; *text; text = strchrnul(text, '\n'), text += !!*text)
 		if ((rest = text_after(text, key)) && *rest == ' ')
 			return strtoull(rest, NULL, 10);
 	return 0;

@@ -1,4 +1,5 @@
 #include "container/layout.h"
+#include "container/memory_use.h"
 #include "container/metadata.h"
 #include "container/pod_logs.h"
 #include "container/throttling.h"
@@ -269,7 +270,26 @@ TEST(throttling_counts_from_the_last_reading_even_after_a_container_was_idle)
 	assert_int_equal(context.limit.throttled_periods, 3);
 }
 
-RUN_TESTS(T(every_layout_is_recognised_under_any_prefix_and_with_cgroups_below),
+TEST(a_key_that_a_memory_file_lacks_counts_as_zero)
+{
+	scoped_scratch scratch = scratch_create();
+	struct hierarchies hierarchies = { .slots[SLOT_V2] = { scratch.path, scratch.fd,
+							       .root = "/" } };
+	scoped_buffer limit_cgroup = {};
+
+	scratch_write(&scratch, "a/memory.current", "100\n");
+	scratch_write(&scratch, "a/memory.stat", "anon_thp 1\n\nanon 60\nfile 30");
+
+	struct profile_reading reading = memory_use_read(&hierarchies, "/a", &limit_cgroup);
+
+	assert_int_equal(reading.split[MEMORY_ANON], 60);
+	assert_int_equal(reading.split[MEMORY_FILE], 30);
+	assert_int_equal(reading.split[MEMORY_SHMEM], 0);
+	assert_int_equal(reading.kills, 0);
+}
+
+RUN_TESTS(T(a_key_that_a_memory_file_lacks_counts_as_zero),
+	  T(every_layout_is_recognised_under_any_prefix_and_with_cgroups_below),
 	  T(monitors_pods_and_services_are_no_containers),
 	  T(the_hierarchy_that_says_most_is_chosen), T(a_kubepods_path_has_a_systemd_twin),
 	  T(each_runtimes_files_give_names),
