@@ -63,8 +63,10 @@ static const uint8_t *page_at(struct process_memory *memory, uint64_t address)
 		return known;
 
 	scoped_free uint8_t *page = mem_resize(NULL, 1, COPIED_PAGE_SIZE);
+	ssize_t size = pread(memory->fd, page, COPIED_PAGE_SIZE, (off_t)address);
 
-	if (pread(memory->fd, page, COPIED_PAGE_SIZE, (off_t)address) != COPIED_PAGE_SIZE)
+	memory->has_ended |= !size; /* an address that is not mapped gives an error instead */
+	if (size != COPIED_PAGE_SIZE)
 		return NULL;
 	map_set(&memory->pages, address, page);
 	return take_ptr(page);

@@ -23,6 +23,7 @@ void process_memory_run_read_code(struct job_call *call);
 struct process_memory {
 	int fd;
 	struct map pages;
+	bool has_ended; /* a read gave nothing, which shows that the process is gone */
 };
 
 #define scoped_memory scoped(process_memory_deinit) struct process_memory

@@ -160,12 +160,16 @@ bool jitted_find(struct process_memory *memory, unsigned int version, uint64_t a
 struct bits {
 	struct process_memory *memory;
 	uint64_t address, used;
+	bool failed;
 };
 
 static uint32_t read_bits(struct bits *bits, uint32_t count)
 {
-	uint64_t word = word_at(bits->memory, bits->address + bits->used / 8) >> bits->used % 8;
+	uint64_t word = 0;
 
+	bits->failed |= !process_memory_read(bits->memory, bits->address + bits->used / 8, &word,
+					     (bits->used % 8 + count + 7) / 8);
+	word >>= bits->used % 8;
 	bits->used += count;
 	return word & ((1ULL << count) - 1);
 }
@@ -218,7 +222,7 @@ bool jitted_find_il(struct process_memory *memory, unsigned int version, uint64_
 	enum {
 		SPECIAL_OFFSETS = 3 /* of prologues, epilogues, and code that stands for no IL */
 	};
-	struct bits bits = { memory, method->debug_info, 0 };
+	struct bits bits = { memory, .address = method->debug_info };
 
 	if (!method->debug_info || !find_bounds(&bits))
 		return false;
@@ -239,6 +243,8 @@ bool jitted_find_il(struct process_memory *memory, unsigned int version, uint64_
 
 		if (!is_packed)
 			read_nibbles(&bits);
+		if (bits.failed)
+			return false;
 		if (at > address) {
 			method->end = MIN(at, method->end);
 			break;

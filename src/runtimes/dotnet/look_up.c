@@ -91,13 +91,11 @@ static void add_line(struct code_query *query, const struct image *image,
 			pdb_find_line(&assembly->pdb, method->row, il_offset, &answer->file);
 }
 
-bool dotnet_look_up(struct code_query *query, struct code_answer *answer)
+static bool look_up_jitted(struct code_query *query, struct code_answer *answer)
 {
 	struct jitted_method method;
 	struct image image;
 
-	if (query->file_start)
-		return look_up_compiled(query, answer);
 	if (!jitted_find(query->memory, query->version, query->address, &method))
 		return false;
 	if (method.name)
@@ -112,4 +110,13 @@ bool dotnet_look_up(struct code_query *query, struct code_answer *answer)
 	answer->parts.is_temporary = method.name;
 	answer->parts.replaces_caller = method.is_replacement;
 	return answer->name.count;
+}
+
+/* A process that ends meanwhile may leave part of a name. Pages that were read before still serve.
+ */
+bool dotnet_look_up(struct code_query *query, struct code_answer *answer)
+{
+	query->memory->has_ended = false;
+	return (query->file_start ? look_up_compiled : look_up_jitted)(query, answer) &&
+	       !query->memory->has_ended;
 }

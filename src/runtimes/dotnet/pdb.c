@@ -35,14 +35,15 @@ void pdb_deinit(struct pdb *pdb)
 	*pdb = (struct pdb){ .bytes.fd = -1 };
 }
 
-/* Returns where the blob ends, and leaves its start in *at. */
+/* Returns where the blob ends, and leaves its start in *at. One that overruns the PDB is empty. */
 static uint64_t open_blob(const struct metadata *metadata, uint32_t index, uint64_t *at)
 {
 	*at = metadata->blobs + index;
 
 	uint32_t size = metadata_number(metadata->memory, at);
+	uint8_t last;
 
-	return *at + MIN(size, MAX_PDB_SIZE);
+	return process_memory_read(metadata->memory, *at + size - 1, &last, 1) ? *at + size : *at;
 }
 
 /* The sign is in the lowest bit, and extends from the highest that its size has. */
