@@ -2,9 +2,9 @@
 
 #include <stdarg.h>
 
-#include "base/json_read.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "kubectl/label_selector.h"
 
 #define AGENT_LABEL "app.kubernetes.io/name=ctrprof"
 #define POD_ROW "{.metadata.namespace}\t{.metadata.name}\t{.spec.nodeName}\t{.status.phase}"
@@ -73,49 +73,6 @@ static int get(const struct cluster *cluster, const char *what, const char *form
 			   NULL, output, err);
 }
 
-/* ---- Label selectors ---- */
-
-static const char *text_at(struct json_object *object, const char *key)
-{
-	return json_object_get_string(json_object_object_get(object, key)) ?: "";
-}
-
-static void add_expression(struct json_object *expression, struct buffer *selector)
-{
-	struct json_object *values = json_object_object_get(expression, "values");
-	const char *operator= text_at(expression, "operator");
-
-	buffer_printf(selector, "%s%s%s", selector->count ? "," : "",
-		      strcmp(operator, "DoesNotExist") ? "" : "!", text_at(expression, "key"));
-	for (size_t i = 0; i < json_length(values); i++)
-		buffer_printf(selector, "%s%s%s",
-			      i			       ? ","
-			      : strcmp(operator, "In") ? " notin ("
-						       : " in (",
-			      json_object_get_string(json_object_array_get_idx(values, i)) ?: "",
-			      i + 1 == json_length(values) ? ")" : "");
-}
-
-/* A controller's selector has labels and expressions. A Service's is just the labels. */
-static void add_selector(const char *text, struct buffer *selector)
-{
-	scoped_json object = json_tokener_parse(text);
-	struct json_object *expressions = json_object_object_get(object, "matchExpressions");
-	struct json_object *labels = json_object_object_get(object, "matchLabels")
-					     ?: expressions ? NULL
-							    : object;
-
-	if (json_object_is_type(labels, json_type_object)) {
-		json_object_object_foreach(labels, key, value)
-			buffer_printf(selector, "%s%s=%s", selector->count ? "," : "", key,
-				      json_object_get_string(value) ?: "");
-	}
-	for (size_t i = 0; i < json_length(expressions); i++)
-		add_expression(json_object_array_get_idx(expressions, i), selector);
-}
-
-/* ---- Pods ---- */
-
 static int add_pods(struct nodes *nodes, const struct cluster *cluster, char *rows,
 		    const char *wanted, struct error *err)
 {
@@ -177,7 +134,7 @@ static int find_pods(struct nodes *nodes, const struct cluster *cluster, const c
 			error_hint(err, "give POD or KIND/NAME, and the namespace with -n");
 		return -1;
 	} else {
-		add_selector(output.items, &selector);
+		label_selector_add(&selector, output.items);
 	}
 	if (!selector.count)
 		return error_set(err, "%s selects no pods", target);

@@ -76,7 +76,7 @@ static void decode_name(const struct code_record *head, struct cursor *bytes, st
 	buffer_add_string(name, own.items);
 }
 
-static void decode(const struct code_record *head, struct cursor *bytes, struct message *answer)
+void codes_decode(const struct code_record *head, struct cursor *bytes, struct message *answer)
 {
 	const struct interpreter_ops *interpreter = runtime_by_id(head->runtime)->interpreter;
 	scoped_vec line_range_vec lines = {};
@@ -110,7 +110,7 @@ static void run_batch(struct job_call *call)
 	scoped_free struct code_record *head = mem_new(struct code_record);
 
 	while (cursor_copy(&call->request, head, RECORD_HEAD))
-		decode(head, &call->request, &call->answer);
+		codes_decode(head, &call->request, &call->answer);
 }
 
 /* ---- In ctrprof ---- */

@@ -46,3 +46,7 @@ void codes_retry(struct codes *codes);
 
 /* Forgets those last needed before `epoch`. */
 void codes_sweep(struct codes *codes, uint32_t epoch);
+
+/* In a parser: takes the bytes that follow a record's head, and answers with its names and lines.
+ */
+void codes_decode(const struct code_record *head, struct cursor *bytes, struct message *answer);
