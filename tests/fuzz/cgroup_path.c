@@ -14,6 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (layout_parse(path, &layout))
 		assert(layout.length <= strlen(path));
 	assert(layout_choose(paths, ARRAY_SIZE(paths)) >= 0);
+	free(layout_pod_uid(path));
 	free(layout_systemd_twin(path, &id));
 	free(cgroup_option_among(&(string_vec){ paths, 1, 1 }, typed ?: path));
 	return 0;

@@ -1,4 +1,4 @@
-/* What a pusher reads: a server's answer, its own cursor, and the names of pods and images. */
+/* What a pusher reads: answers, cursors, credentials, and names of intervals, pods and images. */
 #include "export/queue.h"
 #include "export/workload.h"
 #include "fuzz.h"
@@ -30,9 +30,29 @@ static void follow_cursor(const char *text)
 			     &(struct delivery_report){ .outcome = OUTCOME_REFUSED, .to = 3 });
 }
 
+/* The text is a label, and the file has the headers and the token. */
+static void read_credentials(const char *text, int fd)
+{
+	scoped_free char *header = mem_printf("@/proc/self/fd/%d", fd);
+	struct push_options choices[] = {
+		{ .otlp = "a.test", .headers = { (const char **)&header, 1, 1 } },
+		{ .pyroscope = "me@a.test", .token_file = header + 1, .labels = { &text, 1, 1 } },
+	};
+	struct error err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(choices); i++) {
+		scoped_target target = {};
+
+		if (!target_init(&target, &choices[i], "", &err))
+			vec_for_each(line, &target.headers)
+				assert(!strpbrk(*line, "\r\n"));
+	}
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	scoped_free char *text = as_text(data, size);
+	scoped_fd file = as_file(data, size);
 	scoped_buffer body = {};
 	scoped_buffer name = {};
 
@@ -42,6 +62,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		judge(&pyroscope_protocol, status, &body);
 	}
 	follow_cursor(text);
+	read_credentials(text, file);
+	interval_parse(text, &(struct interval){});
 	workload_name(&(struct profile_context){ .pod = text, .host = "a" }, &name);
 	free(image_name(text));
 	free(image_tag(text));

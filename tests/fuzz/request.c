@@ -1,8 +1,35 @@
-/* A request's query and Host header, and the values that people type. */
+/* A request's query and Host header, a redirect's Location, and the values that people type. */
 #include "base/values.h"
 #include "fuzz.h"
+#include "net/proxy.h"
+#include "profile/time_options.h"
 #include "server/listener.h"
 #include "server/query.h"
+
+/* Nothing here makes a connection. The text is also the proxy, and the hosts that need none. */
+static void parse_urls(const char *text)
+{
+	scoped_free char *proxy_variable = mem_printf("all_proxy=%s", text);
+	scoped_free char *exempt_variable = mem_printf("no_proxy=%s", text);
+	char **inherited = environ;
+	scoped_url url = {};
+	scoped_url proxy = {};
+	struct error err;
+
+	if (url_parse(&url, text, 0, &err))
+		url_parse(&url, strlen(text) % 2 ? "https://me@a.test/b/c?d" : "10.1.2.3", 0, &err);
+	if (url.user_info)
+		free(url_authorization_with(&url, text));
+	environ = (char *[]){ proxy_variable, exempt_variable, NULL };
+	proxy_choose(&proxy, &url, &err);
+	environ = inherited;
+
+	bool was_https = url.is_https;
+
+	url_follow(&url, text, &err);
+	assert(url.is_https >= was_https && !strchr(url.origin, '@'));
+	assert(!strpbrk(url.target, " \r\n") && !strpbrk(url.authority, " \r\n"));
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -10,6 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	scoped_free char *text = as_text(data, size);
 	scoped_listener listener;
 	struct error err;
+	struct time_range range;
 	uint64_t value;
 
 	if (!query_parse(&query, text, &err))
@@ -19,5 +47,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	value_parse_duration(text, &value);
 	value_parse_size(text, &value);
 	value_parse_time(text, 1UL << 60, &value);
+	if (time_range_parse(&range, text))
+		time_range_check_order(&range, &err);
+	parse_urls(text);
 	return 0;
 }

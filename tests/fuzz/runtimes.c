@@ -1,59 +1,79 @@
 /* The same bytes as a layout, as the memory that a runtime's turn reads, and as names and lines. */
-#include <sys/mman.h>
-
-#include "base/cleanup.h"
-#include "fuzz.h"
+#include "process.h"
+#include "runtimes/hotspot/hotspot.h"
 #include "runtimes/replay.h"
-#include "runtimes/runtime.h"
+#include "symbolize/codes.h"
 
-#define BASE 0x10000
-#define SIZE 0x10000
+#define RECORD_HEAD offsetof(struct code_record, bytes)
 
-/* Each word that is a small number becomes an address in the memory, so that pointers lead on. */
-static int make_memory(const uint8_t *data, size_t size)
+static bool is_raw(const uint8_t *data, size_t size)
 {
-	static uint64_t words[SIZE / 8];
-	int fd = memfd_create("memory", 0);
-
-	memset(words, 0, sizeof(words));
-	memcpy(words, data, MIN(size, sizeof(words)));
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-		words[i] += words[i] < SIZE ? BASE : 0;
-	assert(pwrite(fd, words, SIZE, BASE) == SIZE);
-	return fd;
+	return size && (data[size - 1] & RAW_INPUT);
 }
 
-static void take_turn(const struct interpreter_ops *interpreter, struct cursor bytes, int memory)
+/*
+ * Each word that is a small number becomes an address in the memory, so that pointers lead on.
+ * That leaves no nulls and no counts, so it is not done for a raw input.
+ */
+static void make_pointers(void)
 {
-	struct runtime_replay replay = { .memory.fd = memory,
-					 .stack.fd = memory,
+	for (size_t at = 0; at < SIZE; at += 8) {
+		uint64_t word;
+
+		memcpy(&word, process_bytes + at, 8);
+		word += word < SIZE ? BASE : 0;
+		memcpy(process_bytes + at, &word, 8);
+	}
+}
+
+static void decode_records(uint32_t runtime, struct cursor records)
+{
+	static struct code_record head;
+	scoped(message_deinit) struct message answer = {};
+
+	while (cursor_copy(&records, &head, RECORD_HEAD)) {
+		head.runtime = runtime;
+		codes_decode(&head, &records, &answer);
+	}
+}
+
+/* `is_flipped` starts the same frames in the other way, so that one seed serves for both. */
+static void take_turn(uint32_t runtime, struct cursor bytes, bool is_flipped)
+{
+	const struct interpreter_ops *interpreter = runtime_by_id(runtime)->interpreter;
+	struct runtime_replay replay = { .memory.fd = process_fd,
+					 .stack.fd = process_fd,
 					 .with_lines = true };
 	struct unwind_state *state = &replay.walk.state;
+	struct turn_start start;
 
-	state->pc = BASE + cursor_u16(&bytes);
+	cursor_copy(&bytes, &start, sizeof(start));
+	state->pc = BASE + start.pc;
 	for (size_t r = 0; r < REGS; r++)
-		state->regs[r] = BASE + cursor_u16(&bytes);
+		state->regs[r] = BASE + start.regs[r];
 	state->known = UINT32_MAX;
-	state->interrupted = cursor_u8(&bytes) & 1;
-	replay.is_late = cursor_u8(&bytes) & 1;
-	replay.walk.thread_pointer = BASE + cursor_u16(&bytes);
-	replay.vma = (struct vma){ .start = BASE, .end = BASE + SIZE };
-	replay.runtime.segments[0].end = SIZE;
+	state->interrupted = start.is_interrupted != is_flipped;
+	replay.is_late = start.is_late;
+	replay.walk.process = 1;
+	replay.walk.thread_pointer = BASE + start.thread_pointer;
+	replay.walk.vma = replay.vma = (struct vma){ .start = BASE, .end = BASE + SIZE, .file = 1 };
+	replay.walk.vma.file = start.is_in_file || is_flipped;
+	replay.runtime = (struct runtime_file){ runtime, .version = start.version,
+						.segments[0].end = SIZE, .own_end = PAGE };
 	cursor_copy(&bytes, replay.runtime.layout,
 		    MIN(cursor_left(&bytes), sizeof(replay.runtime.layout)));
 	interpreter->replay(&replay);
 	assert(replay.frames.count <= MAX_STACK_FRAMES);
-	if (interpreter->read_layout)
-		interpreter->read_layout(&replay.memory, BASE, &replay.runtime);
+	decode_records(runtime, cursor_over(replay.codes.items, replay.codes.count));
 	process_memory_deinit(&replay.memory);
 	process_memory_deinit(&replay.stack);
 	free(replay.frames.items);
 	free(replay.codes.items);
 }
 
-static void decode(const struct interpreter_ops *interpreter, struct cursor bytes, int fd)
+static void decode(const struct interpreter_ops *interpreter, struct cursor bytes)
 {
-	scoped_memory memory = { .fd = fd };
+	scoped_memory memory = { .fd = process_fd };
 	scoped_vec line_range_vec ranges = {};
 	scoped_vec u32_vec ends = {};
 	scoped_buffer name = {};
@@ -73,38 +93,34 @@ static void decode(const struct interpreter_ops *interpreter, struct cursor byte
 					 &(uint32_t){ 0 }, &ends);
 }
 
-/* The memory is the file of lines too. */
-static void look_up(const struct jit_ops *jit, struct cursor bytes, int fd)
+static void read_jvm_tables(void)
 {
-	scoped_memory memory = { .fd = fd };
-	struct code_query query = { &memory, 8 + bytes.size % 3, true, .companion = fd };
+	scoped_memory memory = { .fd = process_fd };
 
-	query.address = BASE + cursor_u16(&bytes);
-	for (size_t i = 0; i < 3; i++) {
-		struct code_answer answer = {};
-
-		query.file_start = i == 2 ? BASE : 0;
-		jit->look_up(&query, &answer);
-		query.companion_of = answer.wants_companion_of;
-		free(answer.name.items);
-		free(answer.file.items);
-	}
-	if (query.kept)
-		jit->forget(query.kept);
+	hotspot_read_layout(&memory, BASE, &(struct runtime_file){});
+	hotspot_read_flags(&memory, BASE, BASE + 8, &(struct hotspot_flags){});
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	scoped_fd memory = make_memory(data, size);
 	const struct runtime *runtime;
 
+	process_load(data, size);
+	if (!is_raw(data, size))
+		make_pointers();
 	for (uint32_t id = 1; (runtime = runtime_by_id(id)); id++) {
-		if (runtime->jit && runtime->jit->look_up)
-			look_up(runtime->jit, cursor_over(data, size), memory);
-		if (runtime->interpreter) {
-			take_turn(runtime->interpreter, cursor_over(data, size), memory);
-			decode(runtime->interpreter, cursor_over(data, size), memory);
+		if (!runtime->interpreter)
+			continue;
+		for (int is_flipped = 0; is_flipped <= 1; is_flipped++) {
+			process_start(data, size);
+			take_turn(id, cursor_over(data, size), is_flipped);
 		}
+		process_start(data, size);
+		decode(runtime->interpreter, cursor_over(data, size));
+		decode_records(id, cursor_over(data, size));
 	}
+	process_start(data, size);
+	if (is_raw(data, size)) /* only a null ends a table */
+		read_jvm_tables();
 	return 0;
 }

@@ -1,15 +1,35 @@
-/* An ELF file: its unwind data, the code that has none, its symbols, stubs and runtime. */
+/* An ELF file: its unwind data, the code that has none, its symbols, DWARF and runtime. */
 #include "elf/inspect.h"
-#include "elf/object.h"
-#include "elf/plt.h"
+#include "elf/names.h"
 #include "elf/rows.h"
 #include "fuzz.h"
 #include "runtimes/runtime.h"
 
+#define NAMED_OFFSETS 32
+
+/* runtime_detect() stops at the first, and seeds/runtimes.s has them all. */
+static void detect_each(const struct elf_file *file)
+{
+	const struct runtime *runtime;
+
+	for (uint32_t id = 1; file->elf && (runtime = runtime_by_id(id)); id++)
+		if (runtime->detect)
+			runtime->detect(file, &(struct runtime_file){}, &(uint64_t){ 0 });
+}
+
+static void name_code(struct object *object)
+{
+	const struct elf_section *text = elf_file_section(&object->files[OBJECT_MAIN], ".text");
+	GElf_Shdr code = text ? text->header : (GElf_Shdr){ .sh_offset = 4096, .sh_size = 1024 };
+	scoped_buffer answer = {};
+
+	for (uint64_t i = 0; i < NAMED_OFFSETS; i++)
+		names_write(object, code.sh_offset + code.sh_size / NAMED_OFFSETS * i, 0, &answer);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	int fd = as_file(data, size);
-	scoped(symtab_deinit) struct symtab symtab = {};
 	scoped_buffer rows = {};
 	struct object_info info;
 
@@ -25,9 +45,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		object_rows(object, offset >> CHUNK_SHIFT, &rows);
 		assert(answer_rows_are_sound(rows.items, rows.count));
 	}
-	symtab_add_file(&symtab, &object->files[OBJECT_MAIN]);
-	symtab_finish(&symtab);
-	plt_add_symbols(&symtab, &object->files[OBJECT_MAIN]);
+	name_code(object);
+	detect_each(&object->files[OBJECT_MAIN]);
 	object_destroy(object);
 	return 0;
 }
