@@ -11,7 +11,7 @@
 #include "view/top_text.h"
 
 #define DEFAULT_INTERVAL (2 * SECOND)
-#define FIRST_INTERVAL (500 * MILLISECOND)
+#define FIRST_INTERVAL (100 * MILLISECOND)
 
 static int write_table(const struct profile *profile, const struct options *options, FILE *out,
 		       struct error *err)

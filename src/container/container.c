@@ -7,7 +7,7 @@
 #include "container/naming.h"
 
 #define FIRST_RETRY (10 * MILLISECOND)
-#define LAST_RETRY (10 * SECOND)
+#define LAST_RETRY (600 * SECOND)
 /* With the delay doubling, this many take about five seconds. */
 #define PATIENT_TRIES 10
 /* A plain cgroup is rarely a container, and is not asked about for long. */
@@ -110,7 +110,7 @@ void container_end_try(struct container *container, bool found, uint64_t age)
 
 struct container *containers_get(struct containers *containers, const char *cgroup)
 {
-	struct container *container = find_or_add(containers, cgroup);
+	struct container *container = find(containers, cgroup) ?: find_or_add(containers, cgroup);
 
 	container->last_used = clock_now();
 	return container;

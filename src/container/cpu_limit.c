@@ -1,34 +1,41 @@
 #include "container/cpu_limit.h"
 
+#include <sys/stat.h>
+
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
 
 /* 0 for none, which v2 writes as "max" and v1 as -1. */
-static double cpus_of(const struct hierarchy *hierarchy, const char *path)
+static double cpus_of(struct settings *settings, const struct hierarchy *hierarchy,
+		      const char *path)
 {
-	scoped_buffer text = {};
 	char *rest;
-	double quota = strtod(hierarchy_read(hierarchy, path,
-					     hierarchy->id ? "cpu.cfs_quota_us" : "cpu.max", &text),
+	double quota = strtod(settings_read(settings, hierarchy, path,
+					    hierarchy->id ? "cpu.cfs_quota_us" : "cpu.max"),
 			      &rest);
 
 	if (quota <= 0)
 		return 0;
 
-	double period = strtod(
-		hierarchy->id ? hierarchy_read(hierarchy, path, "cpu.cfs_period_us", &text) : rest,
-		NULL);
+	double period =
+		strtod(hierarchy->id ? settings_read(settings, hierarchy, path, "cpu.cfs_period_us")
+				     : rest,
+		       NULL);
 
 	return period > 0 ? quota / period : 0;
 }
 
-static void read_throttling(const struct hierarchy *hierarchy, const char *path,
-			    struct throttling *limit)
+/* Returns the file's inode number, or 0 if the cgroup is gone. */
+static uint64_t read_throttling(const struct hierarchy *hierarchy, const char *path,
+				struct throttling *limit)
 {
+	scoped_fd fd = hierarchy_open(hierarchy, path, "cpu.stat", O_RDONLY);
 	scoped_buffer text = {};
+	struct stat st;
 
-	hierarchy_read(hierarchy, path, "cpu.stat", &text);
+	if (fd < 0 || fstat(fd, &st) || fs_read_fd(fd, MAX_CONTROL_FILE, &text))
+		return 0;
 	for (char *rest = text.items, *line; (line = strsep(&rest, "\n"));) {
 		const char *key = strsep(&line, " ");
 		uint64_t value = line ? strtoull(line, NULL, 10) : 0;
@@ -42,31 +49,33 @@ static void read_throttling(const struct hierarchy *hierarchy, const char *path,
 		else if (!strcmp(key, "throttled_time"))
 			limit->throttled_time = value;
 	}
+	return st.st_ino;
 }
 
-bool cpu_limit_read(const struct hierarchies *hierarchies, const char *path,
-		    struct cpu_limit *limit)
+bool cpu_limit_read(const struct hierarchies *hierarchies, struct settings *settings,
+		    const char *path, struct cpu_limit *limit)
 {
 	const struct hierarchy *hierarchy = &hierarchies->slots[cpu_limit_slot(hierarchies)];
 	scoped_free char *level = mem_strdup(path);
 	size_t levels = 0;
 
 	*limit = (struct cpu_limit){};
-	if (!hierarchy_id_of(hierarchy, path))
-		return false;
 	/* A limit on the pod throttles its containers too. */
 	do {
-		double cpus = cpus_of(hierarchy, level);
+		double cpus = cpus_of(settings, hierarchy, level);
+		struct throttling throttling = {};
+		uint64_t id = cpus > 0 ? read_throttling(hierarchy, level, &throttling) : 0;
 
-		if (cpus > 0 && (!limit->cgroup || cpus < limit->cpus)) {
+		if (id && (!limit->cgroup || cpus < limit->cpus)) {
 			free(limit->cgroup);
-			*limit = (struct cpu_limit){
-				mem_strdup(level), hierarchy_id_of(hierarchy, level), cpus, {}
-			};
+			*limit = (struct cpu_limit){ mem_strdup(level), id, cpus, {} };
 			levels = 0;
 		}
-		if (cpus > 0 && levels < MAX_LIMIT_LEVELS)
-			read_throttling(hierarchy, level, &limit->levels[levels++]);
+		if (id && levels < MAX_LIMIT_LEVELS)
+			limit->levels[levels++] = throttling;
 	} while (fs_path_up(level));
-	return true;
+	if ((limit->cgroup && !strcmp(limit->cgroup, path)) || hierarchy_id_of(hierarchy, path))
+		return true;
+	free(take_ptr(limit->cgroup));
+	return false;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "container/hierarchy.h"
+#include "container/settings.h"
 
 #define MAX_LIMIT_LEVELS 4
 
@@ -12,7 +12,7 @@ struct throttling {
 /* The tightest CPU limit over a cgroup. A looser one that is shared may throttle it too. */
 struct cpu_limit {
 	char *cgroup; /* the one that sets it, to be freed; NULL with no limit */
-	uint64_t cgroup_id;
+	uint64_t id;  /* differs for a cgroup that is made again at the same path */
 	double cpus;
 	struct throttling levels[MAX_LIMIT_LEVELS]; /* of each limit from that one up */
 };
@@ -24,5 +24,5 @@ static inline int cpu_limit_slot(const struct hierarchies *hierarchies)
 }
 
 /* `path` is in that hierarchy. False if the cgroup is gone. */
-bool cpu_limit_read(const struct hierarchies *hierarchies, const char *path,
-		    struct cpu_limit *limit);
+bool cpu_limit_read(const struct hierarchies *hierarchies, struct settings *settings,
+		    const char *path, struct cpu_limit *limit);

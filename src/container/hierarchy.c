@@ -7,8 +7,6 @@
 #include "base/fs.h"
 #include "base/text.h"
 
-#define MAX_CONTROL_FILE (64 * KIB)
-
 #define FILEID_KERNFS 0xfe
 #define ROOT_CGROUP_ID 1
 

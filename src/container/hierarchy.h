@@ -7,6 +7,8 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#define MAX_CONTROL_FILE (64 * KIB)
+
 /* v2, then the v1 controllers that containers may be told apart by. */
 enum hierarchy_slot {
 	SLOT_V2,

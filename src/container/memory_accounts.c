@@ -9,6 +9,8 @@
 
 #define KEEP_KILLED (300 * SECOND)
 #define LARGE_CHANGE (256 * KIB)
+#define FEW_ACCOUNTS 32
+#define IDLE_ROUNDS 16
 
 static void destroy_account(void *value)
 {
@@ -22,6 +24,7 @@ static void destroy_account(void *value)
 void memory_accounts_deinit(struct memory_accounts *accounts)
 {
 	map_deinit_with(&accounts->by_owner, destroy_account);
+	settings_deinit(&accounts->settings);
 }
 
 static void list_processes(const struct hierarchy *hierarchy, const char *path, u64_vec *pids)
@@ -76,15 +79,21 @@ struct memory_account *memory_accounts_get(struct memory_accounts *accounts,
 	return account;
 }
 
-void memory_account_measure(const struct memory_accounts *accounts, struct memory_account *account,
+void memory_account_measure(struct memory_accounts *accounts, struct memory_account *account,
 			    uint64_t time)
 {
 	const struct context *context = task_contexts_find(accounts->contexts, account->context);
 	uint64_t kills = MAX(account->now.kills, account->first.kills + account->kills_seen);
 
+	/* The kernel brings memory.stat up to date lazily, so an idle container's is read now and
+	 * then too. */
+	bool is_due = accounts->by_owner.count <= FEW_ACCOUNTS || account->last_kill == time ||
+		      (account->context + accounts->round) % IDLE_ROUNDS == 0;
+
 	/* Another cgroup may have been made under the same path. */
 	account->now = account->cgroup && context && !context->is_removed
-			       ? memory_use_read(accounts->hierarchies, account->cgroup,
+			       ? memory_use_read(accounts->hierarchies, &accounts->settings,
+						 account->cgroup, is_due ? NULL : &account->now,
 						 &account->limit_cgroup)
 			       : (struct profile_reading){};
 	account->now.time = time;
@@ -165,6 +174,7 @@ void memory_accounts_measure(struct memory_accounts *accounts, uint64_t time)
 	struct memory_account *account;
 
 	accounts->round++;
+	settings_begin_round(&accounts->settings);
 	find_accounts(accounts);
 	map_remove_if(&accounts->by_owner, drop_if_unseen, &accounts->round);
 	map_for_each(account, &accounts->by_owner) {

@@ -1,6 +1,7 @@
 /* Each container's memory, from one reading to the next. */
 #pragma once
 
+#include "container/settings.h"
 #include "container/task_contexts.h"
 
 struct memory_account {
@@ -22,6 +23,7 @@ struct memory_accounts {
 	const struct hierarchies *hierarchies;
 	struct task_contexts *contexts;
 	struct map by_owner;
+	struct settings settings;
 	uint64_t round;
 };
 
@@ -32,7 +34,7 @@ struct memory_account *memory_accounts_get(struct memory_accounts *accounts,
 					   const struct context *context);
 
 /* Times are since the epoch. */
-void memory_account_measure(const struct memory_accounts *accounts, struct memory_account *account,
+void memory_account_measure(struct memory_accounts *accounts, struct memory_account *account,
 			    uint64_t time);
 
 /*

@@ -5,6 +5,7 @@
 #include "profile/memory.h"
 
 #define NO_LIMIT (1UL << 52) /* v1 writes a larger number for that, and v2 "max" */
+#define NEAR_LIMIT 8	     /* within one part in this */
 
 struct control_files {
 	const char *usage, *limit, *events;
@@ -63,13 +64,15 @@ static void read_split(const struct hierarchy *hierarchy, const struct control_f
 	memory_fit_split(reading);
 }
 
-static void read_limit(const struct hierarchy *hierarchy, const struct control_files *files,
-		       const char *path, struct profile_reading *reading, struct buffer *cgroup)
+static void read_limit(const struct hierarchy *hierarchy, struct settings *settings,
+		       const struct control_files *files, const char *path,
+		       struct profile_reading *reading, struct buffer *cgroup)
 {
 	scoped_free char *level = mem_strdup(path);
 
 	do {
-		uint64_t limit = read_number(hierarchy, level, files->limit);
+		uint64_t limit =
+			strtoull(settings_read(settings, hierarchy, level, files->limit), NULL, 10);
 
 		if (limit && limit < (reading->limit ?: NO_LIMIT)) {
 			reading->limit = limit;
@@ -85,7 +88,16 @@ static void read_limit(const struct hierarchy *hierarchy, const struct control_f
 				       : reading->usage;
 }
 
-struct profile_reading memory_use_read(const struct hierarchies *hierarchies, const char *path,
+/* At a limit, one kind of memory can replace another while their sum stays the same. */
+static bool is_idle(const struct profile_reading *now, const struct profile_reading *last)
+{
+	return last->is_measured && now->usage == last->usage &&
+	       (!now->limit || now->limit_usage < now->limit - now->limit / NEAR_LIMIT);
+}
+
+struct profile_reading memory_use_read(const struct hierarchies *hierarchies,
+				       struct settings *settings, const char *path,
+				       const struct profile_reading *last,
 				       struct buffer *limit_cgroup)
 {
 	const struct hierarchy *hierarchy = &hierarchies->slots[memory_use_slot(hierarchies)];
@@ -97,8 +109,13 @@ struct profile_reading memory_use_read(const struct hierarchies *hierarchies, co
 		return reading;
 	reading.is_measured = true;
 	reading.usage = strtoull(text.items, NULL, 10);
+	read_limit(hierarchy, settings, files, path, &reading, limit_cgroup);
+	if (last && is_idle(&reading, last)) {
+		reading.kills = last->kills;
+		memcpy(reading.split, last->split, sizeof(reading.split));
+		return reading;
+	}
 	reading.kills = value_of(hierarchy_read(hierarchy, path, files->events, &text), "oom_kill");
 	read_split(hierarchy, files, path, &reading);
-	read_limit(hierarchy, files, path, &reading, limit_cgroup);
 	return reading;
 }

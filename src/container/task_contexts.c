@@ -17,6 +17,8 @@ _Static_assert((int)NAMESPACE_TYPES == NS_SLOTS && (int)NAMESPACE_PID == NS_PID,
 	       "namespaces are in the sampler's order");
 
 #define RECENT_LIFETIMES 8
+/* A sweep visits every container, so it waits this long unless a cgroup has been removed. */
+#define SWEEP_INTERVAL (10 * SECOND)
 
 /* The namespaces that have had one inode number. Samples from the last few may still arrive. */
 struct lifetimes {
@@ -36,6 +38,7 @@ struct task_contexts {
 	struct map lifetimes;	  /* by namespace type and inode number */
 	struct namespace_id own[NAMESPACE_TYPES];
 	char host[HOST_NAME_SIZE];
+	uint64_t next_sweep;
 };
 
 struct task_contexts *task_contexts_create(const struct hierarchies *hierarchies,
@@ -275,6 +278,8 @@ void task_contexts_note_cgroup(struct task_contexts *contexts, int slot, uint64_
 			       const char *path, struct cgroup_life news)
 {
 	cgroup_cache_note(&contexts->cgroups, slot, id, path, news);
+	if (news.removed)
+		contexts->next_sweep = 0;
 }
 
 const char *task_contexts_cgroup_path(struct task_contexts *contexts, int slot, uint64_t id)
@@ -491,6 +496,9 @@ void task_contexts_sweep(struct task_contexts *contexts, struct profile *profile
 {
 	struct sweep sweep = { contexts, profile, time };
 
+	if (time < contexts->next_sweep)
+		return;
+	contexts->next_sweep = time + SWEEP_INTERVAL;
 	map_remove_if(&contexts->listed, is_stale, &sweep);
 	map_remove_if(&contexts->last_complete, is_stale, &sweep);
 	map_remove_if(&contexts->by_id, sweep_context, &sweep);

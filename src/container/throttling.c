@@ -11,27 +11,28 @@ static void destroy_reading(void *reading)
 void limits_deinit(struct limits *limits)
 {
 	map_deinit_with(&limits->readings, destroy_reading);
+	settings_deinit(&limits->settings);
 }
 
-static struct profile_limit measure(const struct limits *before, struct limits *after,
+static struct profile_limit measure(struct limits *limits, struct map *after,
 				    const struct hierarchies *hierarchies, const char *cgroup)
 {
 	struct cpu_limit reading;
 
-	if (!cgroup || !cpu_limit_read(hierarchies, cgroup, &reading))
+	if (!cgroup || !cpu_limit_read(hierarchies, &limits->settings, cgroup, &reading))
 		return (struct profile_limit){};
 	if (!reading.cgroup)
 		return (struct profile_limit){ .measured = true };
 
 	/* A pod's containers share its reading. */
-	if (map_get(&after->readings, reading.cgroup_id))
+	if (map_get(after, reading.id))
 		free(reading.cgroup);
 	else
-		map_set(&after->readings, reading.cgroup_id, mem_dup(&reading, sizeof(reading)));
+		map_set(after, reading.id, mem_dup(&reading, sizeof(reading)));
 
-	const struct cpu_limit *now = map_get(&after->readings, reading.cgroup_id);
+	const struct cpu_limit *now = map_get(after, reading.id);
 	const struct cpu_limit *then =
-		map_get(&before->readings, reading.cgroup_id) ?: &(struct cpu_limit){};
+		map_get(&limits->readings, reading.id) ?: &(struct cpu_limit){};
 
 	struct profile_limit limit = { .cgroup = now->cgroup, .cpus = now->cpus, .measured = true };
 
@@ -52,18 +53,19 @@ static struct profile_limit measure(const struct limits *before, struct limits *
 void limits_measure(struct limits *limits, const struct hierarchies *hierarchies,
 		    const struct map *contexts)
 {
-	struct limits after = {};
+	struct map after = {};
 	const struct cpu_limit *reading;
 	struct context *context;
 
+	settings_begin_round(&limits->settings);
 	map_for_each(context, contexts)
 		context->limit = measure(
 			limits, &after, hierarchies,
 			context->is_rejected || context->is_outside ? NULL : context->cpu_cgroup);
 	/* An idle cgroup's context is forgotten. With no reading, its past would count anew. */
 	map_for_each(reading, &limits->readings)
-		if (!map_get(&after.readings, reading->cgroup_id))
+		if (!map_get(&after, reading->id))
 			measure(limits, &after, hierarchies, reading->cgroup);
-	limits_deinit(limits);
-	*limits = after;
+	map_deinit_with(&limits->readings, destroy_reading);
+	limits->readings = after;
 }

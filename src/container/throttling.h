@@ -1,11 +1,13 @@
 /* What CPU limits did to the contexts between one measurement and the next. */
 #pragma once
 
+#include "container/settings.h"
 #include "container/task_contexts.h"
 
 /* Zeroed is ready. */
 struct limits {
-	struct map readings; /* the last struct cpu_limit, by the id of the cgroup that sets it */
+	struct map readings; /* the last struct cpu_limit, by its id */
+	struct settings settings;
 };
 
 void limits_deinit(struct limits *limits);

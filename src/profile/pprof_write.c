@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/gzip.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "profile/flaws.h"
@@ -18,12 +19,13 @@
 struct writer {
 	const struct profile *profile;
 	bool with_times;
-	struct buffer out;
+	struct buffer out, label;
 	struct interner memory;
 	struct map strings, mappings, functions, locations;
-	struct map shown;    /* the samples of memory that a view shows */
-	struct map readings; /* by context: a struct buffer of its fields */
-	struct map totals;   /* by the context of its last reading: a struct memory_total */
+	struct map namespaces; /* a struct buffer with the label of each */
+	struct map shown;      /* the samples of memory that a view shows */
+	struct map readings;   /* by context: a struct buffer of its fields */
+	struct map totals;     /* by the context of its last reading: a struct memory_total */
 };
 
 /* Numbers each distinct key from 1, and says whether this one is new. */
@@ -158,14 +160,12 @@ static uint64_t mark_id(struct writer *writer, const char *mark)
 static void add_label(struct writer *writer, struct buffer *sample, const char *key,
 		      const char *text, uint64_t number)
 {
-	scoped_buffer message = {};
-
 	if (!text && !number)
 		return;
-	add_string(writer, &message, LABEL_KEY, key);
-	add_string(writer, &message, LABEL_TEXT, text);
-	wire_add_number(&message, LABEL_NUMBER, number);
-	wire_add_message(sample, SAMPLE_LABEL, &message);
+	add_string(writer, &writer->label, LABEL_KEY, key);
+	add_string(writer, &writer->label, LABEL_TEXT, text);
+	wire_add_number(&writer->label, LABEL_NUMBER, number);
+	wire_add_message(sample, SAMPLE_LABEL, &writer->label);
 }
 
 static struct labels labels_of(const struct profile_sample *sample)
@@ -192,6 +192,26 @@ static struct labels labels_of(const struct profile_sample *sample)
 	};
 }
 
+/* Many samples have each namespace, so its label is encoded once. */
+static void add_namespace(struct writer *writer, struct buffer *message, int type,
+			  const struct namespace_id *ns)
+{
+	uint64_t id = hash_u64(hash_u64(hash_u64(type, ns->dev), ns->ino), ns->lifetime);
+	struct buffer *label = map_get(&writer->namespaces, id);
+
+	if (!label) {
+		char key[16], value[64];
+
+		snprintf(key, sizeof(key), NAMESPACE_PREFIX "%s", namespace_type_name(type));
+		snprintf(value, sizeof(value), ns->lifetime ? "%lu:%u#%u" : "%lu:%u", ns->dev,
+			 ns->ino, ns->lifetime + 1);
+		label = mem_new(struct buffer);
+		add_label(writer, label, key, value, 0);
+		map_set(&writer->namespaces, id, label);
+	}
+	buffer_add(message, label->items, label->count);
+}
+
 static void add_labels(struct writer *writer, struct buffer *message, struct labels *labels,
 		       bool with_totals)
 {
@@ -203,15 +223,9 @@ static void add_labels(struct writer *writer, struct buffer *message, struct lab
 				  spec->is_number ? NULL : *(const char **)field,
 				  spec->is_number ? *(uint64_t *)field : 0);
 	}
-	for (int type = 0; type < NAMESPACE_TYPES; type++) {
-		const struct namespace_id *ns = &labels->context.namespaces[type];
-		char key[16], value[64];
-
-		snprintf(key, sizeof(key), NAMESPACE_PREFIX "%s", namespace_type_name(type));
-		snprintf(value, sizeof(value), ns->lifetime ? "%lu:%u#%u" : "%lu:%u", ns->dev,
-			 ns->ino, ns->lifetime + 1);
-		add_label(writer, message, key, ns->ino ? value : NULL, 0);
-	}
+	for (int type = 0; type < NAMESPACE_TYPES; type++)
+		if (labels->context.namespaces[type].ino)
+			add_namespace(writer, message, type, &labels->context.namespaces[type]);
 }
 
 static void add_stack(struct writer *writer, struct buffer *message,
@@ -474,6 +488,8 @@ void pprof_write_plain(const struct profile *profile, struct buffer *out)
 	write_contexts(&writer, profile);
 	*out = writer.out;
 
+	free(writer.label.items);
+	map_deinit_with(&writer.namespaces, destroy_buffer);
 	interner_deinit(&writer.memory);
 	map_deinit(&writer.strings);
 	map_deinit(&writer.mappings);

@@ -12,6 +12,9 @@
 
 /* ncurses notes a resize in a signal handler, which may wake no poll. */
 #define RESIZE_POLL (250 * MILLISECOND)
+/* The first screen comes soon, with few samples. Each interval is this much longer, up to the usual
+ * one. */
+#define INTERVAL_GROWTH 5
 #define PAGE_TOP 1
 /* The share of periods from which a container's row stands out. */
 #define NOTABLE_THROTTLING 10
@@ -256,7 +259,8 @@ static void run(struct top_state *state, const struct profile_source *source,
 	struct pollfd fds[] = { { STDIN_FILENO, POLLIN, 0 },
 				{ options->quit_fd, POLLIN, 0 },
 				{ -1, POLLIN, 0 } };
-	uint64_t due = clock_now() + MIN(options->first_interval, options->interval);
+	uint64_t interval = MIN(options->first_interval, options->interval);
+	uint64_t due = clock_now() + interval;
 
 	for (bool changed = true;;) {
 		if (changed)
@@ -270,7 +274,8 @@ static void run(struct top_state *state, const struct profile_source *source,
 		if (changed) {
 			struct profile *profile = source->take(source->context);
 
-			due = clock_now() + options->interval;
+			interval = MIN(INTERVAL_GROWTH * interval ?: UINT64_MAX, options->interval);
+			due = clock_now() + interval;
 			if (profile)
 				top_state_add(state, profile, quality);
 		}

@@ -30,15 +30,17 @@ static void read_cgroup(uint32_t hierarchy)
 {
 	struct hierarchies hierarchies = { .slots[SLOT_V2] = { ROOT, root, hierarchy,
 							       .root = "/" } };
+	scoped(settings_deinit) struct settings settings = {};
 	scoped_buffer limit_cgroup = {};
-	struct profile_reading reading = memory_use_read(&hierarchies, "/c", &limit_cgroup);
+	struct profile_reading reading =
+		memory_use_read(&hierarchies, &settings, "/c", NULL, &limit_cgroup);
 	struct cpu_limit limit = {};
 	uint64_t sum = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(reading.split); i++)
 		sum += reading.split[i];
 	assert(sum == reading.usage);
-	cpu_limit_read(&hierarchies, "/c", &limit);
+	cpu_limit_read(&hierarchies, &settings, "/c", &limit);
 	free(limit.cgroup);
 }
 

@@ -275,12 +275,14 @@ TEST(a_key_that_a_memory_file_lacks_counts_as_zero)
 	scoped_scratch scratch = scratch_create();
 	struct hierarchies hierarchies = { .slots[SLOT_V2] = { scratch.path, scratch.fd,
 							       .root = "/" } };
+	scoped(settings_deinit) struct settings settings = {};
 	scoped_buffer limit_cgroup = {};
 
 	scratch_write(&scratch, "a/memory.current", "100\n");
 	scratch_write(&scratch, "a/memory.stat", "anon_thp 1\n\nanon 60\nfile 30");
 
-	struct profile_reading reading = memory_use_read(&hierarchies, "/a", &limit_cgroup);
+	struct profile_reading reading =
+		memory_use_read(&hierarchies, &settings, "/a", NULL, &limit_cgroup);
 
 	assert_int_equal(reading.split[MEMORY_ANON], 60);
 	assert_int_equal(reading.split[MEMORY_FILE], 30);
@@ -288,7 +290,79 @@ TEST(a_key_that_a_memory_file_lacks_counts_as_zero)
 	assert_int_equal(reading.kills, 0);
 }
 
-RUN_TESTS(T(a_key_that_a_memory_file_lacks_counts_as_zero),
+TEST(the_split_is_read_again_unless_the_usage_is_the_same_and_far_from_the_limit)
+{
+	static const struct {
+		const char *usage, *stat;
+		uint64_t anon;
+	} steps[] = { { "100", "anon 60", 60 },
+		      { "100", "anon 61", 60 },
+		      { "101", "anon 62", 62 },
+		      { "990", "anon 63", 63 },
+		      { "990", "anon 64", 64 } };
+	scoped_scratch s = scratch_create();
+	struct hierarchies hierarchies = { .slots[SLOT_V2] = { s.path, s.fd, .root = "/" } };
+	scoped(settings_deinit) struct settings settings = {};
+	scoped_buffer limit_cgroup = {};
+	struct profile_reading last = {};
+
+	scratch_write(&s, "a/memory.max", "1000\n");
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		scratch_write(&s, "a/memory.current", steps[i].usage);
+		scratch_write(&s, "a/memory.stat", steps[i].stat);
+		last = memory_use_read(&hierarchies, &settings, "/a", &last, &limit_cgroup);
+		assert_int_equal(last.split[MEMORY_ANON], steps[i].anon);
+	}
+}
+
+/* Begins a round, and returns how many of the cgroups seem to have that limit. */
+static size_t count_limits(struct settings *settings, const struct hierarchy *hierarchy,
+			   size_t cgroups, const char *limit)
+{
+	size_t count = 0;
+
+	settings_begin_round(settings);
+	for (size_t i = 0; i < cgroups; i++) {
+		scoped_free char *path = mem_printf("/c%zu", i);
+
+		count += !strcmp(settings_read(settings, hierarchy, path, "memory.max"), limit);
+	}
+	return count;
+}
+
+static void set_limits(struct scratch *s, size_t cgroups, const char *limit)
+{
+	for (size_t i = 0; i < cgroups; i++) {
+		scoped_free char *file = mem_printf("c%zu/memory.max", i);
+
+		scratch_write(s, file, limit);
+	}
+}
+
+TEST(a_changed_limit_shows_at_once_among_few_cgroups_and_in_turn_among_many)
+{
+	scoped_scratch s = scratch_create();
+	struct hierarchy hierarchy = { s.path, s.fd, .root = "/" };
+
+	for (size_t cgroups = 50; cgroups <= 500; cgroups *= 10) {
+		scoped(settings_deinit) struct settings settings = {};
+
+		set_limits(&s, cgroups, "max");
+		assert_int_equal(count_limits(&settings, &hierarchy, cgroups, "max"), cgroups);
+		set_limits(&s, cgroups, "1");
+		assert_int_equal(count_limits(&settings, &hierarchy, cgroups, "1"), cgroups);
+		set_limits(&s, cgroups, "2");
+		assert_in_range(count_limits(&settings, &hierarchy, cgroups, "2"),
+				cgroups == 50 ? 50 : 32, 128);
+		for (int round = 0; round < 6; round++)
+			count_limits(&settings, &hierarchy, cgroups, "2");
+		assert_int_equal(count_limits(&settings, &hierarchy, cgroups, "2"), cgroups);
+	}
+}
+
+RUN_TESTS(T(the_split_is_read_again_unless_the_usage_is_the_same_and_far_from_the_limit),
+	  T(a_changed_limit_shows_at_once_among_few_cgroups_and_in_turn_among_many),
+	  T(a_key_that_a_memory_file_lacks_counts_as_zero),
 	  T(every_layout_is_recognised_under_any_prefix_and_with_cgroups_below),
 	  T(monitors_pods_and_services_are_no_containers),
 	  T(the_hierarchy_that_says_most_is_chosen), T(a_kubepods_path_has_a_systemd_twin),

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2016 # the containers' shells expand these
 # The mixed node of the benchmark and the soak test: nine busy containers. Needs containers.sh.
-# The clients of PostgreSQL and nginx run in a tenth cgroup, $PARENT/clients.
+# The clients of PostgreSQL and nginx run in cgroups of their own, under $PARENT/clients.
 
 MIXED_SCRIPTS=$ROOT/tests/workloads/scripts
 MIXED_WORKLOADS=(java node python ruby php go postgres nginx jobs)
@@ -16,10 +16,19 @@ mixed_container() {
 mixed_client() {
 	local cgroup
 
-	cgroup=$(cgroup_mounts | head -n 1)$PARENT/clients
+	cgroup=$(cgroup_mounts | head -n 1)$PARENT/clients/$1
 	mkdir -p "$cgroup"
 	setsid -f sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$cgroup" \
 		nsenter --net --target "$(<"$SCRATCH/$1/pid")" "${@:2}" </dev/null &>"$SCRATCH/$1/client-log" 3>&-
+}
+
+mixed_check_clients() {
+	local name
+
+	for name in postgres nginx; do
+		grep -q . "$(cgroup_mounts | head -n 1)$PARENT/clients/$name/cgroup.procs" ||
+			{ tail "$SCRATCH/$name"/{client-log,log} >&2 && return 1; }
+	done
 }
 
 # mixed_start WORKLOAD: it prints "running" to its log once it is ready.
