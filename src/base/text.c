@@ -136,9 +136,13 @@ bool text_to_u64(const char *text, uint64_t *value)
 
 void text_hex(char *out, const void *bytes, size_t size)
 {
+	static const char digits[] = "0123456789abcdef";
+
+	for (const uint8_t *byte = bytes; size--; byte++) {
+		*out++ = digits[*byte >> 4];
+		*out++ = digits[*byte & 0xf];
+	}
 	*out = '\0';
-	for (size_t i = 0; i < size; i++)
-		snprintf(out + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
 }
 
 unsigned int text_distance(const char *a, const char *b)

@@ -13,8 +13,7 @@ static bool is_running(pid_t pid)
 static bool has_lost_lender(const struct binary *binary, uint64_t time)
 {
 	return binary->lender.owner && binary->lender.last_used < time &&
-	       (time - binary->lender.last_used > IDLE_TIME_LENT ||
-		!is_running(binary->lender.pid));
+	       (time - binary->lender.last_used > IDLE_TIME || !is_running(binary->lender.pid));
 }
 
 static int by_last_use(const void *a, const void *b)

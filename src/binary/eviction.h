@@ -7,7 +7,6 @@
 /* What is kept of files that are not being sampled. */
 #define IDLE_TIME (300 * SECOND)
 #define IDLE_TIME_MISSING (30 * SECOND)
-#define IDLE_TIME_LENT (30 * SECOND)
 #define MAX_IDLE_MEMORY (48 * MIB)
 #define MAX_IDLE_FILES 1024
 

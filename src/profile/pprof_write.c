@@ -233,6 +233,7 @@ static void add_stack(struct writer *writer, struct buffer *message,
 {
 	scoped_buffer numbers = {};
 
+	vec_reserve(&numbers, sample->stack ? 3 * sample->stack->depth : 0);
 	if (sample->wait && sample->stack)
 		wire_add_varint(&numbers, mark_id(writer, profile_wait_mark(sample->wait)));
 	if (sample->kind)

@@ -1,14 +1,14 @@
 #include "profile/wire.h"
 
+#define LONGEST_VARINT 10
+
 void wire_add_varint(struct buffer *out, uint64_t value)
 {
-	uint8_t bytes[10];
-	size_t size = 0;
-
+	vec_reserve(out, LONGEST_VARINT + 1);
 	for (; value >= 0x80; value >>= 7)
-		bytes[size++] = value | 0x80;
-	bytes[size++] = value;
-	buffer_add(out, bytes, size);
+		out->items[out->count++] = (char)(value | 0x80);
+	out->items[out->count++] = (char)value;
+	out->items[out->count] = '\0';
 }
 
 void wire_add_number(struct buffer *out, unsigned int field, uint64_t value)

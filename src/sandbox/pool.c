@@ -14,6 +14,7 @@
 #define MAX_FETCHERS 4
 #define MAX_POOL 32
 #define SPARE_IDLE_TIME (10 * SECOND)
+#define SUBJECT_PATIENCE (500 * MILLISECOND)
 #define LEAST_GRANT (48 * MIB)
 /* How long an exit waits for its helpers. A visitor must take its files away first. */
 #define EXIT_TIME (200 * MILLISECOND)
@@ -101,13 +102,27 @@ struct helper *pool_find_idle(const struct pool *pool, enum helper_kind kind, ui
 	return first;
 }
 
-uint64_t pool_wait_for_subject(const struct pool *pool, uint64_t subject)
+uint64_t pool_wait_for_subject(const struct pool *pool, const struct job *job)
 {
-	vec_for_each(entry, &pool->helpers)
-		if (map_get(&(*entry)->subjects, subject))
-			return helper_is_busy(*entry) ? (*entry)->since + slow_after[(*entry)->kind]
-						      : 0;
-	return 0;
+	uint64_t patience =
+		job->priority == JOB_URGENT ? slow_after[HELPER_PARSER] : SUBJECT_PATIENCE;
+	uint64_t until = 0;
+
+	vec_for_each(entry, &pool->helpers) {
+		const struct helper *helper = *entry;
+
+		if (!job->keeps_subject || !map_get(&helper->subjects, job->subject))
+			continue;
+		if (helper_is_idle(helper))
+			return 0;
+		if (!helper_is_busy(helper))
+			continue;
+		/* Another would start from nothing, and so finish no sooner than this one. */
+		if (helper->subject == job->subject && helper->priority <= job->priority)
+			until = UINT64_MAX;
+		until = MAX(until, helper->since + patience);
+	}
+	return until;
 }
 
 uint64_t pool_grows_at(const struct pool *pool, enum helper_kind kind)
@@ -168,19 +183,25 @@ void pool_end(struct pool *pool, struct helper *helper)
 		kill(helper->pid, SIGKILL);
 }
 
+/* Ending a parser loses all that it has parsed. */
+static bool is_worth_more(const struct helper *a, const struct helper *b)
+{
+	return (COMPARE(a->subjects.count, b->subjects.count) ?: COMPARE(a->since, b->since)) > 0;
+}
+
 void pool_trim(struct pool *pool, bool for_memory)
 {
-	struct helper *newest[HELPER_KINDS] = {};
+	struct helper *kept[HELPER_KINDS] = {};
 
 	vec_for_each(entry, &pool->helpers) {
-		struct helper **best = &newest[(*entry)->kind];
+		struct helper **best = &kept[(*entry)->kind];
 
-		if (helper_is_idle(*entry) && (!*best || (*entry)->since > (*best)->since))
+		if (helper_is_idle(*entry) && (!*best || is_worth_more(*entry, *best)))
 			*best = *entry;
 	}
 	vec_for_each(entry, &pool->helpers) {
 		struct helper *helper = *entry;
-		bool is_spare = helper != newest[helper->kind] &&
+		bool is_spare = helper != kept[helper->kind] &&
 				clock_now() - helper->since > SPARE_IDLE_TIME;
 
 		if (helper_is_idle(helper) &&

@@ -41,7 +41,7 @@ struct helper *pool_find_idle(const struct pool *pool, enum helper_kind kind, ui
 
 /* Until when a job should wait for the helper that keeps its subject, so as not to parse it twice.
  */
-uint64_t pool_wait_for_subject(const struct pool *pool, uint64_t subject);
+uint64_t pool_wait_for_subject(const struct pool *pool, const struct job *job);
 
 /* From when another helper may be added: once all the others are slow. UINT64_MAX if it is full. */
 uint64_t pool_grows_at(const struct pool *pool, enum helper_kind kind);

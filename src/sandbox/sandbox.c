@@ -385,8 +385,6 @@ static bool try_to_start(struct sandbox *sandbox, struct job *job)
 	enum helper_kind kind = job->type->helper;
 	struct helper *helper = pool_find_idle(&sandbox->pool, kind, job->subject);
 	uint64_t grows_at = helper ? 0 : pool_grows_at(&sandbox->pool, kind);
-	uint64_t waits_until =
-		job->keeps_subject ? pool_wait_for_subject(&sandbox->pool, job->subject) : 0;
 	struct error err;
 
 	if (would_get_stuck(sandbox, job)) {
@@ -396,10 +394,6 @@ static bool try_to_start(struct sandbox *sandbox, struct job *job)
 	if (is_past_its_time(sandbox, job)) {
 		fail(sandbox, job, JOB_LATE, TOO_LATE);
 		return true;
-	}
-	if (waits_until > clock_now()) {
-		sandbox->next_start = MIN(sandbox->next_start, waits_until);
-		return false;
 	}
 	if (grows_at > clock_now() && (grows_at != UINT64_MAX || !preempt_for(sandbox, job))) {
 		sandbox->next_start = MIN(sandbox->next_start, grows_at);
@@ -423,16 +417,15 @@ static void start_forgetting(struct sandbox *sandbox, struct helper *helper)
 	helper->to_forget.count = 0;
 }
 
-/* A second parser would start from nothing, and so finish no sooner than the first. */
-static bool is_being_parsed(const void *pool, const struct job *job)
+static bool waits_for_subject(void *data, const struct job *job)
 {
-	if (!job->keeps_subject || job->type->helper != HELPER_PARSER)
+	struct sandbox *sandbox = data;
+	uint64_t until = pool_wait_for_subject(&sandbox->pool, job);
+
+	if (!until || until <= clock_now())
 		return false;
-	vec_for_each(helper, &((const struct pool *)pool)->helpers)
-		if (helper_is_busy(*helper) && (*helper)->kind == HELPER_PARSER &&
-		    (*helper)->subject == job->subject && (*helper)->priority <= job->priority)
-			return true;
-	return false;
+	sandbox->next_start = MIN(sandbox->next_start, until);
+	return true;
 }
 
 static void start_jobs(struct sandbox *sandbox)
@@ -443,7 +436,7 @@ static void start_jobs(struct sandbox *sandbox)
 			start_forgetting(sandbox, *helper);
 	for (enum helper_kind kind = 0; kind < HELPER_KINDS; kind++)
 		for (struct job *job;
-		     (job = shares_next(&sandbox->shares, kind, is_being_parsed, &sandbox->pool));)
+		     (job = shares_next(&sandbox->shares, kind, waits_for_subject, sandbox));)
 			if (!try_to_start(sandbox, job))
 				break;
 }

@@ -59,8 +59,7 @@ static bool has_queued(const struct share *share)
 }
 
 struct job *shares_next(struct shares *shares, enum helper_kind kind,
-			bool (*is_held_up)(const void *data, const struct job *job),
-			const void *data)
+			bool (*is_held_up)(void *data, const struct job *job), void *data)
 {
 	uint64_t best_rank = UINT64_MAX;
 	struct job *best = NULL;

@@ -35,8 +35,7 @@ bool shares_prefer(const struct job *job, const struct share *other);
 /* The queued job that should get the next helper of this kind, or NULL. A job that is held up keeps
  * only its own queue waiting. */
 struct job *shares_next(struct shares *shares, enum helper_kind kind,
-			bool (*is_held_up)(const void *data, const struct job *job),
-			const void *data);
+			bool (*is_held_up)(void *data, const struct job *job), void *data);
 
 /* Halves each owner's time, and forgets the idle. */
 void shares_age(struct shares *shares);

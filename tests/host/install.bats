@@ -86,9 +86,10 @@ profile_from() {
 	container_remove busy
 }
 
-@test "the demo prints a table of its two containers, and leaves a flame graph" {
+@test "the demo prints a table of its containers, leaves a flame graph, and finds the planted lock" {
 	rm -f "$ROOT/build/demo.svg"
 	run -0 "$ROOT/tools/demo"
 	[[ $output == */shop*half* && $output == */sorter* ]]
+	[[ $output == *"/ledger waited for a lock"*"waiting in  update_balance"*"held by     recount_ledger"* ]] || fail "$output"
 	grep -q '<title>three_tenths ' "$ROOT/build/demo.svg"
 }

@@ -157,7 +157,7 @@ TEST(a_helper_that_blocks_is_given_up_and_its_input_is_not_blamed)
 	sandbox_destroy(sandbox);
 }
 
-static bool is_job(const void *held_up, const struct job *job)
+static bool is_job(void *held_up, const struct job *job)
 {
 	return job == held_up;
 }

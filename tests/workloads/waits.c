@@ -151,6 +151,39 @@ static NAMED void deadlock(void)
 	right_then_left();
 }
 
+static NAMED void update_balance(void)
+{
+	pthread_mutex_lock(&left);
+	SPIN(ROUND / 100);
+	pthread_mutex_unlock(&left);
+}
+
+static NAMED void *serve_requests(void *unused)
+{
+	for (;; usleep(5000))
+		update_balance();
+	return NULL;
+}
+
+/* The fault: it keeps the lock all the while. */
+static NAMED void recount_ledger(void)
+{
+	pthread_mutex_lock(&left);
+	FOR_MS(40)
+		SPIN(ROUND);
+	pthread_mutex_unlock(&left);
+}
+
+static NAMED void convoy(void)
+{
+	pthread_t thread;
+
+	for (long i = 0; i < count; i++)
+		pthread_create(&thread, NULL, serve_requests, NULL);
+	for (;; usleep(60000))
+		recount_ledger();
+}
+
 static NAMED void *spin(void *unused)
 {
 	SPIN(LONG_MAX);
@@ -208,10 +241,19 @@ static NAMED void touch_pages(void)
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
-		{ "sleeps", sleeps },	   { "blinks", blinks },   { "deadlock", deadlock },
-		{ "spinners", spinners },  { "crowd", crowd },	   { "io", write_through },
-		{ "faults", touch_pages }, { "hiccups", hiccups }, { "fidgets", fidgets },
-		{ "produce", produce },	   { "consume", consume }, {},
+		{ "sleeps", sleeps },
+		{ "blinks", blinks },
+		{ "deadlock", deadlock },
+		{ "spinners", spinners },
+		{ "crowd", crowd },
+		{ "io", write_through },
+		{ "faults", touch_pages },
+		{ "hiccups", hiccups },
+		{ "fidgets", fidgets },
+		{ "produce", produce },
+		{ "consume", consume },
+		{ "convoy", convoy },
+		{},
 	};
 
 	count = argc >= 3 ? strtol(argv[2], NULL, 10) : 0;

@@ -1,8 +1,8 @@
 """chains.py SAMPLES EXPECTED FILES: how many samples of the mixed node arrived, and were right.
 
-SAMPLES is the sink's output. EXPECTED has each workload's CPU time in samples, and all shares are
-of that, so a sample that a profiler drops counts against it. A peer may leave native frames for
-its backend to name. This stands in for the backend, with the symbols of the paths in FILES.
+SAMPLES is the sink's output. EXPECTED has each workload's CPU time in samples, which is how many
+should arrive. The other shares are of those that did. A peer may leave native frames for its
+backend to name. This stands in for the backend, with the symbols of the paths in FILES.
 """
 
 import re
@@ -108,9 +108,11 @@ def main() -> None:
             counts[workload][figure] += int(count) * holds
 
     for workload, total in map(str.split, expected):
+        arrived = counts[workload].pop("arrived-%", 0)
         print(workload, "samples", total)
-        for figure in ("arrived-%", "complete-%", "right-%", "right-with-no-backend-%"):
-            print(workload, figure, 100 * counts[workload][figure] / float(total))
+        print(workload, "arrived-%", 100 * arrived / float(total))
+        for figure, count in counts[workload].items():
+            print(workload, figure, 100 * count / arrived)
 
 
 if __name__ == "__main__":

@@ -47,6 +47,7 @@ with_spy() {
 
 with_recorder() {
 	meter timeout --preserve-status "$LENGTH" "$CTRPROF" start bench --foreground -F "$HZ" --dir "$SCRATCH/stores" --cgroup "$TARGET"
+	"$CTRPROF" status bench --json --dir "$SCRATCH/stores" | jq -r '.[0] | "samples \(.samples)", "lost \(.lost)"' >>"$SCRATCH/figures"
 	"$CTRPROF" stop -q bench --dir "$SCRATCH/stores"
 }
 

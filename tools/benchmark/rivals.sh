@@ -37,8 +37,9 @@ bench_mixed() {
 	local hz
 
 	build_backends ./sink build/sink
+	strip -o build/static/stripped "$CTRPROF" # as it is shipped, since it samples itself too
 	for hz in 19 97; do
-		take_turn ctrprof "$CTRPROF" $hz
+		take_turn ctrprof build/static/stripped $hz
 		! is_given OTEL_PROFILER || take_turn otel "$OTEL_PROFILER" $hz
 		! is_given LIGHTSWITCH || take_turn lightswitch "$LIGHTSWITCH" $hz
 	done

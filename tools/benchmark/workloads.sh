@@ -210,6 +210,21 @@ bench_500() {
 	remove_many 500
 }
 
+# As many samples a second as 256 busy CPUs give at 19 Hz and at 99, from this machine's few.
+bench_256() {
+	local hz name
+
+	mixed_node_start
+	sleep 10 # for the JITs
+	for hz in 19 99; do
+		TARGET=$PARENT HZ=$((256 * hz / $(nproc))) LENGTH=$((3 * LENGTH)) ROUNDS=1 compare "256-CPUs-at-$hz-Hz" recorder
+	done
+	for name in "${MIXED_WORKLOADS[@]}"; do
+		container_remove "$name"
+	done
+	remove_cgroup "$(cgroup_mounts | head -n 1)$PARENT/clients"
+}
+
 bench_screen() {
 	local round
 

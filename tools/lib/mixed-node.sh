@@ -55,7 +55,7 @@ mixed_start() {
 }
 
 mixed_await() {
-	until grep -q '^running' "$SCRATCH/$1/log"; do
+	until grep -qx running "$SCRATCH/$1/log"; do
 		[[ -e /proc/$(<"$SCRATCH/$1/pid") ]] || { cat "$SCRATCH/$1/log" >&2 && return 1; }
 		sleep 0.5
 	done
