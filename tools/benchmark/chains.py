@@ -38,7 +38,7 @@ WORKLOADS = {
             "runtime.(gc)?[bB]g",
         ],
     ),
-    "postgres": ("postgres", ["PostmasterMain > PostgresMain", "PostmasterMain > [a-z]Main"]),
+    "postgres": ("postgres", ["PostmasterMain > [a-z]Main", "PostmasterMain > StartAutoVac"]),
     "nginx": ("nginx", ["ngx_master_process_cycle > ngx_spawn_process > ngx_process_events"]),
     "jobs": ("job-101|sh|dash", [r"\bmain\b > \bouter\b"]),
 }
@@ -81,7 +81,7 @@ def workload_of(process: str) -> str | None:
 
 
 def main() -> None:
-    samples, expected, paths = (Path(path).read_text().splitlines() for path in sys.argv[1:])
+    samples, expected, paths = (Path(path).read_text().split("\n")[:-1] for path in sys.argv[1:])
     path_of = {Path(path).name: path for path in paths}
     counts: dict[str | None, Counter[str]] = defaultdict(Counter)
 

@@ -27,8 +27,11 @@ import (
 	_ "google.golang.org/grpc/encoding/gzip"
 )
 
+// A peer may give an error message in place of a name.
+var oneLine = strings.NewReplacer("\t", " ", "\n", " ")
+
 func addFrame(text *strings.Builder, function, file string, address uint64) {
-	fmt.Fprintf(text, "\t%s|%s|%x", function, path.Base(file), address)
+	fmt.Fprintf(text, "\t%s|%s|%x", oneLine.Replace(function), path.Base(file), address)
 }
 
 func attribute(tables pprofile.ProfilesDictionary, indices pcommon.Int32Slice, key string) string {
