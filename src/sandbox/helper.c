@@ -13,6 +13,7 @@
 #include "sandbox/confine.h"
 
 #define HELPER_SOCKET 3
+#define LARGE_ARRAY (512 * KIB)
 
 /* As ps shows them. */
 static const char *const names[HELPER_KINDS] = {
@@ -192,6 +193,16 @@ static bool serve_job(enum helper_kind kind)
 	return state == CHANNEL_DONE;
 }
 
+/*
+ * A parser grows large arrays and frees others. A fixed threshold gives each a mapping of its own,
+ * which is returned when it is freed. Huge pages would make their unused ends resident.
+ */
+static void keep_heap_small(void)
+{
+	mallopt(M_MMAP_THRESHOLD, LARGE_ARRAY);
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+}
+
 int helper_main(int argc, char **argv)
 {
 	enum helper_kind kind = 0;
@@ -204,6 +215,8 @@ int helper_main(int argc, char **argv)
 	prctl(PR_SET_NAME, names[kind]);
 	host_set_root(argv[3]);
 	signal(SIGPIPE, SIG_IGN);
+	if (kind == HELPER_PARSER)
+		keep_heap_small();
 	/* It may be the user's terminal, or a pipe whose reader waits until it is closed. */
 	scoped_fd messages = dup(STDERR_FILENO);
 

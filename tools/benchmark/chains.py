@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 
 ENTRY = re.compile(r"_start|_dl_start_user|_*clone3?|runtime\.(goexit|mcall|mstart|morestack).*")
+KERNEL_ENTRIES = ("entry_SYSCALL", "ret_from_fork")
 
 # A stack is right if it has all the functions of one chain, in this order. Others may lie between.
 OWN_CHAIN = r"\bserve\b > \bhandle\b > \brender\b"
@@ -68,11 +69,12 @@ def look_up(path: str, address: int) -> str:
 
 
 def is_complete(functions: list[str], files: list[str]) -> bool:
-    """Further threads start in two functions of the C library's that have no symbols."""
+    """A thread's first functions, in the C library or its loader, may have no symbols."""
     return (
         bool(ENTRY.fullmatch(functions[0]))
         or any(name.startswith("__libc_start_main") for name in functions[:2])
-        or files[:2] == ["libc.so.6"] * 2
+        or (files[0].startswith(("libc.so", "ld-linux")) and len(files) > 2)
+        or functions[0].startswith(KERNEL_ENTRIES)  # it has no user stack, as in an exit
     )
 
 

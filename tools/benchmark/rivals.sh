@@ -26,21 +26,16 @@ bench_rivals() {
 	against ruby rbspy
 }
 
-# take_turn PROFILER PROGRAM HZ: in a guest of its own, whose clock counts instructions.
+# take_turn PROFILER PROGRAM: in a guest of its own, whose clock counts instructions. lightswitch needs a prime rate.
 take_turn() {
-	GUEST_SECONDS=3600 tools/guest 6.12 v2 -- tools/benchmark/turn "$@" $((6 * LENGTH)) >"$SCRATCH/$1" || die "$(tail -n 30 "$SCRATCH/$1")"
-	awk -v profiler="$1" -v hz="$3" '{ print $1 "-at-" hz "-Hz", profiler, $2, $3 }' "$SCRATCH/$1" >>"$RESULTS"
+	GUEST_SECONDS=3600 tools/guest 6.12 v2 -- tools/benchmark/turn "$@" 97 $((6 * LENGTH)) >"$SCRATCH/$1" || die "$(tail -n 30 "$SCRATCH/$1")"
+	awk -v profiler="$1" '{ print "node/" $1, profiler, $2, $3 }' "$SCRATCH/$1" >>"$RESULTS"
 }
 
-# The rates are primes, which lightswitch requires. 19 Hz is its default and a recorder's.
 bench_mixed() {
-	local hz
-
 	build_backends ./sink build/sink
 	strip -o build/static/stripped "$CTRPROF" # as it is shipped, since it samples itself too
-	for hz in 19 97; do
-		take_turn ctrprof build/static/stripped $hz
-		! is_given OTEL_PROFILER || take_turn otel "$OTEL_PROFILER" $hz
-		! is_given LIGHTSWITCH || take_turn lightswitch "$LIGHTSWITCH" $hz
-	done
+	take_turn ctrprof build/static/stripped
+	! is_given OTEL_PROFILER || take_turn otel "$OTEL_PROFILER"
+	! is_given LIGHTSWITCH || take_turn lightswitch "$LIGHTSWITCH"
 }
