@@ -12,6 +12,8 @@
 
 #define DEFAULT_INTERVAL (2 * SECOND)
 #define FIRST_INTERVAL (100 * MILLISECOND)
+/* `y` explains the waits at hand, and so needs enough of them from the first table on. */
+#define FIRST_INTERVAL_OF_EVENTS (500 * MILLISECOND)
 
 static int write_table(const struct profile *profile, const struct options *options, FILE *out,
 		       struct error *err)
@@ -35,6 +37,14 @@ static int write_table(const struct profile *profile, const struct options *opti
 	return 0;
 }
 
+static uint64_t first_interval_for(const struct options *options)
+{
+	if (options_are_for_stored(options))
+		return 0;
+	return choice_event(&options->choice) || options->event ? FIRST_INTERVAL_OF_EVENTS
+								: FIRST_INTERVAL;
+}
+
 static int show(const struct profile_source *source, const struct options *options, int quit_fd,
 		struct quality *quality, struct error *err)
 {
@@ -45,7 +55,7 @@ static int show(const struct profile_source *source, const struct options *optio
 		.style = options->style,
 		.order = options->order,
 		.interval = options->duration ?: DEFAULT_INTERVAL,
-		.first_interval = options_are_for_stored(options) ? 0 : FIRST_INTERVAL,
+		.first_interval = first_interval_for(options),
 		.max_rows = options->max_rows,
 		.all = options->all,
 		.quit_fd = quit_fd,

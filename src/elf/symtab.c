@@ -64,7 +64,8 @@ static uint64_t code_end(const struct elf_file *file, const GElf_Sym *sym)
 		       : 0;
 }
 
-/* Not mold's "name$plt", an assembler's ".L" labels, or arm64's marks of code and data. */
+/* Not mold's "name$plt", an assembler's ".L" labels, or arm64's marks of code and data. None
+ * of those has a size, so most names need not be read. */
 static bool names_a_function(const GElf_Sym *sym, const char *name)
 {
 	if (GELF_ST_TYPE(sym->st_info) == STT_FUNC && sym->st_size)

@@ -4,6 +4,8 @@
 
 /* An owner's job goes before another's more urgent one if it has had this much less time. */
 #define PRIORITY_WORTH (100 * MILLISECOND)
+/* Beyond this many jobs that are held up in one queue, the next starts anyway. */
+#define MOST_PASSED 32
 
 /* How many helpers of one kind an owner's jobs of each priority may occupy. */
 static const unsigned int most_running[JOB_PRIORITIES] = {
@@ -58,6 +60,18 @@ static bool has_queued(const struct share *share)
 	return false;
 }
 
+static struct job *first_ready(struct list *queue,
+			       bool (*is_held_up)(void *data, const struct job *job), void *data)
+{
+	size_t passed = 0;
+	struct job *job;
+
+	list_for_each(job, queue, in_queue)
+		if (passed++ == MOST_PASSED || !is_held_up(data, job))
+			return job;
+	return NULL;
+}
+
 struct job *shares_next(struct shares *shares, enum helper_kind kind,
 			bool (*is_held_up)(void *data, const struct job *job), void *data)
 {
@@ -71,12 +85,13 @@ struct job *shares_next(struct shares *shares, enum helper_kind kind,
 		if (!has_queued(share))
 			list_remove(&share->in_waiting);
 		for (int priority = 0; priority < JOB_PRIORITIES; priority++) {
-			struct job *job =
-				list_first(&share->queues[kind][priority], struct job, in_queue);
 			uint64_t rank = share->time + priority * PRIORITY_WORTH;
+			struct job *job = rank < best_rank && has_room(share, kind, priority)
+						  ? first_ready(&share->queues[kind][priority],
+								is_held_up, data)
+						  : NULL;
 
-			if (job && rank < best_rank && has_room(share, kind, priority) &&
-			    !is_held_up(data, job)) {
+			if (job) {
 				best = job;
 				best_rank = rank;
 			}

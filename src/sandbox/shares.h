@@ -32,8 +32,8 @@ void shares_queue(struct shares *shares, struct job *job);
 /* Whether the job would start sooner if it were `other`'s. */
 bool shares_prefer(const struct job *job, const struct share *other);
 
-/* The queued job that should get the next helper of this kind, or NULL. A job that is held up keeps
- * only its own queue waiting. */
+/* The queued job that should get the next helper of this kind, or NULL. Others go past a job that
+ * is held up. */
 struct job *shares_next(struct shares *shares, enum helper_kind kind,
 			bool (*is_held_up)(void *data, const struct job *job), void *data);
 

@@ -68,7 +68,8 @@ class Meter:
         """Pages that processes share, such as the C library's, count once for each."""
         total = sum(self.most_since_last_look(member) for member in family(pid))
         self.resident_kib = max(self.resident_kib, total)
-        for info in descriptors(pid) if with_bpf else []:
+        infos = (info for member in family(pid) for info in descriptors(member))
+        for info in infos if with_bpf else []:
             if "map_id" in info and "memlock" in info:
                 self.maps[info["map_id"]] = int(info["memlock"])
             elif int(info.get("run_cnt", "0")):

@@ -45,10 +45,18 @@ with_spy() {
 	mv "$SCRATCH/spied" "$SCRATCH/stacks"
 }
 
+# The benchmark's recorders are none of the machine's. Downloads may need the real /run, so unmount these afterwards.
+hide_recorders() {
+	mount -t tmpfs run /run
+	mount -t bpf bpf /sys/fs/bpf
+}
+
 with_recorder() {
+	hide_recorders
 	meter timeout --preserve-status "$LENGTH" "$CTRPROF" start bench --foreground -F "$HZ" --dir "$SCRATCH/stores" --cgroup "$TARGET"
 	"$CTRPROF" status bench --json --dir "$SCRATCH/stores" | jq -r '.[0] | "samples \(.samples)", "lost \(.lost)"' >>"$SCRATCH/figures"
 	"$CTRPROF" stop -q bench --dir "$SCRATCH/stores"
+	umount /run /sys/fs/bpf
 }
 
 # profile_with PROFILER WORKLOAD

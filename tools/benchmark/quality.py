@@ -1,4 +1,4 @@
-"""quality.py PROFILER FILE WORKLOAD: the shares of its samples that are complete, and complete and named.
+"""quality.py PROFILER FILE WORKLOAD: the shares of samples that are complete, and also named.
 
 Only user frames are judged. A peer's stack is complete if it has a function that threads start in
 or just above, since where the C library is stripped those are the outermost that have names.
@@ -43,7 +43,7 @@ def from_bpftrace(text: str) -> Iterator[Stack]:
 
 def print_right_share(text: str) -> None:
     """Of the samples in folded text, for the programs of the mixed node."""
-    lines = [line.rpartition(" ") for line in text.splitlines()]
+    lines = [line.rpartition(" ") for line in re.sub(r"_\[.\]", "", text).splitlines()]
     chain = re.compile(OWN_CHAIN.replace(" > ", ".*;.*"))
     samples = sum(int(count) for _, _, count in lines)
     print("samples", samples)

@@ -38,7 +38,7 @@ bench_unselected() {
 	container_start one deep 86400000
 	container_start two deep 86400000
 	TARGET=$PARENT/$(id_of one)/empty
-	mkdir "$(cgroup_mounts | head -n 1)$TARGET"
+	mkdir "$(cgroup_mounts | sed -n 1p)$TARGET"
 	compare unselected floor ctrprof record
 	# Here one of them always waits for the CPU, so `record` looks down the run queue.
 	taskset -p 1 "$(<"$SCRATCH/one/pid")" >/dev/null
@@ -104,7 +104,7 @@ bench_memory() {
 
 	objects=("${sources[@]/%.c/.o}")
 	on_hosts_files start_idle build
-	mkdir "$(cgroup_mounts | head -n 1)$PARENT/empty"
+	mkdir "$(cgroup_mounts | sed -n 1p)$PARENT/empty"
 	echo "--memory, selected and not: $(python3.11 -B "$ROOT/tools/benchmark/paired.py" $((2 * ROUNDS)) \
 		"runc --root $SCRATCH/runc exec build sh -c 'rm -rf /tmp/out; make -s -C $ROOT -j4 O=/tmp/out ${objects[*]/#//tmp/out/}'" \
 		"$record --cgroup $PARENT" "$record --cgroup $PARENT/empty")"
@@ -222,7 +222,7 @@ bench_256() {
 	for name in "${MIXED_WORKLOADS[@]}"; do
 		container_remove "$name"
 	done
-	remove_cgroup "$(cgroup_mounts | head -n 1)$PARENT/clients"
+	remove_cgroup "$(cgroup_mounts | sed -n 1p)$PARENT/clients"
 }
 
 bench_screen() {
@@ -295,6 +295,7 @@ bench_push() {
 	local options home=$SCRATCH/pushed receiver name seconds=$((6 * LENGTH)) url
 	local scripts=$ROOT/tests/workloads/scripts
 
+	hide_recorders
 	on_hosts_files container_start web sh -c 'gunicorn -w 2 -b 127.0.0.1:80 wsgiref.simple_server:demo_app & sleep 2; exec wrk -c 4 -t 1 -d 24h http://127.0.0.1/'
 	on_hosts_files container_start redis sh -c 'redis-server --save "" --dir /tmp & sleep 1; exec redis-benchmark -l -q >/dev/null'
 	on_hosts_files container_start javac sh -c 'while :; do /usr/lib/jvm/java-17-openjdk-amd64/bin/javac -encoding UTF-8 -d /tmp "$0"/*.java; done' "$scripts"
@@ -328,4 +329,5 @@ bench_push() {
 	for name in web redis javac tsc; do
 		container_remove $name
 	done
+	umount /run /sys/fs/bpf
 }

@@ -16,7 +16,7 @@ mixed_container() {
 mixed_client() {
 	local cgroup
 
-	cgroup=$(cgroup_mounts | head -n 1)$PARENT/clients/$1
+	cgroup=$(cgroup_mounts | sed -n 1p)$PARENT/clients/$1
 	mkdir -p "$cgroup"
 	setsid -f sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$cgroup" \
 		nsenter --net --target "$(<"$SCRATCH/$1/pid")" "${@:2}" </dev/null &>"$SCRATCH/$1/client-log" 3>&-
@@ -26,7 +26,7 @@ mixed_check_clients() {
 	local name
 
 	for name in postgres nginx; do
-		grep -q . "$(cgroup_mounts | head -n 1)$PARENT/clients/$name/cgroup.procs" ||
+		grep -q . "$(cgroup_mounts | sed -n 1p)$PARENT/clients/$name/cgroup.procs" ||
 			{ tail "$SCRATCH/$name"/{client-log,log} >&2 && return 1; }
 	done
 }
