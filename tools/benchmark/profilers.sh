@@ -31,7 +31,7 @@ with_recording() {
 
 # It runs inside the JVM, so the meter sees none of its cost.
 with_async_profiler() {
-	cp "$ASYNC_PROFILER" "/proc/$PID/root/tmp/agent.so"
+	cp -n "$ASYNC_PROFILER" "/proc/$PID/root/tmp/agent.so"
 	jattach "$PID" load /tmp/agent.so true "start,event=cpu,interval=$((1000000000 / HZ))" >/dev/null
 	sleep "$LENGTH"
 	jattach "$PID" load /tmp/agent.so true stop,collapsed,file=/tmp/stacks >/dev/null
