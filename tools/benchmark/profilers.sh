@@ -74,7 +74,7 @@ profile_with() {
 	bpftrace) with_bpftrace ;;
 	recorder) with_recorder ;;
 	async-profiler) with_async_profiler ;;
-	py-spy) with_spy py-spy --native --format raw --output ;;
+	py-spy) with_spy py-spy --format raw --output ;;
 	rbspy) with_spy rbspy --silent --format collapsed --raw-file "$SCRATCH/raw.gz" --file ;;
 	esac
 	python3.11 -B "$ROOT/tools/benchmark/quality.py" "$1" "$SCRATCH/stacks" "$2" >>"$SCRATCH/figures"
