@@ -84,8 +84,12 @@ static struct stretch last_lock_wait(struct why *why, const stretch_vec *timelin
 	for (size_t i = timeline->count; i--;) {
 		const struct stretch *stretch = &timeline->items[i];
 
-		if (all.doing ? !is_in_vain(why, stretch) : stretch->end + EXIT_TIME < last_end)
+		if (all.doing && !is_in_vain(why, stretch))
 			break;
+		/* What came just before a wait may sort after it, since it has its bucket's time.
+		 */
+		if (!all.doing && stretch->end + EXIT_TIME < last_end)
+			continue;
 		if (stretch->doing->state != STATE_LOCK ||
 		    (!all.doing && !doing_is_single(stretch->doing)))
 			continue;

@@ -44,8 +44,9 @@ web() {
 	await "$1"
 }
 
+# A recorder takes only a few dozen samples in a test. With many ITEMS, nearly all are in the application.
 gunicorn() {
-	web "$1" "gunicorn --bind 127.0.0.1:8080 --chdir $SCRIPTS --env PYTHONDONTWRITEBYTECODE=1 orders"
+	web "$1" "gunicorn --bind 127.0.0.1:8080 --chdir $SCRIPTS --env PYTHONDONTWRITEBYTECODE=1 --env ITEMS=${ITEMS:-600} orders"
 }
 
 # postgres NAME SCRIPT
@@ -177,7 +178,7 @@ judge_stalls() {
 }
 
 @test "gunicorn under a CPU limit is throttled, with the function that uses the CPU" {
-	RESOURCES='"cpu": {"quota": 20000, "period": 100000}' LOAD=-c8 gunicorn tight
+	RESOURCES='"cpu": {"quota": 20000, "period": 100000}' ITEMS=20000 LOAD=-c8 gunicorn tight
 	judge 4 '.[0] | .cause == "throttled" and (.evidence.limit | test("^0.20 CPUs")) and (.stack | has_frame("^application "))'
 	"$CTRPROF" why -q --json -e cpu-clock --attach r --since "$SINCE" >"$OUT"
 	assert_json '.[0].cause == "throttled"'
@@ -186,7 +187,7 @@ judge_stalls() {
 @test "a neighbour on the same CPU is named, and not the busier bystander on the other" {
 	local filter='.[0] | .cause == "neighbour" and .name == $victim and .other == $neighbour and (.stack | has_frame("^application "))'
 
-	LOAD=-c8 ON_CPU=0 gunicorn victim
+	ITEMS=20000 LOAD=-c8 ON_CPU=0 gunicorn victim
 	service bystander taskset -c 1 "$W/job-102" 600000
 	# One that is outside the selection is named too.
 	AREA=out service stranger taskset -c 0 "$W/waits" spinners 1

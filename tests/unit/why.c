@@ -172,6 +172,23 @@ TEST(a_deadlock_is_found_although_one_of_its_waits_is_truncated)
 	assert_says(profile, "looks like a deadlock: it has 2 threads stuck");
 }
 
+TEST(a_deadlock_is_found_although_its_last_waits_begin_with_a_bucket)
+{
+	const char *const stacks[] = { "main debit pthread_mutex_lock",
+				       "main credit pthread_mutex_lock" };
+	scoped_profile profile = staged_profile(0, 4000, 100);
+
+	for (uint64_t tid = 1; tid <= 2; tid++) {
+		for (uint64_t at = 0; at < 4000; at += 1000) {
+			stage(profile,
+			      (struct act){ tid, stacks[tid - 1], at, 1000, .wait = REASON_SLEEP });
+			stage(profile,
+			      (struct act){ tid, stacks[tid - 1], at, 1, .wait = REASON_RUNQUEUE });
+		}
+	}
+	assert_says(profile, "looks like a deadlock: it has 2 threads stuck");
+}
+
 TEST(workers_that_take_turns_at_accept_are_idle)
 {
 	scoped_profile profile = staged_profile(0, 10000, 100);
@@ -202,5 +219,6 @@ RUN_TESTS(T(a_fellow_waiter_whose_waits_were_not_sampled_is_not_the_holder),
 	  T(a_convoy_leads_to_the_thread_that_kept_the_lock),
 	  T(a_long_wait_that_was_granted_is_no_deadlock),
 	  T(a_deadlock_is_found_although_one_of_its_waits_is_truncated),
+	  T(a_deadlock_is_found_although_its_last_waits_begin_with_a_bucket),
 	  T(workers_that_take_turns_at_accept_are_idle),
 	  T(a_short_incident_is_found_in_a_long_profile))

@@ -53,8 +53,8 @@ CHAINS = {
 def symbols_of(path: str) -> list[tuple[int, int, str]]:
     """The start, end and name of each function, in order."""
     symbols = []
-    for table in ([], ["--dynamic"]):
-        nm = ["nm", "--defined-only", "--print-size", "--no-sort", *table, path]
+    for table in ("--defined-only", "--dynamic"):
+        nm = ["nm", "--defined-only", "--print-size", "--no-sort", table, path]
         for line in subprocess.run(nm, capture_output=True, text=True).stdout.splitlines():
             match line.split():
                 case [start, size, "T" | "t" | "W" | "i", name]:
@@ -113,8 +113,8 @@ def main() -> None:
         arrived = counts[workload].pop("arrived-%", 0)
         print(workload, "samples", total)
         print(workload, "arrived-%", 100 * arrived / float(total))
-        for figure, count in counts[workload].items():
-            print(workload, figure, 100 * count / arrived)
+        for figure, holding in counts[workload].items():
+            print(workload, figure, 100 * holding / arrived)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@
 # The clients of PostgreSQL and nginx run in cgroups of their own, under $PARENT/clients.
 
 MIXED_SCRIPTS=$ROOT/tests/workloads/scripts
+# shellcheck disable=SC2034 # read by the scripts that source this
 MIXED_WORKLOADS=(java node python ruby php go postgres nginx jobs)
 
 # The container has this machine's programs, and not its debug files.

@@ -12,6 +12,7 @@ import queue
 import threading
 import time
 
+ITEMS = int(os.environ.get("ITEMS", 600))
 last_refresh = 0.0
 
 
@@ -26,7 +27,7 @@ def refresh_rates():
 
 
 def render():
-    return json.dumps([hashlib.md5(b"%d" % n).hexdigest() for n in range(600)]).encode()
+    return json.dumps([hashlib.md5(b"%d" % n).hexdigest() for n in range(ITEMS)]).encode()
 
 
 def application(environ, start_response):
