@@ -187,7 +187,8 @@ judge_stalls() {
 @test "a neighbour on the same CPU is named, and not the busier bystander on the other" {
 	local filter='.[0] | .cause == "neighbour" and .name == $victim and .other == $neighbour and (.stack | has_frame("^application "))'
 
-	LOAD=-c8 ON_CPU=0 gunicorn victim
+	# With an equal CPU request, its neighbour would wait as long for it, and either could come first.
+	RESOURCES='"cpu": {"shares": 400}' ITEMS=20000 LOAD=-c8 ON_CPU=0 gunicorn victim
 	service bystander taskset -c 1 "$W/job-102" 600000
 	# One that is outside the selection is named too.
 	AREA=out service stranger taskset -c 0 "$W/waits" spinners 1
