@@ -47,7 +47,7 @@ remove_cgroup() {
 	local pids tries
 
 	for ((tries = 0; tries < 100; tries++)); do
-		find "$1" -depth -type d -delete 2>/dev/null && return
+		find "$1" -depth -type d -delete 2>/dev/null && return 0 # in a trap, a bare return gives the failure that set it off
 		mapfile -t pids < <(find "$1" -name cgroup.procs -exec cat {} +)
 		((${#pids[@]} == 0)) || kill -KILL "${pids[@]}" 2>/dev/null || true
 		sleep 0.1
