@@ -192,8 +192,8 @@ static void list_entries(struct packer *packer)
 
 static void encode_nodes(struct packer *packer)
 {
-	const struct entry *entry = packer->entries.items, *end = entry + packer->entries.count;
-	size_t below_last = 0;
+	const struct entry *entries = packer->entries.items;
+	size_t below_last = 0, next = 0;
 
 	buffer_clear(&packer->nodes);
 	vec_for_each(node, &packer->tree.nodes) {
@@ -203,7 +203,7 @@ static void encode_nodes(struct packer *packer)
 	vec_for_each(node, &packer->tree.nodes)
 		wire_add_varint(&packer->nodes, node->depth ? node->frame->number + 1 : 0);
 	for (size_t node = 0, count; node < packer->tree.nodes.count; node++) {
-		for (count = 0; entry < end && entry->node == node; entry++)
+		for (count = 0; next < packer->entries.count && entries[next].node == node; next++)
 			count++;
 		wire_add_varint(&packer->nodes, count);
 	}
