@@ -161,9 +161,12 @@ int cluster_run(const struct cluster *cluster, const char *const *words, const c
 
 bool next_row(char **text, const char **fields, size_t count)
 {
-	char *line = strsep(text, "\n");
+	char *line;
 
-	if (!line || !*line)
+	/* A pod's message may have empty lines. */
+	while ((line = strsep(text, "\n")) && !*line)
+		;
+	if (!line)
 		return false;
 	for (size_t i = 0; i < count; i++)
 		fields[i] = strsep(&line, "\t") ?: "";

@@ -165,7 +165,8 @@ static void take_decoded(struct codes *codes, struct code *code, struct cursor *
 
 	if (!code || code->state != CODE_UNDECODED)
 		return;
-	needs_source |= code->script != 0;
+	needs_source = code->script ||
+		       (needs_source && runtime_by_id(code->runtime)->interpreter->qualify);
 	code->state = lines && needs_source ? CODE_UNQUALIFIED : CODE_SETTLED;
 	if (!lines)
 		return;

@@ -106,9 +106,11 @@ static void take_layout(const struct deferred_options *options, struct file *fil
 static void take_walk(struct deferred_sample *sample, const struct walk *moved, size_t frames)
 {
 	struct walk *walk = &sample->record.walk;
+	uint32_t narrow = walk->state.narrow; /* words are shifted by it */
 
 	walk->stop_with = 0;
 	walk->state = moved->state;
+	walk->state.narrow = narrow;
 	walk->declined = moved->declined;
 	walk->met_jit |= moved->met_jit;
 	walk->depth += frames;

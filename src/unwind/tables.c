@@ -129,7 +129,8 @@ static bool store_rows(struct table_chunk *chunk, struct job_outcome *outcome)
 	struct cursor *packed = &outcome->answer;
 	struct packed_rows head;
 
-	if (!answer_rows_are_sound(packed->base + packed->at, cursor_left(packed))) {
+	if (packed->failed ||
+	    !answer_rows_are_sound(packed->base + packed->at, cursor_left(packed))) {
 		job_reject_answer(outcome);
 		return false;
 	}

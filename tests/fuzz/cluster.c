@@ -66,6 +66,7 @@ static void read_kubectl(char *text, int fd)
 	assert(!strchr(messages.items, '\n'));
 	while (next_row(&text, row, ARRAY_SIZE(row)))
 		assert(!strchr(row[0], '\t'));
+	assert(!text); /* no row is left */
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

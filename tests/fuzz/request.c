@@ -1,5 +1,6 @@
 /* A request's query and Host header, a redirect's Location, and the values that people type. */
 #include "base/values.h"
+#include "cli/option_values.h"
 #include "fuzz.h"
 #include "net/proxy.h"
 #include "profile/time_options.h"
@@ -47,8 +48,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	value_parse_duration(text, &value);
 	value_parse_size(text, &value);
 	value_parse_time(text, 1UL << 60, &value);
-	if (time_range_parse(&range, text))
-		time_range_check_order(&range, &err);
+	option_parse_range(&range, text, &err);
+	option_parse_requests((double[2]){}, text, &err);
 	parse_urls(text);
 	return 0;
 }
