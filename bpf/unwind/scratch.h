@@ -84,7 +84,7 @@ DEFINE_MAP(samples, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct sample, 1, 0);
 DEFINE_MAP(code_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct code_record, 1, 0);
 DEFINE_MAP(runtime_files, BPF_MAP_TYPE_HASH, __u64, struct runtime_file, 256, 0); /* by file */
 /* Addresses that save a search. Whatever is read through one is checked. */
-DEFINE_MAP(hints, BPF_MAP_TYPE_HASH, __u64, __u64, 4096, 0);
+DEFINE_MAP(hints, BPF_MAP_TYPE_HASH, __u64, __u64, 1, 0);
 DEFINE_MAP(sent, BPF_MAP_TYPE_HASH, __u64, __u32, 1, 0);
 
 struct {

@@ -96,10 +96,10 @@ int parts_init(struct parts *parts, const struct capture_options *options,
 	struct sandbox_limits limits = { options->tuning.parse_seconds * SECOND,
 					 options->tuning.fetch_seconds * SECOND, 0 };
 
-	/* The helpers start up while the verifier works. */
+	/* Loading takes the most memory of a small run, so the helpers start after it. */
 	if (!(parts->sandbox = sandbox_create(limits, err)) ||
-	    sandbox_warm_up(parts->sandbox, err) ||
-	    !(parts->sampler = sampler_create(sampling, err)))
+	    !(parts->sampler = sampler_create(sampling, err)) ||
+	    sandbox_warm_up(parts->sandbox, err))
 		return -1;
 	parts->kernel_symbols.sampler = parts->sampler;
 	parts->commands.sandbox = parts->sandbox;

@@ -110,6 +110,7 @@ void container_end_try(struct container *container, bool found, uint64_t age)
 
 struct container *containers_get(struct containers *containers, const char *cgroup)
 {
+	/* Most paths are a known container's own, and need no parsing. */
 	struct container *container = find(containers, cgroup) ?: find_or_add(containers, cgroup);
 
 	container->last_used = clock_now();

@@ -79,28 +79,36 @@ struct memory_account *memory_accounts_get(struct memory_accounts *accounts,
 	return account;
 }
 
-void memory_account_measure(struct memory_accounts *accounts, struct memory_account *account,
-			    uint64_t time)
+/* With `earlier`, memory.stat is read only if the usage has changed since. */
+static void measure(struct memory_accounts *accounts, struct memory_account *account, uint64_t time,
+		    const struct profile_reading *earlier)
 {
 	const struct context *context = task_contexts_find(accounts->contexts, account->context);
 	uint64_t kills = MAX(account->now.kills, account->first.kills + account->kills_seen);
 
-	/* The kernel brings memory.stat up to date lazily, so an idle container's is read now and
-	 * then too. */
-	bool is_due = accounts->by_owner.count <= FEW_ACCOUNTS || account->last_kill == time ||
-		      (account->context + accounts->round) % IDLE_ROUNDS == 0;
-
 	/* Another cgroup may have been made under the same path. */
 	account->now = account->cgroup && context && !context->is_removed
 			       ? memory_use_read(accounts->hierarchies, &accounts->settings,
-						 account->cgroup, is_due ? NULL : &account->now,
-						 &account->limit_cgroup)
+						 account->cgroup, earlier, &account->limit_cgroup)
 			       : (struct profile_reading){};
 	account->now.time = time;
 	account->now.kills = MAX(account->now.kills, kills);
 	if (!account->now.is_measured)
 		account->now.limit = account->last_kill_limit;
 	account->was_measured |= account->now.is_measured;
+}
+
+void memory_account_measure(struct memory_accounts *accounts, struct memory_account *account,
+			    uint64_t time)
+{
+	measure(accounts, account, time, NULL);
+}
+
+/* The kernel brings memory.stat up to date lazily, so an idle container's is read now and then. */
+static bool is_due(const struct memory_accounts *accounts, const struct memory_account *account)
+{
+	return accounts->by_owner.count <= FEW_ACCOUNTS ||
+	       (account->context + accounts->round) % IDLE_ROUNDS == 0;
 }
 
 static bool was_just_killed(const struct memory_account *account)
@@ -178,7 +186,7 @@ void memory_accounts_measure(struct memory_accounts *accounts, uint64_t time)
 	find_accounts(accounts);
 	map_remove_if(&accounts->by_owner, drop_if_unseen, &accounts->round);
 	map_for_each(account, &accounts->by_owner) {
-		memory_account_measure(accounts, account, time);
+		measure(accounts, account, time, is_due(accounts, account) ? NULL : &account->now);
 		if (accounts->round == 1)
 			account->first = account->now;
 		if (was_just_killed(account))

@@ -12,6 +12,7 @@
 #include "kernel/types.h"
 
 #define LEAST_CHUNKS 8192
+#define LEAST_CACHED 4096
 #define MAX_RECLAIMERS 2048 /* tasks at once */
 #define MAX_RECLAIMS 512    /* contexts between two drains */
 
@@ -41,7 +42,8 @@ static void size_maps(struct sampler *sampler, const struct tuning *tuning)
 	bpf_map__set_max_entries(maps->counters_even, tuning->containers);
 	bpf_map__set_max_entries(maps->counters_odd, tuning->containers);
 	bpf_map__set_max_entries(maps->shares, tuning->containers);
-	bpf_map__set_max_entries(maps->verdicts, MAX(tuning->containers, 4096));
+	bpf_map__set_max_entries(maps->verdicts, MAX(tuning->containers, LEAST_CACHED));
+	bpf_map__set_max_entries(maps->hints, MAX(tuning->containers, LEAST_CACHED));
 	bpf_map__set_max_entries(maps->sent, 4 * tuning->counts);
 	if (sampler->bpf->rodata->config.shortage) {
 		bpf_map__set_max_entries(maps->reclaim_starts, MAX_RECLAIMERS);

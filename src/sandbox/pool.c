@@ -108,10 +108,12 @@ uint64_t pool_wait_for_subject(const struct pool *pool, const struct job *job)
 		job->priority == JOB_URGENT ? slow_after[HELPER_PARSER] : SUBJECT_PATIENCE;
 	uint64_t until = 0;
 
+	if (!job->keeps_subject)
+		return 0;
 	vec_for_each(entry, &pool->helpers) {
 		const struct helper *helper = *entry;
 
-		if (!job->keeps_subject || !map_get(&helper->subjects, job->subject))
+		if (!map_get(&helper->subjects, job->subject))
 			continue;
 		if (helper_is_idle(helper))
 			return 0;
