@@ -54,7 +54,7 @@ profile_held() {
 }
 
 @test "what another task frees is no longer held, and what was there before sampling is [before]" {
-	container_start early leak anon=40 gate write=48 shared=32
+	container_start early "${ON_ONE_CPU[@]}" leak anon=40 gate write=48 shared=32
 	await early waiting
 	profile_start early folded --memory
 	open_gate early
@@ -75,7 +75,7 @@ profile_held() {
 
 @test "a command keeps what it held as it exited" {
 	OUT=$SCRATCH/command.out LOG=$SCRATCH/command.log
-	"$CTRPROF" folded --memory -o "$OUT" -- "$W/leak" shared=32 unmap anon=128 exit 2>"$LOG"
+	"$CTRPROF" folded --memory -o "$OUT" -- "${ON_ONE_CPU[@]}" "$W/leak" shared=32 unmap anon=128 exit 2>"$LOG"
 	assert_holds 128 ";fill_anon;\[anon\]$END" 15
 	assert_none fill_shared
 }

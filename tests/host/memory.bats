@@ -79,7 +79,7 @@ has_metric() {
 @test "a recorder has what is held now, and diff has what grew between two times" {
 	local first second third
 
-	container_start stages leak anon=64 gate unmap shared=96
+	container_start stages "${ON_ONE_CPU[@]}" leak anon=64 gate unmap shared=96
 	await stages waiting
 	first=$(date +%FT%T.%3N)
 	from_recorder both folded stages --memory

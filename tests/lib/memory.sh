@@ -2,6 +2,9 @@
 # For tests of memory. Needs helpers.sh.
 
 MIB=1048576
+# For a workload that must free every page. The kernel keeps the last few that a CPU allocated until that CPU allocates more.
+# shellcheck disable=SC2034
+ON_ONE_CPU=(busybox taskset 1)
 
 remove_containers() {
 	local state
