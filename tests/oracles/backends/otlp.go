@@ -9,22 +9,13 @@ import (
 	"go.opentelemetry.io/collector/confmap"
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/consumer/xconsumer"
-	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/pprofile"
 	"go.opentelemetry.io/collector/receiver/otlpreceiver"
 	"go.opentelemetry.io/collector/receiver/receivertest"
 	"go.opentelemetry.io/collector/receiver/xreceiver"
-)
 
-func attribute(tables pprofile.ProfilesDictionary, indices pcommon.Int32Slice, key string) string {
-	for _, index := range indices.All() {
-		pair := tables.AttributeTable().At(int(index))
-		if tables.StringTable().At(int(pair.KeyStrindex())) == key {
-			return pair.Value().AsString()
-		}
-	}
-	return ""
-}
+	"backends/attributes"
+)
 
 // framesOf also notes each frame's type, function, file and line, and its mapping's build id.
 func framesOf(tables pprofile.ProfilesDictionary, sample pprofile.Sample) (frames []string) {
@@ -36,13 +27,13 @@ func framesOf(tables pprofile.ProfilesDictionary, sample pprofile.Sample) (frame
 			function := tables.FunctionTable().At(int(line.FunctionIndex()))
 			frames = append(frames, text(function.NameStrindex()))
 			appendTo("frames", fmt.Sprintf("%s|%s|%s:%d|%s|%s\n",
-				attribute(tables, location.AttributeIndices(), "profile.frame.type"),
+				attributes.Get(tables, location.AttributeIndices(), "profile.frame.type"),
 				text(function.NameStrindex()), text(function.FilenameStrindex()), line.Line(),
 				text(mapping.FilenameStrindex()),
-				attribute(tables, mapping.AttributeIndices(), "process.executable.build_id.gnu")))
+				attributes.Get(tables, mapping.AttributeIndices(), "process.executable.build_id.gnu")))
 		}
 	}
-	process := attribute(tables, sample.AttributeIndices(), "process.executable.name")
+	process := attributes.Get(tables, sample.AttributeIndices(), "process.executable.name")
 	if process != "" && frames[0] != "[lost]" && (len(frames) > 1 || frames[0] != process) {
 		frames = append(frames, process)
 	}

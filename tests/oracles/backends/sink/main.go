@@ -20,11 +20,12 @@ import (
 	"github.com/google/pprof/profile"
 	pushv1 "github.com/grafana/pyroscope/api/gen/proto/go/push/v1"
 	"github.com/grafana/pyroscope/api/gen/proto/go/push/v1/pushv1connect"
-	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/pprofile"
 	"go.opentelemetry.io/collector/pdata/pprofile/pprofileotlp"
 	"google.golang.org/grpc"
 	_ "google.golang.org/grpc/encoding/gzip"
+
+	"backends/attributes"
 )
 
 // A peer may give an error message in place of a name.
@@ -32,16 +33,6 @@ var oneLine = strings.NewReplacer("\t", " ", "\n", " ")
 
 func addFrame(text *strings.Builder, function, file string, address uint64) {
 	fmt.Fprintf(text, "\t%s|%s|%x", oneLine.Replace(function), path.Base(file), address)
-}
-
-func attribute(tables pprofile.ProfilesDictionary, indices pcommon.Int32Slice, key string) string {
-	for _, index := range indices.All() {
-		pair := tables.AttributeTable().At(int(index))
-		if tables.StringTable().At(int(pair.KeyStrindex())) == key {
-			return pair.Value().AsString()
-		}
-	}
-	return ""
 }
 
 func addSample(text *strings.Builder, tables pprofile.ProfilesDictionary, sample pprofile.Sample, process string, count int64) {
@@ -76,8 +67,8 @@ func (*otlpServer) Export(_ context.Context, request pprofileotlp.ExportRequest)
 				if count == 0 {
 					count = sample.Values().At(0)
 				}
-				process := cmp.Or(program, attribute(tables, sample.AttributeIndices(), "process.executable.name"),
-					attribute(tables, sample.AttributeIndices(), "thread.name"))
+				process := cmp.Or(program, attributes.Get(tables, sample.AttributeIndices(), "process.executable.name"),
+					attributes.Get(tables, sample.AttributeIndices(), "thread.name"))
 				addSample(&text, tables, sample, process, count)
 			}
 		}
