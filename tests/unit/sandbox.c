@@ -2,7 +2,7 @@
 
 #include "fake_kernel.h"
 #include "sandbox/box.h"
-#include "sandbox/shares.h"
+#include "sandbox/pool.h"
 
 enum task {
 	ECHO,
@@ -179,6 +179,72 @@ TEST(the_owner_that_has_had_least_goes_first)
 	assert_null(shares_next(&shares, HELPER_OPENER, is_job, NULL));
 }
 
+/* A real parser, which is said to keep that many subjects, from 1 on. */
+static struct helper *add_parser(struct pool *pool, uint64_t subjects)
+{
+	struct error err;
+	struct helper *helper = pool_add(pool, HELPER_PARSER, &err);
+
+	assert_non_null(helper);
+	for (uint64_t subject = 1; subject <= subjects; subject++)
+		map_set(&helper->subjects, subject, helper);
+	return helper;
+}
+
+TEST(a_job_waits_for_the_parser_that_keeps_its_subject)
+{
+	struct pool pool = {};
+	struct error err;
+	struct share share = {};
+	struct job job = { .subject = 1, .keeps_subject = true, .priority = JOB_NORMAL };
+
+	assert_int_equal(pool_init(&pool, 256 * MIB, &err), 0);
+
+	struct helper *keeper = add_parser(&pool, 2);
+
+	assert_int_equal(pool_wait_for_subject(&pool, &job), 0);
+	keeper->share = &share;
+	keeper->priority = JOB_NORMAL;
+	keeper->subject = 1;
+	assert_int_equal(pool_wait_for_subject(&pool, &job), UINT64_MAX);
+
+	/* Behind another subject it waits only for a while, and an urgent job for less. */
+	keeper->subject = 2;
+
+	uint64_t until = pool_wait_for_subject(&pool, &job);
+
+	assert_in_range(until, keeper->since + 1, keeper->since + SECOND);
+	job.priority = JOB_URGENT;
+	assert_in_range(pool_wait_for_subject(&pool, &job), keeper->since + 1, until - 1);
+
+	job.subject = 3;
+	assert_int_equal(pool_wait_for_subject(&pool, &job), 0);
+	job.subject = 1;
+	keeper->is_stuck = true;
+	assert_int_equal(pool_wait_for_subject(&pool, &job), 0);
+	pool_deinit(&pool);
+}
+
+TEST(of_the_idle_parsers_the_one_that_has_parsed_most_is_kept)
+{
+	struct pool pool = {};
+	struct error err;
+
+	assert_int_equal(pool_init(&pool, 256 * MIB, &err), 0);
+
+	struct helper *poor = add_parser(&pool, 1), *rich = add_parser(&pool, 3);
+	struct helper *recent = add_parser(&pool, 2);
+
+	poor->since = rich->since = clock_now() - 11 * SECOND;
+	recent->since = clock_now();
+	pool_trim(&pool, false);
+	assert_true(poor->is_ending);
+	assert_false(rich->is_ending || recent->is_ending);
+	pool_trim(&pool, true);
+	assert_true(rich->is_ending && recent->is_ending);
+	pool_deinit(&pool);
+}
+
 TEST(a_box_keeps_its_file_open_until_it_is_emptied)
 {
 	int ends[2];
@@ -206,4 +272,6 @@ RUN_TESTS(T(a_message_larger_than_the_socket_goes_both_ways),
 	  T(only_a_second_crash_or_too_much_cpu_is_blamed_on_the_input),
 	  T(a_helper_that_blocks_is_given_up_and_its_input_is_not_blamed),
 	  T(the_owner_that_has_had_least_goes_first),
+	  T(a_job_waits_for_the_parser_that_keeps_its_subject),
+	  T(of_the_idle_parsers_the_one_that_has_parsed_most_is_kept),
 	  T(a_box_keeps_its_file_open_until_it_is_emptied))
