@@ -68,7 +68,7 @@ void runtime_turn_run(struct job_call *call)
 	replay.stack.fd = replay.is_late ? -1 : replay.memory.fd;
 	while (cursor_copy(&call->request, &page, sizeof(page)))
 		process_memory_add_page(&replay.stack, page.address, page.bytes);
-	if (interpreter && replay.runtime.needs_process) {
+	if (interpreter && interpreter->read_layout && replay.runtime.needs_process) {
 		replay.runtime.is_supported =
 			interpreter->read_layout(&replay.memory, globals, &replay.runtime);
 		replay.runtime.needs_process = false;
