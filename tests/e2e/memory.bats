@@ -12,7 +12,7 @@ setup_file() {
 }
 
 teardown() {
-	remove_containers
+	stop_containers
 }
 
 # profile_held NAME STEP...: a folded profile of what the workload holds after those steps.

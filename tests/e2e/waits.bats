@@ -11,6 +11,15 @@ setup_file() {
 	cp "$W/waits" "$SCRATCH/base/bin/"
 }
 
+teardown() {
+	stop_containers
+}
+
+# outlast_start SECONDS: longer in a guest, where ctrprof's own start takes half a second of the only CPU.
+outlast_start() {
+	sleep $((IN_GUEST ? 3 * $1 : $1))
+}
+
 LIMITED='"cpu": {"quota": 20000, "period": 100000}'
 
 # bats test_tags=core
@@ -104,7 +113,7 @@ assert_queued() {
 	done
 	[[ -n ${IN_GUEST:-} ]] || raise_weight
 	profile_start pair folded --off-cpu
-	sleep 3
+	outlast_start 3
 	profile_stop
 	for name in one two; do
 		waited+=("$(samples "^$(group_of "$name");.*;spinners;spin;.*\[runqueue\]$END")")
@@ -113,7 +122,7 @@ assert_queued() {
 	assert_none '\[throttled\]'
 
 	profile_start pair top --json
-	sleep 3
+	outlast_start 3
 	profile_stop
 	container_remove one
 	container_remove two
@@ -193,7 +202,7 @@ assert_queued() {
 	container_start second busybox taskset 1 waits spinners 1
 	[[ -n ${IN_GUEST:-} ]] || raise_weight
 	profile_start behind folded --wakers --cgroup "$PARENT/$(id_of first)"
-	sleep 1
+	outlast_start 1
 	profile_stop
 	container_remove first
 	container_remove second

@@ -14,7 +14,7 @@ setup_file() {
 }
 
 teardown() {
-	remove_containers
+	stop_containers
 	busybox swapoff /dev/ram0 2>/dev/null || true
 }
 

@@ -21,7 +21,7 @@ teardown_file() {
 }
 
 teardown() {
-	remove_containers
+	stop_containers
 	[[ -z ${SERVER:-} ]] || { kill "$SERVER" && wait "$SERVER"; }
 	[[ ! -e $SCRATCH/tmux ]] || terminal_end
 	[[ -z ${ON_DISK:-} ]] || rm -r "$ON_DISK"

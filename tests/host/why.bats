@@ -18,11 +18,7 @@ teardown_file() {
 }
 
 teardown() {
-	local state
-
-	for state in "$SCRATCH"/runc/*; do
-		[[ ! -e $state ]] || oci delete --force "${state##*/}"
-	done
+	stop_containers
 	[[ -z ${ON_DISK:-} ]] || rm -r "$ON_DISK"
 }
 

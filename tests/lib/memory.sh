@@ -6,14 +6,6 @@ MIB=1048576
 # shellcheck disable=SC2034
 ON_ONE_CPU=(busybox taskset 1)
 
-remove_containers() {
-	local state
-
-	for state in "$SCRATCH"/runc/*; do
-		[[ ! -e $state ]] || oci delete --force "${state##*/}"
-	done
-}
-
 # limited MIB NAME COMMAND...: starts a container with that memory limit.
 limited() {
 	RESOURCES="\"memory\": {\"limit\": $(($1 * MIB))}" container_start "${@:2}"

@@ -67,7 +67,7 @@ static NAMED void blinks(void)
 
 static NAMED void rare_nap(void)
 {
-	usleep(300000);
+	usleep(301000); /* its timer starts a little before it leaves the CPU */
 }
 
 /* The long sleeps are the same system call as thousands of short ones. */

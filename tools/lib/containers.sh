@@ -17,12 +17,18 @@ containers_begin() {
 	fi
 }
 
-containers_end() {
-	local state mount
+stop_containers() {
+	local state
 
 	for state in "$SCRATCH"/runc/*; do
 		[[ ! -e $state ]] || oci delete --force "${state##*/}"
 	done
+}
+
+containers_end() {
+	local mount
+
+	stop_containers
 	for mount in $(cgroup_mounts); do
 		[[ ! -d $mount$PARENT ]] || remove_cgroup "$mount$PARENT"
 	done
