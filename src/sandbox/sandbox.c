@@ -484,12 +484,35 @@ void sandbox_destroy(struct sandbox *sandbox)
 	free(sandbox);
 }
 
+/* An empty job, which a helper answers once it has started. */
+static void prepare_ping(struct job *job, struct message *request)
+{
+}
+
+static void run_ping(struct job_call *call)
+{
+}
+
+static void complete_ping(struct job *job, struct job_outcome *outcome)
+{
+}
+
 int sandbox_warm_up(struct sandbox *sandbox, struct error *err)
 {
-	return pool_add(&sandbox->pool, HELPER_OPENER, err) &&
-			       pool_add(&sandbox->pool, HELPER_PARSER, err)
-		       ? 0
-		       : -1;
+	static const struct job_type pings[] = {
+		{ HELPER_OPENER, prepare_ping, run_ping, NULL, complete_ping },
+		{ HELPER_PARSER, prepare_ping, run_ping, NULL, complete_ping },
+	};
+	struct job jobs[] = { { .type = &pings[0] }, { .type = &pings[1] } };
+
+	if (!pool_add(&sandbox->pool, HELPER_OPENER, err) ||
+	    !pool_add(&sandbox->pool, HELPER_PARSER, err))
+		return -1;
+	sandbox_submit(sandbox, &jobs[0], OWNER_SHARED);
+	sandbox_submit(sandbox, &jobs[1], OWNER_SHARED);
+	while (job_is_pending(&jobs[0]) || job_is_pending(&jobs[1]))
+		sandbox_wait(sandbox);
+	return 0;
 }
 
 int sandbox_fd(const struct sandbox *sandbox)

@@ -1,6 +1,6 @@
 /*
  * Runs jobs in helper processes, so that the event loop never blocks and root never parses what a
- * container controls. No call here waits, except sandbox_wait() and sandbox_destroy().
+ * container controls. Only sandbox_warm_up(), sandbox_wait() and sandbox_destroy() wait.
  *
  * Each kind of helper has a pool, which is one process while jobs are quick. When all of a pool's
  * helpers are on slow jobs, it grows. The next job is that of the owner who has had the least time
@@ -26,7 +26,7 @@ struct sandbox *sandbox_create(struct sandbox_limits limits, struct error *err);
 /* Pending jobs never complete. */
 void sandbox_destroy(struct sandbox *sandbox);
 
-/* Starts an opener and a parser ahead of need. */
+/* Starts an opener and a parser, and waits for them, so that the first samples need not. */
 int sandbox_warm_up(struct sandbox *sandbox, struct error *err);
 
 /*

@@ -163,12 +163,16 @@ assert_queued() {
 }
 
 @test "a wait that was in progress at the start has the same stack as later ones" {
-	container_start slow sh -c 'while :; do busybox sleep 0.7; done'
+	container_start slow sh -c 'busybox sleep 600; while :; do busybox sleep 0.3; done'
+	eventually pgrep --parent "$(pid_of slow)" --runstates S --full 'sleep 600'
 	profile_start slow folded --off-cpu --min-wait 20ms
-	sleep 2
+	sleep 1
+	kill "$(pgrep --parent "$(pid_of slow)")"
+	sleep 1
 	profile_stop
 	container_remove slow
-	(($(grep -cE ';busybox;.*nanosleep.*\[sleep\]' "$OUT") == 1))
+	assert_some ';busybox;.*nanosleep.*\[sleep\]' 1500000
+	(($(grep -cE ';busybox;.*nanosleep.*\[sleep\]' "$OUT") == 1)) || fail "$(show_stacks nanosleep)"
 	assert_none ';(__)?schedule_'
 }
 
