@@ -32,12 +32,13 @@ sample_slowly() {
 	assert_share 95 "$FROM_MAIN$(methods chains)($JAVA_CHAINS)$(methods spin)" 'Shop\.spin' 200
 }
 
+# This and Node's take enough samples to land on each instruction of a prologue.
 @test "Java: no frame is skipped in the interpreter, in compiled code, or between them" {
 	local flags
 
 	for flags in -Xint -XX:-Inline '-XX:CompileCommand=exclude,Shop*::price'; do
 		start_shop calls "$flags"
-		sample_slowly 5000
+		sample_slowly 5000 -F 999
 		assert_java_calls 95 200 20
 	done
 }
@@ -51,9 +52,10 @@ sample_slowly() {
 
 @test "Node: no frame is skipped, and inlined functions have their lines" {
 	start_script calls --max-inlined-bytecode-size=0
-	sample_slowly 5000
+	sample_slowly 5000 -F 999
 	assert_complete 95 . 200
-	assert_share 100 "$(functions calls total);price " ';price ' 10
+	assert_share 100 "$(functions calls total);price " ';price ' 500
+	assert_none ';price .*;price '
 	start_script split
 	sample_slowly 3000 --lines
 	assert_share 95 "$(js_line order "order's call")$(js_line half "half's call");spin " ';half .*;spin ' 100

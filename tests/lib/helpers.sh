@@ -130,7 +130,7 @@ samples() {
 }
 
 show_stacks() {
-	{ grep -aE -- "$1" "$OUT" || true; } | { grep -avE -- "${2:-^$}" || true; } | awk '{ print $NF, substr($0, 1, 600) }' | sort -rn | head -12
+	{ grep -aE -- "$1" "$OUT" || true; } | { grep -avE -- "${2:-^$}" || true; } | awk '{ print $NF, length <= 600 ? $0 : substr($0, 1, 200) "..." substr($0, length - 399) }' | sort -rn | head -12
 	grep -av 'debug file' "$LOG" | tail -n 25
 }
 

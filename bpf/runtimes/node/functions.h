@@ -14,14 +14,29 @@
 #define REG_BYTECODE (TARGET_IS_ARM64 ? 20 : 12)
 #define REG_OFFSET (TARGET_IS_ARM64 ? 19 : 9)
 
-#define INLINING_SIZE                                                                              \
-	16 /* the call's position, and the index of its function among the literals                \
-	    */
+#define STP_AT_SP_16 0xa90103e0 /* arm64's stp x0, x0, [sp, #16] */
+#define STP_ANY_REGISTERS 0xffff83e0
+
+/* An entry has the call's position, and the index of its function among the literals. */
+#define INLINING_SIZE 16
 #define MAX_INLINED 64
 
 /* A memo's `more` leads to the caller of an inlined function. One of these says how. */
 #define CALL_AT_POSITION (1ULL << 63)
 #define CALL_IN_EXIT (1ULL << 62) /* the rest is an exit, above eight bits of depth */
+
+/*
+ * Whether an interrupted prologue has yet to fill the marker's and the function's slots, which then
+ * have those of an earlier call. On arm64, four registers are pushed as the lower two and then
+ * these.
+ */
+shared_inline bool lacks_slots(const struct stack_walk *w)
+{
+	__u64 size = w->at.fp - w->at.sp;
+
+	return size < 16 || (TARGET_IS_ARM64 && size == 32 &&
+			     (memory_word(w->at.pc) & STP_ANY_REGISTERS) == STP_AT_SP_16);
+}
 
 /*
  * Reads the slots of the frame at w->at.fp. Sets v8->shared from them, with no check, and a key
@@ -32,7 +47,7 @@ shared_function int read_frame(void)
 	ENTER_V8;
 
 	__u64 fp = w->at.fp, function = 0;
-	bool is_whole = !w->is_interrupted || fp - w->at.sp >= 16;
+	bool is_whole = !w->is_interrupted || !lacks_slots(w);
 
 	v8->marker = 0;
 	if ((is_whole && !read_stack(fp + SLOT_MARKER, &v8->marker)) ||
