@@ -30,6 +30,9 @@ vmstat_of() {
 @test "pages that compaction moves stay with the stack that first touched them" {
 	local moved
 
+	# Or the kernel may move them before they are counted, or keep the holes in a CPU's own list.
+	echo 0 >/proc/sys/vm/compaction_proactiveness
+	echo 10000 | tee /proc/sys/vm/percpu_pagelist_*fraction >/dev/null
 	profile_start moved folded --memory
 	container_start moved leak holes=96
 	await moved
