@@ -236,7 +236,7 @@ bench_screen() {
 	remove_many 1
 }
 
-# Ten times the processes, the distinct stacks, and the input.
+# Ten times the processes, the threads, the distinct stacks, the compiled methods, and the stored hours.
 bench_scale() {
 	local size
 
@@ -246,11 +246,51 @@ bench_scale() {
 		LENGTH=3 compare "$size-processes" ctrprof
 		container_remove crowd
 	done
+	for size in 1000 10000; do
+		container_start crowd waits crowd "$size"
+		until grep -q waiting "$SCRATCH/crowd/log"; do sleep 0.1; done
+		LENGTH=3 compare "$size-threads" wall
+		container_remove crowd
+	done
 	container_start distinct work distinct 86400000
 	for size in 999 9999; do
 		HZ=$size LENGTH=3 compare "$((3 * (size + 1)))-stacks" ctrprof
 	done
 	container_remove distinct
+	for size in 1000 10000; do
+		scale_methods "$size"
+	done
+	for size in 1 10; do
+		scale_hours "$size"
+	done
+}
+
+# scale_methods COUNT: Java and Node call that many in turn. Each is sampled about once.
+scale_methods() {
+	local runtime
+
+	python3.11 "$ROOT/tools/benchmark/many_methods.py" "$1" "$W"
+	javac -d "$W" "$W/Many.java"
+	for runtime in "java /usr/lib/jvm/java-17-openjdk-amd64/bin/java -cp $W Many" "node /usr/bin/node $W/many.js"; do
+		# shellcheck disable=SC2086 # they are words
+		on_hosts_files container_start $runtime
+		sleep 20 # for the JIT
+		HZ=$(($1 / 5)) LENGTH=5 compare "$1-methods-in-${runtime%% *}" ctrprof
+		container_remove "${runtime%% *}"
+	done
+}
+
+# scale_hours COUNT: of two busy CPUs at 19 Hz, whose stacks leave the usual way at one call in ten.
+scale_hours() {
+	local round command
+
+	"$ROOT/build/make_store" "$SCRATCH/$1-hours" $((3600 * $1)) 38 10
+	for ((round = 0; round < ROUNDS; round++)); do
+		for command in flame why; do
+			LENGTH=0 meter "$CTRPROF" $command -q --attach busy --dir "$SCRATCH/$1-hours"
+			note "$1-hours" $command
+		done
+	done
 }
 
 # An hour of 18 busy CPUs at 19 Hz, in which nearly all stacks are distinct.
