@@ -22,7 +22,7 @@ DEB_ARCH := $(ARCH:x86=amd64)
 # The BPF programs take only integer types from <asm/>, so any machine's will do.
 KERNEL_HEADERS := $(dir $(firstword $(wildcard /usr/include/*-linux-gnu/asm) /usr/include/asm))
 
-PACKAGES := libbpf libdw libelf zlib liblzma libzstd json-c ncursesw libseccomp libsodium libevent_core libevent_extra libprotobuf-c
+PACKAGES := libbpf libdw libelf zlib libdeflate liblzma libzstd json-c ncursesw libseccomp libsodium libevent_core libevent_extra libprotobuf-c
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wundef -Wformat-security $(if $(WERROR),-Werror)
 OUR_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -DBUILD_DIRECTORY='"$(O)"' -iquote src -iquote . -isystem $(O)/gen \
 	$(patsubst -I%,-isystem %,$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))) \

@@ -1,10 +1,11 @@
 #include "base/gzip.h"
 
 #define ZLIB_CONST
+#include <libdeflate.h>
 #include <zlib.h>
 
 #define GZIP_WINDOW (16 + MAX_WBITS)
-#define MEMORY_LEVEL 8
+#define LEVEL 5
 #define STEP (256 * KIB)
 
 static void *allocate(void *unused, uInt count, uInt size)
@@ -17,8 +18,21 @@ static void release(void *unused, void *memory)
 	free(memory);
 }
 
-/* One call of deflate() or inflate(), with more input and more room. */
-static int step(z_stream *stream, int (*run)(z_stream *, int), size_t *left, struct buffer *out)
+/* libdeflate gives zlib's size in a third of the time, but cannot expand data of unknown size. */
+void gzip_compress(const void *bytes, size_t size, struct buffer *out)
+{
+	struct libdeflate_compressor *compressor = mem_check(libdeflate_alloc_compressor(LEVEL));
+	size_t most = libdeflate_gzip_compress_bound(compressor, size);
+
+	vec_reserve(out, most + 1);
+	out->count +=
+		libdeflate_gzip_compress(compressor, bytes, size, out->items + out->count, most);
+	out->items[out->count] = '\0';
+	libdeflate_free_compressor(compressor);
+}
+
+/* One call of inflate(), with more input and more room. */
+static int step(z_stream *stream, size_t *left, struct buffer *out)
 {
 	size_t offered = MIN(*left, STEP);
 
@@ -27,23 +41,12 @@ static int step(z_stream *stream, int (*run)(z_stream *, int), size_t *left, str
 	stream->next_out = (Bytef *)out->items + out->count;
 	stream->avail_out = STEP;
 
-	int status = run(stream, offered == *left && run == deflate ? Z_FINISH : Z_NO_FLUSH);
+	int status = inflate(stream, Z_NO_FLUSH);
 
 	*left -= offered - stream->avail_in;
 	out->count += STEP - stream->avail_out;
 	out->items[out->count] = '\0';
 	return status;
-}
-
-void gzip_compress(const void *bytes, size_t size, struct buffer *out)
-{
-	z_stream stream = { .next_in = bytes, .zalloc = allocate, .zfree = release };
-
-	deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
-		     Z_DEFAULT_STRATEGY);
-	while (step(&stream, deflate, &size, out) == Z_OK)
-		;
-	deflateEnd(&stream);
 }
 
 int gzip_expand(const void *bytes, size_t size, size_t limit, struct buffer *out, struct error *err)
@@ -52,7 +55,7 @@ int gzip_expand(const void *bytes, size_t size, size_t limit, struct buffer *out
 	int status = inflateInit2(&stream, GZIP_WINDOW);
 
 	while (status == Z_OK && out->count <= limit) {
-		status = step(&stream, inflate, &size, out);
+		status = step(&stream, &size, out);
 		if (status == Z_STREAM_END && size) /* files joined with cat */
 			status = inflateReset(&stream);
 	}

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void *checked(void *memory)
+void *mem_check(void *memory)
 {
 	if (!memory) {
 		fputs("ctrprof: out of memory\n", stderr);
@@ -16,12 +16,12 @@ static void *checked(void *memory)
 
 void *mem_zalloc(size_t size)
 {
-	return checked(calloc(1, size ?: 1));
+	return mem_check(calloc(1, size ?: 1));
 }
 
 void *mem_resize(void *old, size_t count, size_t size)
 {
-	return checked(reallocarray(old, count ?: 1, size));
+	return mem_check(reallocarray(old, count ?: 1, size));
 }
 
 void *mem_dup(const void *bytes, size_t size)
@@ -31,12 +31,12 @@ void *mem_dup(const void *bytes, size_t size)
 
 char *mem_strndup(const char *text, size_t length)
 {
-	return checked(strndup(text, length));
+	return mem_check(strndup(text, length));
 }
 
 char *mem_strdup(const char *text)
 {
-	return text ? checked(strdup(text)) : NULL;
+	return text ? mem_check(strdup(text)) : NULL;
 }
 
 char *mem_printf(const char *format, ...)
@@ -48,5 +48,5 @@ char *mem_printf(const char *format, ...)
 	if (vasprintf(&text, format, args) < 0)
 		text = NULL;
 	va_end(args);
-	return checked(text);
+	return mem_check(text);
 }

@@ -13,6 +13,9 @@ never_null void *mem_dup(const void *bytes, size_t size);
 never_null char *mem_strndup(const char *text, size_t length);
 never_null printf_like(1, 2) char *mem_printf(const char *format, ...);
 
+/* For what a library has allocated. */
+never_null void *mem_check(void *memory);
+
 /* NULL gives NULL. */
 char *mem_strdup(const char *text);
 

@@ -4,7 +4,7 @@
 # shellcheck disable=SC2034 # read by the scripts that source this
 BUILD_PACKAGES=(make gcc libc6-dev pkg-config clang bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev
 	liblzma-dev libbz2-dev libiberty-dev libjson-c-dev libncurses-dev libseccomp-dev libsodium-dev libevent-dev
-	libzstd-dev libmbedtls-dev libcapstone-dev libprotobuf-c-dev protobuf-c-compiler)
+	libzstd-dev libdeflate-dev libmbedtls-dev libcapstone-dev libprotobuf-c-dev protobuf-c-compiler)
 
 # shellcheck disable=SC2034
 CONTAINER_PACKAGES=(runc busybox-static)
