@@ -39,6 +39,11 @@ void text_add_printable(struct buffer *out, const char *text)
 	const char *clean = text;
 
 	while (*text) {
+		if (*text >= ' ' && *text <= '~') {
+			text++;
+			continue;
+		}
+
 		uint32_t code;
 		size_t length = decode((const unsigned char *)text, &code);
 

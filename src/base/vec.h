@@ -18,11 +18,15 @@
 /* For a local vector of any type: its items are its first member. */
 #define scoped_vec scoped(cleanup_free)
 
+/* Most buffers hold a name or a short message, and then take one allocation. */
+#define vec_least_growth(vec) (sizeof(*(vec)->items) == 1 ? 56 : 4)
+
 #define vec_reserve(vec, more)                                                                     \
 	do {                                                                                       \
 		size_t wanted_ = (vec)->count + (more);                                            \
 		if (wanted_ > (vec)->capacity || !(vec)->items) {                                  \
-			(vec)->capacity = MAX(wanted_, 2 * (vec)->capacity + 4);                   \
+			(vec)->capacity =                                                          \
+				MAX(wanted_, 2 * (vec)->capacity + vec_least_growth(vec));         \
 			(vec)->items =                                                             \
 				mem_resize((vec)->items, (vec)->capacity, sizeof(*(vec)->items));  \
 		}                                                                                  \

@@ -116,19 +116,20 @@ static void post(const struct delivery *delivery, struct http_client *client,
 static struct profile *read_batch(const struct delivery *delivery, uint64_t *damaged)
 {
 	scoped_merger merger = {};
+	struct profile *sum = NULL;
 	struct error ignored;
 
 	vec_for_each(fd, &delivery->files) {
 		scoped_profile interval = input_read(*fd, "", &ignored);
 
-		if (interval)
-			merger_add(&merger, interval);
-		else
+		if (!interval)
 			++*damaged;
+		else if (delivery->files.count == 1)
+			sum = take_ptr(interval);
+		else
+			merger_add(&merger, interval);
 	}
-
-	struct profile *sum = merger_finish(&merger);
-
+	sum = sum ?: merger_finish(&merger);
 	delivery->select(delivery->data, &sum);
 	return sum;
 }

@@ -57,13 +57,18 @@ int32_t dictionary_add_row(struct dictionary *dictionary, struct numbered *table
 
 int32_t dictionary_add_string(struct dictionary *dictionary, const char *text)
 {
-	scoped_buffer printable = {};
-
 	if (!text || !*text)
 		return 0;
+
+	int32_t number = get_number(&dictionary->known, text);
+	scoped_buffer printable = {};
+
+	if (number)
+		return number;
 	text_add_printable(&printable, text);
-	return dictionary_add_row(dictionary, &dictionary->strings, printable.items,
-				  printable.count);
+	return set_number(&dictionary->known, text,
+			  dictionary_add_row(dictionary, &dictionary->strings, printable.items,
+					     printable.count));
 }
 
 static struct line_row line_of(struct dictionary *dictionary, const char *name,
@@ -122,11 +127,12 @@ static int32_t add_location(struct dictionary *dictionary, const struct profile_
 /* A frame that is no code. Does nothing for NULL. */
 static void push_mark(struct dictionary *dictionary, struct stack_row *stack, const char *name)
 {
+	if (!name)
+		return;
+
 	size_t size = sizeof(struct location_row) + sizeof(struct line_row);
 	scoped_free struct location_row *row = mem_zalloc(size);
 
-	if (!name)
-		return;
 	row->line_count = 1;
 	row->lines[0] = line_of(dictionary, name, &(struct profile_line){});
 	stack->locations[stack->depth++] =

@@ -41,7 +41,7 @@ struct dictionary {
 	struct numbered strings, mappings, functions, locations, stacks;
 	struct folded folded;
 	struct folder *folder;
-	struct map known; /* by a profile's location: its number */
+	struct map known; /* by the address of a location or a string: its number */
 };
 
 #define scoped_dictionary scoped(dictionary_deinit) struct dictionary
@@ -54,7 +54,7 @@ int32_t dictionary_add_row(struct dictionary *dictionary, struct numbered *table
 			   size_t size);
 void numbered_deinit(struct numbered *table);
 
-/* It is made printable. NULL and "" are 0. */
+/* It is made printable, and must outlive the dictionary. NULL and "" are 0. */
 int32_t dictionary_add_string(struct dictionary *dictionary, const char *text);
 
 /* With marks such as [truncated] and [sleep] as frames; and with its process as the root, or not.

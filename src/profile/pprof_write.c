@@ -19,7 +19,7 @@
 struct writer {
 	const struct profile *profile;
 	bool with_times;
-	struct buffer out, label;
+	struct buffer out, label, printable;
 	struct interner memory;
 	struct map strings, mappings, functions, locations;
 	struct map namespaces; /* a struct buffer with the label of each */
@@ -29,29 +29,32 @@ struct writer {
 };
 
 /* Numbers each distinct key from 1, and says whether this one is new. */
-static bool is_new(struct writer *writer, struct map *table, const void *key, uint64_t *id)
+static bool is_new(struct map *table, const void *key, uint64_t *id)
 {
-	uint64_t *known = map_get(table, map_key(key));
-	bool added = !known;
-
-	if (added) {
-		known = interner_alloc(&writer->memory, sizeof(*known));
-		*known = table->count + 1;
-		map_set(table, map_key(key), known);
-	}
-	*id = *known;
-	return added;
+	if ((*id = (uintptr_t)map_get(table, map_key(key))))
+		return false;
+	*id = table->count + 1;
+	map_set(table, map_key(key), (void *)*id);
+	return true;
 }
 
-/* Strings must be valid UTF-8, and other tools print them as they are. */
+/* For a string that is neither the profile's nor a constant. */
+static const char *keep(struct writer *writer, const char *text)
+{
+	return intern_string(&writer->memory, text);
+}
+
+/*
+ * A string is known by its address, so it must outlive the writer. It is made printable, because it
+ * must be valid UTF-8 and other tools print it as it is.
+ */
 static uint64_t string_id(struct writer *writer, const char *text)
 {
-	scoped_buffer printable = {};
 	uint64_t id = 0;
 
-	if (text && is_new(writer, &writer->strings, intern_string(&writer->memory, text), &id)) {
-		text_add_printable(&printable, text);
-		wire_add_message(&writer->out, PROFILE_STRING, &printable);
+	if (text && is_new(&writer->strings, text, &id)) {
+		text_add_printable(&writer->printable, text);
+		wire_add_message(&writer->out, PROFILE_STRING, &writer->printable);
 	}
 	return id;
 }
@@ -67,7 +70,7 @@ static uint64_t mapping_id(struct writer *writer, const struct profile_mapping *
 	scoped_buffer message = {};
 	uint64_t id;
 
-	if (!is_new(writer, &writer->mappings, mapping, &id))
+	if (!is_new(&writer->mappings, mapping, &id))
 		return id;
 	wire_add_number(&message, MAPPING_ID, id);
 	wire_add_number(&message, MAPPING_START, (id << MAPPING_SPAN_SHIFT) + mapping->code_offset);
@@ -83,7 +86,7 @@ static uint64_t mapping_id(struct writer *writer, const struct profile_mapping *
 		scoped_free char *comment = mem_printf(PROBLEM_COMMENT "%" PRIu64 ": %s", id,
 						       problem_label(mapping->problem));
 
-		add_string(writer, &writer->out, PROFILE_COMMENT, comment);
+		add_string(writer, &writer->out, PROFILE_COMMENT, keep(writer, comment));
 	}
 	return id;
 }
@@ -96,8 +99,8 @@ static uint64_t function_id(struct writer *writer, const struct profile_line *li
 	scoped_buffer message = {};
 	uint64_t id;
 
-	if (!is_new(writer, &writer->functions,
-		    intern_bytes(&writer->memory, strings, sizeof(strings)), &id))
+	if (!is_new(&writer->functions, intern_bytes(&writer->memory, strings, sizeof(strings)),
+		    &id))
 		return id;
 	wire_add_number(&message, FUNCTION_ID, id);
 	for (unsigned int i = 0; i < ARRAY_SIZE(strings); i++)
@@ -116,13 +119,20 @@ static void add_line(struct writer *writer, struct buffer *location,
 	wire_add_message(location, LOCATION_LINE, &message);
 }
 
+static const char *stand_in_for(struct writer *writer, const struct profile_location *location)
+{
+	scoped_buffer name = {};
+
+	profile_add_stand_in(&name, location);
+	return keep(writer, name.items);
+}
+
 static uint64_t location_id(struct writer *writer, const struct profile_location *location)
 {
 	scoped_buffer message = {};
-	scoped_buffer stand_in = {};
 	uint64_t id;
 
-	if (!is_new(writer, &writer->locations, location, &id))
+	if (!is_new(&writer->locations, location, &id))
 		return id;
 
 	uint64_t mapping = mapping_id(writer, location->mapping);
@@ -131,12 +141,11 @@ static uint64_t location_id(struct writer *writer, const struct profile_location
 	wire_add_number(&message, LOCATION_MAPPING, mapping);
 	wire_add_number(&message, LOCATION_ADDRESS,
 			(mapping << MAPPING_SPAN_SHIFT) + location->offset);
-	profile_add_stand_in(&stand_in, location);
 	for (size_t i = 0; i < MAX(location->line_count, 1U); i++) {
 		struct profile_line line =
 			location->line_count ? location->lines[i] : (struct profile_line){};
 
-		line.function = line.function ?: stand_in.items;
+		line.function = line.function ?: stand_in_for(writer, location);
 		add_line(writer, &message, &line);
 	}
 	wire_add_message(&writer->out, PROFILE_LOCATION, &message);
@@ -149,7 +158,7 @@ static uint64_t mark_id(struct writer *writer, const char *mark)
 	scoped_buffer message = {};
 	uint64_t id;
 
-	if (!is_new(writer, &writer->locations, intern_string(&writer->memory, mark), &id))
+	if (!is_new(&writer->locations, mark, &id))
 		return id;
 	wire_add_number(&message, LOCATION_ID, id);
 	add_line(writer, &message, &(struct profile_line){ .function = mark });
@@ -206,7 +215,7 @@ static void add_namespace(struct writer *writer, struct buffer *message, int typ
 		snprintf(value, sizeof(value), ns->lifetime ? "%lu:%u#%u" : "%lu:%u", ns->dev,
 			 ns->ino, ns->lifetime + 1);
 		label = mem_new(struct buffer);
-		add_label(writer, label, key, value, 0);
+		add_label(writer, label, keep(writer, key), keep(writer, value), 0);
 		map_set(&writer->namespaces, id, label);
 	}
 	buffer_add(message, label->items, label->count);
@@ -323,7 +332,8 @@ static void write_sample(struct writer *writer, const struct profile_sample *sam
 
 	if (other) {
 		other_name(&(struct grouping){}, other, &name);
-		*(other->kind == OTHER_AHEAD ? &labels.behind : &labels.woken_by) = name.items;
+		*(other->kind == OTHER_AHEAD ? &labels.behind : &labels.woken_by) =
+			keep(writer, name.items);
 	}
 	add_stack(writer, &message, sample);
 	if (sample->held && !map_get(&writer->shown, map_key(sample)))
@@ -380,7 +390,7 @@ static void write_types(struct writer *writer, const struct profile *profile)
 /* Frees `text`. */
 static void write_comment(struct writer *writer, char *text)
 {
-	add_string(writer, &writer->out, PROFILE_COMMENT, text);
+	add_string(writer, &writer->out, PROFILE_COMMENT, keep(writer, text));
 	free(text);
 }
 
@@ -490,6 +500,7 @@ void pprof_write_plain(const struct profile *profile, struct buffer *out)
 	*out = writer.out;
 
 	free(writer.label.items);
+	free(writer.printable.items);
 	map_deinit_with(&writer.namespaces, destroy_buffer);
 	interner_deinit(&writer.memory);
 	map_deinit(&writer.strings);
