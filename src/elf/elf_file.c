@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <lzma.h>
+#include <sys/mman.h>
 #include <zstd.h>
 
 #include "base/buffer.h"
@@ -77,6 +78,14 @@ bool elf_file_open(struct elf_file *file, int fd)
 	if (file->sections.count <= 1) /* the first is always empty */
 		make_up_sections(file);
 	return true;
+}
+
+/* If libelf could not map the file, it has a copy. That starts within a page, so madvise() fails.
+ */
+void elf_file_release_pages(const struct elf_file *file)
+{
+	if (file->fd >= 0)
+		madvise((void *)file->bytes.base, file->bytes.size, MADV_DONTNEED);
 }
 
 static bool decompress_xz(struct cursor packed, struct buffer *out)

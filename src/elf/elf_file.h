@@ -39,6 +39,9 @@ bool elf_file_open(struct elf_file *file, int fd);
 bool elf_file_open_embedded(struct elf_file *file, struct elf_file *outer);
 void elf_file_close(struct elf_file *file);
 
+/* Unmaps the pages that were read, as after a pass over a whole table. Pointers stay valid. */
+void elf_file_release_pages(const struct elf_file *file);
+
 /* NULL unless it has contents. */
 struct elf_section *elf_file_section(const struct elf_file *file, const char *name);
 struct elf_section *elf_file_section_of_type(const struct elf_file *file, uint32_t type);

@@ -54,6 +54,8 @@ static const struct symtab *symtab_of(struct object *object)
 		add_vdso_targets(object);
 	plt_add_symbols(symtab, file);
 	symtab_finish(symtab);
+	elf_file_release_pages(file);
+	elf_file_release_pages(&object->files[OBJECT_DEBUG]);
 	return symtab;
 }
 

@@ -48,8 +48,10 @@ void object_destroy(struct object *object)
 
 const struct cfi *object_cfi(struct object *object)
 {
-	if (!object->has_cfi)
+	if (!object->has_cfi) {
 		cfi_init(&object->cfi, &object->files[OBJECT_MAIN], !object->go.count);
+		elf_file_release_pages(&object->files[OBJECT_MAIN]);
+	}
 	object->has_cfi = true;
 	return &object->cfi;
 }

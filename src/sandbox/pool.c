@@ -14,6 +14,9 @@
 #define MAX_FETCHERS 4
 #define MAX_POOL 32
 #define SPARE_IDLE_TIME (10 * SECOND)
+/* Jobs follow their files, so a spare parser is never idle for long, and holds them a second time.
+ */
+#define SPARE_PARSER_LIFETIME (30 * SECOND)
 #define SUBJECT_PATIENCE (500 * MILLISECOND)
 #define LEAST_GRANT (48 * MIB)
 /* How long an exit waits for its helpers. A visitor must take its files away first. */
@@ -75,6 +78,7 @@ struct helper *pool_add(struct pool *pool, enum helper_kind kind, struct error *
 				   .pid = pid,
 				   .pidfd = (int)syscall(SYS_pidfd_open, pid, 0),
 				   .channel.socket = socket,
+				   .started = clock_now(),
 				   .since = clock_now() };
 	vec_push(&pool->helpers, helper);
 	if (!watch(pool, EPOLL_CTL_ADD, helper->pidfd, helper, EPOLLIN) &&
@@ -185,10 +189,18 @@ void pool_end(struct pool *pool, struct helper *helper)
 		kill(helper->pid, SIGKILL);
 }
 
-/* Ending a parser loses all that it has parsed. */
+/* Ending a parser loses all that it has parsed, and one large file outweighs many small ones. */
 static bool is_worth_more(const struct helper *a, const struct helper *b)
 {
-	return (COMPARE(a->subjects.count, b->subjects.count) ?: COMPARE(a->since, b->since)) > 0;
+	return a->kind == HELPER_PARSER && a->memory != b->memory ? a->memory > b->memory
+								  : a->since > b->since;
+}
+
+static bool has_had_its_time(const struct helper *spare)
+{
+	return clock_now() - spare->since > SPARE_IDLE_TIME ||
+	       (spare->kind == HELPER_PARSER &&
+		clock_now() - spare->started > SPARE_PARSER_LIFETIME);
 }
 
 void pool_trim(struct pool *pool, bool for_memory)
@@ -203,8 +215,7 @@ void pool_trim(struct pool *pool, bool for_memory)
 	}
 	vec_for_each(entry, &pool->helpers) {
 		struct helper *helper = *entry;
-		bool is_spare = helper != kept[helper->kind] &&
-				clock_now() - helper->since > SPARE_IDLE_TIME;
+		bool is_spare = helper != kept[helper->kind] && has_had_its_time(helper);
 
 		if (helper_is_idle(helper) &&
 		    (for_memory ? helper->kind == HELPER_PARSER : is_spare))

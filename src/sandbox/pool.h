@@ -13,7 +13,8 @@ struct helper {
 	struct map subjects;
 	u64_vec to_forget;
 	uint64_t memory; /* what it may use while it is busy, and what it does use otherwise */
-	uint64_t since;	 /* when it became busy or idle */
+	uint64_t started;
+	uint64_t since; /* when it became busy or idle */
 
 	/* While it is busy or stuck: */
 	struct share *share;

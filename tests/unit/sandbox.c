@@ -232,13 +232,15 @@ TEST(of_the_idle_parsers_the_one_that_has_parsed_most_is_kept)
 
 	assert_int_equal(pool_init(&pool, 256 * MIB, &err), 0);
 
-	struct helper *poor = add_parser(&pool, 1), *rich = add_parser(&pool, 3);
-	struct helper *recent = add_parser(&pool, 2);
+	struct helper *poor = add_parser(&pool, 3), *rich = add_parser(&pool, 1);
+	struct helper *recent = add_parser(&pool, 2), *old = add_parser(&pool, 2);
 
+	rich->memory = MIB;
 	poor->since = rich->since = clock_now() - 11 * SECOND;
-	recent->since = clock_now();
+	recent->since = old->since = clock_now();
+	old->started = rich->started = clock_now() - 31 * SECOND;
 	pool_trim(&pool, false);
-	assert_true(poor->is_ending);
+	assert_true(poor->is_ending && old->is_ending);
 	assert_false(rich->is_ending || recent->is_ending);
 	pool_trim(&pool, true);
 	assert_true(rich->is_ending && recent->is_ending);
