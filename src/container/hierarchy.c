@@ -83,12 +83,13 @@ static void read_mount(struct hierarchies *hierarchies, const char *viewer, char
 
 	if (!tail)
 		return;
+	*tail++ = '\0';
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		if (!(fields[i] = strsep(&line, " ")))
 			return;
 
-	int slot = text_after(tail, " - cgroup2 ") ? SLOT_V2
-						   : slot_of_controllers(strrchr(tail, ' ') + 1);
+	int slot = text_after(tail, "- cgroup2 ") ? SLOT_V2
+						  : slot_of_controllers(strrchr(tail, ' ') + 1);
 	unsigned long major = strtoul(fields[2], &minor, 10);
 
 	if (slot >= 0 && *minor == ':')

@@ -21,13 +21,24 @@ void process_namespaces(pid_t pid, struct namespace_id namespaces[NAMESPACE_TYPE
 	}
 }
 
+uint64_t process_status_number(const char *status, const char *key, int skip, int base)
+{
+	const char *line = strstr(status, key);
+	char *rest = line ? (char *)line + strlen(key) : NULL;
+	uint64_t value = UINT64_MAX;
+
+	for (int i = 0; rest && i <= skip; i++)
+		value = strtoull(rest, &rest, base);
+	return value;
+}
+
 pid_t process_of_thread(pid_t tid)
 {
 	scoped_buffer status = {};
-	const char *line =
-		fs_read(&status, "/proc/%d/status", tid) ? NULL : strstr(status.items, "\nTgid:");
 
-	return line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : 0;
+	if (fs_read(&status, "/proc/%d/status", tid))
+		return 0;
+	return MAX((pid_t)process_status_number(status.items, "\nTgid:", 0, 10), 0);
 }
 
 /* PID (NAME) STATE PARENT ..., where the name may hold anything. */
@@ -46,20 +57,53 @@ pid_t process_name_and_parent(pid_t pid, char name[PROCESS_NAME_SIZE])
 	return (pid_t)strtol(last + strlen(") S "), NULL, 10);
 }
 
+/* Numbered as in proc(5). */
+enum stat_field {
+	STAT_NAME = 2,
+	STAT_USER_TIME = 14,
+	STAT_CHILDREN_SYSTEM_TIME = 17,
+	STAT_START = 22,
+	STAT_RESIDENT = 24,
+	STAT_FIELDS
+};
+
+/* The numbers after the name. False if the process is gone. */
+static bool read_stat(pid_t pid, uint64_t fields[STAT_FIELDS])
+{
+	scoped_buffer stat = {};
+	char *rest = fs_read(&stat, "/proc/%d/stat", pid) ? NULL : strrchr(stat.items, ')');
+
+	for (int field = STAT_NAME; rest && field < STAT_FIELDS; field++)
+		fields[field] = strtoull(strsep(&rest, " "), NULL, 10);
+	return rest;
+}
+
+static uint64_t tick_length(void)
+{
+	return SECOND / sysconf(_SC_CLK_TCK);
+}
+
 uint64_t process_age(pid_t pid)
 {
-	const int name_field = 2, start_field = 22;
-	scoped_buffer stat = {};
-	const char *at = fs_read(&stat, "/proc/%d/stat", pid) ? NULL : strrchr(stat.items, ')');
+	uint64_t fields[STAT_FIELDS];
 
-	for (int field = name_field; at && field < start_field; field++)
-		at = strchr(at + 1, ' ');
-	if (!at)
+	if (!read_stat(pid, fields))
 		return 0;
 
 	uint64_t now = clock_read(CLOCK_BOOTTIME);
 
-	return now - MIN(now, strtoull(at, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK)));
+	return now - MIN(now, fields[STAT_START] * tick_length());
+}
+
+void process_add_usage(pid_t pid, struct process_usage *usage)
+{
+	uint64_t fields[STAT_FIELDS];
+
+	if (!read_stat(pid, fields))
+		return;
+	for (int field = STAT_USER_TIME; field <= STAT_CHILDREN_SYSTEM_TIME; field++)
+		usage->cpu_time += fields[field] * tick_length();
+	usage->resident += fields[STAT_RESIDENT] * getpagesize();
 }
 
 void process_list_cgroup(int directory, u64_vec *pids)

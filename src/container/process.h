@@ -10,6 +10,9 @@
 /* Those that cannot be read are left zero. */
 void process_namespaces(pid_t pid, struct namespace_id namespaces[NAMESPACE_TYPES]);
 
+/* In the text of /proc/PID/status: the number after `key` and `skip` others, or UINT64_MAX. */
+uint64_t process_status_number(const char *status, const char *key, int skip, int base);
+
 /* The process that a thread belongs to, or 0 if there is no such thread. */
 pid_t process_of_thread(pid_t tid);
 
@@ -20,6 +23,14 @@ pid_t process_name_and_parent(pid_t pid, char name[PROCESS_NAME_SIZE]);
 
 /* The time since it started, to a clock tick. 0 if it is gone. */
 uint64_t process_age(pid_t pid);
+
+struct process_usage {
+	uint64_t cpu_time; /* with that of the children that it has waited for */
+	uint64_t resident; /* bytes */
+};
+
+/* Adds nothing if it is gone. */
+void process_add_usage(pid_t pid, struct process_usage *usage);
 
 /* Appends the processes in a cgroup, given its directory. */
 void process_list_cgroup(int directory, u64_vec *pids);

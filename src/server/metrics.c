@@ -4,6 +4,7 @@
 #include "base/fs.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "container/process.h"
 #include "profile/group.h"
 #include "profile/memory.h"
 
@@ -304,26 +305,6 @@ static void write_series(const char *name, const struct series *series, enum fig
 			series->figures[figure]);
 }
 
-/* Adds a process's CPU time, with that of the children it has waited for, and its memory. */
-static void add_usage(uint64_t pid, uint64_t *ticks, uint64_t *pages)
-{
-	enum {
-		FIRST_FIELD = 2,
-		USER_TIME = 14,
-		CHILDREN_SYSTEM_TIME = 17,
-		RESIDENT = 24
-	};
-	scoped_buffer stat = {};
-	char *rest = fs_read(&stat, "/proc/%lu/stat", pid) ? NULL : strrchr(stat.items, ')');
-
-	for (int number = FIRST_FIELD; rest && number <= RESIDENT; number++) {
-		uint64_t value = strtoull(strsep(&rest, " "), NULL, 10);
-
-		*ticks += number >= USER_TIME && number <= CHILDREN_SYSTEM_TIME ? value : 0;
-		*pages += number == RESIDENT ? value : 0;
-	}
-}
-
 static void write_own(const char *name, const char *help, double value, FILE *out)
 {
 	write_family(name, help, out);
@@ -333,18 +314,18 @@ static void write_own(const char *name, const char *help, double value, FILE *ou
 /* The server and the helpers are children of the process that samples. */
 static void write_usage(FILE *out)
 {
-	uint64_t ticks = 0, pages = 0;
+	struct process_usage usage = {};
 	scoped_buffer children = {};
 
-	add_usage(getppid(), &ticks, &pages);
+	process_add_usage(getppid(), &usage);
 	if (fs_read(&children, "/proc/%d/task/%d/children", getppid(), getppid()))
-		add_usage(getpid(), &ticks, &pages);
+		process_add_usage(getpid(), &usage);
 	for (char *rest = children.items, *pid; (pid = strsep(&rest, " ")) && *pid;)
-		add_usage(strtoull(pid, NULL, 10), &ticks, &pages);
+		process_add_usage((pid_t)strtol(pid, NULL, 10), &usage);
 	write_own("cpu_seconds_total", "The CPU time of ctrprof's own processes.",
-		  (double)ticks / (double)sysconf(_SC_CLK_TCK), out);
-	write_own("resident_memory_bytes", "Their resident memory, summed.",
-		  (double)pages * getpagesize(), out);
+		  clock_seconds(usage.cpu_time), out);
+	write_own("resident_memory_bytes", "Their resident memory, summed.", (double)usage.resident,
+		  out);
 }
 
 void metrics_write(const struct metrics *metrics, FILE *out)

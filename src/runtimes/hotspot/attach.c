@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
+#include "container/process.h"
 #include "runtimes/hotspot/hotspot.h"
 #include "sandbox/box.h"
 #include "sandbox/confine.h"
@@ -25,21 +26,9 @@ struct jvm {
 	uid_t uid;
 };
 
-/* A number on a line of /proc/PID/status, after `skip` others. */
-static uint64_t status_number(const char *status, const char *key, int skip, int base)
-{
-	const char *line = strstr(status, key);
-	char *rest = line ? (char *)line + strlen(key) : NULL;
-	uint64_t value = UINT64_MAX;
-
-	for (int i = 0; rest && i <= skip; i++)
-		value = strtoull(rest, &rest, base);
-	return value;
-}
-
 static bool has_sigquit(const char *status, const char *key)
 {
-	uint64_t signals = status_number(status, key, 0, 16);
+	uint64_t signals = process_status_number(status, key, 0, 16);
 
 	return signals != UINT64_MAX && (signals & 1U << (SIGQUIT - 1));
 }
@@ -138,10 +127,11 @@ static enum dump_result dump(struct jvm *jvm, uint64_t *duration)
 
 	bool can_signal = has_sigquit(status.items, "\nSigCgt:") && dispatches_signals(jvm->pid);
 
-	jvm->uid = status_number(status.items, "\nUid:", 1, 10);
+	jvm->uid = process_status_number(status.items, "\nUid:", 1, 10);
 	if (jvm->tmp < 0)
 		return DUMP_NO_TMP;
-	if (confine_as_user(jvm->uid, status_number(status.items, "\nGid:", 1, 10), &ignored))
+	if (confine_as_user(jvm->uid, process_status_number(status.items, "\nGid:", 1, 10),
+			    &ignored))
 		return DUMP_DENIED;
 
 	scoped_fd fd = connect_to(jvm);
