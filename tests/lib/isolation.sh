@@ -7,10 +7,10 @@ HALF_A_CPU='"cpu": {"quota": 50000, "period": 100000}'
 remove_containers() {
 	local bundle
 
+	stop_containers
 	for bundle in "$SCRATCH"/*/config.json; do
 		[[ -e $bundle ]] || continue
 		bundle=${bundle%/*}
-		[[ ! -e $SCRATCH/runc/${bundle##*/} ]] || oci delete --force "${bundle##*/}"
 		umount --recursive --lazy "$bundle/rootfs"
 		rm -r "$bundle"
 	done
