@@ -102,7 +102,7 @@ static void settle_thread(struct thread *thread, const struct map *script_proces
 	thread->is_helper =
 		map_get(script_processes, process_key(thread->sample)) && !runs_script(thread);
 	if (!thread->is_helper && thread->sample->tid)
-		work_loop_find_calls(&thread->doings);
+		work_loop_find_calls(&thread->doings, runs_script(thread));
 	vec_for_each(entry, &thread->doings) {
 		struct doing *doing = *entry;
 

@@ -80,21 +80,21 @@ static enum frame_use use_by_rules(const struct frame_rule *rule, const char *fu
 	return USE_OWN;
 }
 
-static bool is_part_of_runtime(const struct advice_ops *advice, enum profile_code code,
-			       const char *file, const char *function)
+static enum part part_in(const struct advice_ops *advice, enum profile_code code, const char *file,
+			 const char *function)
 {
 	if (code == CODE_NATIVE && advice->native_part)
-		return advice->native_part(text_basename(file), function) > PART_HOST;
-	return code == CODE_JIT && advice->generated_part &&
-	       advice->generated_part(function) > PART_HOST;
+		return advice->native_part(text_basename(file), function);
+	return code == CODE_JIT && advice->generated_part ? advice->generated_part(function)
+							  : PART_NONE;
 }
 
-static enum frame_use use_of(const struct profile_location *location,
-			     const struct profile_line *line)
+/* With no frame and no id. */
+static struct step step_of(const struct profile_location *location, const struct profile_line *line)
 {
 	const char *file = location->mapping->path ?: "", *function = line->function ?: "";
 	const char *source = location->code == CODE_JIT ? line->file : NULL;
-	bool is_library = location->code == CODE_KERNEL || !line->function;
+	bool is_library = location->code == CODE_KERNEL || !line->function, is_interpreter = false;
 	const struct runtime *runtime;
 	enum frame_use use = USE_OWN;
 
@@ -102,11 +102,20 @@ static enum frame_use use_of(const struct profile_location *location,
 		if (!runtime->advice || location->code == CODE_KERNEL)
 			continue;
 		use = use_by_rules(runtime->advice->frame_rules, function, file, source);
-		is_library |= is_part_of_runtime(runtime->advice, location->code, file, function);
+		is_library |= part_in(runtime->advice, location->code, file, function) > PART_HOST;
+		/* By its name alone, since an interpreter's file also waits for work outside any
+		 * script. */
+		is_interpreter |=
+			part_in(runtime->advice, location->code, "", function) == PART_INTERPRETER;
 	}
 	if (!use && location->code != CODE_JIT)
 		use = use_by_rules(common_rules, function, file, NULL);
-	return use ?: is_library ? USE_LIBRARY : USE_OWN;
+	return (struct step){ .use = use
+					     ?: is_library ? USE_LIBRARY
+							   : USE_OWN,
+			      .is_script = location->code == CODE_JIT && line->function,
+			      .is_interpreter = is_interpreter,
+			      .is_named = line->function };
 }
 
 /* Outermost first. Their ids are not set. */
@@ -125,10 +134,8 @@ static const struct step *steps_of(struct paths *paths, const struct profile_loc
 			location->line_count ? &location->lines[expansion->count - 1 - i]
 					     : &(struct profile_line){};
 
-		steps[i] = (struct step){ .frame = expansion->frames[i],
-					  .use = use_of(location, line),
-					  .is_script = location->code == CODE_JIT && line->function,
-					  .is_named = line->function };
+		steps[i] = step_of(location, line);
+		steps[i].frame = expansion->frames[i];
 	}
 	map_set(&paths->by_location, map_key(location), steps);
 	return steps;
@@ -184,6 +191,7 @@ const struct path *paths_get(struct paths *paths, const struct profile_stack *st
 			 */
 			step->id = id = hash_u64(id, map_key(step->frame->name));
 			path->has_script |= step->is_script;
+			path->has_interpreter |= step->is_interpreter;
 			path->is_sending |= step->use == USE_SEND;
 		}
 		if (location->code != CODE_KERNEL)

@@ -8,7 +8,8 @@ struct step {
 	const struct folded_frame *frame;
 	uint64_t id; /* of the path up to and including this frame */
 	enum frame_use use;
-	bool is_script; /* interpreted or generated code */
+	bool is_script;	     /* interpreted or generated code */
+	bool is_interpreter; /* its name shows that it runs a script */
 	bool is_named;
 };
 
@@ -17,7 +18,7 @@ struct path {
 	size_t depth, user_depth; /* with the kernel's frames, and without */
 	/* USE_LOCK, USE_DISK, USE_IDLE or USE_CALL if its frames' names say so; else USE_OWN. */
 	enum frame_use hint;
-	bool is_truncated, has_script, is_sending;
+	bool is_truncated, has_script, has_interpreter, is_sending;
 	struct step steps[];
 };
 

@@ -190,15 +190,22 @@ static void visit(struct place place, branch_vec *branches, place_vec *pending)
 	}
 }
 
-void work_loop_find_calls(const doing_vec *doings)
+/* A stack from before its runtime's unwinder was loaded would pass for another place in the script.
+ */
+static bool shows_its_place(const struct path *path, bool runs_script)
+{
+	return !path->is_truncated && path->user_depth &&
+	       (!runs_script || path->has_script || !path->has_interpreter);
+}
+
+void work_loop_find_calls(const doing_vec *doings, bool runs_script)
 {
 	scoped_vec doing_vec sorted = {};
 	scoped_vec branch_vec branches = {};
 	scoped_vec place_vec pending = {};
 
 	vec_for_each(doing, doings)
-		if (!(*doing)->path->is_truncated && (*doing)->path->user_depth &&
-		    (*doing)->state < STATE_QUEUED)
+		if (shows_its_place((*doing)->path, runs_script) && (*doing)->state < STATE_QUEUED)
 			vec_push(&sorted, *doing);
 	vec_sort(&sorted, by_path);
 	vec_push(&pending,

@@ -11,4 +11,4 @@
 #include "analysis/activity.h"
 
 /* Turns STATE_IDLE into STATE_CALL where that holds. They are all of one thread's doings. */
-void work_loop_find_calls(const doing_vec *doings);
+void work_loop_find_calls(const doing_vec *doings, bool runs_script);

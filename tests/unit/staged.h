@@ -34,8 +34,8 @@ static inline struct profile *staged_through_pprof(const struct profile *profile
 }
 
 /*
- * From names with spaces between them, the root first. One that ends in "_k" is the kernel's.
- * After "... " at the start, it is truncated.
+ * From names with spaces between them, the root first. One that ends in "_k" is the kernel's,
+ * and one in "_j" a script's. After "... " at the start, it is truncated.
  */
 static inline const struct profile_stack *staged_stack(struct profile *profile, const char *names)
 {
@@ -45,10 +45,13 @@ static inline const struct profile_stack *staged_stack(struct profile *profile, 
 	size_t first = ARRAY_SIZE(locations);
 
 	for (char *rest = copy, *name; (name = strsep(&rest, " "));) {
-		bool is_kernel = text_cut_suffix(name, "_k");
+		bool is_kernel = text_cut_suffix(name, "_k"),
+		     is_script = text_cut_suffix(name, "_j");
 		struct profile_mapping mapping = { .path = is_kernel ? "[kernel]" : "/bin/app" };
 		struct profile_location head = { .mapping = profile_mapping(profile, mapping),
-						 .code = is_kernel ? CODE_KERNEL : CODE_NATIVE,
+						 .code = is_kernel   ? CODE_KERNEL
+							 : is_script ? CODE_JIT
+								     : CODE_NATIVE,
 						 .line_count = 1 };
 
 		locations[--first] = profile_location(profile, &head,
