@@ -13,7 +13,7 @@ static const struct threshold lock_threshold = { .percent_of_work = 20, .percent
 #define EXIT_TIME 200
 
 static const char *const holder_states[STATES + 1] = {
-	[STATE_IDLE] = "waiting for input",
+	[STATE_IDLE] = "asleep",
 	[STATE_CPU] = "on the CPU",
 	[STATE_CALL] = "in a blocking call",
 	[STATE_LOCK] = "waiting for a lock",

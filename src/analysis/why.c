@@ -103,6 +103,13 @@ void why_deinit(struct why *why)
 	profile_destroy(why->owned);
 }
 
+bool why_saw_nothing(const struct why *why)
+{
+	const struct profile *profile = why->activity.profile;
+
+	return why->activity.has_waits && !profile->samples.count && !profile->readings.count;
+}
+
 void why_describe_checks(const struct why *why, struct buffer *text)
 {
 	const struct activity *activity = &why->activity;
@@ -175,6 +182,10 @@ void why_describe_gaps(const struct why *why, struct buffer *text)
 	if (lacking && activity->profile->samples.count)
 		buffer_printf(text, "These samples have no %s: take them with --wall --wakers.",
 			      lacking);
+	if (why_saw_nothing(why) && !why->options.source)
+		buffer_add_string(
+			text,
+			"If it has ended, only a recorder that ran then can tell why: see `ctrprof start`.");
 	describe_blind_spot(why, text);
 	vec_for_each(group, &activity->groups)
 		if (is_wanted(why, *group))

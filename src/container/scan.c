@@ -34,6 +34,8 @@ struct profile *scan_containers(const struct hierarchies *hierarchies,
 static int nothing_matches(struct error *err)
 {
 	error_hint(err, "`ctrprof ps` lists what runs; if it is yet to start, add --wait");
+	error_hint(err,
+		   "if it has ended, a recorder that ran then has its samples: add --attach NAME");
 	return -1;
 }
 

@@ -70,6 +70,30 @@ TEST(a_job_that_works_and_sleeps_in_turn_is_no_finding)
 	assert_says(profile, "Nothing stands out");
 }
 
+TEST(sleeps_that_lack_their_scripts_frames_are_no_other_place)
+{
+	scoped_profile profile = staged_profile(0, 9000, 100);
+
+	for (uint64_t at = 0; at < 9000; at += 100) {
+		const char *stack = at == 200 || at == 400
+					    ? "main _PyEval_EvalFrameDefault nanosleep"
+					    : "main module_j nanosleep";
+
+		stage(profile, (struct act){ 1, stack, at, 100, .wait = REASON_SLEEP });
+		if (at % 500 == 0)
+			stage(profile, (struct act){ 1, "main module_j remember_j", .at = at });
+	}
+	assert_says(profile, "Nothing stands out");
+}
+
+TEST(an_empty_selection_is_not_called_healthy)
+{
+	scoped_profile profile = staged_profile(0, 1000, 100);
+
+	assert_says(profile, "Nothing that is selected was running.\n");
+	assert_says(profile, "only a recorder that ran then");
+}
+
 /* At 19 Hz, three samples in a row are all that a burst leaves. */
 TEST(runs_that_come_by_chance_are_no_bursts)
 {
@@ -215,7 +239,8 @@ TEST(a_short_incident_is_found_in_a_long_profile)
 RUN_TESTS(T(a_fellow_waiter_whose_waits_were_not_sampled_is_not_the_holder),
 	  T(a_lull_in_requests_is_no_stall_but_a_slow_call_is),
 	  T(a_job_that_works_and_sleeps_in_turn_is_no_finding),
-	  T(runs_that_come_by_chance_are_no_bursts),
+	  T(sleeps_that_lack_their_scripts_frames_are_no_other_place),
+	  T(an_empty_selection_is_not_called_healthy), T(runs_that_come_by_chance_are_no_bursts),
 	  T(a_convoy_leads_to_the_thread_that_kept_the_lock),
 	  T(a_long_wait_that_was_granted_is_no_deadlock),
 	  T(a_deadlock_is_found_although_one_of_its_waits_is_truncated),
