@@ -315,14 +315,19 @@ bool diff_is_noise(const struct diff *diff, const uint64_t counts[SIDES])
 	return change * change <= NOISE_DEVIATIONS * NOISE_DEVIATIONS * variance * diff->grain;
 }
 
+static bool has_same_total(const struct diff *diff)
+{
+	return diff_is_noise(diff, diff->samples) ||
+	       100 * fabs(diff_change(diff, diff->samples)) <=
+		       SAME_TOTAL_PERCENT * diff_percent(diff, diff->samples, BEFORE);
+}
+
 const struct diff_function *diff_squeezed_function(const struct diff *diff)
 {
 	const struct diff_function *shrunk = NULL;
 	bool has_growth = false;
 
-	if (diff->is_scaled || diff->event ||
-	    100 * fabs(diff_change(diff, diff->samples)) >
-		    SAME_TOTAL_PERCENT * diff_percent(diff, diff->samples, BEFORE))
+	if (diff->is_scaled || diff->event || !has_same_total(diff))
 		return NULL;
 	vec_for_each(function, &diff->ranking) {
 		has_growth |= (*function)->own_change > 0;

@@ -33,6 +33,10 @@ struct frame_rule {
 	enum frame_use use;
 };
 
+/* Ends the advice for frames of a supported version that were not read. */
+#define ONCE_UNWINDER_IS_LOADED                                                                    \
+	", but not in its first samples, so a longer run helps unless --tune native-only=1 is set"
+
 /* Each text is a sentence that gives the fix, or says that there is none. Any member may be NULL.
  */
 struct advice_ops {

@@ -162,8 +162,7 @@ static enum part native_part(const char *file, const char *function)
 }
 
 static const char not_named[] =
-	"Lua's functions are named only for " VERSIONS
-	", from a moment after ctrprof first meets it, and not with --tune native-only=1";
+	"Lua's functions are named only for " VERSIONS ONCE_UNWINDER_IS_LOADED;
 
 static const struct advice_ops advice = {
 	.native_part = native_part,

@@ -108,9 +108,7 @@ static const char unknown_version[] =
 
 static const struct advice_ops advice = {
 	.native_part = native_part,
-	.interpreted =
-		"Perl's subroutines are named for " VERSIONS
-		", from a moment after ctrprof first meets it, and not with --tune native-only=1",
+	.interpreted = "Perl's subroutines are named for " VERSIONS ONCE_UNWINDER_IS_LOADED,
 	.problems[PROBLEM_UNKNOWN_VERSION] = unknown_version,
 };
 

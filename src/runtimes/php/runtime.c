@@ -106,9 +106,7 @@ static const struct frame_rule frame_rules[] = {
 static const struct advice_ops advice = {
 	.frame_rules = frame_rules,
 	.native_part = native_part,
-	.interpreted =
-		"PHP's functions are named for " VERSIONS
-		", from a moment after ctrprof first meets it, and not with --tune native-only=1",
+	.interpreted = "PHP's functions are named for " VERSIONS ONCE_UNWINDER_IS_LOADED,
 	.truncated = "set opcache.jit=off and pcre.jit=0 for complete stacks through PHP",
 	.problems[PROBLEM_NO_MAP] =
 		"set opcache.jit_debug=0x10 to name what PHP compiles, other than regular expressions",

@@ -148,9 +148,7 @@ static const struct frame_rule frame_rules[] = {
 static const struct advice_ops advice = {
 	.frame_rules = frame_rules,
 	.native_part = native_part,
-	.interpreted =
-		"Python's functions are named for " VERSIONS
-		", from a moment after ctrprof first meets it, and not with --tune native-only=1",
+	.interpreted = "Python's functions are named for " VERSIONS ONCE_UNWINDER_IS_LOADED,
 	.truncated =
 		"ctrprof cannot cross some code that Python's JIT or a library generates; PYTHON_JIT=0 turns that JIT off",
 	.problems[PROBLEM_NO_MAP] =

@@ -79,9 +79,7 @@ static enum part native_part(const char *file, const char *function)
 	return PART_NONE;
 }
 
-static const char not_named[] =
-	"Ruby's methods are named for " VERSIONS
-	", from a moment after ctrprof first meets it, and not with --tune native-only=1";
+static const char not_named[] = "Ruby's methods are named for " VERSIONS ONCE_UNWINDER_IS_LOADED;
 
 static const char unknown_version[] =
 	"ctrprof cannot name the methods of this version or build of Ruby: use " VERSIONS;
