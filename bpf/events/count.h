@@ -30,11 +30,15 @@ static __always_inline void advance_sequence(struct sample *s)
 	s->phase.word = phase.word;
 }
 
+static __always_inline struct sample_counters *find_counters(struct sample *s, const __u64 *context)
+{
+	return s->phase.page ? bpf_map_lookup_elem(&counters_odd, context)
+			     : bpf_map_lookup_elem(&counters_even, context);
+}
+
 static __always_inline struct sample_counters *counters_for(struct sample *s)
 {
-	struct sample_counters *counters =
-		s->phase.page ? bpf_map_lookup_elem(&counters_odd, &s->head.context.id)
-			      : bpf_map_lookup_elem(&counters_even, &s->head.context.id);
+	struct sample_counters *counters = find_counters(s, &s->head.context.id);
 
 	if (counters)
 		return counters;

@@ -12,32 +12,39 @@
 /* In a longer queue only every Nth task is identified, and counts N times. */
 #define QUEUED_IDENTIFIED 8
 
-/* Tasks take turns on a CPU, so the same unselected ones are met at every tick of a phase. */
-static __always_inline bool identify_queued(struct sample *s, __u64 address)
+/* NULL if the task is not selected. */
+static __always_inline struct sample_counters *identify_queued(struct sample *s, __u64 address,
+							       struct queued_task *known, __u64 tag)
 {
-	__u64 cgroups = (__u64)BPF_CORE_READ((struct task_struct *)address, cgroups);
-	__u64 tag = id_mix(id_mix(id_mix(0, phase.word), address), cgroups);
-	__u64 *known = &s->queued_unselected[tag % QUEUED_REMEMBERED];
+	bool is_selected = identify(SCRATCH_CURRENT, address);
 
-	if (*known == tag)
-		return false;
-	if (identify(SCRATCH_CURRENT, address))
-		return true;
-	if (!config.by_ns && !config.by_pid) /* the tag says nothing of those */
-		*known = tag;
-	return false;
+	known->tag = config.by_ns || config.by_pid ? 0 : tag; /* the tag says nothing of those */
+	known->context = is_selected ? s->head.context.id : 0;
+	return is_selected ? counters_for(s) : NULL;
 }
 
+/* Tasks take turns on a CPU, so the same ones are met at every tick. Each is identified once a
+ * phase. */
 __noinline int count_queued(__u64 address, __u32 weight)
 {
 	struct sample *s = current_sample();
 
-	if (!s || !identify_queued(s, address) || !waits_for_cpu((void *)address))
+	if (!s)
+		return 0;
+
+	__u64 cgroups = (__u64)BPF_CORE_READ((struct task_struct *)address, cgroups);
+	__u64 tag = id_mix(id_mix(id_mix(0, phase.word), address), cgroups);
+	struct queued_task *known = &s->queued[tag % QUEUED_REMEMBERED];
+
+	if ((known->tag == tag && !known->context) || !waits_for_cpu((void *)address))
 		return 0;
 	advance_sequence(s);
 
-	struct sample_counters *counters = counters_for(s);
+	struct sample_counters *counters =
+		known->tag == tag ? find_counters(s, &known->context) : NULL;
 
+	if (!counters)
+		counters = identify_queued(s, address, known, tag);
 	if (counters)
 		atomic_add(&counters->queued, weight);
 	advance_sequence(s);

@@ -14,7 +14,7 @@
 
 #define RECENT_VMAS 8
 #define WINDOW_WORDS 128
-#define QUEUED_REMEMBERED 32
+#define QUEUED_REMEMBERED 64
 
 /* The kernel offers the helpers used here only to programs with a GPL-compatible licence. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -60,7 +60,11 @@ struct sample {
 	__u32 found_is_linked; /* found_vma is of a file that has a name */
 	/* These outlive the sample. */
 	struct rate_limit rate_limit;
-	__u64 turned_down, queued_unselected[QUEUED_REMEMBERED];
+	__u64 turned_down;
+	struct queued_task {
+		__u64 tag;
+		__u64 context; /* 0 if it is not selected */
+	} queued[QUEUED_REMEMBERED];
 	__u64 recent_of; /* the address space, in the state that `recent` is true of */
 	__u64 copy_second, copy_pages; /* pages of stack that this CPU copied in that second */
 };
