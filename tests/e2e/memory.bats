@@ -24,7 +24,15 @@ profile_held() {
 }
 
 @test "two leaks of 3 to 1 read within 10%, a scratch buffer near 0, and the total as the cgroup's" {
-	profile_held mix mix=160
+	local tries migrated
+
+	# A page that compaction moves is not seen to be freed, so this wants a run with none. tests/guest has those.
+	for tries in {1..10}; do
+		((tries == 1)) || container_remove mix
+		migrated=$(pages_migrated)
+		profile_held mix mix=160
+		(($(pages_migrated) != migrated)) || break
+	done
 	assert_holds 120 "${MAIN}mix;leak_large;\[anon\]$END"
 	assert_holds 40 "${MAIN}mix;leak_small;\[anon\]$END"
 	(($(samples use_scratch) < 2 * MIB)) || fail "the scratch buffer holds $(samples use_scratch)"

@@ -28,6 +28,11 @@ charge_of() {
 	if [[ -e $directory/memory.current ]]; then cat "$directory/memory.current"; else cat "$directory/memory.usage_in_bytes"; fi
 }
 
+# On the whole machine, since it booted.
+pages_migrated() {
+	awk '$1 == "pgmigrate_success" { count = $2 } END { print count + 0 }' /proc/vmstat
+}
+
 # assert_near EXPECTED PERCENT BYTES [WHAT]
 assert_near() {
 	report "${4:-}${4:+: }$(($3 / 1024)) KiB, where $(($1 / 1024)) are expected"
