@@ -110,9 +110,9 @@ static struct step step_of(const struct profile_location *location, const struct
 	}
 	if (!use && location->code != CODE_JIT)
 		use = use_by_rules(common_rules, function, file, NULL);
-	return (struct step){ .use = use
-					     ?: is_library ? USE_LIBRARY
-							   : USE_OWN,
+	if (!use && is_library)
+		use = USE_LIBRARY;
+	return (struct step){ .use = use,
 			      .is_script = location->code == CODE_JIT && line->function,
 			      .is_interpreter = is_interpreter,
 			      .is_named = line->function };

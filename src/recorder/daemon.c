@@ -117,8 +117,7 @@ void daemon_run(struct recorder_daemon *daemon)
 			     (fd = accept4(daemon->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;)
 			vec_push(&readers, fd);
 		end_interval(daemon, &source);
-		malloc_trim(
-			0); /* or the heap would stay as large as the busiest interval made it */
+		malloc_trim(0); /* or the heap stays at its peak */
 		vec_for_each(reader, &readers)
 			send(*reader, &(struct daemon_report){ daemon->dropped, getpid() },
 			     sizeof(struct daemon_report), MSG_DONTWAIT | MSG_NOSIGNAL);
