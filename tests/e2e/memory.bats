@@ -29,9 +29,9 @@ profile_held() {
 	# A page that compaction moves is not seen to be freed, so this wants a run with none. tests/guest has those.
 	for tries in {1..10}; do
 		((tries == 1)) || container_remove mix
-		migrated=$(pages_migrated)
+		migrated=$(vmstat_of pgmigrate_success)
 		profile_held mix mix=160
-		(($(pages_migrated) != migrated)) || break
+		(($(vmstat_of pgmigrate_success) != migrated)) || break
 	done
 	assert_holds 120 "${MAIN}mix;leak_large;\[anon\]$END"
 	assert_holds 40 "${MAIN}mix;leak_small;\[anon\]$END"

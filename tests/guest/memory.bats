@@ -23,10 +23,6 @@ has_risen() {
 	(($(vmstat_of "$1") >= $2 + $3))
 }
 
-vmstat_of() {
-	awk -v key="$1" '$1 == key { print $2 }' /proc/vmstat
-}
-
 @test "pages that compaction moves stay with the stack that first touched them" {
 	local moved
 

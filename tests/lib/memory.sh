@@ -28,9 +28,8 @@ charge_of() {
 	if [[ -e $directory/memory.current ]]; then cat "$directory/memory.current"; else cat "$directory/memory.usage_in_bytes"; fi
 }
 
-# On the whole machine, since it booted.
-pages_migrated() {
-	awk '$1 == "pgmigrate_success" { count = $2 } END { print count + 0 }' /proc/vmstat
+vmstat_of() {
+	awk -v key="$1" '$1 == key { print $2 }' /proc/vmstat
 }
 
 # assert_near EXPECTED PERCENT BYTES [WHAT]
