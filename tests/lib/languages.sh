@@ -68,7 +68,7 @@ use_erlang() {
 	FILES=("$SCRATCH/shop.beam:/shop.beam")
 	main="^[^;]*;[^;]*(;init:[^;]*)+$(calling loop/1)"
 	START=$main
-	SPLIT=("$main" order/0 half/0 third/0 fifth/0 spin/1)
+	SPLIT=("$main" order/0 half/1 third/1 fifth/1 spin/1)
 	CHAINS="$main$(calling all_in_turn/0)($(calling größe_計算/0)|($(calling recurse/1)){150}|$(calling caught/0)"
 	CHAINS+="|$(calling folded/0);lists:foldl/3 \\(lists\\.erl\\)_\\[j\\]$(calling '-folded/0-fun-0-/2'))$(calling spin/1)$NATIVE$LEAF"
 	CALLS="$main($(calling total/0)($(calling price/1)($(calling tax/1))?|$(calling discount/2)($(calling rebate/1))?)?)?$NATIVE$LEAF"

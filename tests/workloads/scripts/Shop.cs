@@ -61,10 +61,19 @@ public static class Program
 
     // ---- A 50/30/20 split ----
 
-    [MethodImpl(NoInlining)] static long Half() => 1 + Spin(50000); // half's call
-    [MethodImpl(NoInlining)] static long Third() => 1 + Spin(30000);
-    [MethodImpl(NoInlining)] static long Fifth() => 1 + Spin(20000);
-    [MethodImpl(NoInlining)] static long Order() => Half() + Third() + Fifth();
+    // Rounds differ in length, or they could fall into step with a fast sampling timer.
+    static int tenth;
+
+    [MethodImpl(NoInlining)] static long Half() => 1 + Spin(5 * tenth); // half's call
+    [MethodImpl(NoInlining)] static long Third() => 1 + Spin(3 * tenth);
+    [MethodImpl(NoInlining)] static long Fifth() => 1 + Spin(2 * tenth);
+
+    [MethodImpl(NoInlining)]
+    static long Order()
+    {
+        tenth = 5000 + tenth * 75 % 10007;
+        return Half() + Third() + Fifth();
+    }
 
     // ---- Generics, recursion, the framework's own code, an async method, and one that is emitted ----
 

@@ -18,13 +18,15 @@ spin(Rounds) -> spin(Rounds - 1). % the hot loop
 
 %% ---- A 50/30/20 split ----
 
-half() -> 1 + spin(50000). % half's call
-third() -> 1 + spin(30000).
-fifth() -> 1 + spin(20000).
+half(Tenth) -> 1 + spin(5 * Tenth). % half's call
+third(Tenth) -> 1 + spin(3 * Tenth).
+fifth(Tenth) -> 1 + spin(2 * Tenth).
 
+%% Rounds differ in length, or they could fall into step with a fast sampling timer.
 order() ->
-    Half = half(), % order's call
-    Half + third() + fifth().
+    Tenth = 5000 + rand:uniform(10000),
+    Half = half(Tenth), % order's call
+    Half + third(Tenth) + fifth(Tenth).
 
 split() -> forever(fun order/0).
 

@@ -22,19 +22,23 @@ function spin(rounds) {
 
 // ---- A 50/30/20 split, in functions that are small enough to be inlined ----
 
+// Rounds differ in length, or they could fall into step with a fast sampling timer.
+let tenth = 0;
+
 function half() {
-	spin(50000); // half's call
+	spin(5 * tenth); // half's call
 }
 
 function third() {
-	spin(30000);
+	spin(3 * tenth);
 }
 
 function fifth() {
-	spin(20000);
+	spin(2 * tenth);
 }
 
 function order() {
+	tenth = 5000 + ((tenth * 75) % 10007);
 	half(); // order's call
 	third();
 	fifth();

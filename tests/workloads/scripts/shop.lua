@@ -23,19 +23,23 @@ end
 
 -- A 50/30/20 split
 
+-- Rounds differ in length, or they could fall into step with a fast sampling timer.
+local tenth = 0
+
 local function half()
-	spin(50000) -- half's call
+	spin(5 * tenth) -- half's call
 end
 
 local function third()
-	spin(30000)
+	spin(3 * tenth)
 end
 
 local function fifth()
-	spin(20000)
+	spin(2 * tenth)
 end
 
 local function order()
+	tenth = 5000 + tenth * 75 % 10007
 	half() -- order's call
 	third()
 	fifth()
