@@ -2,9 +2,12 @@
 
 /* In milliseconds. Two phases that follow each other may share a bucket. */
 #define OVERLAP_SLACK 40
-/* A callee that never waits must have this much, or a stray stack would pass for a loop. */
+/*
+ * A callee that never waits for work must have this much of the CPU samples or of the waits.
+ * Otherwise a stray stack, such as one wait for the GIL, would pass for a loop.
+ */
 #define LEAST_SAMPLES 3
-#define LEAST_CPU_PERCENT 3
+#define LEAST_PERCENT 3
 /* The callee that does the work has so many samples in user code, and this much CPU in its time. */
 #define SAMPLES_OF_WORK 5
 #define WORK_CPU_PERCENT 5
@@ -77,10 +80,12 @@ static void split(struct doing **doings, size_t count, size_t depth, branch_vec 
 	}
 }
 
-static bool is_notable(const struct branch *branch, uint64_t all_cpu)
+static bool is_notable(const struct branch *branch, uint64_t all_cpu, uint64_t all_waits)
 {
-	return branch->waits || (branch->samples >= LEAST_SAMPLES &&
-				 100 * branch->cpu >= LEAST_CPU_PERCENT * all_cpu);
+	return branch->sleeps ||
+	       (branch->waits >= LEAST_SAMPLES &&
+		100 * branch->waits >= LEAST_PERCENT * all_waits) ||
+	       (branch->samples >= LEAST_SAMPLES && 100 * branch->cpu >= LEAST_PERCENT * all_cpu);
 }
 
 static int by_first(const void *left, const void *right)
@@ -92,14 +97,16 @@ static int by_first(const void *left, const void *right)
 static bool mark_alternating(branch_vec *branches)
 {
 	struct branch *furthest = NULL; /* of those that began earlier, the last to end */
-	uint64_t all_cpu = 0;
+	uint64_t all_cpu = 0, all_waits = 0;
 	bool is_loop = false;
 
-	vec_for_each(branch, branches)
+	vec_for_each(branch, branches) {
 		all_cpu += branch->cpu;
+		all_waits += branch->waits;
+	}
 	vec_sort(branches, by_first);
 	vec_for_each(branch, branches) {
-		if (!is_notable(branch, all_cpu))
+		if (!is_notable(branch, all_cpu, all_waits))
 			continue;
 		if (furthest && branch->first + OVERLAP_SLACK < furthest->last &&
 		    furthest->first + OVERLAP_SLACK < branch->last)

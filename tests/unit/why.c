@@ -57,6 +57,22 @@ TEST(a_lull_in_requests_is_no_stall_but_a_slow_call_is)
 	assert_says(usual_place, "waiting in  read < cache < handle\n");
 }
 
+/* With no CPU samples, nothing shows that the outer callee, which has the whole loop, does work. */
+TEST(one_wait_for_a_lock_outside_the_loop_hides_no_slow_call)
+{
+	scoped_profile profile = staged_profile(0, 9000, 100);
+
+	for (uint64_t at = 0; at < 9000; at += 3000) {
+		for (uint64_t tick = at; tick < at + 2700; tick += 10)
+			stage(profile, (struct act){ 1, IDLE, tick, 5, .wait = REASON_SLEEP });
+		stage(profile,
+		      (struct act){ 1, HANDLE "fetch poll", at + 2700, 300, .wait = REASON_SLEEP });
+	}
+	stage(profile,
+	      (struct act){ 1, "main notify pthread_mutex_lock", 4006, 1, .wait = REASON_SLEEP });
+	assert_says(profile, "app stalled 3 times in a blocking call of about 300 ms");
+}
+
 TEST(a_job_that_works_and_sleeps_in_turn_is_no_finding)
 {
 	scoped_profile profile = staged_profile(0, 9000, 100);
@@ -238,6 +254,7 @@ TEST(a_short_incident_is_found_in_a_long_profile)
 
 RUN_TESTS(T(a_fellow_waiter_whose_waits_were_not_sampled_is_not_the_holder),
 	  T(a_lull_in_requests_is_no_stall_but_a_slow_call_is),
+	  T(one_wait_for_a_lock_outside_the_loop_hides_no_slow_call),
 	  T(a_job_that_works_and_sleeps_in_turn_is_no_finding),
 	  T(sleeps_that_lack_their_scripts_frames_are_no_other_place),
 	  T(an_empty_selection_is_not_called_healthy), T(runs_that_come_by_chance_are_no_bursts),
