@@ -52,15 +52,10 @@ static struct traits find_traits(enum profile_code code, const char *file, const
 	if (!*function && !strcmp(file, "[vdso]"))
 		traits.part = PART_GLUE;
 	for (uint32_t id = 1; !traits.part && (runtime = runtime_by_id(id)); id++) {
-		const struct advice_ops *advice = runtime->advice;
-
-		if (advice && code == CODE_NATIVE && advice->native_part)
-			traits.part = advice->native_part(file, function);
-		else if (advice && code == CODE_JIT && advice->generated_part)
-			traits.part = advice->generated_part(function);
+		traits.part = advice_part_of(runtime->advice, code, file, function);
 		/* A stub's name is too plain to tell whose it is. */
 		if (traits.part && traits.part != PART_GLUE)
-			traits.runtime = advice;
+			traits.runtime = runtime->advice;
 		if (traits.part && runtime->interpreter && !runtime->jit)
 			traits.own_frames = runtime->interpreter->path;
 	}

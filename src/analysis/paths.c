@@ -80,40 +80,33 @@ static enum frame_use use_by_rules(const struct frame_rule *rule, const char *fu
 	return USE_OWN;
 }
 
-static enum part part_in(const struct advice_ops *advice, enum profile_code code, const char *file,
-			 const char *function)
-{
-	if (code == CODE_NATIVE && advice->native_part)
-		return advice->native_part(text_basename(file), function);
-	return code == CODE_JIT && advice->generated_part ? advice->generated_part(function)
-							  : PART_NONE;
-}
-
 /* With no frame and no id. */
 static struct step step_of(const struct profile_location *location, const struct profile_line *line)
 {
 	const char *file = location->mapping->path ?: "", *function = line->function ?: "";
-	const char *source = location->code == CODE_JIT ? line->file : NULL;
-	bool is_library = location->code == CODE_KERNEL || !line->function, is_interpreter = false;
+	enum profile_code code = location->code;
+	const char *source = code == CODE_JIT ? line->file : NULL;
+	bool is_library = code == CODE_KERNEL || !line->function, is_interpreter = false;
 	const struct runtime *runtime;
 	enum frame_use use = USE_OWN;
 
 	for (uint32_t id = 1; !use && (runtime = runtime_by_id(id)); id++) {
-		if (!runtime->advice || location->code == CODE_KERNEL)
+		const struct advice_ops *advice = runtime->advice;
+
+		if (!advice || code == CODE_KERNEL)
 			continue;
-		use = use_by_rules(runtime->advice->frame_rules, function, file, source);
-		is_library |= part_in(runtime->advice, location->code, file, function) > PART_HOST;
-		/* By its name alone, since an interpreter's file also waits for work outside any
-		 * script. */
-		is_interpreter |=
-			part_in(runtime->advice, location->code, "", function) == PART_INTERPRETER;
+		use = use_by_rules(advice->frame_rules, function, file, source);
+		is_library |=
+			advice_part_of(advice, code, text_basename(file), function) > PART_HOST;
+		/* With no file, since an interpreter's also waits for work outside any script. */
+		is_interpreter |= advice_part_of(advice, code, "", function) == PART_INTERPRETER;
 	}
-	if (!use && location->code != CODE_JIT)
+	if (!use && code != CODE_JIT)
 		use = use_by_rules(common_rules, function, file, NULL);
 	if (!use && is_library)
 		use = USE_LIBRARY;
 	return (struct step){ .use = use,
-			      .is_script = location->code == CODE_JIT && line->function,
+			      .is_script = code == CODE_JIT && line->function,
 			      .is_interpreter = is_interpreter,
 			      .is_named = line->function };
 }

@@ -2,6 +2,16 @@
 
 #include "base/text.h"
 
+enum part advice_part_of(const struct advice_ops *advice, enum profile_code code, const char *file,
+			 const char *function)
+{
+	if (advice && code == CODE_NATIVE && advice->native_part)
+		return advice->native_part(file, function);
+	if (advice && code == CODE_JIT && advice->generated_part)
+		return advice->generated_part(function);
+	return PART_NONE;
+}
+
 static bool is_version(const char *text)
 {
 	const char *numbers = "0123456789.-", *rest = text + strspn(text, numbers);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "profile/problems.h"
+#include "profile/profile.h"
 
 /* The part that a frame plays. */
 enum part {
@@ -54,6 +55,10 @@ struct advice_ops {
 	 */
 	const char *problems[PROBLEMS];
 };
+
+/* `file` is a base name. `advice` may be NULL. */
+enum part advice_part_of(const struct advice_ops *advice, enum profile_code code, const char *file,
+			 const char *function);
 
 /* Whether a file's name is one of the stems, perhaps with a version and ".so". NULL ends them. */
 bool advice_file_is(const char *file, const char *const *stems);
