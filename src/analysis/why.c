@@ -103,11 +103,17 @@ void why_deinit(struct why *why)
 	profile_destroy(why->owned);
 }
 
-bool why_saw_nothing(const struct why *why)
+/* Whether the selection had no thread at all. An idle one would have waits. */
+static bool saw_nothing(const struct why *why)
 {
 	const struct profile *profile = why->activity.profile;
 
 	return why->activity.has_waits && !profile->samples.count && !profile->readings.count;
+}
+
+const char *why_without_findings(const struct why *why)
+{
+	return saw_nothing(why) ? "Nothing that is selected was running." : "Nothing stands out.";
 }
 
 void why_describe_checks(const struct why *why, struct buffer *text)
@@ -182,7 +188,7 @@ void why_describe_gaps(const struct why *why, struct buffer *text)
 	if (lacking && activity->profile->samples.count)
 		buffer_printf(text, "These samples have no %s: take them with --wall --wakers.",
 			      lacking);
-	if (why_saw_nothing(why) && !why->options.source)
+	if (saw_nothing(why) && !why->options.source)
 		buffer_add_string(
 			text,
 			"If it has ended, only a recorder that ran then can tell why: see `ctrprof start`.");

@@ -66,8 +66,8 @@ void why_deinit(struct why *why);
 /* As in JSON. */
 const char *why_cause_name(enum why_cause cause);
 
-/* Whether the selection had no thread at all. An idle one would have waits. */
-bool why_saw_nothing(const struct why *why);
+/* The sentence that stands for the findings when there is none. */
+const char *why_without_findings(const struct why *why);
 
 /* Appends a sentence on what was looked for. */
 void why_describe_checks(const struct why *why, struct buffer *text);

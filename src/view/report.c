@@ -211,6 +211,7 @@ static void add_findings(const struct report *report, const struct profile *prof
 	why_init(&why, profile, options);
 	vec_for_each(finding, &why.findings)
 		json_object_array_add(list, json_finding(report, finding));
+	buffer_printf(&checks, "%s ", why_without_findings(&why));
 	why_describe_checks(&why, &checks);
 	why_describe_gaps(&why, &gaps);
 	json_object_object_add(root, "checks", json_text(checks.items));

@@ -26,9 +26,7 @@ void why_format(const struct why *why, struct buffer *text)
 		format_finding(finding, text);
 	}
 	if (!why->findings.count) {
-		buffer_add_string(text, why_saw_nothing(why)
-						? "Nothing that is selected was running.\n"
-						: "Nothing stands out.\n");
+		buffer_printf(text, "%s\n", why_without_findings(why));
 		why_describe_checks(why, text);
 		buffer_add_string(text, "\n");
 	}

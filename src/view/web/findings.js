@@ -75,7 +75,6 @@ export function showFindings(report) {
 	}
 	rest.hidden = report.findings.length <= FEW_FINDINGS;
 	rest.children[0].textContent = `${report.findings.length - FEW_FINDINGS} more`;
-	if (report.checks && !report.findings.length)
-		addElement(section, "p", { textContent: `Nothing stands out. ${report.checks}` });
+	if (report.checks && !report.findings.length) addElement(section, "p", { textContent: report.checks });
 	byId("gaps").textContent = report.gaps;
 }
