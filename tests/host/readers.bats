@@ -45,6 +45,12 @@ stacks() {
 			(map(select(.name == "parse" or .name == "query").self) | length == 2 and all(.before == .after and .noise))'
 		[[ ! -s $LOG ]]
 	done
+	# In a short run, chance alone can set the totals a tenth apart.
+	printf '%s\n' 'parse 300' 'render 100' | stacks short-before
+	printf '%s\n' 'parse 140' 'render 300' | stacks short-after
+	run -0 "$CTRPROF" diff "$SCRATCH"/short-{before,after}
+	assert_has "$output" 'as in --relative-to parse'
+
 	run -1 "$CTRPROF" diff --relative-to pasre "$SCRATCH"/{before,after}
 	assert_has "$output" parse
 	run -2 "$CTRPROF" diff --requests 80000 "$SCRATCH"/{before,after}
