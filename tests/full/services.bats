@@ -57,7 +57,8 @@ beside_perf() {
 	local rbspy
 
 	start_server /usr/bin/puma --threads 1:1 --environment production --bind tcp://127.0.0.1:8080 "$SCRIPTS/store.ru"
-	until_test_ends "$FETCHED/rbspy/bin/rbspy" record --pid "$(pid_of app)" --on-cpu --rate 300 --duration 20 --silent --format collapsed \
+	# If it had to wait for Puma's CPU, it would sample where Puma's time slices end.
+	until_test_ends chrt --fifo 1 "$FETCHED/rbspy/bin/rbspy" record --pid "$(pid_of app)" --on-cpu --rate 300 --duration 20 --silent --format collapsed \
 		--file "$SCRATCH/oracle.rbspy" --raw-file "$SCRATCH/raw.gz" 2>/dev/null &
 	rbspy=$!
 	profile_start app folded

@@ -89,8 +89,14 @@ def from_dotnet_map(frame):
     return name and re.sub(r"<(.*)>d\w*(`\d+)?\.MoveNext$", r"\1", name.replace("+", "."))
 
 
-def in_collapsed(rename):
-    return lambda path: shares(renamed(read_collapsed(path), rename))
+def any_sample(stack):
+    return True
+
+
+def in_collapsed(rename, is_taken=any_sample):
+    return lambda path: shares(
+        renamed((sample for sample in read_collapsed(path) if is_taken(sample[0])), rename)
+    )
 
 
 def in_perf(rename):
@@ -108,8 +114,8 @@ def in_language(stack):
     return stack[-1].endswith("_[j]")
 
 
-def any_sample(stack):
-    return True
+def in_rack_application(stack):
+    return any("content_length.rb" in frame for frame in stack)
 
 
 # For each suffix: how it is read, which of our samples it could take, and our names as its own.
@@ -121,10 +127,11 @@ ORACLES = {
     ),
     # JFR takes these samples only while a thread runs Java.
     ".jfr": (lambda path: shares(read_jfr(path)), in_language, str),
-    # rbspy gives no class in 3.1, and sees only who holds the lock, which system calls release.
+    # rbspy gives no class in 3.1. It sees only the thread that holds the lock, and so only
+    # some of the server's system calls.
     ".rbspy": (
-        in_collapsed(part(r"([^ #.]+) - .*?([^/]+\.r[bu])", r"\1 (\2)")),
-        lambda stack: not stack[-1].endswith("_[k]"),
+        in_collapsed(part(r"([^ #.]+) - .*?([^/]+\.r[bu])", r"\1 (\2)"), in_rack_application),
+        in_rack_application,
         part(r"[^ #.]+ \(\S*\.r[bu]\)$", r"\g<0>"),
     ),
     ".excimer": (
