@@ -105,6 +105,7 @@ median() {
 
 # Each minute one of the six languages' containers is replaced, and short ones come and go all the time.
 # The same six are replaced in minutes 7 to 12 as in 25 to 30, so those are compared.
+# bats test_tags=mixed
 @test "a recorder with --wall --memory is flat on the mixed node for 30 minutes, as containers come and go" {
 	local daemon count=0 minute start name kib=() descriptors=()
 
