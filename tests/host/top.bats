@@ -47,9 +47,11 @@ assert_restored() {
 	press Enter "^ *100.0 +$(pid_of beta)  job-102  job-102 6000000$"
 	press Escape "containers by cpu"
 	press "s p" "by name  PAUSED"
+	sleep 1 # the first line may be drawn before the others
+	shows PAUSED
 	cp "$SCRATCH/screen" "$SCRATCH/paused"
 	sleep 1
-	expect_screen PAUSED
+	shows PAUSED
 	cmp "$SCRATCH/paused" "$SCRATCH/screen"
 	terminal resize-window -x 50 -y 10
 	expect_screen '^Enter open  y why  f flame  w save  \? help  q quit$'
@@ -70,15 +72,24 @@ is_first() {
 	shows . && [[ $(sed -n 3p "$SCRATCH/screen") == "$(group_of "$1")"* ]]
 }
 
+shows_table() {
+	shows "$1" && [[ $(grep -A 2 "$1" "$SCRATCH/screen" | tr -s ' \n' ' ') == " $2 " ]]
+}
+
+# expect_table HEADING WORDS: those of its first three lines. The lines above may be drawn before them.
+expect_table() {
+	PATIENCE=20 eventually shows_table "$@" || fail "$(<"$SCRATCH/screen")"
+}
+
 @test "Enter goes down to processes and functions, then to callers and callees, and Esc comes back" {
 	open_top -i shop.txt
 	expect_screen 'FUNCTIONS OF shop/web-1/app'
 	press Enter '^  80.0 +-  nginx$'
 	expect_screen '^  70.0    70.0  parse$'
 	press Enter '^shop/web-1/app > parse '
-	[[ $(grep -A 2 CALLERS "$SCRATCH/screen" | tr -s ' \n' ' ') == ' TOTAL% CALLERS 50.0 serve 20.0 tidy ' ]]
+	expect_table CALLERS 'TOTAL% CALLERS 50.0 serve 20.0 tidy'
 	press Enter '^shop/web-1/app > serve '
-	[[ $(grep -A 2 CALLEES "$SCRATCH/screen" | tr -s ' \n' ' ') == ' SELF% TOTAL% CALLEES 50.0 50.0 parse 0.0 30.0 send ' ]]
+	expect_table CALLEES 'SELF% TOTAL% CALLEES 50.0 50.0 parse 0.0 30.0 send'
 	press Escape '^shop/web-1/app > parse '
 	press "Left Up Enter" '^shop/web-1/app > cron '
 	expect_screen '^ 100.0   100.0  parse$'
