@@ -106,7 +106,7 @@ check_shapes() {
 @test "x264 is 98% complete" {
 	measure x264 x264 --quiet --threads 2 --frames 60 --input-res 640x360 --demuxer raw -o /tmp/out.264 /usr/lib/x86_64-linux-gnu/libLLVM-14.so.1
 	check_complete 98 ';x264;'
-	assert_share 98 ';x264;(clone3?;start_thread|libc[^;]*|_start);' ';libx264' 700
+	assert_share 98 ';x264;(clone3?;start_thread|libc[^;]*|[^;]*;__libc_start_main);' ';libx264' 700
 }
 
 # bats test_tags=full
