@@ -86,7 +86,8 @@ read_recording() {
 	unzip -q "$JDK/lib/src.zip" 'java.xml/*' -x '*/module-info.java' -d "$SCRATCH/app/layer"
 	(cd "$SCRATCH/app/layer" && find java.xml -name '*.java' >files)
 	profile_start app folded
-	BASE=/ container_run app "$JDK/bin/javac" "${JFR[@]/#/-J}" -nowarn --patch-module java.xml=/java.xml -d /tmp/classes @/files >/dev/null
+	# JFR also samples a thread that waits for a CPU, as this one would at first beside the compilers.
+	BASE=/ container_run app "$JDK/bin/javac" "${JFR[@]/#/-J}" -J-Xbatch -nowarn --patch-module java.xml=/java.xml -d /tmp/classes @/files >/dev/null
 	profile_stop
 	read_recording
 	assert_some 'javac\.comp\.Attr\.attribClass' 1000
