@@ -12,7 +12,8 @@ import queue
 import threading
 import time
 
-ITEMS = int(os.environ.get("ITEMS", 600))
+FEW_ITEMS = 600
+ITEMS = int(os.environ.get("ITEMS", FEW_ITEMS))  # in a request, and not in background work
 last_refresh = 0.0
 
 
@@ -26,8 +27,8 @@ def refresh_rates():
     time.sleep(0.2)
 
 
-def render():
-    return json.dumps([hashlib.md5(b"%d" % n).hexdigest() for n in range(ITEMS)]).encode()
+def render(items=FEW_ITEMS):
+    return json.dumps([hashlib.md5(b"%d" % n).hexdigest() for n in range(items)]).encode()
 
 
 def application(environ, start_response):
@@ -37,7 +38,7 @@ def application(environ, start_response):
         last_refresh = time.time()
         refresh_rates()
     start_response("200 OK", [])
-    return [render()]
+    return [render(ITEMS)]
 
 
 def take_jobs(jobs):
