@@ -18,12 +18,14 @@ public class Shop
 		System.out.println("running");
 	}
 
+	// Each round waits for two multiplications. With less to wait for, an inlined copy of the
+	// loop that crosses a cache line can be a third slower than the others.
 	static void spin(long rounds)
 	{
 		long sum = sink;
 
-		for (long i = 0; i < rounds; i++)     // the hot loop's safepoint
-			sum = sum * 31 + (sum >>> 7); // the hot loop's body
+		for (long i = 0; i < rounds; i++)   // the hot loop's safepoint
+			sum = sum * sum * sum + 31; // the hot loop's body
 		sink = sum;
 	}
 
