@@ -58,7 +58,7 @@ assert_shape() {
 @test "a program with frame pointers is complete inside libc's qsort, which has none" {
 	sample_until 10 ';compare[; ]' again shapes 'stacks-fp 1000 in_qsort'
 	assert_share 100 "${FROM_MAIN}in_qsort;${LIBC}compare[; ]" ';compare[; ]' 10
-	assert_complete 100 ';in_qsort;'
+	without_kernel_cuts assert_complete 100 ';in_qsort;'
 }
 
 @test "a sample in a prologue has its direct caller" {
@@ -73,7 +73,7 @@ assert_shape() {
 		stub="^$(group_of $name);.*;pthread_getconcurrency@plt[; ]"
 		sample_until 2 "$stub" again $name "stacks-${name/shapes/plain} 1000 in_plt"
 		assert_share 100 "${FROM_MAIN}in_plt;pthread_getconcurrency@plt[; ]" "$stub" 2
-		assert_complete 100 "^$(group_of $name);in_plt;"
+		without_kernel_cuts assert_complete 100 "^$(group_of $name);in_plt;"
 	done
 }
 
@@ -84,14 +84,14 @@ assert_shape() {
 	binding="^$(group_of lazy);in_plt;.*;(_dl_fixup|ld-linux[^;]*\+0x)"
 	sample_until 100 "$binding" again lazy 'LD_BIND_NOT=1 stacks-plain 1000 in_plt'
 	assert_share $percent "${FROM_MAIN}in_plt;" "$binding" 100
-	assert_complete $percent "^$(group_of lazy);in_plt;"
+	without_kernel_cuts assert_complete $percent "^$(group_of lazy);in_plt;"
 }
 
 @test "a sample in the vDSO is named and has its direct caller" {
 	sample_until 20 ';in_vdso;.*;clock_gettime;((__kernel_)?clock_gettime|\[vdso\])' again shapes 'stacks-plain 1000 in_vdso'
 	sample_until 1 ';in_vdso;clock_gettime;(__kernel_)?clock_gettime[; ]' again shapes 'stacks-plain 1000 in_vdso'
 	assert_share 100 "${FROM_MAIN}in_vdso;(cpu_ms;)?clock_gettime;((__kernel_)?clock_gettime|\[vdso\])" ';in_vdso;.*;clock_gettime;((__kernel_)?clock_gettime|\[vdso\])' 20
-	assert_complete 100 ';in_vdso;'
+	without_kernel_cuts assert_complete 100 ';in_vdso;'
 }
 
 @test "a sample in the kernel has its user stack and then named kernel frames" {
@@ -122,7 +122,7 @@ assert_shape() {
 
 @test "a thread is complete down to its entry, and --threads names it" {
 	assert_share 100 ";in_thread;helper;[^[]${LIBC}thread_entry;burn;leaf[; ]" ';in_thread;.*;leaf[; ]' 100
-	assert_complete 100 ';in_thread;helper;'
+	without_kernel_cuts assert_complete 100 ';in_thread;helper;'
 }
 
 @test "both sides of clone, where glibc has no unwind data, are complete" {

@@ -50,7 +50,7 @@ profile_softirqs() {
 	# On a busy host the emulator holds a tick back until the softirq loop enables interrupts.
 	MOST_RUNS=8 sample_until 10 '^\[softirq\];swapper/1;.*;(handle_softirqs|__do_softirq)_\[k\]' profile_softirqs
 	echo 0 >/sys/class/net/lo/queues/rx-0/rps_cpus
-	assert_share 100 '^\[softirq\];.*(softirq|irq_exit|sysvec|interrupt)[a-z_]*_\[k\]' ';swapper/'
+	without_kernel_cuts assert_share 100 '^\[softirq\];.*(softirq|irq_exit|sysvec|interrupt)[a-z_]*_\[k\]' ';swapper/'
 }
 
 # profile_datagrams RATE [ADDRESS]

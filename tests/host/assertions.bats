@@ -55,6 +55,22 @@ given() {
 	ENTRY=main assert_complete 100 .
 }
 
+@test "without_kernel_cuts leaves out only marked stacks of one kernel frame, and only under 1%" {
+	local cut='c;app;[truncated];uncharge_batch_[k]' stack
+
+	given 'c;app;_start;main 100' "$cut 1"
+	run -1 assert_complete 100 .
+	without_kernel_cuts assert_complete 100 .
+	given 'c;app;_start;main 99' "$cut 1"
+	run -1 without_kernel_cuts assert_complete 100 .
+	assert_has "$output" "too many kernel stacks"
+	for stack in 'uncharge_batch_[k]' '[truncated];leaf' '[truncated];leaf;handle_mm_fault_[k]' \
+		'[truncated];ksys_write_[k];vfs_write_[k]'; do
+		given 'c;app;_start;main 1000' "c;app;$stack 1"
+		run -1 without_kernel_cuts assert_complete 100 .
+	done
+}
+
 # offset_of SYMBOL: in job-bfd, whose addresses are its file offsets.
 offset_of() {
 	nm "$W/job-bfd" | awk -v name="$1" '$3 == name { sub(/^0+/, "", $1); print "0x" $1 }'

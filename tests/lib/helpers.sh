@@ -258,7 +258,8 @@ assert_complete() {
 }
 
 # without_kernel_cuts ASSERTION...: the kernel's own unwinder cuts a few stacks to one frame. This leaves
-# them out, if they are marked and are under 1%.
+# them out, if they are marked, have no user frame and are under 1%. A check of 100% needs it wherever
+# a task may have no user stack: on Linux 5.10, any process's exit can give such a sample.
 without_kernel_cuts() {
 	local cut=";\[truncated\];[^;]*_\[k\]$END"
 
