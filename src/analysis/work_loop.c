@@ -20,7 +20,8 @@ struct branch {
 	uint64_t first, last;
 	uint64_t time, idle_time; /* the second is in functions that are known to wait for work */
 	uint64_t cpu, samples, user_cpu, user_samples;
-	uint64_t waits, sleeps, places; /* sleeps are the waits that may be for work */
+	uint64_t waits, sleeps; /* sleeps are the waits that may be for work */
+	uint64_t places;	/* where it waits; counted only if it alternates */
 	bool alternates;
 };
 
@@ -41,7 +42,7 @@ static int by_path(const void *left, const void *right)
 	return COMPARE(id_at(a, depth), id_at(b, depth));
 }
 
-static void add_doing(struct branch *branch, const struct doing *doing, uint64_t *last_place)
+static void add_doing(struct branch *branch, const struct doing *doing)
 {
 	const struct profile_sample *sample = doing->sample;
 	const span_vec *spans = &sample->spans;
@@ -55,8 +56,6 @@ static void add_doing(struct branch *branch, const struct doing *doing, uint64_t
 	if (doing->state != STATE_CPU) {
 		branch->waits += MAX(sample->waits, 1UL);
 		branch->sleeps += doing->state == STATE_IDLE ? MAX(sample->waits, 1UL) : 0;
-		branch->places += *last_place != path_user_id(doing->path);
-		*last_place = path_user_id(doing->path);
 		return;
 	}
 	branch->cpu += doing->time;
@@ -69,14 +68,12 @@ static void add_doing(struct branch *branch, const struct doing *doing, uint64_t
 
 static void split(struct doing **doings, size_t count, size_t depth, branch_vec *branches)
 {
-	uint64_t last_place = 0;
-
 	branches->count = 0;
 	for (size_t i = 0; i < count; i++) {
 		if (!i || id_at(doings[i], depth) != id_at(doings[i - 1], depth))
 			vec_push(branches,
 				 (struct branch){ .doings = doings + i, .first = UINT64_MAX });
-		add_doing(&vec_last(branches), doings[i], &last_place);
+		add_doing(&vec_last(branches), doings[i]);
 	}
 }
 
@@ -114,6 +111,36 @@ static bool mark_alternating(branch_vec *branches)
 		furthest = furthest && furthest->last >= branch->last ? furthest : branch;
 	}
 	return is_loop;
+}
+
+/* A script's function is one place, since its interpreter may wait for the GIL after any call. */
+static uint64_t place_of(const struct path *path, size_t depth)
+{
+	for (size_t i = path->user_depth; i-- > depth;)
+		if (path->steps[i].is_script)
+			return path->steps[i].id;
+	return path_user_id(path);
+}
+
+/* Any code may wait now and then, for a page or a lock. Such a stray stack is no place. */
+static uint64_t count_places(const struct branch *branch, size_t depth)
+{
+	scoped_map places = {};
+	struct branch stack = {};
+
+	for (size_t i = 0; i < branch->count; i++) {
+		struct doing *doing = branch->doings[i];
+
+		add_doing(&stack, doing);
+		if (i + 1 < branch->count && !by_path(&doing, &branch->doings[i + 1]))
+			continue;
+		if (stack.waits && (100 * stack.waits >= LEAST_PERCENT * branch->waits ||
+				    100 * (stack.time - stack.cpu) >=
+					    LEAST_PERCENT * (branch->time - branch->cpu)))
+			map_set(&places, place_of(doing->path, depth), doing);
+		stack = (struct branch){};
+	}
+	return places.count;
 }
 
 static bool is_known_idle(const struct branch *branch)
@@ -181,6 +208,10 @@ static void visit(struct place place, branch_vec *branches, place_vec *pending)
 	split(place.branch.doings, place.branch.count, place.depth, branches);
 
 	bool is_loop = mark_alternating(branches);
+
+	vec_for_each(branch, branches)
+		branch->places = branch->alternates ? count_places(branch, place.depth) : 0;
+
 	const struct branch *idle = is_loop ? find_idle(branches) : NULL;
 
 	vec_for_each(branch, branches) {

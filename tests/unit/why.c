@@ -73,6 +73,37 @@ TEST(one_wait_for_a_lock_outside_the_loop_hides_no_slow_call)
 	assert_says(profile, "app stalled 3 times in a blocking call of about 300 ms");
 }
 
+/* It never waits for work. `wait` follows one in `every` of its requests' own short sleeps. */
+static struct profile *saturated_with(const char *wait, uint64_t every)
+{
+	struct profile *profile = staged_profile(0, 9000, 100);
+
+	for (uint64_t at = 0; at < 9000; at += 3000) {
+		for (uint64_t tick = at; tick < at + 2700; tick += 10) {
+			stage(profile, (struct act){ 1, "main app_j cache_j nanosleep", tick, 5,
+						     .wait = REASON_SLEEP });
+			if (tick / 10 % every == 0)
+				stage(profile,
+				      (struct act){ 1, wait, tick + 5, 1, .wait = REASON_SLEEP });
+			stage(profile, (struct act){ 1, "main app_j render_j", .at = tick + 6 });
+		}
+		stage(profile, (struct act){ 1, "main app_j fetch_j poll", at + 2700, 300,
+					     .wait = REASON_SLEEP });
+	}
+	return profile;
+}
+
+/* In a stripped interpreter, only the condition variable shows of a wait for the GIL. */
+TEST(waits_for_the_gil_hide_no_slow_call_in_a_saturated_thread)
+{
+	scoped_profile often = saturated_with("main app_j cache_j pthread_cond_timedwait", 2);
+	scoped_profile stray =
+		saturated_with("main app_j cache_j parse_j pthread_cond_timedwait", 400);
+
+	assert_says(often, "app stalled 3 times in a blocking call of about 300 ms");
+	assert_says(stray, "app stalled 3 times in a blocking call of about 300 ms");
+}
+
 TEST(a_job_that_works_and_sleeps_in_turn_is_no_finding)
 {
 	scoped_profile profile = staged_profile(0, 9000, 100);
@@ -255,6 +286,7 @@ TEST(a_short_incident_is_found_in_a_long_profile)
 RUN_TESTS(T(a_fellow_waiter_whose_waits_were_not_sampled_is_not_the_holder),
 	  T(a_lull_in_requests_is_no_stall_but_a_slow_call_is),
 	  T(one_wait_for_a_lock_outside_the_loop_hides_no_slow_call),
+	  T(waits_for_the_gil_hide_no_slow_call_in_a_saturated_thread),
 	  T(a_job_that_works_and_sleeps_in_turn_is_no_finding),
 	  T(sleeps_that_lack_their_scripts_frames_are_no_other_place),
 	  T(an_empty_selection_is_not_called_healthy), T(runs_that_come_by_chance_are_no_bursts),
