@@ -316,6 +316,7 @@ struct sched_ext_entity {
 
 struct sched_entity {
 	struct list_head group_node;
+	__u64 sum_exec_runtime;
 	unsigned char sched_delayed; /* from 6.12 */
 	struct cfs_rq *cfs_rq;
 };

@@ -27,6 +27,7 @@ enum wait_origin {
 struct wait {
 	__u64 began;
 	__u64 since;		       /* the time before this is counted; 0 while it runs */
+	__u64 cpu_time;		       /* the thread's, at `began` */
 	__u64 woken;		       /* 0 while it is blocked */
 	__u64 claimed;		       /* equal to `began` once userspace was asked for its stack */
 	__u64 stack;		       /* 0 if it was not unwound */

@@ -17,6 +17,12 @@ static __always_inline struct cfs_rq *fair_queue_of(bool typed, struct task_stru
 	return field_of(typed, task, se.cfs_rq);
 }
 
+/* In microseconds. It is up to date only for a task that is off its CPU, or leaving it. */
+static __always_inline __u64 cpu_time_of(struct task_struct *task)
+{
+	return follow(task, se.sum_exec_runtime) / 1000;
+}
+
 /* The CPU whose queue it is on. A kernel for one CPU does not keep that. */
 static __always_inline __u32 queued_on_cpu(struct task_struct *task)
 {

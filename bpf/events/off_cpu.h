@@ -7,20 +7,17 @@
 #include "bpf/events/wait_count.h"
 #include "bpf/events/wakers.h"
 
-static __always_inline void switch_in(struct sample *s, struct task_struct *task, __u64 now)
+/* If the task `has_run` since, its kernel stack is no longer that of the wait. */
+static __always_inline void end_wait(struct sample *s, struct task_struct *task, struct wait *wait,
+				     __u64 now, bool has_run)
 {
-	__u64 key = (__u64)task;
-	struct wait *wait = bpf_map_lookup_elem(&waits, &key), *copy = &s->wait;
-
-	if (!wait)
-		return;
-
 	/* Whoever takes `since` counts the time after it: a sweep may be at work on another CPU. */
 	__u64 since = exchange(&wait->since, 0);
+	struct wait *copy = &s->wait;
 
-	if (!since || stopped)
+	if (!since || stopped || (has_run && since >= now))
 		return;
-	if (wait->cpu_mark)
+	if (wait->cpu_mark && wait->cpu_mark < now)
 		wait->cpu_mark += now - wait->began;
 	if (!(s->wait_weight = weigh_wait(wait, now)))
 		return;
@@ -30,8 +27,11 @@ static __always_inline void switch_in(struct sample *s, struct task_struct *task
 	note_ahead(s, SCRATCH_CURRENT, now);
 	if (describe(s, SCRATCH_CURRENT, task)) {
 		if (!(s->head.key.stack = stack_of(copy, address_of(task)))) {
-			walk_waiting_kernel(s, SCRATCH_CURRENT, task);
-			if (copy->origin != ORIGIN_FORK)
+			if (has_run)
+				begin_stack(s);
+			else
+				walk_waiting_kernel(s, SCRATCH_CURRENT, task);
+			if (has_run || copy->origin != ORIGIN_FORK)
 				s->head.stack.status = TRUNCATED_UNSAMPLED;
 			if (!send_stack())
 				s->head.key.stack = STACK_LOST;
@@ -39,6 +39,15 @@ static __always_inline void switch_in(struct sample *s, struct task_struct *task
 		count_wait(SCRATCH_CURRENT, now, false);
 	}
 	advance_sequence(s);
+}
+
+static __always_inline void switch_in(struct sample *s, struct task_struct *task, __u64 now)
+{
+	__u64 key = (__u64)task;
+	struct wait *wait = bpf_map_lookup_elem(&waits, &key);
+
+	if (wait)
+		end_wait(s, task, wait, now, false);
 }
 
 static __always_inline void switch_out(struct sample *s, void *context, bool preempted, __u64 now)
@@ -51,6 +60,9 @@ static __always_inline void switch_out(struct sample *s, void *context, bool pre
 
 	struct wait *wait = bpf_map_lookup_elem(&waits, &key);
 
+	/* The kernel did not report the switch to this task. Its CPU time tells when that was. */
+	if (wait && wait->since)
+		end_wait(s, task, wait, now - (cpu_time_of(task) - wait->cpu_time), true);
 	if (!(task_state(task) & TASK_DEAD) && !wait && !is_turned_down(s, task) &&
 	    identify(SCRATCH_CURRENT, key))
 		wait = add_wait(s, key);

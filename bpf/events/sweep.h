@@ -111,8 +111,8 @@ static __always_inline void sweep(struct sample *s, struct seq_file *out, struct
 	if (!wait && !(wait = seed(s, task, now)))
 		return;
 	*copy = *wait;
-	/* Where compare_and_swap() is not atomic, `since` may have been left set by a race. */
-	if (!kernel_has(FEATURE_ATOMICS) && is_on_cpu(task))
+	/* A switch that was not reported leaves `since` set, and so may a race without atomics. */
+	if (is_on_cpu(task))
 		return;
 	if (!copy->since || copy->since > now ||
 	    (!wants_unwinding(copy, now) && !wants_counting(copy, now)))

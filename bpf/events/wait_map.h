@@ -52,6 +52,7 @@ static __always_inline void begin_wait(struct wait *wait, struct task_struct *ta
 {
 	wait->began = wait->since = now;
 	wait->woken = wait->stack = wait->waker = 0;
+	wait->cpu_time = cpu_time_of(task);
 	wait->one_in = 1;
 	wait->lacks_copy = false;
 	wait->origin = origin;
