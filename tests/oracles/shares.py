@@ -114,6 +114,11 @@ def in_language(stack):
     return stack[-1].endswith("_[j]")
 
 
+def in_language_or_its_faults(stack):
+    user = [frame for frame in stack if not frame.endswith("_[k]")]
+    return in_language(user)
+
+
 def in_rack_application(stack):
     return any("content_length.rb" in frame for frame in stack)
 
@@ -125,8 +130,8 @@ ORACLES = {
         lambda stack: not NOT_FOR_V8.search(";".join(stack)),
         str,
     ),
-    # JFR takes these samples only while a thread runs Java.
-    ".jfr": (lambda path: shares(read_jfr(path)), in_language, str),
+    # JFR takes these samples only while a thread runs Java, and cannot tell a page fault from that.
+    ".jfr": (lambda path: shares(read_jfr(path)), in_language_or_its_faults, str),
     # rbspy gives no class in 3.1. It sees only the thread that holds the lock, and so only
     # some of the server's system calls.
     ".rbspy": (
