@@ -80,8 +80,9 @@ read_recording() {
 	"$JDK/bin/jfr" print --stack-depth 1024 --events jdk.ExecutionSample "$SCRATCH/app/upper/tmp/app.jfr" >"$SCRATCH/printed.jfr"
 }
 
+# JDK 17's JFR puts an eighth of its samples on three calls that pass exceptions on. JDK 25's does not.
 @test "javac agrees with JFR" {
-	use_jdk 17
+	use_jdk 25
 	image app
 	unzip -q "$JDK/lib/src.zip" 'java.xml/*' -x '*/module-info.java' -d "$SCRATCH/app/layer"
 	(cd "$SCRATCH/app/layer" && find java.xml -name '*.java' >files)
