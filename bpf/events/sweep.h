@@ -111,11 +111,11 @@ static __always_inline void sweep(struct sample *s, struct seq_file *out, struct
 	if (!wait && !(wait = seed(s, task, now)))
 		return;
 	*copy = *wait;
-	/* A switch that was not reported leaves `since` set, and so may a race without atomics. */
-	if (is_on_cpu(task))
-		return;
 	if (!copy->since || copy->since > now ||
 	    (!wants_unwinding(copy, now) && !wants_counting(copy, now)))
+		return;
+	/* A switch that was not reported leaves `since` set, and so may a race without atomics. */
+	if (is_on_cpu(task))
 		return;
 	note_ahead(s, SCRATCH_SWEEP, now);
 	if (!describe(s, SCRATCH_SWEEP, task))

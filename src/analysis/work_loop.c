@@ -132,7 +132,8 @@ static uint64_t count_places(const struct branch *branch, size_t depth)
 		struct doing *doing = branch->doings[i];
 
 		add_doing(&stack, doing);
-		if (i + 1 < branch->count && !by_path(&doing, &branch->doings[i + 1]))
+		if (i + 1 < branch->count &&
+		    path_user_id(doing->path) == path_user_id(branch->doings[i + 1]->path))
 			continue;
 		if (stack.waits && (100 * stack.waits >= LEAST_PERCENT * branch->waits ||
 				    100 * (stack.time - stack.cpu) >=
