@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/unwind/frames.h"
+#include "bpf/unwind/mapping.h"
 #include "bpf/unwind/step.h"
 
 DEFINE_MAP(generated_rules, BPF_MAP_TYPE_ARRAY, __u32, struct generated_set, GENERATED_SETS,
@@ -37,6 +38,8 @@ static __always_inline bool walk_may_return_to(struct walk *w, __u64 word)
 	return word >= LOWEST_CODE && word < HIGHEST_CODE &&
 	       read_landing(word) == LANDING_AFTER_CALL;
 }
+
+#define walk_is_in_data(w, word) is_in_data(sample_of(w), word)
 
 static __always_inline __u64 walk_code_before(struct walk *w, __u64 address)
 {

@@ -80,6 +80,22 @@ __noinline int read_code_vma(__u32 scratch, __u64 address)
 	return true;
 }
 
+/*
+ * False also if the mapping cannot be found. Code that the walk has met needs no search. Inlined,
+ * because one more call here would pass the limit of 512 bytes of stack.
+ */
+static __always_inline bool is_in_data(const struct sample *s, __u64 address)
+{
+#pragma unroll
+	for (__u32 i = 0; i < RECENT_VMAS; i++)
+		if (i < s->recent_count && vma_holds(&s->recent[i], address))
+			return false;
+
+	struct vm_area_struct *vma = find_vma((void *)s->mm, address);
+
+	return vma && !(BPF_CORE_READ(vma, vm_flags) & VM_EXEC);
+}
+
 /* Fills in the sample's `text`. The program's file is that of its data, which is never moved. */
 __noinline int read_text(__u32 scratch, __u64 address_space)
 {

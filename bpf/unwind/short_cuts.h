@@ -2,8 +2,8 @@
  * Short cuts for generated code, in BPF and in plain C. A large program has too much of it to
  * analyse every address that is sampled.
  *
- * The includer first includes step.h, and defines walk_may_return_to(w, word), and
- * walk_code_before(w, address), which returns eight bytes or 0.
+ * The includer first includes step.h, and defines walk_may_return_to(w, word),
+ * walk_is_in_data(w, word), and walk_code_before(w, address), which returns eight bytes or 0.
  */
 #pragma once
 
@@ -44,6 +44,7 @@ shared_inline bool walk_try_frame_pointer(struct walk *w)
 
 /*
  * In a frame of nothing but pushed registers, the first word that could be a return address is it.
+ * The registers often point to data, and one random address in 256 ends as a call does.
  */
 shared_inline bool walk_try_pushes(struct walk *w)
 {
@@ -53,7 +54,8 @@ shared_inline bool walk_try_pushes(struct walk *w)
 	if (walk_try_frame_pointer(w))
 		return true;
 	for (__u32 i = 0; i < MAX_PUSHED_WORDS && unwind_read(w, sp + 8ULL * i, &word); i++) {
-		if ((sp + 8ULL * i) % 16 && walk_may_return_to(w, word)) {
+		if ((sp + 8ULL * i) % 16 && walk_may_return_to(w, word) &&
+		    !walk_is_in_data(w, word)) {
 			w->rule = (struct rule){
 				(__s32)(8 * i + 8),
 				RULE_CFA,

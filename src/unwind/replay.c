@@ -254,6 +254,8 @@ shared_inline bool walk_may_return_to(struct walk *w, __u64 word)
 	return false;
 }
 
+#define walk_is_in_data(w, word) !walk_may_return_to(w, word)
+
 shared_inline __u64 walk_code_before(struct walk *w, __u64 address)
 {
 	struct replay *replay = replay_of(w);

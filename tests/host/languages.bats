@@ -19,6 +19,13 @@ teardown() {
 	check_chains
 }
 
+@test "Ruby: a pointer to data in a JIT's frame is not taken for its return address" {
+	image app
+	start_app /usr/bin/ruby "$SCRIPTS/pushes.rb"
+	sample_app_warm 300
+	assert_share 99 "$FROM_LIBC;<main> \\(pushes\\.rb\\)_\\[j\\];Kernel#generated_" ';ruby;' 300
+}
+
 @test "PHP: a split with its lines, and chains through callbacks, a generator and a fiber" {
 	use_php /usr/bin/php
 	check_split
