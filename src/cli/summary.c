@@ -90,7 +90,9 @@ static void advise(const struct quality *quality)
 	if (entries.count > MAX_GROUPS && !log_enabled(LOG_VERBOSE))
 		log_note("and %zu more %s%s with poor stacks or names: -v lists all",
 			 entries.count - MAX_GROUPS, grouping_name(&quality->grouping),
-			 entries.count - MAX_GROUPS == 1 ? "" : "s");
+			 entries.count - MAX_GROUPS == 1
+				 ? ""
+				 : grouping_plural_ending(&quality->grouping));
 }
 
 static void list_causes(const char *what, const struct shortfall_tally *shortfall)

@@ -13,6 +13,11 @@ const char *grouping_name(const struct grouping *grouping)
 	return grouping->by == BY_NS ? "namespace" : names[grouping->by];
 }
 
+const char *grouping_plural_ending(const struct grouping *grouping)
+{
+	return grouping->by == BY_PROCESS ? "es" : "s";
+}
+
 bool grouping_parse(struct grouping *grouping, const char *text)
 {
 	const char *type_name = text_after(text, "ns:");

@@ -36,6 +36,7 @@ bool grouping_parse(struct grouping *grouping, const char *text);
 
 /* "container", "pod" and so on. */
 const char *grouping_name(const struct grouping *grouping);
+const char *grouping_plural_ending(const struct grouping *grouping);
 
 /*
  * Replaces `name` with the context's group, not yet made printable. A context without the label

@@ -107,7 +107,8 @@ static void draw_status(const struct top_state *state)
 		buffer_printf(&text, ", %.1f%% lost",
 			      100 - totals_percent(samples, samples + lost));
 	if (level->kind == PAGE_GROUPS)
-		buffer_printf(&text, "  %ss by %s", grouping_name(&state->style.fold.grouping),
+		buffer_printf(&text, "  %s%s by %s", grouping_name(&state->style.fold.grouping),
+			      grouping_plural_ending(&state->style.fold.grouping),
 			      table_order_name(state->style.order));
 	if (level->kind == PAGE_FUNCTIONS)
 		buffer_printf(&text, "  by %s", state->style.by_total ? "total" : "self");

@@ -139,6 +139,11 @@ expect_table() {
 	press Escape 'namespaces by cpu'
 }
 
+@test "top says that it lists processes" {
+	open_top -i shop.txt --by process
+	expect_screen 'processes by cpu'
+}
+
 @test "f shows a flame graph that the arrows zoom, and w saves the view" {
 	open_top -i shop.txt
 	expect_screen 'FUNCTIONS OF shop/web-1/app'
