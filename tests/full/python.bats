@@ -66,7 +66,7 @@ check_version() {
 
 	check_chains "$python"
 	check_waits "$python"
-	python_run musl "$python" in_libc 4 # long enough that starting up is under 1%
+	python_sample_running "$python" in_libc
 	assert_share 99 ";$(frames '<module>' in_libc until_done copy)" ';(memcpy|memset|mmap|munmap|asm_exc_page_fault_\[k\])[; ].*' 500
 }
 

@@ -21,17 +21,12 @@ python_run() {
 	container_remove "$1"
 }
 
-# check_chains INTERPRETER: it is running already when sampling starts.
-check_chains() {
-	local name=py$RANDOM known
+# python_sample_running INTERPRETER MODE: two seconds of a mode that prints "running", and none of its start-up.
+# The stacks are in $OUT, and with their lines in ${OUT%folded}lines.
+python_sample_running() {
+	local name=py$RANDOM
 
-	known="$(frames größe_計算 Cart.price 'Cart.price.<locals>.discount')$SPIN"
-	known+="|$(frames generators 'generators.<locals>.<genexpr>' numbers)$SPIN"
-	known+="|$(frames coroutines)run \\(runners.*;Handle._run \\(events.py\\)_\\[j\\];([^;(]*;)*$(frames serve fetch)$SPIN"
-	known+="|($(frames recurse)){151}$SPIN"
-	known+="|$(frames through_c)([^;(]*;)*ffi_call;([^;(]*;)*qsort(_r)?;([^;(]*;)+$(frames compare)$SPIN"
-
-	BASE=/ container_start "$name" "$1" "$SCRIPT" chains 600
+	BASE=/ container_start "$name" "$1" "$SCRIPT" "$2" 600
 	eventually grep -q running "$SCRATCH/$name/log"
 	# Another Python gets the interpreter unwinder loaded, or the share would measure how long that takes.
 	oci pause "$name"
@@ -45,9 +40,22 @@ check_chains() {
 	container_remove "first$name"
 	"$CTRPROF" folded -q -i "$OUT" --container "$(group_of "$name")" -o "$OUT.folded"
 	"$CTRPROF" folded -q --lines -i "$OUT" --container "$(group_of "$name")" -o "$OUT.lines"
+	OUT=$OUT.folded
+}
+
+# check_chains INTERPRETER
+check_chains() {
+	local known
+
+	known="$(frames größe_計算 Cart.price 'Cart.price.<locals>.discount')$SPIN"
+	known+="|$(frames generators 'generators.<locals>.<genexpr>' numbers)$SPIN"
+	known+="|$(frames coroutines)run \\(runners.*;Handle._run \\(events.py\\)_\\[j\\];([^;(]*;)*$(frames serve fetch)$SPIN"
+	known+="|($(frames recurse)){151}$SPIN"
+	known+="|$(frames through_c)([^;(]*;)*ffi_call;([^;(]*;)*qsort(_r)?;([^;(]*;)+$(frames compare)$SPIN"
+
+	python_sample_running "$1" chains
 
 	# A sample with no Python frames is a miss too; one that is rightly outside spin() is neither.
-	OUT=$OUT.folded
 	report "${1##*/}: $(samples "$known") of $(samples ';spin \(|^[^(]*$') chains right"
 	assert_share 99 "$FROM_ENTRY$(frames '<module>' chains until_done all_in_turn)($known)" ';spin \(|^[^(]*$' "$(samples_needed 99.8 99)"
 	assert_share 99.5 "$FROM_ENTRY$(frames '<module>')" '\[j\]'

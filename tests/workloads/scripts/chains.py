@@ -106,6 +106,7 @@ def copy(data=bytes(4000000)):
 
 
 def in_libc():
+    print("running", flush=True)
     until_done(copy)
 
 
