@@ -115,18 +115,24 @@ beside_perf() {
 		server+="location /$handler { content_by_lua_block { require('store').$handler() } } "
 	done
 	nginx_with "lua_package_path '/?.lua;;';" "$server" \
-		"$(printf 'load_module /usr/lib/nginx/modules/%s_module.so; ' ndk_http ngx_http_lua)"
+		"$(printf 'load_module /usr/lib/nginx/modules/%s_module.so; ' ndk_http ngx_http_lua) master_process off;"
 	image app "$SCRIPTS/store.lua:/store.lua"
 	start_server nginx -c /nginx.conf
 	rm -r "$SCRATCH"/app/rootfs/{store.lua,usr/share/lua}
-	load_server 3
+	# The profilers take turns, since LuaJIT's makes traces take more snapshots than they do without it.
+	# Each turn compiles new traces, which moves a share by up to five points, so several are added up.
 	profile_start app folded
-	load_server 15
+	for _ in {1..8}; do
+		move_app first
+		in_app curl --silent http://127.0.0.1:8080/start
+		load_server 4
+		in_app curl --silent http://127.0.0.1:8080/stop >"$SCRATCH/oracle.luajit" # all of its turns so far
+		load_server 1
+		move_app app
+		load_server 3
+	done
 	profile_stop
-	# Only afterwards, since it makes traces take more snapshots than they do without it.
-	in_app curl --silent http://127.0.0.1:8080/start
-	load_server 20
-	in_app curl --silent http://127.0.0.1:8080/stop >"$SCRATCH/oracle.luajit"
+	keep_only app
 	assert_some ';ngx_http_lua_run_thread;.*;function <[0-9]+> \(store\.lua\)_\[j\];function <[0-9]+> \(dkjson\.lua\)' 5000
 	assert_agrees "$SCRATCH/oracle.luajit"
 }
