@@ -13,6 +13,8 @@
 #define BUILTINS_SLACK (128 << 10)
 #define MAX_ENTRY_CODE 1024
 #define MAX_PUSHED_WORDS 4
+#define LONG_SEARCH (16 << 10)
+#define KEY_OF_NO_CODE 1 /* apart from add_inlined()'s calls, which are 0 or have a high bit */
 #define ENTRY_FRAME_SIZE (TARGET_IS_ARM64 ? 160 : 16) /* above the frame pointer */
 
 shared_inline __u64 granule_key(const struct stack_walk *w, __u64 address)
@@ -89,9 +91,28 @@ shared_inline int add_unnamed(const struct stack_walk *w)
 	return add_raw_frame(w->process, position_of_pc(w) | FRAME_JIT_BIT);
 }
 
+/*
+ * The word may be left from a call that C++ made earlier. The search for its code then takes as
+ * long as fifty samples, so a long one that fails is remembered. A short one may only have met a
+ * page that is away for the moment.
+ */
+shared_inline bool add_if_compiled(struct v8_state *v8, __u64 pc)
+{
+	__u64 key = compiled_key(v8, pc), no_code = id_mix(key, KEY_OF_NO_CODE);
+
+	if (memo_recall(no_code, &v8->function))
+		return false;
+	v8->scan_at = pc;
+	if (add_compiled(pc, key))
+		return true;
+	if (!v8->code.object && pc - v8->scan_at > LONG_SEARCH)
+		memo_keep(no_code, &(struct memo){});
+	return false;
+}
+
 /* Code with no frame of its own was interrupted. Its return address is near the top of the stack.
  */
-shared_inline bool add_caller_of_leaf(struct stack_walk *w, const struct v8_state *v8)
+shared_inline bool add_caller_of_leaf(struct stack_walk *w, struct v8_state *v8)
 {
 #pragma GCC unroll 1
 	for (__u64 i = 0; i <= MAX_PUSHED_WORDS; i++) {
@@ -100,7 +121,7 @@ shared_inline bool add_caller_of_leaf(struct stack_walk *w, const struct v8_stat
 
 		if (at + 8 >= w->at.fp || is_builtin(pc))
 			break;
-		if (follows_call(pc) && add_compiled(pc, compiled_key(v8, pc)))
+		if (follows_call(pc) && add_if_compiled(v8, pc))
 			return true;
 	}
 	w->missed_memory = false;
