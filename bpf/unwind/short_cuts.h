@@ -44,7 +44,8 @@ shared_inline bool walk_try_frame_pointer(struct walk *w)
 
 /*
  * In a frame of nothing but pushed registers, the first word that could be a return address is it.
- * The registers often point to data, and one random address in 256 ends as a call does.
+ * The registers often point to data, and one random address in 256 ends as a call does. Here that
+ * would add a wrong frame, where above it only turns down a short cut.
  */
 shared_inline bool walk_try_pushes(struct walk *w)
 {

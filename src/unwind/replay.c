@@ -254,7 +254,8 @@ shared_inline bool walk_may_return_to(struct walk *w, __u64 word)
 	return false;
 }
 
-#define walk_is_in_data(w, word) !walk_may_return_to(w, word)
+/* The mappings that walk_may_return_to() searches are all of code. */
+#define walk_is_in_data(w, word) false
 
 shared_inline __u64 walk_code_before(struct walk *w, __u64 address)
 {
