@@ -115,12 +115,12 @@ beside_perf() {
 		server+="location /$handler { content_by_lua_block { require('store').$handler() } } "
 	done
 	nginx_with "lua_package_path '/?.lua;;';" "$server" \
-		"$(printf 'load_module /usr/lib/nginx/modules/%s_module.so; ' ndk_http ngx_http_lua) master_process off;"
+		"$(printf 'load_module /usr/lib/nginx/modules/%s_module.so; ' ndk_http ngx_http_lua)"
 	image app "$SCRIPTS/store.lua:/store.lua"
 	start_server nginx -c /nginx.conf
 	rm -r "$SCRATCH"/app/rootfs/{store.lua,usr/share/lua}
 	# The profilers take turns, since LuaJIT's makes traces take more snapshots than they do without it.
-	# Each turn compiles new traces, which moves a share by up to five points, so several are added up.
+	# Each turn compiles new traces, which moves a share by several points, so several are added up.
 	profile_start app folded
 	for _ in {1..8}; do
 		move_app first

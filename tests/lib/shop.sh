@@ -26,15 +26,18 @@ sample_app() {
 	profile_stop
 }
 
-# move_app NAME: into the cgroups of a container with that name. A new cpuset would have no CPUs.
+# move_app NAME: with its workers, into the cgroups of a container with that name. A new cpuset would have no CPUs.
 move_app() {
-	local mount directory
+	local mount directory pid pids
 
+	mapfile -t pids < <(pid_of app && pgrep --parent "$(pid_of app)")
 	for mount in $(cgroup_mounts | grep -v cpuset); do
 		[[ -d $mount$PARENT/$(id_of app) ]] || continue
 		directory=$mount$PARENT/$(id_of "$1")
 		mkdir -p "$directory"
-		pid_of app >"$directory/cgroup.procs"
+		for pid in "${pids[@]}"; do
+			echo "$pid" >"$directory/cgroup.procs"
+		done
 	done
 }
 
