@@ -5,8 +5,10 @@ load ../lib/helpers.sh
 load ../lib/shop.sh
 load ../lib/java.sh
 
+# JDK 25's samples of CPU time. Execution samples also take threads that wait for a CPU, and put a
+# twentieth of Tomcat's on one call in doRun, where the samples of CPU time find next to nothing.
 JFR=(-XX:FlightRecorderOptions=stackdepth=1024
-	'-XX:StartFlightRecording=filename=/tmp/app.jfr,settings=none,+jdk.ExecutionSample#enabled=true,+jdk.ExecutionSample#period=2ms')
+	'-XX:StartFlightRecording=filename=/tmp/app.jfr,settings=none,+jdk.CPUTimeSample#enabled=true,+jdk.CPUTimeSample#throttle=2ms')
 TOMCAT=/usr/share/java/tomcat10-embed-core.jar:/usr/share/java/tomcat10-annotations-api.jar
 
 setup_file() {
@@ -76,19 +78,19 @@ check_jdk() {
 	done
 }
 
+# read_recording [FILTER...]: each is an option of `jfr scrub`.
 read_recording() {
-	"$JDK/bin/jfr" print --stack-depth 1024 --events jdk.ExecutionSample "$SCRATCH/app/upper/tmp/app.jfr" >"$SCRATCH/printed.jfr"
+	"$JDK/bin/jfr" scrub "$@" "$SCRATCH/app/upper/tmp/app.jfr" "$SCRATCH/kept.jfr" >/dev/null
+	"$JDK/bin/jfr" print --stack-depth 1024 --events jdk.CPUTimeSample "$SCRATCH/kept.jfr" >"$SCRATCH/printed.jfr"
 }
 
-# JDK 17's JFR puts an eighth of its samples on three calls that pass exceptions on. JDK 25's does not.
 @test "javac agrees with JFR" {
 	use_jdk 25
 	image app
 	unzip -q "$JDK/lib/src.zip" 'java.xml/*' -x '*/module-info.java' -d "$SCRATCH/app/layer"
 	(cd "$SCRATCH/app/layer" && find java.xml -name '*.java' >files)
 	profile_start app folded
-	# JFR also samples a thread that waits for a CPU, as this one would at first beside the compilers.
-	BASE=/ container_run app "$JDK/bin/javac" "${JFR[@]/#/-J}" -J-Xbatch -nowarn --patch-module java.xml=/java.xml -d /tmp/classes @/files >/dev/null
+	BASE=/ container_run app "$JDK/bin/javac" "${JFR[@]/#/-J}" -nowarn --patch-module java.xml=/java.xml -d /tmp/classes @/files >/dev/null
 	profile_stop
 	read_recording
 	assert_some 'javac\.comp\.Attr\.attribClass' 1000
@@ -105,7 +107,7 @@ read_recording() {
 	profile_stop
 	kill -TERM "$(pid_of app)"
 	eventually is_gone "$(pid_of app)"
-	read_recording
+	read_recording --exclude-threads main # which starts Tomcat, before the profile begins
 	assert_some 'Http11Processor\.service.*;Store\.doGet' 1000
 	assert_agrees "$SCRATCH/printed.jfr"
 }

@@ -57,9 +57,11 @@ def read_cpuprofile(path):
 
 
 def read_jfr(path):
+    """Leaves out the samples in a native method, whose innermost frame has no line."""
     with open(path) as file:
         for event in file.read().split("stackTrace = [")[1:]:
-            yield re.findall(r"^\s+(\S+)\(", event.split("\n  ]")[0], re.M)[::-1], 1
+            if re.match(r"\n.* line: ", event):
+                yield re.findall(r"^\s+(\S+)\(", event.split("\n  ]")[0], re.M)[::-1], 1
 
 
 def read_perf(path):
@@ -130,7 +132,7 @@ ORACLES = {
         lambda stack: not NOT_FOR_V8.search(";".join(stack)),
         str,
     ),
-    # JFR takes these samples only while a thread runs Java, and cannot tell a page fault from that.
+    # JFR cannot sample the JVM's own code, nor tell a page fault in Java from Java.
     ".jfr": (lambda path: shares(read_jfr(path)), in_language_or_its_faults, str),
     # rbspy gives no class in 3.1. It sees only the thread that holds the lock, and so only
     # some of the server's system calls.
