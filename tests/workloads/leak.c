@@ -136,8 +136,13 @@ static NOINLINE void join(size_t size)
 	check(!madvise(last, last_size, MADV_HUGEPAGE), "madvise");
 }
 
+/*
+ * Shared pages go first. An interrupt frees the page tables soon after munmap, and BPF would not
+ * see that while it is busy with another free.
+ */
 static NOINLINE void unmap(size_t size)
 {
+	madvise(last, last_size, MADV_REMOVE);
 	munmap(last, last_size);
 }
 
