@@ -79,13 +79,14 @@ check_node() {
 	done
 }
 
+# V8 samples by the wall clock, so it would count the time that tsc waits for a CPU behind V8's compiler threads.
 @test "tsc agrees with --cpu-prof" {
 	local version
 
 	for version in 20 26; do
 		profile_start app folded
 		# It finds a few errors in RxJS, which was written for an older TypeScript, and goes on.
-		BASE=/ container_run app "$ROOT/build/full/node$version/bin/node" "${CPU_PROF[@]}" "$PACKAGES/typescript/bin/tsc" \
+		BASE=/ container_run app "$ROOT/build/full/node$version/bin/node" --single-threaded "${CPU_PROF[@]}" "$PACKAGES/typescript/bin/tsc" \
 			--outDir /tmp/out --declaration --strict --target es2020 --moduleResolution node "$PACKAGES/rxjs/src/index.ts" >/dev/null || true
 		profile_stop
 		assert_some ';checkSourceFile ' 1000
